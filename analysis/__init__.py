@@ -1,0 +1,1 @@
+"""Statistics on scores: pure NumPy and SciPy, with no I/O."""

@@ -1,0 +1,49 @@
+"""An LLM judge that consults assistant evaluators and shows its evidence.
+
+The names in `__all__` are the public API. They load on first use, so `import amicus` is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from amicus.errors import AmicusError as AmicusError
+    from amicus.errors import InputError as InputError
+    from amicus.errors import RunStopped as RunStopped
+    from amicus.eval_runs.judge import Judge as Judge
+    from amicus.eval_runs.run import Run as Run
+    from amicus.evidence import Evidence as Evidence
+    from amicus.evidence import Finding as Finding
+    from amicus.item import Item as Item
+    from amicus.rubric import Criterion as Criterion
+    from amicus.rubric import Rubric as Rubric
+    from amicus.verdict import Score as Score
+    from amicus.verdict import Verdict as Verdict
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "AmicusError": "errors",
+    "Criterion": "rubric",
+    "Evidence": "evidence",
+    "Finding": "evidence",
+    "InputError": "errors",
+    "Item": "item",
+    "Judge": "eval_runs.judge",
+    "Rubric": "rubric",
+    "Run": "eval_runs.run",
+    "RunStopped": "errors",
+    "Score": "verdict",
+    "Verdict": "verdict",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'amicus' has no attribute {name!r}")
+    return getattr(import_module(f"amicus.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,55 @@
+"""What can go wrong, sorted by who has to act."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class AmicusError(Exception):
+    """The base of every error that Amicus raises on purpose."""
+
+
+class InputError(AmicusError, ValueError):
+    """A file, a setting or a credential is wrong, and the user has to change it."""
+
+
+class RunStopped(AmicusError):
+    """No more items can be judged for now. What is done is kept, and the run can resume."""
+
+
+class Unscorable(AmicusError):
+    """One item cannot be graded. It becomes an unscored verdict and the run goes on."""
+
+
+def invalid(where: str, error: "ValidationError") -> InputError:
+    """Restate a validation error as: where, which field, what is wrong."""
+    problems = []
+    for detail in error.errors()[:3]:
+        field = ".".join(str(part) for part in detail["loc"])
+        message = {"missing": "is missing", "extra_forbidden": "is not known; check its spelling"}.get(
+            detail["type"], detail["msg"].removeprefix("Value error, ")
+        )
+        problems.append(f"field '{field}': {message}" if field else message)
+    return InputError(f"{where}: {'; '.join(problems)}")
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """An error for a name that does not exist, with the names that do."""
+    names = sorted(known)
+    guess = "".join(f" Did you mean '{match}'?" for match in get_close_matches(name, names, n=1))
+    return InputError(f"There is no {kind} '{name}'.{guess} Choose from: {', '.join(names) or 'none'}.")
+
+
+def too_new(where: object, found: object, supported: int) -> InputError:
+    return InputError(
+        f"{where} has format version {found}, and this Amicus reads up to {supported}. Upgrade Amicus."
+    )
+
+
+def needs_extra(what: str, extra: str) -> InputError:
+    return InputError(
+        f"{what} needs the [{extra}] extra. In the Amicus checkout, run: pip install '.[{extra}]'"
+    )

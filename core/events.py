@@ -1,0 +1,109 @@
+"""The steps of a trace. The store, the displays and users' hooks all read these."""
+
+import time
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from amicus.evidence import Evidence
+from amicus.verdict import Usage, Verdict
+
+
+class Call(BaseModel):
+    """A tool call by the judge. `arguments` is text where the judge wrote no valid JSON object."""
+
+    id: str = ""
+    name: str
+    arguments: dict[str, Any] | str = {}
+
+
+class Reply(BaseModel):
+    """What the judge answered.
+
+    `odds` holds the token probabilities at each score. `echo` holds provider fields that must be
+    sent back with this message, such as Gemini's thought signatures.
+    """
+
+    text: str = ""
+    calls: list[Call] = []
+    cut_short: bool = False
+    refusal: str = ""
+    odds: dict[str, dict[str, float]] = {}
+    reasoning: str = ""
+    echo: dict[str, Any] = {}
+    usage: Usage = Usage()
+
+
+class Message(BaseModel):
+    role: str
+    content: str
+
+
+class _Step(BaseModel):
+    """`item` is None for steps of the whole run. `thread` names one of an item's conversations."""
+
+    item: str | None = None
+    thread: str = ""
+    at: float = Field(default_factory=time.time)
+
+
+class Started(_Step):
+    """A run begins or resumes, with `done` of its `total` items already scored."""
+
+    kind: Literal["start"] = "start"
+    total: int
+    done: int
+
+
+class Prompted(_Step):
+    """A turn of the judge begins. `messages` are those added since its last turn."""
+
+    kind: Literal["prompt"] = "prompt"
+    model: str
+    messages: list[Message]
+    tools: list[str] = []
+
+
+class Replied(_Step):
+    kind: Literal["reply"] = "reply"
+    key: str
+    reply: Reply
+    seconds: float
+    source: Literal["judge", "cache"] = "judge"
+
+
+class Retried(_Step):
+    kind: Literal["retry"] = "retry"
+    cause: str
+    seconds: float
+
+
+class Waited(_Step):
+    """The rate limiter held a request back."""
+
+    kind: Literal["wait"] = "wait"
+    seconds: float
+
+
+class ToolCalled(_Step):
+    kind: Literal["tool_call"] = "tool_call"
+    key: str
+    call: Call
+
+
+class ToolAnswered(_Step):
+    kind: Literal["tool_result"] = "tool_result"
+    key: str
+    tool: str
+    evidence: Evidence | None = None
+    error: str | None = None
+    seconds: float
+
+
+class Decided(_Step):
+    kind: Literal["verdict"] = "verdict"
+    verdict: Verdict
+
+
+Event = Started | Prompted | Replied | Retried | Waited | ToolCalled | ToolAnswered | Decided
+EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])

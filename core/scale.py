@@ -1,0 +1,96 @@
+"""The values that a score can take."""
+
+import re
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, FiniteFloat, model_serializer, model_validator
+
+_RANGE = re.compile(r"\s*(-?\d+)\s*(?:-|–|\.\.|to)\s*(-?\d+)\s*")
+_PASS_FAIL = {"fail": 0.0, "pass": 1.0}
+_SYNONYMS = {
+    **dict.fromkeys(["no", "false", "failed", "0"], "fail"),
+    **dict.fromkeys(["yes", "true", "passed", "1"], "pass"),
+}
+_MOST_POINTS = 101
+
+
+class Scale(BaseModel):
+    """Written as `1-5`, `pass/fail`, labels from worst to best, or a map of labels to values."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["numeric", "pass/fail", "labelled"]
+    points: dict[str, FiniteFloat]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, written: Any) -> Any:
+        if isinstance(written, str):
+            if match := _RANGE.fullmatch(written):
+                low, high = map(int, match.groups())
+                if not 0 < high - low < _MOST_POINTS:
+                    raise ValueError(f"'{written}' must rise, in at most {_MOST_POINTS - 1} steps")
+                return {"kind": "numeric", "points": {str(n): n for n in range(low, high + 1)}}
+            if set(re.split(r"\W", written.strip().lower())) == set(_PASS_FAIL):
+                return {"kind": "pass/fail", "points": _PASS_FAIL}
+            written = re.split(r"[,/]", written)
+        pairs: list[tuple[object, object]] = []
+        if isinstance(written, list | tuple):
+            pairs = [(label, rank) for rank, label in enumerate(written)]
+        elif isinstance(written, dict):
+            pairs = list(written.items())
+        labels = [str(label).strip() for label, _ in pairs]
+        if len(labels) < 2 or not all(labels) or len({label.lower() for label in labels}) < len(labels):
+            raise ValueError("write a scale as '1-5', 'pass/fail', or distinct labels from worst to best")
+        if not isinstance(written, dict) and all(re.fullmatch(r"-?\d+(\.\d+)?", label) for label in labels):
+            pairs = [(label, float(label)) for label in labels]
+        return {"kind": "labelled", "points": dict(zip(labels, (value for _, value in pairs), strict=True))}
+
+    @model_validator(mode="after")
+    def _spread(self) -> "Scale":
+        if self.low == self.high:
+            raise ValueError("the labels of a scale need different values")
+        return self
+
+    @model_serializer
+    def _write(self) -> str | dict[str, float]:
+        return self.points if self.kind == "labelled" else str(self)
+
+    def __str__(self) -> str:
+        if self.kind == "numeric":
+            return f"{self.low:g}-{self.high:g}"
+        return "pass/fail" if self.kind == "pass/fail" else ", ".join(self.points)
+
+    @property
+    def low(self) -> float:
+        return min(self.points.values())
+
+    @property
+    def high(self) -> float:
+        return max(self.points.values())
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        """Each way to write a point, in lower case, mapped to its label."""
+        own = {label.lower(): label for label in self.points}
+        return own | _SYNONYMS if self.kind == "pass/fail" else own
+
+    def value(self, written: str | float) -> float | None:
+        """The value of a label or a number, or None if it is off the scale."""
+        if isinstance(written, str):
+            if label := self.spellings.get(written.strip().lower()):
+                return self.points[label]
+            if self.kind != "numeric":
+                return None
+        try:
+            number = float(str(written).replace(",", "."))
+        except ValueError:
+            return None
+        return number if self.low <= number <= self.high else None
+
+    def nearest(self, value: float) -> str:
+        return min(self.points, key=lambda label: abs(self.points[label] - value))
+
+    def share(self, value: float) -> float:
+        """Where a value lies between the worst point (0) and the best (1)."""
+        return (value - self.low) / (self.high - self.low)

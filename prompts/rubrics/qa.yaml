@@ -1,0 +1,26 @@
+version: 1
+name: qa
+task: Answer the question in the input.
+criteria:
+  - name: correctness
+    definition: The answer is true. Where there is a reference it agrees with it in meaning, whatever the wording.
+    levels:
+      1: Wrong, or no answer.
+      3: Partly right, or hedged between right and wrong.
+      5: Right throughout.
+    weight: 2
+    tools: [nli, overlap]
+  - name: completeness
+    definition: Every part of the question is answered.
+    levels:
+      1: No part is answered.
+      3: The main part is answered and others are not.
+      5: All parts are answered.
+    tools: [overlap]
+  - name: clarity
+    definition: The asker can find and understand the answer at first reading.
+    levels:
+      1: Garbled, or buried in other matter.
+      3: Clear with some effort.
+      5: Plain and direct.
+    tools: [overlap]

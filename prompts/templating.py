@@ -1,0 +1,55 @@
+"""Renders prompts. Users' text only ever enters as a value, so it is never read as a template."""
+
+import re
+from pathlib import Path
+
+import jinja2
+
+from amicus.errors import InputError, unknown
+from amicus.item import digest
+
+_FOLDER = Path(__file__).parent / "templates"
+_TAG = re.compile(r"<[\s/]*(input|context|reference|output|example|evidence|quote)", re.IGNORECASE)
+
+
+def fence(text: str, tag: str) -> str:
+    """Wrap text in tags that it cannot close, without changing a character of it."""
+    if _TAG.search(text):
+        # The suffix is a hash of the text, so the text cannot contain it.
+        tag = f"{tag}-{digest(text)[:12]}"
+    return f"<{tag}>\n{text}\n</{tag}>"
+
+
+class Prompts:
+    """The built-in templates, overridden by files of the same name in `folder`."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        if folder is not None:
+            _check_overrides(folder)
+        self._loader = jinja2.FileSystemLoader([_FOLDER] if folder is None else [folder, _FOLDER])
+        self._jinja = jinja2.Environment(
+            loader=self._loader,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self._jinja.filters["fence"] = fence
+
+    def render(self, name: str, /, **values: object) -> str:
+        try:
+            return self._jinja.get_template(f"{name}.j2").render(values).strip()
+        except jinja2.TemplateError as error:
+            raise InputError(f"The prompt template {name}.j2 is broken: {error}") from error
+
+    def sources(self, *names: str) -> dict[str, str]:
+        return {name: self._loader.get_source(self._jinja, f"{name}.j2")[0] for name in names}
+
+
+def _check_overrides(folder: Path) -> None:
+    if not folder.is_dir():
+        raise InputError(f"The prompts folder {folder} does not exist.")
+    known = {path.name for path in _FOLDER.iterdir()}
+    for path in folder.glob("*.j2"):
+        if path.name not in known:
+            raise unknown("prompt template", path.name, known)
