@@ -1,0 +1,41 @@
+"""Runs local models: loaded on first use, once, off the event loop, and in batches.
+
+Only the model modules import torch, and only `load` imports them.
+"""
+
+import asyncio
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from amicus.errors import AmicusError, InputError, needs_extra
+from amicus.tools.base import models_installed
+from amicus.tools.runtime.batching import on_worker
+
+if TYPE_CHECKING:
+    from amicus.tools.runtime.classifier import Classifier
+    from amicus.tools.runtime.writer import Writer
+
+_loaded: dict[tuple[str, str], asyncio.Future[Any]] = {}
+
+
+@overload
+async def load(kind: Literal["classifier"], name: str) -> "Classifier": ...
+@overload
+async def load(kind: Literal["writer"], name: str) -> "Writer": ...
+async def load(kind: str, name: str) -> Any:
+    """The model `name`, from the hub or a folder, wrapped for one kind of work."""
+    if (kind, name) not in _loaded:
+        _loaded[kind, name] = asyncio.ensure_future(on_worker(partial(_build, kind, name)))
+    return await asyncio.shield(_loaded[kind, name])
+
+
+def _build(kind: str, name: str) -> Any:
+    if not models_installed():
+        raise needs_extra(f"The model {name}", "local")
+    try:
+        return getattr(import_module(f"{__name__}.{kind}"), kind.title())(name)
+    except AmicusError:
+        raise
+    except Exception as error:
+        raise InputError(f"The model {name} cannot be loaded: {str(error).partition(chr(10))[0]}") from error

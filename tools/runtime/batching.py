@@ -1,0 +1,86 @@
+"""Gathers the calls of all items in flight into batches of similar length."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Generic, TypeVar
+
+Job = TypeVar("Job", bound=Hashable)
+Result = TypeVar("Result")
+
+# One thread: torch already spreads each batch over the cores, and tokenizers are not thread-safe.
+_worker = ThreadPoolExecutor(1, thread_name_prefix="amicus-model")
+
+
+async def on_worker(work: Callable[[], Result]) -> Result:
+    return await asyncio.get_running_loop().run_in_executor(_worker, work)
+
+
+class Batcher(Generic[Job, Result]):
+    """Runs each distinct job once, and remembers the results of the latest `keep`.
+
+    A batch holds jobs of similar `size`, up to `room` in all once padded to the longest.
+    """
+
+    def __init__(
+        self,
+        run: Callable[[list[Job]], list[Result]],
+        size: Callable[[Job], int],
+        room: int,
+        keep: int = 2048,
+    ) -> None:
+        self._run, self._size, self._room, self._keep = run, size, room, keep
+        self._results: OrderedDict[Job, asyncio.Future[Result]] = OrderedDict()
+        self._waiting: dict[Job, asyncio.Future[Result]] = {}
+        self._draining: asyncio.Task[None] | None = None
+
+    async def __call__(self, jobs: Iterable[Job]) -> list[Result]:
+        futures = [self._submit(job) for job in jobs]
+        if self._waiting and (self._draining is None or self._draining.done()):
+            self._draining = asyncio.create_task(self._drain())
+        # Shielded, since other items may be waiting for the same jobs.
+        return await asyncio.shield(asyncio.gather(*futures))
+
+    def _submit(self, job: Job) -> asyncio.Future[Result]:
+        future = self._results.get(job) or self._waiting.get(job)
+        if future is None:
+            future = self._waiting[job] = asyncio.get_running_loop().create_future()
+        self._results[job] = future
+        self._results.move_to_end(job)
+        if len(self._results) > self._keep:
+            self._results.popitem(last=False)
+        return future
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            # Jobs keep arriving while the worker is busy, so wait for it before closing the batch.
+            await on_worker(lambda: None)
+            taken, self._waiting = self._waiting, {}
+            for batch in self._batches(taken):
+                await self._settle(batch, taken)
+
+    def _batches(self, jobs: Iterable[Job]) -> Iterator[list[Job]]:
+        batch: list[Job] = []
+        for job in sorted(jobs, key=self._size):
+            if batch and self._size(job) * (len(batch) + 1) > self._room:
+                yield batch
+                batch = []
+            batch.append(job)
+        yield batch
+
+    async def _settle(self, batch: list[Job], futures: dict[Job, asyncio.Future[Result]]) -> None:
+        try:
+            results = await on_worker(partial(self._run, batch))
+        except Exception as error:
+            if len(batch) == 1:
+                self._results.pop(batch[0], None)
+                futures[batch[0]].set_exception(error)
+                return
+            # One bad text must not fail the other items in its batch.
+            for job in batch:
+                await self._settle([job], futures)
+        else:
+            for job, result in zip(batch, results, strict=True):
+                futures[job].set_result(result)

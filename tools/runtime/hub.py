@@ -1,0 +1,49 @@
+"""Finds a model's files, and says what it is about to download."""
+
+import contextlib
+import logging
+from fnmatch import fnmatch
+from pathlib import Path
+
+from huggingface_hub import HfApi, snapshot_download
+
+from amicus.errors import InputError
+
+log = logging.getLogger("amicus")
+
+_SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja"]
+_WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
+
+
+def fetch(name: str) -> Path:
+    """The folder of a model, given as a folder or by its hub name. A cached model needs no network."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder
+    with contextlib.suppress(OSError, ValueError):
+        cached = Path(snapshot_download(name, local_files_only=True, allow_patterns=["config.json"]))
+        if _is_whole(cached):
+            return cached
+    try:
+        files = HfApi().model_info(name, files_metadata=True).siblings or []
+        sizes = {file.rfilename: file.size or 0 for file in files if "/" not in file.rfilename}
+        weights = [pattern for pattern in _WEIGHTS if any(fnmatch(file, pattern) for file in sizes)][:1]
+        wanted = [file for file in sizes if any(fnmatch(file, pattern) for pattern in _SETTINGS + weights)]
+        log.warning(
+            "Downloading %s (%.0f MB) from the Hugging Face hub.",
+            name,
+            sum(map(sizes.__getitem__, wanted)) / 1e6,
+        )
+        return Path(snapshot_download(name, allow_patterns=wanted))
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"'{name}' is not a folder, and the model hub did not provide it: {cause}"
+        ) from error
+
+
+def _is_whole(folder: Path) -> bool:
+    """A download that was interrupted leaves some of the files."""
+    weights = [path.name for pattern in _WEIGHTS for path in folder.glob(pattern)]
+    shards = int(Path(weights[0]).stem.partition("-of-")[2] or 1) if weights else 1
+    has_vocabulary = any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "vocab.*", "*.model"))
+    return len(weights) >= shards and has_vocabulary and (folder / "config.json").exists()

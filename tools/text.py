@@ -1,0 +1,108 @@
+"""Splits text into words, sentences and passages, keeping their positions."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from amicus.evidence import Span
+from amicus.item import Item
+
+# Scripts without spaces between words count each character as a word.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_MARKS = "".join(chr(c) for c in range(0x300, 0xE00) if unicodedata.category(chr(c)).startswith("M"))
+WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
+_END = re.compile(r"""[。！？]+[”’」』）]*|[.!?…।؟]+(?:["'”’)\]]+| '{1,2}(?=\s|$))?(?=\s|$)|\n""")
+_ABBREVIATION = re.compile(
+    r"(?:\b(?:mrs?|ms|dr|prof|st|vs|gen|gov|sen|rep|lt|sgt|jr|sr|fig|approx|(?-i:[A-Z]))|\b\w\.\w|^\s*\d{1,2})$",
+    re.IGNORECASE,
+)
+_LONGEST_SENTENCE = 120
+
+
+def words(text: str) -> list[str]:
+    return WORD.findall(text.lower())
+
+
+def ngrams(tokens: Sequence[str], n: int) -> list[tuple[str, ...]]:
+    return list(zip(*(tokens[i:] for i in range(n)), strict=False))
+
+
+def _bounds(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for end in _END.finditer(text):
+        if end.group() != "." or not _ABBREVIATION.search(text[max(start, end.start() - 12) : end.start()]):
+            yield start, end.end()
+            start = end.end()
+    yield start, len(text)
+
+
+@lru_cache(maxsize=512)
+def sentences(text: str, field: str = "output", index: int = 0) -> tuple[Span, ...]:
+    """The sentences that have a word in them. One of over 120 words is divided."""
+    found = []
+    for start, end in _bounds(text):
+        starts = [word.start() for word in WORD.finditer(text, start, end)]
+        cuts = [start, *starts[_LONGEST_SENTENCE::_LONGEST_SENTENCE], end] if starts else []
+        for left, right in zip(cuts, cuts[1:], strict=False):  # noqa: RUF007
+            piece = text[left:right]
+            left += len(piece) - len(piece.lstrip())
+            piece = piece.strip()
+            found.append(Span(text=piece, start=left, end=left + len(piece), field=field, index=index))
+    return tuple(found)
+
+
+def field_sentences(item: Item, *fields: str) -> list[Span]:
+    return [
+        sentence
+        for field in fields
+        for index, text in enumerate(item.texts(field))
+        for sentence in sentences(text, field, index)
+    ]
+
+
+def source_fields(item: Item) -> tuple[str, ...]:
+    """The fields that an output should rest on: the input and the context, or else the reference."""
+    return tuple(field for field in ("input", "context") if item.texts(field)) or ("reference",)
+
+
+def source_text(item: Item) -> str:
+    return "\n".join(text for field in source_fields(item) for text in item.texts(field))
+
+
+@lru_cache(maxsize=8192)
+def _terms(text: str) -> frozenset[tuple[str, ...]]:
+    tokens = words(text)
+    return frozenset(ngrams(tokens, 1) + ngrams(tokens, 2))
+
+
+def closest(claim: str, candidates: Sequence[Span], count: int) -> list[int]:
+    """The candidates that together cover most of a claim's rare words and word pairs, best first."""
+    shared = [_terms(claim) & _terms(candidate.text) for candidate in candidates]
+    frequency = Counter(term for terms in shared for term in terms)
+    worth = {term: math.log(1 + len(candidates) / times) for term, times in frequency.items()}
+    left, chosen = list(range(len(candidates))), list[int]()
+    while left and len(chosen) < count:
+        best = max(left, key=lambda i: math.fsum(worth[term] for term in shared[i]))
+        left.remove(best)
+        chosen.append(best)
+        # The next pick should cover what this one did not.
+        for term in shared[best]:
+            worth[term] /= 4
+    return chosen
+
+
+def passage_for(claim: str, source: Sequence[Span], room: int = 120) -> tuple[str, Span]:
+    """The part of a source that bears on a claim, and the one sentence closest to it.
+
+    A source of up to `room` words is taken whole. From a longer one come the two closest sentences,
+    and the sentence before the closest and the very first, which say who "she" and "it" are.
+    """
+    chosen = closest(claim, source, 2)
+    if len(source) <= room and sum(len(words(sentence.text)) for sentence in source) <= room:
+        picked: Sequence[int] = range(len(source))
+    else:
+        picked = sorted({*chosen, max(chosen[0] - 1, 0), 0})
+    return " ".join(source[i].text for i in picked), source[chosen[0]]
