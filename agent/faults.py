@@ -1,0 +1,138 @@
+"""What a provider's error means, as one table."""
+
+import contextlib
+import json
+import re
+import time
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+
+
+class Kind(Enum):
+    TRANSIENT = auto()  # Try again.
+    TIMEOUT = auto()  # Try again, but less often, since each try is slow and may be billed.
+    UNREACHABLE = auto()  # Try again, then stop the run.
+    THROTTLED = auto()  # Everyone slows down, then try again.
+    ITEM = auto()  # This item is unscored.
+    UNKNOWN = auto()  # This item is unscored; if all fail alike, the run stops.
+    SETUP = auto()  # The user must correct a setting.
+    SPENT = auto()  # The run stops, and can resume later.
+
+
+@dataclass
+class Fault(Exception):
+    """`parameters` are those that the error mentions, likeliest first."""
+
+    kind: Kind
+    cause: str
+    parameters: tuple[str, ...] = ()
+    retry_after: float | None = None
+
+    def __str__(self) -> str:
+        return self.cause
+
+
+_ANY = range(1000)
+_REFUSED = (400, 403, 404, 422, 500, 501)
+_QUOTA = r"insufficient_quota|credit_balance_exhausted|credit balance is too low|(usage|spend)_limit_exceeded"
+_TOO_LONG = (
+    r"context[_ ]length|exceed_context_size|context (size|window)|prompt is too long|"
+    r"input token count.*exceeds|string_above_max_length"
+)
+_NO_MODEL = r"model_not_found|DeploymentNotFound|model.{0,80}(not found|does not exist)|not a valid model"
+
+# The first row that matches decides: statuses, a pattern for the body, the kind, and its plain name.
+_RULES: tuple[tuple[Container[int], str, Kind, str], ...] = (
+    (_ANY, _QUOTA, Kind.SPENT, "the quota is spent"),
+    ((429, 413), r"request too large", Kind.ITEM, "the request is larger than the whole token limit"),
+    (
+        (429,),
+        r"quotaId\W+\w*PerDay|per[ -]day \([RT]PD\)|models-per-day",
+        Kind.SPENT,
+        "the daily quota is spent",
+    ),
+    ((429,), "", Kind.THROTTLED, "the rate limit was reached"),
+    ((402,), "", Kind.SPENT, "the credit is spent"),
+    (_ANY, _TOO_LONG, Kind.ITEM, "the item is too long for the judge's context"),
+    ((413,), "", Kind.ITEM, "the item is too long for the server"),
+    (
+        (400, 403),
+        r"content[_ ](filter|policy)|moderation|flagged|invalid_prompt",
+        Kind.ITEM,
+        "the item was filtered",
+    ),
+    ((401,), "", Kind.SETUP, "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY"),
+    ((400,), r"api[_ ]key", Kind.SETUP, "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY"),
+    ((400, 403, 404), _NO_MODEL, Kind.SETUP, "the endpoint has no such model; check --judge"),
+    ((403,), "", Kind.SETUP, "access was refused; check the key and --judge"),
+    ((404, 405), "", Kind.SETUP, "nothing is served there; check --base-url (most end in /v1) and --judge"),
+    ((408, 409, 425), "", Kind.TRANSIENT, "the server is busy"),
+    (range(500, 600), "", Kind.TRANSIENT, "the server failed"),
+    ((200,), "", Kind.TRANSIENT, "the server sent an error in place of a reply"),
+    (_ANY, "", Kind.UNKNOWN, "the request was refused"),
+)
+
+# The mildest remedy comes first: an error about `top_logprobs` need not cost us logprobs.
+_PARAMETERS = {
+    "reasoning_effort": r"reasoning_effort",
+    "top_logprobs": r"top_logprobs",
+    "logprobs": r"logprob",
+    "temperature": r"temperature",
+    "length": r"max_(completion_|output_)?tokens",
+    "grammar": r"grammar",
+    "tool_choice": r"tool_choice\W+none|none\W+tool_choice",
+    "tools": r"\btools?\b|tool[_-](choice|call|use)|function[ _]call",
+    "system": r"system (role|message)|role.{0,40}'system'|developer instruction",
+}
+
+
+def classify(status: int, body: str, headers: Mapping[str, str]) -> Fault:
+    message, inner_status = _unwrap(body)
+    if status == 200 and inner_status:
+        status = inner_status
+    retry_after = _retry_after(body, headers)
+    kind, name = next(
+        (kind, name)
+        for statuses, pattern, kind, name in _RULES
+        if status in statuses and re.search(pattern, body, re.IGNORECASE)
+    )
+    if status == 402 and retry_after is not None:
+        kind = Kind.THROTTLED
+    named = tuple(p for p, pattern in _PARAMETERS.items() if re.search(pattern, body, re.IGNORECASE))
+    parameters = named if status in _REFUSED and kind not in (Kind.ITEM, Kind.SPENT) else ()
+    return Fault(kind, f"{name} (HTTP {status}: {message[:600]})", parameters, retry_after)
+
+
+def _unwrap(body: str) -> tuple[str, int | None]:
+    """The message in an error body, and the status that it names."""
+    with contextlib.suppress(ValueError, LookupError, AttributeError, RecursionError):
+        parsed = json.loads(body)
+        parsed = parsed[0] if isinstance(parsed, list) else parsed
+        error = parsed.get("error") or parsed
+        if isinstance(error, str):
+            return error, None
+        code = str(error.get("code"))
+        return str(error.get("message") or body), int(code) if re.fullmatch(r"[45]\d\d", code) else None
+    return " ".join(re.sub(r"<[^>]*>", " ", body[:2000]).split()), None
+
+
+def duration(written: str) -> float | None:
+    """Seconds, from `20`, `1.5s`, `250ms` or `6m0s`."""
+    units = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
+    if not re.fullmatch(r"(\d+(\.\d+)?(ms|s|m|h|$))+", written.strip()):
+        return None
+    return sum(float(n) * units[unit] for n, unit in re.findall(r"(\d+(?:\.\d+)?)(ms|s|m|h|)", written))
+
+
+def _retry_after(body: str, headers: Mapping[str, str]) -> float | None:
+    if (seconds := duration(f"{headers.get('retry-after-ms')}ms")) is not None:
+        return seconds
+    if written := headers.get("retry-after"):
+        if (seconds := duration(written)) is not None:
+            return seconds
+        with contextlib.suppress(ValueError):
+            return max(parsedate_to_datetime(written).timestamp() - time.time(), 0)
+    stated = re.search(r"(?:retryDelay\W+|try again in )((?:[\d.]+(?:ms|s|m|h))+)", body)
+    return duration(stated[1]) if stated else None

@@ -1,0 +1,52 @@
+"""The plan: which tools inform which criterion, and how. The judge writes it once a run."""
+
+import re
+from collections.abc import Sequence
+
+from langchain_core.messages import HumanMessage
+
+from amicus.agent.client import Client
+from amicus.agent.form import Form, Slot
+from amicus.agent.reading import without_thinking
+from amicus.agent.request import Request
+from amicus.agent.trace import Trace
+from amicus.errors import Unscorable
+from amicus.prompts import Prompts
+from amicus.rubric import Rubric
+from amicus.scale import Scale
+from amicus.tools import Card
+
+
+async def write_plan(
+    client: Client, prompts: Prompts, rubric: Rubric, cards: Sequence[Card], trace: Trace
+) -> str:
+    request = Request(
+        [HumanMessage(prompts.render("plan", rubric=rubric, cards=cards))],
+        _form(rubric, [card.name for card in cards]),
+        reply_tokens=150 + 100 * len(rubric.criteria),
+        logprobs=False,
+    )
+    try:
+        plan = without_thinking((await client.ask(request, trace)).text).strip()
+    except Unscorable as error:
+        trace.notices.say(f"The judge wrote no plan, and goes on without one: {error}")
+        return ""
+    # A small model may grade an imagined output here, and that score would sway every real one.
+    return "" if re.search(r"^\W*Score\b.*:\W*\d", plan, re.MULTILINE) and "Tools[" not in plan else plan
+
+
+def _form(rubric: Rubric, names: list[str]) -> Form:
+    """For judges that are constrained: each criterion takes one of its tools, or all of them."""
+    slots = []
+    for criterion in rubric.criteria:
+        suited = [name for name in criterion.tools if name in names] or names
+        options = [", ".join(suited), *suited] if len(suited) > 1 else [*suited, "none"]
+        slots.append(Slot(criterion.name, Scale.model_validate(options), "Tools"))
+    return Form(tuple(slots))
+
+
+def planned_tools(plan: str, names: Sequence[str]) -> list[str]:
+    """The tools on the plan's `Tools[...]:` lines, else those that it mentions, else all."""
+    lines = re.findall(r"Tools\W{0,3}\[[^\]\n]*\]\W{0,3}:(.*)", plan, re.IGNORECASE)
+    text = " ".join(lines) or plan
+    return [name for name in names if re.search(rf"\b{re.escape(name)}\b", text, re.I)] or list(names)

@@ -1,0 +1,53 @@
+"""How providers differ, as one table. Their errors are in `faults.py`."""
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+OPENAI_URL = "https://api.openai.com/v1"
+
+
+@dataclass(frozen=True)
+class Provider:
+    """A provider is known by its host or, if it runs anywhere, by a key in its replies."""
+
+    name: str = "openai-compatible"
+    hosts: tuple[str, ...] = ()
+    reply_key: str = ""
+    length_parameter: str = "max_tokens"
+    counts_reply_room: bool = False  # The token limit is charged for `max_tokens`, used or not.
+    may_drop_tools: bool = False
+    takes_grammar: bool = False
+    needs_key: bool = False
+
+
+PROVIDERS = (
+    Provider(
+        "openai",
+        ("api.openai.com",),
+        length_parameter="max_completion_tokens",
+        counts_reply_room=True,
+        needs_key=True,
+    ),
+    Provider(
+        "azure",
+        (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"),
+        reply_key="prompt_filter_results",
+        length_parameter="max_completion_tokens",
+        counts_reply_room=True,
+    ),
+    Provider("anthropic", ("api.anthropic.com",)),
+    Provider("gemini", ("generativelanguage.googleapis.com",)),
+    Provider("openrouter", ("openrouter.ai",)),
+    Provider("llama.cpp", reply_key="timings", may_drop_tools=True, takes_grammar=True),
+)
+
+
+def provider_at(url: str) -> Provider:
+    host = urlsplit(url).hostname or ""
+    return next((provider for provider in PROVIDERS if host.endswith(provider.hosts)), Provider())
+
+
+def public_url(url: str) -> str:
+    """The URL without the parts that can hold a key."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")

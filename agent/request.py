@@ -1,0 +1,49 @@
+"""One turn of a judge, whatever model or server will answer it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from langchain_core.messages import BaseMessage, ToolMessage
+
+from amicus.agent.form import Form
+from amicus.agent.text_calls import as_text
+from amicus.item import digest
+
+
+@dataclass(frozen=True)
+class Request:
+    """`tools` are OpenAI function definitions. `form` is None where the reply is free text.
+
+    `draw` tells apart requests that must not share a reply, such as samples. `repair` marks a
+    request that follows a reply that could not be read.
+    """
+
+    messages: Sequence[BaseMessage]
+    form: Form | None = None
+    tools: Sequence[dict[str, Any]] = ()
+    may_call: bool = True
+    temperature: float = 0
+    reply_tokens: int = 512
+    more_room: bool = False
+    repair: bool = False
+    logprobs: bool = True
+    draw: str = ""
+
+    @property
+    def callable_tools(self) -> list[str]:
+        return [tool["function"]["name"] for tool in self.tools] if self.may_call else []
+
+    @property
+    def has_consulted(self) -> bool:
+        return any(isinstance(message, ToolMessage) for message in self.messages)
+
+    @cached_property
+    def texts(self) -> list[tuple[str, str]]:
+        return [(message.type, as_text(message)) for message in self.messages]
+
+    def key(self, judge: str) -> str:
+        """Names what is asked, not how it goes over the wire, which changes as quirks are learned."""
+        options = self.may_call, self.temperature, self.reply_tokens, self.more_room, self.logprobs, self.draw
+        return digest(judge, self.texts, self.tools, self.form and self.form.template, options)

@@ -1,0 +1,103 @@
+"""The tools, bound to one item."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from amicus.agent.trace import Trace
+from amicus.errors import invalid
+from amicus.events import Call, ToolAnswered, ToolCalled
+from amicus.evidence import Evidence
+from amicus.item import Item, digest
+from amicus.tools import Tool
+
+
+def definition(tool: Tool) -> dict[str, Any]:
+    """The tool as an OpenAI function. Its whole card is in the prompt."""
+    properties = {
+        name: {key: value for key, value in schema.items() if key not in ("title", "default")}
+        for name, schema in tool.arguments.model_json_schema().get("properties", {}).items()
+    }
+    parameters = {"type": "object", "properties": properties}
+    function = {"name": tool.card.name, "description": tool.card.measures, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+class Toolbox:
+    """Runs each distinct call once. A call never raises: what went wrong is its answer."""
+
+    def __init__(self, tools: Sequence[Tool], item: Item, trace: Trace) -> None:
+        self.item = item.blind()
+        self.names = [tool.card.name for tool in tools if tool.card.suits(self.item)]
+        self._tools = {tool.card.name: tool for tool in tools}
+        self._trace = trace
+        self._calls: dict[str, asyncio.Task[ToolAnswered]] = {}
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        """The results of the tools that really ran, in the order of their calls."""
+        answers = [call.result() for call in self._calls.values() if call.done() and not call.cancelled()]
+        return [answer.evidence for answer in answers if answer.evidence]
+
+    def has_answered(self, call: Call) -> bool:
+        return self._key(call) in self._calls
+
+    async def consult(self, call: Call) -> ToolAnswered:
+        key = self._key(call)
+        if key not in self._calls:
+            self._calls[key] = asyncio.create_task(self._answer(call, key))
+        return await self._calls[key]
+
+    def _key(self, call: Call) -> str:
+        try:
+            arguments: object = self._arguments(call).model_dump(exclude_defaults=True)
+        except ValueError:
+            arguments = call.arguments
+        return digest(call.name, arguments, self._trace.thread)
+
+    def _arguments(self, call: Call) -> BaseModel:
+        if call.name not in self._tools:
+            raise ValueError(f"there is no such tool; the tools are: {', '.join(self.names) or 'none'}")
+        tool = self._tools[call.name]
+        if not tool.card.suits(self.item):
+            raise ValueError(f"it needs the item's {' or '.join(tool.card.needs)}, which this item lacks")
+        if isinstance(call.arguments, str):
+            raise ValueError("the arguments must be a JSON object; none is required")
+        try:
+            given = {name: value for name, value in call.arguments.items() if value not in (None, "")}
+            return tool.arguments.model_validate(given)
+        except ValidationError as error:
+            raise invalid("bad arguments", error) from error
+
+    async def _answer(self, call: Call, key: str) -> ToolAnswered:
+        if key in self._trace.results:
+            return self._trace.results[key]
+        self._trace.emit(ToolCalled(key=key, call=call))
+        began, evidence, error = time.monotonic(), None, None
+        try:
+            evidence = await self._measure(call.name, self._arguments(call))
+        except Exception as raised:
+            error = str(raised) or type(raised).__name__
+        answer = ToolAnswered(
+            key=key, tool=call.name, evidence=evidence, error=error, seconds=time.monotonic() - began
+        )
+        self._trace.emit(answer)
+        return answer
+
+    async def _measure(self, name: str, arguments: BaseModel) -> Evidence:
+        try:
+            evidence = await self._tools[name].measure(self.item, arguments)
+        except Exception as error:
+            self._trace.notices.say(f"The tool {name} failed on item {self.item.id}: {error}", f"tool {name}")
+            raise
+        given = arguments.model_dump(mode="json", exclude_defaults=True)
+        return evidence.model_copy(update={"tool": name, "arguments": given})
+
+
+def describe(answer: ToolAnswered, brief: bool) -> str:
+    if not answer.evidence:
+        return f"{answer.tool} failed: {answer.error}"
+    return answer.evidence.headline if brief else answer.evidence.describe()

@@ -1,0 +1,49 @@
+"""Where an item's events go, and what an earlier attempt at it left behind."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from amicus.agent.notices import Notices
+from amicus.events import Decided, Event, Replied, Reply, ToolAnswered
+from amicus.verdict import Usage
+
+Sink = Callable[[Event], object]
+
+
+@dataclass
+class Trace:
+    """Replies and tool results on record are used again, so a resumed item repeats no finished step."""
+
+    item: str | None = None
+    sink: Sink | None = None
+    notices: Notices = field(default_factory=Notices)
+    thread: str = ""
+    replies: dict[str, Reply] = field(default_factory=dict)
+    results: dict[str, ToolAnswered] = field(default_factory=dict)
+    spent: list[Usage] = field(default_factory=list)
+
+    def remember(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if isinstance(event, Replied):
+                self.replies[event.key] = event.reply
+                if event.source == "judge":
+                    self.spent.append(event.reply.usage)
+            elif isinstance(event, ToolAnswered):
+                self.results[event.key] = event
+            elif isinstance(event, Decided):
+                # That attempt ended unscored, and its replies would only end the same way.
+                self.replies.clear()
+                self.results.clear()
+
+    def emit(self, event: Event) -> None:
+        event.item, event.thread = self.item, self.thread
+        if self.sink:
+            self.sink(event)
+
+    def branch(self, name: str) -> "Trace":
+        """The trace of one of the item's conversations. It shares the item's record and usage."""
+        return replace(self, thread=f"{self.thread}/{name}".lstrip("/"))
+
+    @property
+    def usage(self) -> Usage:
+        return sum(self.spent, Usage())
