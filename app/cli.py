@@ -1,0 +1,57 @@
+"""The `amicus` command."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import amicus
+from amicus.app.commands import runs, score
+from amicus.app.status import Status
+from amicus.errors import AmicusError, RunStopped
+
+app = typer.Typer(
+    help="Grade generated text with an LLM judge that consults tools and shows its evidence.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # They would print local variables, and so keys.
+)
+
+for command in (score.score, runs.export, runs.trace):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"amicus {amicus.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    from amicus.app.terminal import show_notices
+
+    show_notices()
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(arguments, prog_name="amicus")
+    except AmicusError as error:
+        from amicus.app.terminal import complain
+
+        complain(error)
+        sys.exit(Status.INCOMPLETE if isinstance(error, RunStopped) else Status.BAD_INPUT)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. Python would complain at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,95 @@
+"""Options that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from amicus.errors import InputError
+
+File = Annotated[Path, Argument(metavar="FILE", help="The items.")]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The run's folder. The same one again resumes.")]
+Limit = Annotated[int | None, Option(min=1, metavar="N", help="Take only the first N rows.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+@dataclass
+class JudgeOptions:
+    """Each field is a flag, and the argument of `Judge` with the same name."""
+
+    rubric: Annotated[str | None, Option(metavar="NAME|FILE", help="A built-in rubric or a YAML file.")] = (
+        None
+    )
+    criteria: Annotated[
+        list[str] | None,
+        Option("--criterion", metavar="'NAME: MEANING'", help="In place of a rubric. Repeatable."),
+    ] = None
+    scale: Annotated[
+        str | None, Option(help="For --criterion: 1-5 (default), pass/fail, or bad,fair,good.")
+    ] = None
+    model: Annotated[
+        str | None, Option("--judge", metavar="MODEL", help="A model's name, or local[:NAME] (default).")
+    ] = None
+    base_url: Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint.")] = None
+    mode: Annotated[
+        str | None, Option(metavar="agent|fusion|plain", help="Who picks tools: the judge, the plan, nobody.")
+    ] = None
+    tools: Annotated[str | None, Option(metavar="A,B|none", help="Default: the rubric's tools.")] = None
+    plan: Annotated[Path | None, Option(metavar="FILE", help="Your own plan, in place of the judge's.")] = (
+        None
+    )
+    prompts: Annotated[
+        Path | None, Option(metavar="DIR", help="Templates that replace the built-in ones.")
+    ] = None
+    samples: Annotated[
+        int | None, Option(metavar="N", help="Average N replies if there are no logprobs.")
+    ] = None
+    max_steps: Annotated[
+        int | None, Option(metavar="N", help="Rounds of tool calls an item. Default: 3.")
+    ] = None
+    concurrency: Annotated[int | None, Option(metavar="N", help="Requests at once. Default: 16.")] = None
+    rpm: Annotated[float | None, Option(metavar="N", help="Requests a minute.")] = None
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="For a whole request. Default: 180.")] = (
+        None
+    )
+
+    def arguments(self) -> dict[str, Any]:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return given | ({"plan": read_text(self.plan)} if self.plan else {})
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', error)}") from error
+
+
+def with_judge_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer cannot nest options, so this spreads the parameter `options` into its fields."""
+    fields = dataclasses.fields(JudgeOptions)
+    spread = [
+        inspect.Parameter(f.name, inspect.Parameter.KEYWORD_ONLY, default=f.default, annotation=f.type)
+        for f in fields
+    ]
+    parameters = [
+        entry
+        for parameter in inspect.signature(command).parameters.values()
+        for entry in (
+            spread if parameter.name == "options" else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
+        )
+    ]
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        command(options=JudgeOptions(**{field.name: given.pop(field.name) for field in fields}), **given)
+
+    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered

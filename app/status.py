@@ -1,0 +1,10 @@
+"""Exit statuses."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    GATE_FAILED = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130

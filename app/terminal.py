@@ -1,0 +1,63 @@
+"""Results go to stdout and all else to stderr. Users' and models' text is shown, never interpreted."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Sequence
+
+from pydantic import BaseModel
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Escape codes are spelled out, so that they cannot drive the terminal."""
+    visible = _CONTROL.sub(lambda match: ascii(match.group())[1:-1], str(text).replace("\r\n", "\n"))
+    return Text(visible, style)
+
+
+def say(text: object, style: str = "") -> None:
+    out.print(plain(text, style), soft_wrap=True)
+
+
+def complain(error: BaseException) -> None:
+    err.print(Text.assemble(("Error: ", "bold red"), plain(error)))
+    for note in getattr(error, "__notes__", ()):
+        err.print(plain(note))
+
+
+def show_json(value: object) -> None:
+    data = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
+    print(json.dumps(data, ensure_ascii=False, indent=2))
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    return "–" if value is None else f"{value:.{digits}f}"
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
+    """The first `text_columns` are aligned left, and the numbers after them right."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, heading in enumerate(headings):
+        table.add_column(plain(heading), justify="left" if index < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    # Output to a file has no width to fit.
+    (out if out.is_terminal else Console(width=200)).print(table)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        err.print(plain(record.getMessage(), "yellow"))
+
+
+def show_notices() -> None:
+    log = logging.getLogger("amicus")
+    log.handlers = [_Notices()]

@@ -1,0 +1,54 @@
+"""The tables that end a run."""
+
+import shlex
+
+from amicus.app.terminal import number, say, show_table
+from amicus.eval_runs.run import Run
+from amicus.eval_runs.summary import Summary
+
+_FEW_ITEMS = 10
+
+
+def show_summary(summary: Summary, run: Run) -> None:
+    criteria = run.manifest.rubric.by_name
+    if summary.items <= _FEW_ITEMS:
+        show_table(
+            ["item", *criteria],
+            (
+                [v.id, *(number(v.scores[name].value if v.scores else None) for name in criteria)]
+                for _, v in run
+            ),
+        )
+    show_table(
+        ["criterion", "scale", "mean", "scored", "unscored"],
+        (
+            [name, criteria[name].scale, number(m.mean), m.scored, m.unscored]
+            for name, m in summary.criteria.items()
+        ),
+        text_columns=2,
+    )
+    if summary.systems:
+        rows = []
+        for system, means in summary.systems.items():
+            first = next(iter(means.values()))
+            rows.append(
+                [system, *(number(mean.mean) for mean in means.values()), first.scored, first.unscored]
+            )
+        show_table(["system", *criteria, "scored", "unscored"], rows)
+    show_footer(summary)
+
+
+def show_footer(summary: Summary) -> None:
+    usage, folder = summary.usage, shlex.quote(summary.run)
+    say(f"{summary.scored:,} of {summary.items:,} scored by {summary.judge}; {_counts(summary.methods)}.")
+    say(f"Evidence: {_counts(summary.tool_calls)}.")
+    say(f"Usage: {usage.requests:,} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out.")
+    for cause, count in summary.causes.items():
+        say(f"{count:,} unscored: {cause}", "red")
+    if summary.unscored:
+        say(f"To retry them, run the same command with --out {folder}")
+    say(f"See more: amicus trace {folder} [ID], amicus export {folder}", "dim")
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items()) or "none"

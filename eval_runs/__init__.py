@@ -1,0 +1,1 @@
+"""Reading items, the batch loop, the run store and exports."""

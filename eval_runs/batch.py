@@ -1,0 +1,87 @@
+"""The batch loop: a bounded number of items in flight, each stored as it finishes."""
+
+import asyncio
+import itertools
+from collections.abc import AsyncGenerator, Coroutine, Iterable
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any, TypeVar
+
+from amicus.agent.grader import Grader
+from amicus.agent.notices import Notices
+from amicus.agent.trace import Sink, Trace
+from amicus.eval_runs.folder import open_run
+from amicus.eval_runs.reading import Source, read_rows
+from amicus.events import Decided, Event, Started
+from amicus.item import Item
+from amicus.verdict import Verdict
+
+T = TypeVar("T")
+
+
+async def as_finished(works: Iterable[Coroutine[Any, Any, T]], window: int) -> AsyncGenerator[T]:
+    """Keeps `window` works going. The first error, or closing the generator, cancels the rest."""
+    finished: asyncio.Queue[asyncio.Task[T]] = asyncio.Queue()
+    running: set[asyncio.Task[T]] = set()
+    waiting = iter(works)
+
+    def top_up() -> None:
+        for work in itertools.islice(waiting, window - len(running)):
+            task = asyncio.create_task(work)
+            task.add_done_callback(finished.put_nowait)
+            running.add(task)
+
+    try:
+        top_up()
+        while running:
+            task = await finished.get()
+            running.remove(task)
+            result = task.result()
+            top_up()
+            yield result
+    finally:
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+
+
+async def run_batch(
+    grader: Grader, source: Source, out: Path | None, limit: int | None, on_event: Sink | None
+) -> AsyncGenerator[Verdict]:
+    """Yields a verdict for every item: those that `out` already holds, and the rest as they finish."""
+    setup = grader.describe() | ({} if grader.given_plan is None else {"plan": grader.given_plan})
+    rows = itertools.islice(read_rows(source, Item), limit)
+    notices = Notices()
+    async with open_run(out, setup, rows) as (store, manifest, left):
+
+        def sink(event: Event) -> None:
+            store.record(event)
+            if on_event:
+                on_event(event)
+
+        def trace_of(item: str | None) -> Trace:
+            trace = Trace(item, sink, notices)
+            trace.remember(store.events(item))
+            return trace
+
+        async def judge(row: str, stored: str | None) -> Verdict:
+            if stored:
+                return Verdict.model_validate_json(stored)
+            item = Item.model_validate_json(row)
+            trace = trace_of(item.id)
+            verdict = await grader.grade(item, manifest.plan or "", trace)
+            trace.emit(Decided(verdict=verdict))
+            return verdict
+
+        if left:
+            notices.say(f"{left:,} items of this run are not in the input now. Their verdicts are kept.")
+        total, done = store.progress()
+        sink(Started(total=total, done=done))
+        if manifest.plan is None and done < total:
+            manifest.plan = await grader.plan(trace_of(None))
+            if out:
+                manifest.save(out)
+        works = itertools.starmap(judge, store.listed())
+        async with aclosing(as_finished(works, grader.client.limiter.concurrency)) as verdicts:
+            async for verdict in verdicts:
+                yield verdict

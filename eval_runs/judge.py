@@ -1,0 +1,149 @@
+"""The public face of Amicus."""
+
+import itertools
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from amicus import _loop
+from amicus.agent.choose_tools import choose_tools
+from amicus.agent.connect import connect
+from amicus.agent.grader import Grader
+from amicus.agent.notices import Notices
+from amicus.agent.settings import Mode, Settings
+from amicus.agent.trace import Sink, Trace
+from amicus.errors import InputError
+from amicus.eval_runs.batch import run_batch
+from amicus.eval_runs.reading import Source, read_rows, to_row
+from amicus.eval_runs.run import Run
+from amicus.events import Decided
+from amicus.item import Item
+from amicus.prompts import Prompts, built_in_rubrics, inline_rubric, load_rubric
+from amicus.rubric import Criterion, Rubric
+from amicus.tools import Tool
+from amicus.verdict import Verdict
+
+
+class Judge:
+    """A model, a rubric and the tools that the model may consult.
+
+    `model` is a name at an OpenAI-compatible endpoint, `local` or `local:NAME` for the embedded judge,
+    or any LangChain chat model. Give either `rubric` or `criteria`. A setting that is left out comes
+    from the environment, then from `amicus.toml`. Every async method has a sync twin, and both work
+    inside a running event loop.
+    """
+
+    def __init__(
+        self,
+        model: str | BaseChatModel | None = None,
+        *,
+        rubric: str | Path | Rubric | None = None,
+        criteria: str | Sequence[str | Criterion] = (),
+        scale: str | None = None,
+        tools: str | Sequence[str | Tool] | None = None,
+        mode: Mode | None = None,
+        plan: str | None = None,
+        prompts: str | Path | None = None,
+        samples: int | None = None,
+        max_steps: int | None = None,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        concurrency: int | None = None,
+        rpm: float | None = None,
+        timeout: float | None = None,
+        on_event: Sink | None = None,
+    ) -> None:
+        settings = Settings.resolve(
+            judge=model if isinstance(model, str) else None,
+            mode=mode,
+            samples=samples,
+            max_steps=max_steps,
+            base_url=base_url,
+            api_key=api_key,
+            concurrency=concurrency,
+            rpm=rpm,
+            timeout=timeout,
+        )
+        self.rubric = _rubric(rubric, [criteria] if isinstance(criteria, str) else criteria, scale)
+        self._grader = Grader(
+            connect(settings, None if isinstance(model, str) else model),
+            settings,
+            self.rubric,
+            [] if settings.mode == "plain" else choose_tools(tools, self.rubric),
+            Prompts(Path(prompts) if prompts else None),
+            plan,
+        )
+        self._on_event = on_event
+        self._notices = Notices()
+
+    def __repr__(self) -> str:
+        return f"Judge({self._grader.client.backend.name!r}, rubric={self.rubric.name!r})"
+
+    async def ascore(self, item: Item | Mapping[str, Any]) -> Verdict:
+        """Grade one item. If the judge cannot, the verdict is unscored and names the cause."""
+        return await _loop.arun(self._score(to_row(item, Item, "The item")))
+
+    def score(self, item: Item | Mapping[str, Any]) -> Verdict:
+        return _loop.run(self.ascore(item))
+
+    def astream(
+        self, items: Source, *, out: str | Path | None = None, limit: int | None = None
+    ) -> AsyncGenerator[Verdict]:
+        """Yield a verdict for every item, as each finishes. With `out` the run is stored, and resumes."""
+        return _loop.relay(self._batch(items, out, limit))
+
+    async def abatch(
+        self, items: Source, *, out: str | Path | None = None, limit: int | None = None
+    ) -> list[Verdict]:
+        """The verdicts in input order."""
+        rows = [row for _, row in itertools.islice(read_rows(items, Item), limit)]
+        async with aclosing(self.astream(rows, out=out)) as stream:
+            verdicts = {verdict.id: verdict async for verdict in stream}
+        return [verdicts[row.id or ""] for row in rows]
+
+    def batch(
+        self, items: Source, *, out: str | Path | None = None, limit: int | None = None
+    ) -> list[Verdict]:
+        return _loop.run(self.abatch(items, out=out, limit=limit))
+
+    async def arun(self, items: Source, *, out: str | Path, limit: int | None = None) -> Run:
+        """Grade into the folder `out`, holding no verdicts in memory."""
+
+        async def drain() -> None:
+            async with aclosing(self._batch(items, out, limit)) as stream:
+                async for _ in stream:
+                    pass
+
+        await _loop.arun(drain())
+        return Run(out)
+
+    def run(self, items: Source, *, out: str | Path, limit: int | None = None) -> Run:
+        return _loop.run(self.arun(items, out=out, limit=limit))
+
+    def _batch(self, items: Source, out: str | Path | None, limit: int | None) -> AsyncGenerator[Verdict]:
+        return run_batch(self._grader, items, Path(out) if out else None, limit, self._on_event)
+
+    async def _score(self, item: Item) -> Verdict:
+        plan = await self._grader.plan(Trace(None, self._on_event, self._notices))
+        trace = Trace(item.id, self._on_event, self._notices)
+        verdict = await self._grader.grade(item, plan, trace)
+        trace.emit(Decided(verdict=verdict))
+        return verdict
+
+
+def _rubric(
+    rubric: str | Path | Rubric | None, criteria: Sequence[str | Criterion], scale: str | None
+) -> Rubric:
+    if (rubric is None) == (not criteria):
+        raise InputError(
+            f"Give either a rubric ({', '.join(built_in_rubrics())}, or a YAML file) "
+            "or criteria written as 'name: what it means'."
+        )
+    if rubric is None:
+        return inline_rubric(criteria, scale)
+    if scale:
+        raise InputError("A scale goes with criteria that are written inline. A rubric has its own scales.")
+    return rubric if isinstance(rubric, Rubric) else load_rubric(rubric)

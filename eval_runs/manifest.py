@@ -1,0 +1,62 @@
+"""`manifest.json`: what produced a run's verdicts."""
+
+import json
+from datetime import UTC, datetime
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from amicus.errors import InputError, invalid, too_new
+from amicus.rubric import Rubric
+
+FORMAT_VERSION = 1
+FILE = "manifest.json"
+
+_PACKAGES = ("amicus-eval", "langgraph", "langchain-openai", "openai", "torch", "transformers")
+
+
+def _versions() -> dict[str, str]:
+    return {name: found.version for name in _PACKAGES for found in distributions(name=name)}
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    version: int = FORMAT_VERSION
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    judge: dict[str, Any]
+    mode: str
+    rubric: Rubric
+    plan: str | None = None
+    packages: dict[str, str] = Field(default_factory=_versions)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        path = folder / FILE
+        try:
+            data = json.loads(path.read_bytes())
+            if data["version"] > FORMAT_VERSION:
+                raise too_new(folder, data["version"], FORMAT_VERSION)
+            return cls.model_validate(data)
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(f"{folder} is not a run: it has no {FILE}.") from None
+        except ValidationError as error:
+            raise invalid(str(path), error) from error
+        except (OSError, json.JSONDecodeError, UnicodeError, LookupError, TypeError) as error:
+            raise InputError(f"{path} cannot be read: {error}") from error
+
+    def save(self, folder: Path) -> None:
+        draft = folder / f"{FILE}.part"
+        draft.write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        draft.replace(folder / FILE)
+
+    def check_same(self, setup: dict[str, Any], folder: Path) -> None:
+        """Refuse to add verdicts that were made another way."""
+        stored, wanted = self.model_dump(mode="json"), Manifest(**setup).model_dump(mode="json")
+        if changed := [name for name in setup if stored.get(name) != wanted[name]]:
+            raise InputError(
+                f"{folder} holds a run with a different {' and '.join(changed)}. "
+                f"To resume it, use what its {FILE} lists; otherwise choose another --out."
+            )

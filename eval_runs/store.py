@@ -1,0 +1,156 @@
+"""`run.db`: a run's items, verdicts and trace, in SQLite."""
+
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from amicus.errors import InputError
+from amicus.events import EVENT, Decided, Event, Message, Prompted, Replied, ToolAnswered
+from amicus.item import Row, digest
+
+FILE = "run.db"
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS items (
+    id TEXT PRIMARY KEY, position INTEGER NOT NULL, listed INTEGER NOT NULL, fingerprint TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS items_in_order ON items (listed DESC, position);
+CREATE TABLE IF NOT EXISTS rows (id TEXT PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS verdicts (id TEXT PRIMARY KEY, status TEXT NOT NULL, body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS events (sequence INTEGER PRIMARY KEY, item TEXT, body TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS events_of_item ON events (item);
+CREATE TABLE IF NOT EXISTS instructions (key TEXT PRIMARY KEY, text TEXT NOT NULL);
+"""
+_JOINED = "FROM items JOIN rows USING (id) LEFT JOIN verdicts USING (id)"
+_PAGE = 200
+
+
+class Store:
+    """`listed` marks the items of the latest input; the others are left from an earlier one."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self._keys: dict[str, str] = {}
+
+    @classmethod
+    def for_writing(cls, folder: Path | None) -> "Store":
+        """With no folder, the store is a temporary file that goes when it is closed."""
+        db = sqlite3.connect(folder / FILE if folder else "", timeout=30)
+        # A commit survives the death of the process without waiting for the disk.
+        db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_SCHEMA}")
+        return cls(db)
+
+    @classmethod
+    def for_reading(cls, folder: Path) -> "Store":
+        uri = (folder / FILE).resolve().as_uri()
+        # In a read-only folder SQLite cannot make the side files that a live run needs.
+        for access in ("mode=ro", "immutable=1"):
+            try:
+                db = sqlite3.connect(f"{uri}?{access}", uri=True, timeout=30, check_same_thread=False)
+                db.execute("SELECT 1 FROM items LIMIT 1")
+                return cls(db)
+            except sqlite3.Error as error:
+                cause = error
+        raise InputError(f"{folder / FILE} cannot be read: {cause}")
+
+    def close(self) -> None:
+        self.db.close()
+
+    def has_replies(self) -> bool:
+        query = "SELECT 1 FROM events WHERE json_extract(body, '$.kind') = 'reply' LIMIT 1"
+        return self.db.execute(query).fetchone() is not None
+
+    def begin_listing(self) -> None:
+        self.db.execute("UPDATE items SET listed = 0")
+
+    def list_row(self, row: Row, position: int, where: str) -> None:
+        fingerprint = row.fingerprint()
+        known = self.db.execute(
+            "SELECT listed, position, fingerprint FROM items WHERE id = ?", [row.id]
+        ).fetchone()
+        if known and known[0]:
+            raise InputError(f"{where}: field 'id': '{row.id}' is already the id of row {known[1]}.")
+        if known and known[2] != fingerprint:
+            if self.db.execute(
+                "SELECT 1 FROM verdicts WHERE id = ? AND status = 'scored'", [row.id]
+            ).fetchone():
+                raise InputError(
+                    f"{where}: item '{row.id}' has changed since this run scored it. "
+                    "Restore it, give it a new id, or choose another --out."
+                )
+            self.db.execute("DELETE FROM verdicts WHERE id = ?", [row.id])
+        try:
+            body = row.model_dump_json(exclude_unset=True, fallback=str)
+        except ValueError as error:
+            raise InputError(f"{where}: cannot be stored ({error})") from error
+        self.db.execute("REPLACE INTO items VALUES (?, ?, 1, ?)", [row.id, position, fingerprint])
+        self.db.execute("REPLACE INTO rows VALUES (?, ?)", [row.id, body])
+
+    def end_listing(self) -> int:
+        """Returns how many items have a verdict but are no longer in the input."""
+        self.db.execute("DELETE FROM items WHERE NOT listed AND id NOT IN (SELECT id FROM verdicts)")
+        self.db.commit()
+        return int(self.db.execute("SELECT count(*) FROM items WHERE NOT listed").fetchone()[0])
+
+    def progress(self) -> tuple[int, int]:
+        """How many items the latest input has, and how many of them are scored."""
+        query = (
+            "SELECT count(*), total(status = 'scored') FROM items LEFT JOIN verdicts USING (id) WHERE listed"
+        )
+        total, scored = self.db.execute(query).fetchone()
+        return total, int(scored)
+
+    def listed(self) -> Iterator[tuple[str, str | None]]:
+        """Each listed row, with its verdict if it is scored. Paged, so writes can go on between rows."""
+        position = 0
+        while page := self.db.execute(
+            f"SELECT position, rows.body, iif(status = 'scored', verdicts.body, NULL) {_JOINED} "
+            "WHERE listed = 1 AND position > ? ORDER BY position LIMIT ?",
+            [position, _PAGE],
+        ).fetchall():
+            position = page[-1][0]
+            yield from (entry[1:] for entry in page)
+
+    def entries(self, item: str | None = None) -> Iterator[tuple[str, str | None]]:
+        """Every row, or the one with this id, with its verdict if it has one."""
+        select = f"SELECT rows.body, verdicts.body {_JOINED}"
+        if item is None:
+            return self.db.execute(f"{select} ORDER BY listed DESC, position")
+        return self.db.execute(f"{select} WHERE id = ?", [item])
+
+    def record(self, event: Event) -> None:
+        if isinstance(event, Prompted):
+            event = event.model_copy(update={"messages": list(map(self._shorten, event.messages))})
+        self.db.execute(
+            "INSERT INTO events (item, body) VALUES (?, ?)", [event.item, event.model_dump_json()]
+        )
+        if isinstance(event, Decided):
+            verdict = event.verdict
+            self.db.execute(
+                "REPLACE INTO verdicts VALUES (?, ?, ?)",
+                [verdict.id, verdict.status, verdict.model_dump_json()],
+            )
+        # These cost money or time to get again. Other events ride along with the next of them.
+        if isinstance(event, Decided | Replied | ToolAnswered):
+            self.db.commit()
+
+    def _shorten(self, message: Message) -> Message:
+        """The instructions are the same for every item, so they are stored once."""
+        if message.role != "system":
+            return message
+        if message.content not in self._keys:
+            self._keys[message.content] = key = digest(message.content)
+            self.db.execute("INSERT OR IGNORE INTO instructions VALUES (?, ?)", [key, message.content])
+        return Message(role="system", content=self._keys[message.content])
+
+    def events(self, item: str | None) -> Iterator[Event]:
+        """The trace of one item, or with None the steps of the run itself."""
+        for (body,) in self.db.execute(
+            "SELECT body FROM events WHERE item IS ? ORDER BY sequence", [item]
+        ).fetchall():
+            event = EVENT.validate_json(body)
+            for message in event.messages if isinstance(event, Prompted) else ():
+                if message.role == "system":
+                    query = "SELECT text FROM instructions WHERE key = ?"
+                    (message.content,) = self.db.execute(query, [message.content]).fetchone()
+            yield event

@@ -1,0 +1,92 @@
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+from support.endpoint import Endpoint
+
+from amicus import Judge
+from amicus.app.cli import main
+
+settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the developer's settings, keys, cache or working folder."""
+    for name in os.environ:
+        if name.startswith(("AMICUS_", "OPENAI_")) and not name.startswith("AMICUS_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AMICUS_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr("amicus.agent.client._FIRST_DELAY", 0.01)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def endpoint():
+    server = Endpoint().start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def make_judge(endpoint):
+    def make(**options):
+        defaults = {"base_url": endpoint.url, "tools": ["overlap"]}
+        if "rubric" not in options:
+            defaults["criteria"] = ["quality: how good it is"]
+        return Judge(options.pop("model", "scripted"), **defaults | options)
+
+    return make
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.split("\n") if line]
+
+
+@pytest.fixture
+def amicus(capsys):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            main([str(argument) for argument in arguments])
+        return Result(exit_.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def write_items(tmp_path):
+    def write(rows, name="items.jsonl"):
+        lines = [json.dumps(row, ensure_ascii=False) + "\n" for row in rows]
+        (tmp_path / name).write_text("".join(lines), encoding="utf-8")
+        return name
+
+    return write
+
+
+@pytest.fixture
+def score(amicus, endpoint, write_items):
+    """`amicus score` on these rows, with the scripted endpoint, into the folder `run`."""
+
+    def run(rows, *flags):
+        rubric = [] if "--rubric" in flags else ["--criterion", "quality: how good it is"]
+        judge = ["--judge", "scripted", "--base-url", endpoint.url, "--tools", "overlap"]
+        return amicus("score", write_items(rows), *rubric, *judge, "--out", "run", *flags)
+
+    return run

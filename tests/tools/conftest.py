@@ -1,0 +1,20 @@
+import pytest
+
+from amicus import Item
+from amicus._loop import run
+from amicus.tools import find_tool
+
+
+@pytest.fixture
+def measure():
+    """Runs a tool on an item, and checks that every span points at its text."""
+
+    def measure(spec, arguments=None, options=None, **fields):
+        item, tool = Item(**fields), find_tool(spec, {spec.partition(":")[0]: options or {}})
+        evidence = run(tool.measure(item, tool.arguments(**arguments or {})))
+        for span in [*evidence.findings, *(finding.passage for finding in evidence.findings)]:
+            if span and span.start is not None:
+                assert item.texts(span.field)[span.index][span.start : span.end] == span.text
+        return evidence
+
+    return measure

@@ -1,0 +1,37 @@
+import pytest
+
+pytestmark = pytest.mark.models
+SOURCE = "The museum opens at nine. Entry is free for children."
+
+
+def test_each_sentence_gets_a_label_and_a_passage(measure):
+    output = "Children get in free. The museum opens at noon. The director likes jazz."
+    findings = measure("nli", input=SOURCE, output=output).findings
+    assert [finding.note.split()[0] for finding in findings] == ["supported", "contradicted", "unsupported"]
+    assert findings[1].passage.text == "The museum opens at nine."
+
+
+def test_support_at_the_end_of_a_long_context_is_found(measure):
+    filler = " ".join(f"Shelf {n} holds old maps." for n in range(600))
+    evidence = measure(
+        "nli", context=["Rain fell.", f"{filler} {SOURCE}"], output="Entry is free for children."
+    )
+    assert evidence.value > 0.8 and evidence.findings[0].passage.index == 1
+
+
+def test_a_premise_past_the_window_is_not_cut(measure):
+    noise = "x9q7z3k1j5" * 120
+    assert (
+        measure(
+            "nli", input=f"{noise} and entry is free for children.", output="Entry is free for children."
+        ).value
+        > 0.5
+    )
+
+
+def test_the_judge_can_check_one_claim(measure):
+    assert measure("nli", {"claim": "Children must pay."}, input=SOURCE, output="Anything.").value < 0.1
+
+
+def test_an_empty_output_has_no_value(measure):
+    assert measure("nli", input=SOURCE, output=" ").value is None
