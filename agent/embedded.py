@@ -23,9 +23,9 @@ from amicus.tools.runtime.batching import on_worker
 if TYPE_CHECKING:
     from amicus.tools.runtime.writer import Draft, Writer
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 OTHER_CAVEAT = "This embedded judge has not been measured against people. Check it with `amicus agree`."
-CAVEAT = "The embedded judge is a small model (360M parameters), and a weak grader by itself."
+CAVEAT = "The embedded judge is a small model (135M parameters), and a weak grader by itself."
 
 
 class EmbeddedChatModel(BaseChatModel):
@@ -122,7 +122,7 @@ class Embedded(Backend):
 
     async def invoke(self, request: Request) -> AIMessage:
         # One round of tools and then the verdict: a small model cannot tell when it knows enough.
-        calls = [] if request.has_consulted else request.callable_tools
+        calls = [] if request.consulted else request.callable_tools
         return await self.model.ainvoke(
             flatten(request.messages),
             form=request.form,

@@ -106,7 +106,9 @@ class Endpoint(Backend):
             if not request.may_call:
                 options["tool_choice"] = "none"
         elif request.form and self._takes_grammar(request):
-            extra["grammar"] = request.form.grammar(request.callable_tools, not request.has_consulted)
+            # Left to itself, a small model calls no tool at all, or the same one for ever.
+            unused = [name for name in request.callable_tools if name not in request.consulted]
+            extra["grammar"] = request.form.grammar(unused, must_call=not request.consulted)
         return options | {"extra_body": extra}
 
     def _takes_grammar(self, request: Request) -> bool:

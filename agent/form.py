@@ -49,9 +49,9 @@ class Form:
             for slot in self.slots
         )
         root = "verdict" if not tools else "calls" if must_call else "calls | verdict"
-        rules = [f"root ::= {root}", f"verdict ::= {verdict}", 'reason ::= [^\\n]{8,200} "\\n"']
+        rules = [f"root ::= {root}", f"verdict ::= {verdict}", 'reason ::= [^\\n]{8,160} "\\n"']
         if tools:
-            rules.append(f'calls ::= call ("\\n" call){{0,{len(tools)}}}')
+            rules.append(f'calls ::= call ("\\n" call){{0,{len(tools) - 1}}}')
             rules.append(f"call ::= {_any_of(CALL + name for name in tools)}")
         return "\n".join(rules)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from amicus.agent.form import Form
 from amicus.agent.text_calls import as_text
@@ -36,8 +36,9 @@ class Request:
         return [tool["function"]["name"] for tool in self.tools] if self.may_call else []
 
     @property
-    def has_consulted(self) -> bool:
-        return any(isinstance(message, ToolMessage) for message in self.messages)
+    def consulted(self) -> set[str]:
+        turns = (message for message in self.messages if isinstance(message, AIMessage))
+        return {call["name"] for turn in turns for call in turn.tool_calls}
 
     @cached_property
     def texts(self) -> list[tuple[str, str]]:
