@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from amicus.item import Item as Item
     from amicus.rubric import Criterion as Criterion
     from amicus.rubric import Rubric as Rubric
+    from amicus.tools.custom import tool as tool
     from amicus.verdict import Score as Score
     from amicus.verdict import Verdict as Verdict
 
@@ -35,6 +36,7 @@ _HOMES = {
     "RunStopped": "errors",
     "Score": "verdict",
     "Verdict": "verdict",
+    "tool": "tools.custom",
 }
 __all__ = list(_HOMES)
 

@@ -8,6 +8,7 @@ async, hand work to it. The caller's loop is never patched or blocked.
 import asyncio
 import atexit
 import contextlib
+import itertools
 import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable
@@ -121,6 +122,32 @@ async def gather(works: Iterable[Awaitable[T]]) -> list[T]:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         raise
+
+
+async def as_finished(works: Iterable[Coroutine[Any, Any, T]], window: int) -> AsyncGenerator[T]:
+    """Keeps `window` works going. The first error, or closing the generator, cancels the rest."""
+    finished: asyncio.Queue[asyncio.Task[T]] = asyncio.Queue()
+    running: set[asyncio.Task[T]] = set()
+    waiting = iter(works)
+
+    def top_up() -> None:
+        for work in itertools.islice(waiting, window - len(running)):
+            task = asyncio.create_task(work)
+            task.add_done_callback(finished.put_nowait)
+            running.add(task)
+
+    try:
+        top_up()
+        while running:
+            task = await finished.get()
+            running.remove(task)
+            result = task.result()
+            top_up()
+            yield result
+    finally:
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
 
 
 def close_at_exit(close: Callable[[], Awaitable[object]]) -> None:

@@ -14,6 +14,10 @@ class Span(BaseModel):
     field: str = "output"
     index: int = 0
 
+    @staticmethod
+    def of(output: str, start: int, end: int) -> "Span":
+        return Span(text=output[start:end], start=start, end=end)
+
 
 class Finding(Span):
     """Something that a tool noticed, and the passage that it was compared with.

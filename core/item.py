@@ -94,8 +94,10 @@ class Row(BaseModel):
 
     def texts(self, field: str) -> list[str]:
         """The texts in a field. A span's `index` counts into this list."""
-        value = self.input_text if field == "input" else getattr(self, field)
-        return list(value) if isinstance(value, list) else [value] if value else []
+        if field == "input":
+            return [self.input_text] if self.input else []
+        value = getattr(self, field)
+        return list(value) if isinstance(value, list) else [value]
 
     def blind(self) -> Self:
         """The row as judges and tools may see it: without people's ratings or its author."""

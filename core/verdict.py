@@ -24,6 +24,8 @@ class Score(BaseModel):
     """A criterion's value, how the number was made, and why.
 
     `distribution` gives the judge's probability, or share of samples, for each point of the scale.
+    A fitted score keeps the judge's own value in `judged`, and may have a 90% `interval` for what
+    people would say. `weak` marks a score of the embedded judge that no evidence informs.
     """
 
     value: FiniteFloat
@@ -31,6 +33,9 @@ class Score(BaseModel):
     reason: str = ""
     label: str | None = None
     distribution: dict[str, float] = {}
+    judged: float | None = None
+    interval: tuple[float, float] | None = None
+    weak: bool = False
 
 
 class Verdict(BaseModel):

@@ -27,6 +27,11 @@ def built_in_rubrics() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
 
 
+def shipped_fit(name: str) -> Path:
+    """Where the embedded judge's weights for a built-in rubric are, if it has any."""
+    return _FOLDER / f"{name}.fit.json"
+
+
 def load_rubric(name: str | Path) -> Rubric:
     """A built-in rubric by its name, or the rubric in a YAML file."""
     path = _FOLDER / f"{name}.yaml" if name in built_in_rubrics() else Path(name)

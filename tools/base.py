@@ -4,7 +4,7 @@ import dataclasses
 from importlib.util import find_spec
 from typing import Any, Protocol, runtime_checkable
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from amicus.evidence import Evidence
 from amicus.item import Item
@@ -14,18 +14,23 @@ class Card(BaseModel):
     """What the judge is told about a tool.
 
     `reading` gives the range and direction, and what low and high look like. `needs` lists fields
-    of which the item must have at least one. Raise `version` when the tool's results change.
+    of which the item must have at least one. `poor` and `good` are the values that the embedded judge
+    takes for the worst and the best score. `topics` are patterns for the words of criteria that the tool
+    bears on. Raise `version` when the tool's results change.
     """
 
     model_config = ConfigDict(frozen=True)
 
-    name: str
+    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
     measures: str
     reading: str = ""
     blind_spots: str = "not known."
     cost: str = "not known"
     needs: tuple[str, ...] = ()
     uses_model: bool = False
+    poor: float | None = None
+    good: float | None = None
+    topics: tuple[str, ...] = ()
     version: int = 1
 
     @property
@@ -33,7 +38,7 @@ class Card(BaseModel):
         return not self.uses_model or models_installed()
 
     def suits(self, item: Item) -> bool:
-        return not self.needs or any(getattr(item, field, None) for field in self.needs)
+        return not self.needs or any(getattr(item, field, None) not in (None, "", []) for field in self.needs)
 
 
 class NoArguments(BaseModel):

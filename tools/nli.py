@@ -12,10 +12,23 @@ from amicus.tools.base import Card
 from amicus.tools.runtime import load
 from amicus.tools.text import field_sentences, passage_for, sentences, source_fields
 
+_CARD = Card(
+    name="nli",
+    measures="Whether the input and context support, contradict or do not back each output sentence.",
+    reading="0 to 1, the mean probability of support: above 0.9 is faithful, below 0.6 has a fault.",
+    blind_spots="claims that join distant passages; opinions and questions; languages besides English.",
+    cost="low",
+    needs=("input", "context", "reference"),
+    uses_model=True,
+    poor=0.1,
+    good=0.95,
+    topics=("faithful", "factual", "consisten", "supported", "grounded", "entail", "backed", "accura"),
+)
+
 
 class Arguments(BaseModel):
     claim: str = Field("", description="One statement to check in place of the whole output.")
-    against: Literal["source", "input", "context", "reference"] = "source"
+    against: Literal["", "input", "context", "reference"] = Field("", description="Only this field.")
 
 
 def _class(probabilities: dict[str, float], stem: str) -> float | None:
@@ -25,20 +38,20 @@ def _class(probabilities: dict[str, float], stem: str) -> float | None:
 @dataclass(frozen=True)
 class Nli:
     model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+    against: Literal["source", "input", "context", "reference"] = "source"
 
-    card: ClassVar = Card(
-        name="nli",
-        measures="Whether the input and context support, contradict or do not back each output sentence.",
-        reading="0 to 1, the mean probability of support: above 0.9 is faithful, below 0.6 has a fault.",
-        blind_spots="claims that join distant passages; opinions and questions; languages besides English.",
-        cost="low",
-        needs=("input", "context", "reference"),
-        uses_model=True,
-    )
     arguments: ClassVar = Arguments
 
+    @property
+    def card(self) -> Card:
+        if self.against == "source":
+            return _CARD
+        measures = _CARD.measures.replace("input and context", f"passages of the {self.against}")
+        return _CARD.model_copy(update={"measures": measures, "needs": (self.against,)})
+
     async def measure(self, item: Item, arguments: Arguments) -> Evidence:
-        fields = source_fields(item) if arguments.against == "source" else (arguments.against,)
+        field = arguments.against or self.against
+        fields = source_fields(item) if field == "source" else (field,)
         source = field_sentences(item, *fields)
         if not source:
             raise ValueError(f"the item has no text in {' or '.join(fields)}")
@@ -74,4 +87,4 @@ class Nli:
     @staticmethod
     def _locate(claim: str, item: Item) -> Span:
         start = item.output.find(claim)
-        return Span(text=claim) if start < 0 else Span(text=claim, start=start, end=start + len(claim))
+        return Span(text=claim) if start < 0 else Span.of(item.output, start, start + len(claim))

@@ -10,7 +10,16 @@ from typing import ClassVar
 from amicus.evidence import Evidence, Finding
 from amicus.item import Item
 from amicus.tools.base import Card, NoArguments
-from amicus.tools.text import closest, field_sentences, ngrams, sentences, source_fields, source_text, words
+from amicus.tools.text import (
+    COMMON,
+    closest,
+    field_sentences,
+    ngrams,
+    sentences,
+    source_fields,
+    source_text,
+    words,
+)
 
 
 def f_measure(precision: float, recall: float) -> float:
@@ -82,6 +91,7 @@ class Overlap:
             return Evidence(details={"words": 0}, note="The output has no words.")
         triples = ngrams(output, 3)
         details = {"words": len(output), "repeated": 1 - len(set(triples)) / len(triples) if triples else 0}
+        details["questions"] = sum(sentence.text.endswith(("?", "？")) for sentence in sentences(item.output))
         findings = self._repeats(item)
         if source:
             details["copied"] = _share_found(output, source, 3)
@@ -89,6 +99,10 @@ class Overlap:
             findings += self._reworded(item, source)
         if context := words(" ".join(item.texts("context"))):
             details["from_context"] = _share_found(output, context, 2)
+            # What the output brings in from the context, as against repeating the input.
+            details["context_words"] = len(
+                (set(output) & set(context)) - set(words(item.input_text)) - COMMON
+            )
         if references := item.texts("reference"):
             targets = [words(reference) for reference in references]
             details["rouge1"] = max(rouge_n(output, target, 1) for target in targets)

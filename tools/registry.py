@@ -1,13 +1,17 @@
 """Finds tools by name. Built-in tools register as entry points, as plugins do."""
 
+import dataclasses
+import runpy
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from amicus.errors import InputError, invalid, unknown
+from amicus.tools import custom
 from amicus.tools.base import Tool
 
 
@@ -17,20 +21,45 @@ def _entry_points() -> dict[str, EntryPoint]:
 
 
 def tool_names() -> list[str]:
-    return sorted(_entry_points())
+    return sorted({*_entry_points(), *custom.registered})
 
 
 def find_tool(spec: str, options: Mapping[str, Mapping[str, Any]] | None = None) -> Tool:
     """The tool `name` or `name:model`, set up with its entry in `options`."""
     name, _, model = (part.strip() for part in spec.partition(":"))
-    if name not in _entry_points():
+    if name not in tool_names():
         raise unknown("tool", name, tool_names())
-    found = _entry_points()[name].load()
+    try:
+        found: Any = custom.registered.get(name) or _entry_points()[name].load()
+    except Exception as error:
+        raise InputError(f"The tool {name} cannot be loaded: {error!r}") from error
     chosen = {**(options or {}).get(name, {}), **({"model": model} if model else {})}
-    if extra := set(chosen) - set(getattr(found, "__dataclass_fields__", ())):
+    configurable = isinstance(found, type) and dataclasses.is_dataclass(found)
+    if extra := set(chosen) - {field.name for field in (dataclasses.fields(found) if configurable else ())}:
         raise InputError(f"The tool {name} has no option '{min(extra)}'.")
     try:
-        tool: Tool = TypeAdapter(found).validate_python(chosen)
+        return as_tool(TypeAdapter(found).validate_python(chosen) if configurable else found)
     except ValidationError as error:
         raise invalid(f"The options of {name}", error) from error
-    return tool
+
+
+def as_tool(thing: Any) -> Tool:
+    thing = thing() if isinstance(thing, type) else thing
+    if isinstance(thing, Tool):
+        return thing
+    if hasattr(thing, "ainvoke") and hasattr(thing, "description"):
+        return custom.from_langchain(thing)
+    if callable(thing):
+        return custom.from_function(thing)
+    raise InputError(f"{thing!r} is no tool. Give a tool's name, a function or a LangChain tool.")
+
+
+def tools_in_file(path: Path) -> list[Tool]:
+    """Runs a user's Python file, and returns the tools that it defines with `@tool`."""
+    try:
+        names = runpy.run_path(str(path))
+    except Exception as error:
+        raise InputError(f"{path} cannot be run: {error!r}") from error
+    if found := [value for value in names.values() if isinstance(value, custom.FunctionTool)]:
+        return list(found)
+    raise InputError(f"{path} has no function with @amicus.tool.")

@@ -19,11 +19,28 @@ _ABBREVIATION = re.compile(
     r"(?:\b(?:mrs?|ms|dr|prof|st|vs|gen|gov|sen|rep|lt|sgt|jr|sr|fig|approx|(?-i:[A-Z]))|\b\w\.\w|^\s*\d{1,2})$",
     re.IGNORECASE,
 )
+COMMON = frozenset(
+    re.findall(
+        r"\w+",
+        "a an the i it he she we you they his her its our your my their that this these those there in on at by "
+        "for from to of with about as if so but and or no not is are was were be been do does did have has had "
+        "can will would s t n what who when how which one all some more than",
+    )
+)
 _LONGEST_SENTENCE = 120
+_SHORT_SOURCE = 120
+_LONG_PASSAGE = 300
 
 
 def words(text: str) -> list[str]:
     return WORD.findall(text.lower())
+
+
+def count_words(text: str) -> int:
+    """As people count: "don't" and "3.5" are one word each."""
+    return sum(
+        max(len(re.findall(f"[{_UNSPACED}]", chunk)), 1) for chunk in text.split() if WORD.search(chunk)
+    )
 
 
 def ngrams(tokens: Sequence[str], n: int) -> list[tuple[str, ...]]:
@@ -94,15 +111,20 @@ def closest(claim: str, candidates: Sequence[Span], count: int) -> list[int]:
     return chosen
 
 
-def passage_for(claim: str, source: Sequence[Span], room: int = 120) -> tuple[str, Span]:
+def passage_for(claim: str, source: Sequence[Span]) -> tuple[str, Span]:
     """The part of a source that bears on a claim, and the one sentence closest to it.
 
-    A source of up to `room` words is taken whole. From a longer one come the two closest sentences,
-    and the sentence before the closest and the very first, which say who "she" and "it" are.
+    A claim that is mostly copied gets its two closest sentences, with the one before the closest and
+    the very first, which say who "she" and "it" are. A reworded claim can rest on much more of the
+    source, so it gets as many of the closest as a model's window holds. A short source is taken whole.
     """
-    chosen = closest(claim, source, 2)
-    if len(source) <= room and sum(len(words(sentence.text)) for sentence in source) <= room:
-        picked: Sequence[int] = range(len(source))
-    else:
-        picked = sorted({*chosen, max(chosen[0] - 1, 0), 0})
-    return " ".join(source[i].text for i in picked), source[chosen[0]]
+    ranked = closest(claim, source, 16)
+    picked = {*ranked[:2], max(ranked[0] - 1, 0), 0}
+    pairs = set(ngrams(words(claim), 2))
+    copied = pairs & frozenset().union(*(_terms(source[i].text) for i in ranked[:2]))
+    sizes = {i: len(words(source[i].text)) for i in [*ranked, *picked]}
+    if len(copied) < len(pairs) / 2 or sum(sizes.values()) <= _SHORT_SOURCE:
+        for i in ranked:
+            if sum(sizes[j] for j in picked | {i}) <= _LONG_PASSAGE:
+                picked.add(i)
+    return " ".join(source[i].text for i in sorted(picked)), source[ranked[0]]

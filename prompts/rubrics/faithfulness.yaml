@@ -12,4 +12,4 @@ criteria:
       3: One clear error of fact, or several small ones.
       4: One small detail lacks support.
       5: Nothing goes beyond the source.
-    tools: [nli, overlap]
+    tools: [nli, facts, overlap, likelihood]

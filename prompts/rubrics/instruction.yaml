@@ -11,18 +11,17 @@ criteria:
       3: Does the task, but breaks a stated limit or skips a part.
       5: Does all that was asked, within every limit.
     weight: 2
-    tools: [overlap]
+    tools: [format]
   - name: accuracy
     definition: The facts, reasoning, sums and code in the output are right.
     levels:
       1: Errors make it useless.
       3: Mostly right, with an error that matters.
       5: No errors.
-    tools: [nli]
+    tools: [arithmetic]
   - name: helpfulness
     definition: The person who asked can use the output as it stands.
     levels:
       1: Of no use.
       3: Usable after some work.
       5: Ready to use.
-    tools: [overlap]

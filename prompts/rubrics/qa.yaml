@@ -9,18 +9,21 @@ criteria:
       3: Partly right, or hedged between right and wrong.
       5: Right throughout.
     weight: 2
-    tools: [nli, overlap]
+    tools: [nli, arithmetic]
   - name: completeness
     definition: Every part of the question is answered.
     levels:
       1: No part is answered.
       3: The main part is answered and others are not.
       5: All parts are answered.
-    tools: [overlap]
+    tools: [similarity]
   - name: clarity
     definition: The asker can find and understand the answer at first reading.
     levels:
       1: Garbled, or buried in other matter.
       3: Clear with some effort.
       5: Plain and direct.
-    tools: [overlap]
+    tools: [fluency]
+tools:
+  # A question supports no answer, so only a reference can.
+  nli: {against: reference}

@@ -9,18 +9,18 @@ criteria:
       3: The main claim is backed, but some details are not.
       5: Every claim is backed.
     weight: 2
-    tools: [nli]
+    tools: [nli, facts]
   - name: relevance
     definition: The answer addresses the question that was asked and does not wander.
     levels:
       1: Answers something else.
       3: On the topic, but indirect or padded.
       5: Goes straight to the question.
-    tools: [overlap]
+    tools: [similarity]
   - name: completeness
     definition: The answer has all that the passages, or the reference if there is one, offer on the question.
     levels:
       1: Leaves out the essential part.
       3: Covers the main part and omits others.
       5: Leaves nothing relevant out.
-    tools: [overlap]
+    tools: [similarity]

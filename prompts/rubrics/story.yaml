@@ -5,7 +5,7 @@ criteria:
   - name: relevance
     definition: The story grows out of the prompt.
     levels: {1: Unrelated to the prompt., 3: Touches on the prompt., 5: The prompt is at its heart.}
-    tools: [overlap]
+    tools: [similarity]
   - name: coherence
     definition: Events follow from one another, and characters and setting stay consistent.
     levels: {1: Makes no sense., 3: Has gaps or contradictions., 5: Holds together to the end.}
@@ -19,4 +19,4 @@ criteria:
   - name: style
     definition: The prose is correct, varied and suited to the story.
     levels: {1: Broken or repetitive., 3: Correct but flat., 5: Assured and vivid.}
-    tools: [overlap]
+    tools: [fluency, overlap]

@@ -8,25 +8,25 @@ criteria:
       1: Unconnected statements, or people and things that are never introduced.
       3: Can be followed, with some jumps or repeats.
       5: Reads as one piece from start to end.
-    tools: [overlap]
+    tools: [likelihood, similarity, overlap]
   - name: consistency
     definition: Every statement is backed by the input. Leaving things out is no fault here.
     levels:
       1: Central statements are invented or contradict the input.
       3: One clear error of fact, or several small ones.
       5: Nothing goes beyond the input.
-    tools: [nli, overlap]
+    tools: [nli, facts, likelihood]
   - name: fluency
     definition: Each sentence, taken alone, is complete, grammatical and easy to read.
     levels:
       1: Most sentences are broken.
       3: Some sentences make the reader stumble.
       5: No sentence needs repair.
-    tools: [overlap]
+    tools: [likelihood, overlap]
   - name: relevance
     definition: The summary holds the main points of the input and spends no words on minor or repeated ones.
     levels:
       1: Misses what the input is about.
       3: Has the main point, but lacks others or carries trivia.
       5: Has all that matters and little else.
-    tools: [overlap]
+    tools: [similarity, overlap, likelihood]

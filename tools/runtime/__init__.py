@@ -11,30 +11,47 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from amicus.errors import AmicusError, InputError, needs_extra
 from amicus.tools.base import models_installed
 from amicus.tools.runtime.batching import on_worker
+from amicus.tools.runtime.precision import precision_of
 
 if TYPE_CHECKING:
     from amicus.tools.runtime.classifier import Classifier
+    from amicus.tools.runtime.encoder import Encoder
+    from amicus.tools.runtime.instructed import Instructed
+    from amicus.tools.runtime.predictor import Predictor
+    from amicus.tools.runtime.reader import Reader
+    from amicus.tools.runtime.translator import Translator
     from amicus.tools.runtime.writer import Writer
 
-_loaded: dict[tuple[str, str], asyncio.Future[Any]] = {}
+_loaded: dict[tuple[str, str, str], asyncio.Future[Any]] = {}
 
 
 @overload
 async def load(kind: Literal["classifier"], name: str) -> "Classifier": ...
 @overload
+async def load(kind: Literal["encoder"], name: str) -> "Encoder": ...
+@overload
+async def load(kind: Literal["instructed"], name: str) -> "Instructed": ...
+@overload
+async def load(kind: Literal["predictor"], name: str) -> "Predictor": ...
+@overload
+async def load(kind: Literal["reader"], name: str) -> "Reader": ...
+@overload
+async def load(kind: Literal["translator"], name: str) -> "Translator": ...
+@overload
 async def load(kind: Literal["writer"], name: str) -> "Writer": ...
 async def load(kind: str, name: str) -> Any:
     """The model `name`, from the hub or a folder, wrapped for one kind of work."""
-    if (kind, name) not in _loaded:
-        _loaded[kind, name] = asyncio.ensure_future(on_worker(partial(_build, kind, name)))
-    return await asyncio.shield(_loaded[kind, name])
+    key = kind, name, precision_of(name)
+    if key not in _loaded:
+        _loaded[key] = asyncio.ensure_future(on_worker(partial(_build, *key)))
+    return await asyncio.shield(_loaded[key])
 
 
-def _build(kind: str, name: str) -> Any:
+def _build(kind: str, name: str, precision: str) -> Any:
     if not models_installed():
         raise needs_extra(f"The model {name}", "local")
     try:
-        return getattr(import_module(f"{__name__}.{kind}"), kind.title())(name)
+        return getattr(import_module(f"{__name__}.{kind}"), kind.title())(name, precision)
     except AmicusError:
         raise
     except Exception as error:

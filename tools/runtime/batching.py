@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Job = TypeVar("Job", bound=Hashable)
 Result = TypeVar("Result")
@@ -30,8 +30,9 @@ class Batcher(Generic[Job, Result]):
         size: Callable[[Job], int],
         room: int,
         keep: int = 2048,
+        order: Callable[[Job], Any] | None = None,
     ) -> None:
-        self._run, self._size, self._room, self._keep = run, size, room, keep
+        self._run, self._size, self._room, self._keep, self._order = run, size, room, keep, order or size
         self._results: OrderedDict[Job, asyncio.Future[Result]] = OrderedDict()
         self._waiting: dict[Job, asyncio.Future[Result]] = {}
         self._draining: asyncio.Task[None] | None = None
@@ -63,8 +64,8 @@ class Batcher(Generic[Job, Result]):
 
     def _batches(self, jobs: Iterable[Job]) -> Iterator[list[Job]]:
         batch: list[Job] = []
-        for job in sorted(jobs, key=self._size):
-            if batch and self._size(job) * (len(batch) + 1) > self._room:
+        for job in sorted(jobs, key=self._order):
+            if batch and max(map(self._size, [*batch, job])) * (len(batch) + 1) > self._room:
                 yield batch
                 batch = []
             batch.append(job)

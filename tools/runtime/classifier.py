@@ -11,8 +11,8 @@ _MARGIN = 12
 
 
 class Classifier(Model):
-    def __init__(self, name: str) -> None:
-        super().__init__(name, transformers.AutoModelForSequenceClassification)
+    def __init__(self, name: str, precision: str) -> None:
+        super().__init__(name, precision, transformers.AutoModelForSequenceClassification)
         self.classify = Batcher(self._classify, lambda pair: len(pair[0]) + len(pair[1]), room=8000)
 
     def _windows(self, first: str, second: str) -> list[tuple[str, str]]:

@@ -7,6 +7,7 @@ import torch
 import transformers
 
 from amicus.tools.runtime.hub import fetch
+from amicus.tools.runtime.int8 import quantise
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -19,18 +20,23 @@ def best_device() -> torch.device:
 class Model:
     """`window` is the most tokens that the network reads at once."""
 
-    def __init__(self, name: str, auto_class: Any) -> None:
+    def __init__(self, name: str, precision: str, auto_class: Any) -> None:
         folder = fetch(name)
         self.name = name
         self.device = best_device()
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         self.network, report = auto_class.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True
+            folder,
+            dtype=torch.bfloat16 if precision == "bfloat16" else torch.float32,
+            output_loading_info=True,
         )
         # Transformers fills a missing head with random numbers, which would pass for scores.
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise ValueError(f"it was not trained for this work (it has no {missing[0]})")
         self.network.eval().requires_grad_(False).to(self.device)
+        if precision == "int8" and self.device.type == "cpu":
+            # The decoders of BART and T5 have outliers that 8 bits cannot hold.
+            quantise(self.network.get_encoder() if self.network.config.is_encoder_decoder else self.network)
         positions = getattr(self.network.config, "max_position_embeddings", None) or 10**9
         window = min(self.tokenizer.model_max_length, positions)
         self.window: int = window if window < 10**9 else 512

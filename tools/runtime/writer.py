@@ -34,8 +34,8 @@ def _shared(first: Sequence[int], second: Sequence[int]) -> int:
 class Writer(Model):
     """Keeps the attention states of recent prompts, so a shared rubric or source is read once."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name, transformers.AutoModelForCausalLM)
+    def __init__(self, name: str, precision: str) -> None:
+        super().__init__(name, precision, transformers.AutoModelForCausalLM)
         if not self.tokenizer.chat_template:
             raise ValueError("it is not a chat model (it has no chat template)")
         self._recent: list[tuple[list[int], Layers]] = []

@@ -1,0 +1,108 @@
+import contextlib
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from amicus.tools.calculator import NotComputable, calculate
+from amicus.tools.equations import check_equations
+
+
+@pytest.mark.parametrize(
+    ("template", "right", "wrong"),
+    [
+        ("So she has 16 - 3 - 4 = {} eggs.", "9", "12"),
+        ("3 bushes * 25 roses/bush = {} roses", "75", "76"),
+        ("It costs 3 × $1,016.50 = ${}.", "3,049.50", "3,049.00"),
+        ("7 x 4 = {}", "28", "27"),
+        ("0.1 + 0.2 = {}", "0.3", "0.31"),
+        ("10 / 3 = {}", "3.33", "3.34"),
+        ("20% of 50 = {}", "10", "11"),
+        ("100% - 20% = {}%", "80", "70"),
+        ("1 1/2 + 2 = {}", "3.5", "4.5"),
+        ("6 / 1/2 = {}", "12", "13"),
+        ("2 * 1.5 million = {} million", "3", "4"),
+        ("It fell by 3 - 5 = {} degrees", "-2", "2"),
+        (r"\(\frac{{1}}{{2}} \times 8 = {}\)", "4", "5"),
+        ("He has 3*4 = <<3*4={}>>12 pens", "12", "13"),
+        ("- **2 + 2 = {}** (as expected)", "4", "5"),
+        ("Total: {} = 2^3", "8", "9"),
+        ("他有3+4={}个", "7", "8"),
+    ],
+)
+def test_an_equation_is_checked_exactly(measure, template, right, wrong):
+    assert measure("arithmetic", output=template.format(right)).model_dump(include={"value", "findings"}) == {
+        "value": 1,
+        "findings": [],
+    }
+    (finding,) = measure("arithmetic", output=template.format(wrong)).findings
+    assert wrong in finding.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2x + 3 = 7",
+        "x + 3 * 2 = 10",
+        "Total - 5 * 2 = 20",
+        "2 hours = 120 minutes",
+        "5! / 2 = 60",
+        "2 + 2 != 5",
+    ],
+)
+def test_what_is_no_plain_sum_is_left_alone(text):
+    assert check_equations(text) == []
+
+
+def test_a_running_total_holds():
+    assert [equation.fault for equation in check_equations("3 * 4 = 12 + 5 = 17")] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("output", "matches"), [("The answer is $1,200.00, in 2 parts.", 1), ("A: 120", 0), ("", 0)]
+)
+def test_the_final_answer_is_compared_with_the_reference(measure, output, matches):
+    evidence = measure("arithmetic", output=output, reference="6 * 200 = 1200\n#### 1200")
+    assert (evidence.details["answer_matches"], len(evidence.findings)) == (matches, 1 - matches)
+
+
+def test_the_judge_can_have_an_expression_worked_out(measure):
+    assert measure("arithmetic", {"expression": "-2^2 + (1,000 × 3) / 8"}, output="").value == 371
+
+
+@pytest.mark.parametrize(
+    "text", ["9**9**9", "2^(10^400)", "1/0", "__import__('os')", "(" * 500 + "1", "9" * 5000]
+)
+def test_huge_and_foreign_expressions_are_refused(text):
+    with pytest.raises(NotComputable):
+        calculate(text)
+
+
+def combine(parts):
+    (left, a), sign, (right, b) = parts
+    value = {"+": a + b, "-": a - b, "*": a * b, "/": a / b if b else None}[sign]
+    return (f"({left} {sign} {right})", value) if value is not None else (left, a)
+
+
+numbers = st.integers(0, 999).map(lambda n: (str(n), Fraction(n)))
+sums = st.recursive(
+    numbers, lambda inner: st.tuples(inner, st.sampled_from("+-*/"), inner).map(combine), max_leaves=8
+)
+
+
+@given(sums)
+def test_the_parser_agrees_with_fractions(case):
+    assert calculate(case[0]) == case[1]
+
+
+@given(
+    st.lists(
+        st.sampled_from([*"0129.,+-*/^()%=x $\n", "of", "frac", "sqrt", "million", "<<", ">>"]), max_size=30
+    )
+)
+def test_any_text_is_checked_without_a_crash(parts):
+    text = "".join(parts)
+    with contextlib.suppress(NotComputable):
+        calculate(text)
+    assert all(0 <= equation.start < equation.end <= len(text) for equation in check_equations(text))

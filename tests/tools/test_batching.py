@@ -1,0 +1,32 @@
+import asyncio
+
+import pytest
+import torch
+
+from amicus.tools.runtime.batching import Batcher
+from amicus.tools.runtime.int8 import Int8Linear
+
+
+async def test_calls_in_flight_are_batched_by_length_and_run_once():
+    batches = []
+    batcher = Batcher(lambda jobs: batches.append(jobs) or [job.upper() for job in jobs], len, room=12)
+    results = await asyncio.gather(batcher(["longer", "a"]), batcher(["b", "a", "widest"]))
+    assert results == [["LONGER", "A"], ["B", "A", "WIDEST"]]
+    assert await batcher(["a"]) == ["A"]
+    assert batches == [["a", "b"], ["longer", "widest"]]
+
+
+async def test_a_bad_job_fails_only_its_own_caller():
+    batcher = Batcher(lambda jobs: [1 / job for job in jobs], abs, room=100)
+    good, bad = await asyncio.gather(batcher([2]), batcher([0]), return_exceptions=True)
+    assert good == [0.5] and isinstance(bad, ZeroDivisionError)
+
+
+@pytest.mark.skipif(torch.backends.quantized.engine not in ("x86", "fbgemm"), reason="needs x86 int8 kernels")
+@torch.inference_mode()
+def test_int8_is_close_and_does_not_depend_on_the_batch():
+    torch.manual_seed(0)
+    layer, rows = torch.nn.Linear(256, 256), torch.randn(3, 256) * torch.tensor([[1], [1], [1000]])
+    together = Int8Linear(layer)(rows)
+    assert torch.allclose(together[:2], layer(rows[:2]), atol=0.05)
+    assert torch.allclose(together[:1], Int8Linear(layer)(rows[:1]), atol=1e-6)

@@ -1,0 +1,27 @@
+"""Runs a tool on an item. What a model worked out is kept on disk, by content."""
+
+from pydantic import BaseModel
+
+from amicus._cache import open_cache
+from amicus.evidence import Evidence
+from amicus.item import Item, digest
+from amicus.tools.base import Tool, identity
+from amicus.tools.runtime.precision import stamp
+
+
+async def run_tool(tool: Tool, item: Item, arguments: BaseModel, cache: bool) -> Evidence:
+    given = arguments.model_dump(mode="json", exclude_defaults=True)
+    key = _key(tool, item, given) if cache and tool.card.uses_model else None
+    if key and (kept := open_cache("tools").get(key)):
+        return Evidence.model_validate_json(kept)
+    evidence = await tool.measure(item, arguments)
+    evidence = evidence.model_copy(update={"tool": tool.card.name, "arguments": given})
+    if key:
+        open_cache("tools").put(key, evidence.model_dump_json())
+    return evidence
+
+
+def _key(tool: Tool, item: Item, arguments: object) -> str:
+    options = identity(tool)
+    models = [stamp(value) for name, value in options.items() if name.endswith("model")]
+    return digest(tool.card.name, options, models, item.fingerprint(), arguments)

@@ -1,0 +1,47 @@
+"""8-bit linear layers for x86 processors.
+
+PyTorch's dynamic quantisation uses one scale for a whole batch, so an outlier in one token blurs all
+the others and a text's score depends on its neighbours. Here each token has its own scale.
+"""
+
+import warnings
+
+import torch
+
+# Without VNNI instructions, sums of full 8-bit products can saturate.
+_STEPS = 127
+_SMALLEST_LAYER = 256
+
+
+class Int8Linear(torch.nn.Module):
+    weight = None  # Some models look at this attribute's dtype, if it is a tensor.
+
+    def __init__(self, layer: torch.nn.Linear) -> None:
+        super().__init__()
+        weight = layer.weight.detach()
+        scales = (weight.abs().amax(1) / 127).clamp_min(1e-12).double()
+        with warnings.catch_warnings(action="ignore"):
+            rounded = torch.quantize_per_channel(
+                weight, scales, torch.zeros_like(scales).long(), 0, torch.qint8
+            )
+        self._packed = torch.ops.quantized.linear_prepack(rounded, None)
+        self._sums = rounded.dequantize().sum(1)
+        self._bias = None if layer.bias is None else layer.bias.detach().clone()
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        low = x.amin(-1, keepdim=True)
+        step = (x.amax(-1, keepdim=True) - low).clamp_min_(1e-8) / _STEPS
+        multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32
+        y: torch.Tensor = multiply((x - low).div_(step), 1.0, 0, self._packed)
+        y.mul_(step).addcmul_(low, self._sums)
+        return y if self._bias is None else y.add_(self._bias)
+
+
+def quantise(network: torch.nn.Module) -> None:
+    """Swaps the large layers in place. Where there are no int8 kernels, it changes nothing."""
+    if torch.backends.quantized.engine not in ("x86", "fbgemm"):
+        return
+    for module in list(network.modules()):
+        for name, child in list(module.named_children()):
+            if isinstance(child, torch.nn.Linear) and min(child.weight.shape) >= _SMALLEST_LAYER:
+                setattr(module, name, Int8Linear(child))

@@ -1,0 +1,39 @@
+"""Causal language models as scorers, as in GPTScore."""
+
+from typing import Any
+
+import torch
+import transformers
+
+from amicus.tools.runtime.scorer import Scorer, Source
+
+
+class Predictor(Scorer):
+    def __init__(self, name: str, precision: str) -> None:
+        super().__init__(name, precision, transformers.AutoModelForCausalLM)
+
+    @property
+    def target_room(self) -> int:
+        return min(self.window // 2 - 8, 1000)
+
+    def source_windows(self, source: str) -> list[str]:
+        """A text continues from the end of its prompt, so only the last window counts."""
+        return self.windows(source, self.target_room)[-1:]
+
+    def encode(self, target: str) -> Any:
+        return self.tokenizer(
+            target, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True
+        )
+
+    def read(self, source: str) -> Source:
+        ids = torch.tensor([[self.tokenizer.eos_token_id, *self.tokens(source)]], device=self.device)
+        output = self.network(ids, use_cache=True, logits_to_keep=1)
+        return Source(
+            ids.shape[1], [(layer.keys, layer.values) for layer in output.cache.layers], output.logits
+        )
+
+    def logits(self, source: Source, targets: dict[str, torch.Tensor]) -> torch.Tensor:
+        ids = targets["input_ids"]
+        # Padding is on the right, where a causal model never looks.
+        later = self.network(ids, cache=source.cache(len(ids))).logits
+        return torch.cat([source.states.expand(len(ids), -1, -1), later[:, :-1]], dim=1)
