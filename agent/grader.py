@@ -10,6 +10,7 @@ from amicus._loop import gather
 from amicus.agent.client import Client
 from amicus.agent.form import Form
 from amicus.agent.graph import Case, Scores, deliberate
+from amicus.agent.no_key import NoKeyFusion
 from amicus.agent.plan import planned_tools, write_plan
 from amicus.agent.settings import Settings
 from amicus.agent.toolbox import Toolbox, definition, describe
@@ -36,6 +37,7 @@ class Grader:
         tools: Sequence[Tool],
         prompts: Prompts,
         plan: str | None = None,
+        fusion: NoKeyFusion | None = None,
     ) -> None:
         self.client, self.settings, self.rubric, self.tools, self.prompts = (
             client,
@@ -45,6 +47,7 @@ class Grader:
             prompts,
         )
         self.given_plan = self._plan = plan
+        self._fusion = fusion
         self._planning = asyncio.Lock()
         self._form = Form.for_rubric(rubric)
         self._definitions = {tool.card.name: definition(tool) for tool in tools}
@@ -59,6 +62,7 @@ class Grader:
             "max_steps": self.settings.max_steps,
             "rubric": self.rubric.model_dump(mode="json"),
             "tools": {tool.card.name: identity(tool) for tool in self.tools},
+            "fit": self._fusion and self._fusion.describe(),
             "prompts": self.prompts.sources(*_TEMPLATES),
         }
 
@@ -72,7 +76,7 @@ class Grader:
         return self._plan
 
     async def grade(self, item: Item, plan: str, trace: Trace) -> Verdict:
-        toolbox = Toolbox(self.tools, item, trace)
+        toolbox = Toolbox(self.tools, item, trace, self.settings.cache)
         signals = self._signals(item)
         scores: Scores = {}
         error = None
@@ -131,4 +135,5 @@ class Grader:
             tools=[self._definitions[name] for name in offered],
             rounds=self.settings.max_steps,
             samples=self.settings.samples,
+            fuse=self._fusion,
         )

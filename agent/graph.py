@@ -35,6 +35,7 @@ from amicus.prompts.templating import fence
 from amicus.verdict import Score
 
 Scores = dict[str, Score]
+Fusion = Callable[[Scores, Toolbox], Awaitable[Scores]]
 
 _REPAIRS = 2
 _CALLS_A_ROUND = 16
@@ -52,7 +53,7 @@ class Case:
     tools: Sequence[dict[str, Any]] = ()
     rounds: int = 0
     samples: int = 1
-    fuse: Callable[[Scores, Toolbox], Awaitable[Scores]] | None = None
+    fuse: Fusion | None = None
 
 
 class State(TypedDict, total=False):

@@ -27,6 +27,7 @@ class Settings(BaseModel):
     max_steps: int = Field(3, ge=1, le=50)
     concurrency: int | None = Field(None, ge=1, le=4096)
     rpm: float | None = Field(None, gt=0)
+    cache: bool = True
     timeout: float = Field(180, gt=0)
 
     @field_validator("base_url")

@@ -13,6 +13,7 @@ from amicus.events import Call, ToolAnswered, ToolCalled
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
 from amicus.tools import Tool
+from amicus.tools.running import run_tool
 
 
 def definition(tool: Tool) -> dict[str, Any]:
@@ -29,11 +30,11 @@ def definition(tool: Tool) -> dict[str, Any]:
 class Toolbox:
     """Runs each distinct call once. A call never raises: what went wrong is its answer."""
 
-    def __init__(self, tools: Sequence[Tool], item: Item, trace: Trace) -> None:
+    def __init__(self, tools: Sequence[Tool], item: Item, trace: Trace, cache: bool) -> None:
         self.item = item.blind()
         self.names = [tool.card.name for tool in tools if tool.card.suits(self.item)]
         self._tools = {tool.card.name: tool for tool in tools}
-        self._trace = trace
+        self.trace, self._cache = trace, cache
         self._calls: dict[str, asyncio.Task[ToolAnswered]] = {}
 
     @property
@@ -56,7 +57,7 @@ class Toolbox:
             arguments: object = self._arguments(call).model_dump(exclude_defaults=True)
         except ValueError:
             arguments = call.arguments
-        return digest(call.name, arguments, self._trace.thread)
+        return digest(call.name, arguments, self.trace.thread)
 
     def _arguments(self, call: Call) -> BaseModel:
         if call.name not in self._tools:
@@ -73,9 +74,9 @@ class Toolbox:
             raise invalid("bad arguments", error) from error
 
     async def _answer(self, call: Call, key: str) -> ToolAnswered:
-        if key in self._trace.results:
-            return self._trace.results[key]
-        self._trace.emit(ToolCalled(key=key, call=call))
+        if key in self.trace.results:
+            return self.trace.results[key]
+        self.trace.emit(ToolCalled(key=key, call=call))
         began, evidence, error = time.monotonic(), None, None
         try:
             evidence = await self._measure(call.name, self._arguments(call))
@@ -84,17 +85,15 @@ class Toolbox:
         answer = ToolAnswered(
             key=key, tool=call.name, evidence=evidence, error=error, seconds=time.monotonic() - began
         )
-        self._trace.emit(answer)
+        self.trace.emit(answer)
         return answer
 
     async def _measure(self, name: str, arguments: BaseModel) -> Evidence:
         try:
-            evidence = await self._tools[name].measure(self.item, arguments)
+            return await run_tool(self._tools[name], self.item, arguments, self._cache)
         except Exception as error:
-            self._trace.notices.say(f"The tool {name} failed on item {self.item.id}: {error}", f"tool {name}")
+            self.trace.notices.say(f"The tool {name} failed on item {self.item.id}: {error}", f"tool {name}")
             raise
-        given = arguments.model_dump(mode="json", exclude_defaults=True)
-        return evidence.model_copy(update={"tool": name, "arguments": given})
 
 
 def describe(answer: ToolAnswered, brief: bool) -> str:

@@ -16,6 +16,7 @@ File = Annotated[Path, Argument(metavar="FILE", help="The items.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The run's folder. The same one again resumes.")]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Take only the first N rows.")]
+NoCache = Annotated[bool, Option("--no-cache", help="Neither use nor fill the cache on disk.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -47,6 +48,7 @@ class JudgeOptions:
     prompts: Annotated[
         Path | None, Option(metavar="DIR", help="Templates that replace the built-in ones.")
     ] = None
+    fit: Annotated[str | None, Option(metavar="FILE|none", help="Weights from `amicus fit`.")] = None
     samples: Annotated[
         int | None, Option(metavar="N", help="Average N replies if there are no logprobs.")
     ] = None
@@ -58,9 +60,12 @@ class JudgeOptions:
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="For a whole request. Default: 180.")] = (
         None
     )
+    no_cache: NoCache = False
 
     def arguments(self) -> dict[str, Any]:
         given = {name: value for name, value in vars(self).items() if value is not None}
+        if given.pop("no_cache"):
+            given["cache"] = False
         return given | ({"plan": read_text(self.plan)} if self.plan else {})
 
 

@@ -1,12 +1,11 @@
 """The batch loop: a bounded number of items in flight, each stored as it finishes."""
 
-import asyncio
 import itertools
-from collections.abc import AsyncGenerator, Coroutine, Iterable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any, TypeVar
 
+from amicus._loop import as_finished
 from amicus.agent.grader import Grader
 from amicus.agent.notices import Notices
 from amicus.agent.trace import Sink, Trace
@@ -15,34 +14,6 @@ from amicus.eval_runs.reading import Source, read_rows
 from amicus.events import Decided, Event, Started
 from amicus.item import Item
 from amicus.verdict import Verdict
-
-T = TypeVar("T")
-
-
-async def as_finished(works: Iterable[Coroutine[Any, Any, T]], window: int) -> AsyncGenerator[T]:
-    """Keeps `window` works going. The first error, or closing the generator, cancels the rest."""
-    finished: asyncio.Queue[asyncio.Task[T]] = asyncio.Queue()
-    running: set[asyncio.Task[T]] = set()
-    waiting = iter(works)
-
-    def top_up() -> None:
-        for work in itertools.islice(waiting, window - len(running)):
-            task = asyncio.create_task(work)
-            task.add_done_callback(finished.put_nowait)
-            running.add(task)
-
-    try:
-        top_up()
-        while running:
-            task = await finished.get()
-            running.remove(task)
-            result = task.result()
-            top_up()
-            yield result
-    finally:
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
 
 
 async def run_batch(

@@ -11,7 +11,9 @@ from langchain_core.language_models import BaseChatModel
 from amicus import _loop
 from amicus.agent.choose_tools import choose_tools
 from amicus.agent.connect import connect
+from amicus.agent.embedded import Embedded
 from amicus.agent.grader import Grader
+from amicus.agent.no_key import NoKeyFusion
 from amicus.agent.notices import Notices
 from amicus.agent.settings import Mode, Settings
 from amicus.agent.trace import Sink, Trace
@@ -23,7 +25,6 @@ from amicus.events import Decided
 from amicus.item import Item
 from amicus.prompts import Prompts, built_in_rubrics, inline_rubric, load_rubric
 from amicus.rubric import Criterion, Rubric
-from amicus.tools import Tool
 from amicus.verdict import Verdict
 
 
@@ -43,10 +44,11 @@ class Judge:
         rubric: str | Path | Rubric | None = None,
         criteria: str | Sequence[str | Criterion] = (),
         scale: str | None = None,
-        tools: str | Sequence[str | Tool] | None = None,
+        tools: str | Sequence[object] | None = None,
         mode: Mode | None = None,
         plan: str | None = None,
         prompts: str | Path | None = None,
+        fit: str | Path | None = None,
         samples: int | None = None,
         max_steps: int | None = None,
         base_url: str | None = None,
@@ -54,6 +56,7 @@ class Judge:
         concurrency: int | None = None,
         rpm: float | None = None,
         timeout: float | None = None,
+        cache: bool | None = None,
         on_event: Sink | None = None,
     ) -> None:
         settings = Settings.resolve(
@@ -66,15 +69,21 @@ class Judge:
             concurrency=concurrency,
             rpm=rpm,
             timeout=timeout,
+            cache=cache,
         )
         self.rubric = _rubric(rubric, [criteria] if isinstance(criteria, str) else criteria, scale)
+        client = connect(settings, None if isinstance(model, str) else model)
+        chosen = [] if settings.mode == "plain" else choose_tools(tools, self.rubric)
         self._grader = Grader(
-            connect(settings, None if isinstance(model, str) else model),
+            client,
             settings,
             self.rubric,
-            [] if settings.mode == "plain" else choose_tools(tools, self.rubric),
+            chosen,
             Prompts(Path(prompts) if prompts else None),
             plan,
+            NoKeyFusion(self.rubric, chosen)
+            if isinstance(client.backend, Embedded) and fit != "none"
+            else None,
         )
         self._on_event = on_event
         self._notices = Notices()

@@ -18,7 +18,7 @@ def test_it_picks_tools_and_always_gives_a_valid_verdict(scale):
     events = []
     criteria = ["truth: it agrees with the input", "style: it reads well"]
     verdict = Judge(
-        f"local:{MODEL}", criteria=criteria, scale=scale, tools="overlap", on_event=events.append
+        f"local:{MODEL}", criteria=criteria, scale=scale, tools="overlap", fit="none", on_event=events.append
     ).score(ITEM)
     kinds = [event.kind for event in events if event.item]
     assert kinds == ["prompt", "reply", "tool_call", "tool_result", "prompt", "reply", "verdict"]

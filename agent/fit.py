@@ -1,0 +1,55 @@
+"""The fit file: weights that turn a judge's scores and the evidence into people's ratings."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from amicus.analysis.fusion import Formula
+from amicus.errors import InputError, invalid, too_new
+from amicus.evidence import Evidence
+from amicus.verdict import Score
+
+FORMAT_VERSION = 1
+JUDGE = "judge."
+
+
+class Fit(BaseModel):
+    """For each criterion, formulas in order of preference. `tools` holds each tool's identity."""
+
+    version: int = FORMAT_VERSION
+    judge: str
+    rubric: str
+    tools: dict[str, dict[str, Any]] = {}
+    criteria: dict[str, list[Formula]]
+
+    @classmethod
+    def load(cls, path: Path) -> "Fit":
+        try:
+            data = json.loads(path.read_bytes())
+            if data["version"] > FORMAT_VERSION:
+                raise too_new(path, data["version"], FORMAT_VERSION)
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise invalid(str(path), error) from error
+        except (OSError, json.JSONDecodeError, UnicodeError, LookupError, TypeError) as error:
+            raise InputError(f"{path} cannot be read as a fit file: {error}") from error
+
+    def save(self, path: Path) -> None:
+        path.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+def inputs_of(scores: Mapping[str, Score], evidence: Iterable[Evidence]) -> dict[str, float]:
+    """The numbers that a formula can use: `judge.CRITERION`, `TOOL` and `TOOL.DETAIL`."""
+    inputs = {
+        JUDGE + name: score.value if score.judged is None else score.judged for name, score in scores.items()
+    }
+    for entry in evidence:
+        # A call that the judge narrowed measures something else.
+        if not entry.arguments:
+            inputs |= {f"{entry.tool}.{name}": value for name, value in entry.details.items()}
+            if entry.value is not None:
+                inputs[entry.tool] = entry.value
+    return inputs

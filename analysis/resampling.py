@@ -1,0 +1,49 @@
+"""Splits and resamples that keep groups whole. Outputs for one input are not independent."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Interval = tuple[float, float]
+
+
+def codes(labels: Sequence[Hashable]) -> Ints:
+    """Each label as a number from 0, in order of first appearance."""
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(label, len(seen)) for label in labels], dtype=np.intp)
+
+
+def folds(groups: Ints, count: int = 5) -> Iterator[tuple[Ints, Ints]]:
+    """The rows to train on and the rows to test on. No group is in both."""
+    distinct, inverse = np.unique(groups, return_inverse=True)
+    count = min(count, len(distinct))
+    fold = (np.random.default_rng(0).permutation(len(distinct)) % count)[inverse]
+    for number in range(count):
+        yield np.flatnonzero(fold != number), np.flatnonzero(fold == number)
+
+
+def group_counts(groups: int, resamples: int) -> Floats:
+    """How often each group is drawn, in each resample. Seeded, so a report can be repeated."""
+    return np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), resamples).astype(float)
+
+
+def percentiles(values: Floats) -> Interval | None:
+    """The middle 95% of resampled values, or None if the statistic is mostly undefined."""
+    defined = values[np.isfinite(values)]
+    if len(defined) < len(values) / 2:
+        return None
+    low, high = np.percentile(defined, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def bootstrap(statistic: Callable[[Ints], float], groups: Ints, resamples: int = 500) -> Interval | None:
+    """A 95% interval for a statistic of some rows."""
+    distinct, inverse = np.unique(groups, return_inverse=True)
+    rows = np.arange(len(groups))
+    drawn = (
+        np.repeat(rows, counts[inverse].astype(int)) for counts in group_counts(len(distinct), resamples)
+    )
+    return percentiles(np.array([statistic(sample) for sample in drawn]))
