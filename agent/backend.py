@@ -79,9 +79,9 @@ class Backend:
         """The optional parameters that this request would carry now."""
         return {"tools": request.tools} if self.sends_tools(request) else {}
 
-    def adapt(self, fault: Fault, sent: dict[str, Any], notices: Notices) -> bool:
+    def adapt(self, fault: Fault, notices: Notices) -> bool:
         """Give up the parameter that a fault names. True if the request is worth sending again."""
-        return any(self.refuse(parameter, notices) for parameter in fault.parameters if parameter in sent)
+        return any(self.refuse(parameter, notices) for parameter in fault.parameters if parameter in fault.sent)
 
     def refuse(self, parameter: str, notices: Notices) -> bool:
         self.refused.add(parameter)

@@ -1,96 +1,94 @@
-"""Gets a reply for a request: within the limits, with retries, and on the trace."""
+"""Gets a reply for a request, from the cheapest place that has it: the trace, the cache or the judge."""
 
 import asyncio
-import itertools
-import random
 import time
-from collections import Counter
 from dataclasses import replace
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
 
+from amicus._cache import Cache
 from amicus.agent.backend import Backend
-from amicus.agent.faults import Fault, Kind
-from amicus.agent.limiter import Limiter
+from amicus.agent.gate import Gate
 from amicus.agent.request import Request
+from amicus.agent.sending import Sender
 from amicus.agent.trace import Trace
-from amicus.errors import InputError, RunStopped, Unscorable
-from amicus.events import Message, Prompted, Replied, Reply, Retried, Waited
+from amicus.events import Message, Prompted, Replied, Reply
 
-_TRIES = {Kind.TRANSIENT: 6, Kind.UNREACHABLE: 5, Kind.TIMEOUT: 3, Kind.THROTTLED: 12}
-_FIRST_DELAY = 0.5
 _ROLES = {"human": "user", "ai": "assistant"}
+_in_flight: dict[str, asyncio.Event] = {}
 
 
 class Client:
-    def __init__(self, backend: Backend, limiter: Limiter, timeout: float | None) -> None:
-        self.backend = backend
-        self.limiter = limiter
-        self._timeout = timeout
+    """`model` is the user's own chat model, if the judge is one."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        gate: Gate,
+        timeout: float | None,
+        cache: Cache | None = None,
+        model: BaseChatModel | None = None,
+    ) -> None:
+        self.backend, self.gate, self.cache, self.model = backend, gate, cache, model
+        self._sender = Sender(backend, gate, timeout)
         self._probing = asyncio.Lock()
 
     async def ask(self, request: Request, trace: Trace) -> Reply:
         key, began = request.key(self.backend.identity), time.monotonic()
-        if key in trace.replies:
-            return trace.replies[key]
+        trace.asked.append(key)
+        if reply := trace.replies.get(key):
+            return reply
         trace.emit(self._prompted(request))
-        await self.backend.prepare()
-        await self._check_tools(request, trace)
-        reply = await self._insist(request, trace)
-        if not reply.calls and await self._check_tools(request, trace):
-            reply = await self._insist(request, trace)
-        trace.emit(Replied(key=key, reply=reply, seconds=time.monotonic() - began))
-        return reply
+        while self.cache and (twin := _in_flight.get(key)):
+            await twin.wait()
+        if self.cache and (kept := self.cache.get(key)):
+            reply = Reply.model_validate_json(kept)
+            trace.emit(Replied(key=key, model=self.backend.name, reply=reply, seconds=0, source="cache"))
+            return reply
+        done = _in_flight.setdefault(key, asyncio.Event()) if self.cache else None
+        try:
+            reply = await self._fetch(request, trace)
+            trace.emit(Replied(key=key, model=self.backend.name, reply=reply, seconds=time.monotonic() - began))
+            if self.cache:
+                self.cache.put(key, reply.model_dump_json())
+            return reply
+        finally:
+            if done:
+                del _in_flight[key]
+                done.set()
+
+    def forget(self, trace: Trace) -> None:
+        """Replies that led to no score leave the cache, or a retry would only repeat them."""
+        if self.cache:
+            for key in trace.asked:
+                self.cache.drop(key)
 
     def _prompted(self, request: Request) -> Prompted:
         seen = max((i + 1 for i, (role, _) in enumerate(request.texts) if role == "ai"), default=0)
         messages = [Message(role=_ROLES.get(role, role), content=text) for role, text in request.texts[seen:]]
         return Prompted(model=self.backend.name, messages=messages, tools=request.callable_tools)
 
-    async def _check_tools(self, request: Request, trace: Trace) -> bool:
-        """True if the server turns out to drop tools: a prompt counts the same with and without them."""
+    async def _fetch(self, request: Request, trace: Trace) -> Reply:
+        await self.backend.prepare()
+        await self._drops_tools(request, trace)
+        reply = await self._sender.send(request, trace)
+        # A server shows what it is only with its first reply.
+        if not reply.calls and await self._drops_tools(request, trace):
+            reply = await self._sender.send(request, trace)
+        return reply
+
+    async def _drops_tools(self, request: Request, trace: Trace) -> bool:
+        """Tests a doubtful server once: if it drops tools, a prompt counts the same with and without."""
         if not self.backend.doubts_tools(request):
             return False
         async with self._probing:
             if self.backend.doubts_tools(request):
                 bare = Request([HumanMessage("Hello.")], reply_tokens=1)
-                without = await self._insist(bare, trace)
-                with_tools = await self._insist(replace(bare, tools=request.tools), trace)
+                without = await self._sender.send(bare, trace)
+                with_tools = await self._sender.send(replace(bare, tools=request.tools), trace)
                 if with_tools.usage.input_tokens > without.usage.input_tokens:
                     self.backend.calls_natively = True
                 else:
                     self.backend.refuse("tools", trace.notices)
         return not self.backend.calls_natively
-
-    async def _insist(self, request: Request, trace: Trace) -> Reply:
-        failures: Counter[Kind] = Counter()
-        for _ in itertools.count():
-            async with self.limiter.slot() as waited:
-                if waited > 0.005:
-                    trace.emit(Waited(seconds=waited))
-                sent = self.backend.parameters(request)
-                try:
-                    async with asyncio.timeout(self._timeout):
-                        reply = await self.backend.send(request)
-                    trace.spent.append(reply.usage)
-                    return reply
-                except TimeoutError:
-                    fault = Fault(Kind.TIMEOUT, f"the request timed out after {self._timeout:g} s")
-                except Fault as raised:
-                    fault = raised
-            if self.backend.adapt(fault, sent, trace.notices):
-                trace.emit(Retried(cause=fault.cause, seconds=0))
-                continue
-            failures[fault.kind] += 1
-            if failures[fault.kind] >= _TRIES.get(fault.kind, 1):
-                break
-            delay = fault.retry_after or _FIRST_DELAY * 2 ** (failures[fault.kind] - 1) * random.uniform(
-                0.5, 1
-            )
-            trace.emit(Retried(cause=fault.cause, seconds=delay))
-            await asyncio.sleep(delay)
-        if fault.kind is Kind.SETUP:
-            raise InputError(f"{self.backend.identity}: {fault}")
-        if fault.kind in (Kind.SPENT, Kind.UNREACHABLE):
-            raise RunStopped(f"{self.backend.identity}: {fault}")
-        raise Unscorable(fault.cause)

@@ -19,13 +19,14 @@ from amicus.agent.request import Request
 from amicus.agent.text_calls import flatten
 from amicus.tools.runtime import load
 from amicus.tools.runtime.batching import on_worker
+from amicus.tools.runtime.precision import stamp
 
 if TYPE_CHECKING:
     from amicus.tools.runtime.writer import Draft, Writer
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-OTHER_CAVEAT = "This embedded judge has not been measured against people. Check it with `amicus agree`."
-CAVEAT = "The embedded judge is a small model (135M parameters), and a weak grader by itself."
+_OTHER_CAVEAT = "This embedded judge has not been measured against people. Check it with `amicus agree`."
+_CAVEAT = "The embedded judge is a small model (135M parameters), and a weak grader by itself."
 
 
 class EmbeddedChatModel(BaseChatModel):
@@ -117,8 +118,16 @@ class Embedded(Backend):
         super().__init__(EmbeddedChatModel(model_name=model_name, cache=False), f"local:{model_name}")
         self.refused.add("tools")
 
+    @property
+    def identity(self) -> str:
+        return f"{self.name} ({stamp(self.model.model_name)})"
+
     async def prepare(self) -> None:
         await load("writer", self.model.model_name)
+
+    @property
+    def caveat(self) -> str:
+        return _CAVEAT if self.model.model_name == DEFAULT_MODEL else _OTHER_CAVEAT
 
     async def invoke(self, request: Request) -> AIMessage:
         # One round of tools and then the verdict: a small model cannot tell when it knows enough.

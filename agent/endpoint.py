@@ -70,7 +70,8 @@ class Endpoint(Backend):
     async def invoke(self, request: Request) -> AIMessage:
         sending = self.model.ainvoke(self.messages(request), **self.options(request))
         message = await (sending if isinstance(self.model, RawChatOpenAI) else on_callers_loop(sending))
-        self.headers = message.response_metadata.get("headers", {})
+        headers = message.response_metadata.get("headers", {})
+        self.headers = {name: value for name, value in headers.items() if name.startswith("x-ratelimit")}
         if not self.provider.hosts:
             keys = message.response_metadata.get("reply_keys", ())
             self.provider = next((p for p in PROVIDERS if p.reply_key in keys), self.provider)
@@ -120,7 +121,8 @@ class Endpoint(Backend):
         usual = self.provider.length_parameter
         return usual if usual not in self.refused else min(_LENGTH_NAMES - self.refused, default=None)
 
-    def adapt(self, fault: Fault, sent: dict[str, Any], notices: Notices) -> bool:
+    def adapt(self, fault: Fault, notices: Notices) -> bool:
+        sent = fault.sent
         for parameter in fault.parameters:
             if parameter == "reasoning_effort":
                 # Some reasoning models take tools or logprobs only with their reasoning off.

@@ -5,9 +5,10 @@ import json
 import re
 import time
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
+from typing import Any
 
 
 class Kind(Enum):
@@ -23,12 +24,13 @@ class Kind(Enum):
 
 @dataclass
 class Fault(Exception):
-    """`parameters` are those that the error mentions, likeliest first."""
+    """`parameters` are those that the error names, likeliest first. `sent` are those of the request."""
 
     kind: Kind
     cause: str
     parameters: tuple[str, ...] = ()
     retry_after: float | None = None
+    sent: dict[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return self.cause

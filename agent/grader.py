@@ -47,11 +47,14 @@ class Grader:
             prompts,
         )
         self.given_plan = self._plan = plan
-        self._fusion = fusion
+        self.fusion = fusion
         self._planning = asyncio.Lock()
         self._form = Form.for_rubric(rubric)
         self._definitions = {tool.card.name: definition(tool) for tool in tools}
         self._instructions: dict[tuple[str, ...], SystemMessage] = {}
+
+    def with_client(self, client: Client) -> "Grader":
+        return Grader(client, self.settings, self.rubric, self.tools, self.prompts, self.given_plan, self.fusion)
 
     def describe(self) -> dict[str, Any]:
         """All that shapes a verdict. Two runs that differ in any of it must not be mixed."""
@@ -62,7 +65,7 @@ class Grader:
             "max_steps": self.settings.max_steps,
             "rubric": self.rubric.model_dump(mode="json"),
             "tools": {tool.card.name: identity(tool) for tool in self.tools},
-            "fit": self._fusion and self._fusion.describe(),
+            "fit": self.fusion and self.fusion.describe(),
             "prompts": self.prompts.sources(*_TEMPLATES),
         }
 
@@ -84,6 +87,7 @@ class Grader:
             scores = await deliberate(await self._opening(toolbox, signals, plan), self._case(toolbox, trace))
         except Unscorable as cause:
             error = str(cause)
+            self.client.forget(trace)
         return Verdict(
             id=item.id or "",
             status="scored" if scores else "unscored",
@@ -101,12 +105,15 @@ class Grader:
         ]
 
     async def _opening(self, toolbox: Toolbox, signals: list[Evidence], plan: str) -> list[BaseMessage]:
-        """What is constant comes first, then the input, then the output, so that prefix caches hit."""
         names, results = toolbox.names, [signal.describe() for signal in signals]
         if self.settings.mode == "fusion":
             names = [name for name in planned_tools(plan, list(self._definitions)) if name in names]
             answers = await gather(toolbox.consult(Call(name=name)) for name in names)
             results += [describe(answer, self.client.backend.wants_brevity) for answer in answers]
+        return self.messages(toolbox.item, names, plan, results)
+
+    def messages(self, item: Item, names: list[str], plan: str, results: list[str]) -> list[BaseMessage]:
+        """What is constant comes first, then the input, then the output, so that prefix caches hit."""
         key = (plan, *names)
         if key not in self._instructions:
             self._instructions[key] = SystemMessage(
@@ -121,7 +128,7 @@ class Grader:
             )
         return [
             self._instructions[key],
-            HumanMessage(self.prompts.render("item", item=toolbox.item, results=results)),
+            HumanMessage(self.prompts.render("item", item=item, results=results)),
         ]
 
     def _case(self, toolbox: Toolbox, trace: Trace) -> Case:
@@ -135,5 +142,5 @@ class Grader:
             tools=[self._definitions[name] for name in offered],
             rounds=self.settings.max_steps,
             samples=self.settings.samples,
-            fuse=self._fusion,
+            fuse=self.fusion,
         )

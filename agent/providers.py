@@ -1,7 +1,11 @@
 """How providers differ, as one table. Their errors are in `faults.py`."""
 
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import urlsplit
+
+# How `max_tokens` counts against a token limit, beside the prompt.
+RoomRule = Literal["unused is free", "larger of the two", "added"]
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -14,7 +18,7 @@ class Provider:
     hosts: tuple[str, ...] = ()
     reply_key: str = ""
     length_parameter: str = "max_tokens"
-    counts_reply_room: bool = False  # The token limit is charged for `max_tokens`, used or not.
+    room_rule: RoomRule = "unused is free"
     may_drop_tools: bool = False
     takes_grammar: bool = False
     needs_key: bool = False
@@ -25,7 +29,7 @@ PROVIDERS = (
         "openai",
         ("api.openai.com",),
         length_parameter="max_completion_tokens",
-        counts_reply_room=True,
+        room_rule="larger of the two",
         needs_key=True,
     ),
     Provider(
@@ -33,7 +37,7 @@ PROVIDERS = (
         (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"),
         reply_key="prompt_filter_results",
         length_parameter="max_completion_tokens",
-        counts_reply_room=True,
+        room_rule="added",
     ),
     Provider("anthropic", ("api.anthropic.com",)),
     Provider("gemini", ("generativelanguage.googleapis.com",)),

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 
 from amicus.errors import InputError, invalid
 
@@ -27,6 +35,9 @@ class Settings(BaseModel):
     max_steps: int = Field(3, ge=1, le=50)
     concurrency: int | None = Field(None, ge=1, le=4096)
     rpm: float | None = Field(None, gt=0)
+    tpm: float | None = Field(None, gt=0)
+    budget: str | float | None = None
+    price: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
     cache: bool = True
     timeout: float = Field(180, gt=0)
 
@@ -36,6 +47,13 @@ class Settings(BaseModel):
         if url and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname):
             raise ValueError("must be a URL such as http://localhost:8080/v1")
         return url
+
+    @field_validator("price", mode="before")
+    @classmethod
+    def _two_numbers(cls, price: object) -> object:
+        if isinstance(price, str) and price.count(",") != 1:
+            raise ValueError("must be IN,OUT: dollars for a million tokens of each, such as 0.15,0.6")
+        return price.replace("$", "").split(",") if isinstance(price, str) else price
 
     @field_validator("api_key")
     @classmethod

@@ -20,6 +20,7 @@ class Trace:
     thread: str = ""
     replies: dict[str, Reply] = field(default_factory=dict)
     results: dict[str, ToolAnswered] = field(default_factory=dict)
+    asked: list[str] = field(default_factory=list)
     spent: list[Usage] = field(default_factory=list)
 
     def remember(self, events: Iterable[Event]) -> None:
@@ -42,7 +43,7 @@ class Trace:
 
     def branch(self, name: str) -> "Trace":
         """The trace of one of the item's conversations. It shares the item's record and usage."""
-        return replace(self, thread=f"{self.thread}/{name}".lstrip("/"))
+        return replace(self, thread=f"{self.thread}/{name}".lstrip("/"), asked=[])
 
     @property
     def usage(self) -> Usage:

@@ -17,6 +17,12 @@ RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The run's folder. The same one again resumes.")]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Take only the first N rows.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither use nor fill the cache on disk.")]
+Model = Annotated[
+        str | None, Option("--judge", metavar="MODEL", help="A model's name, or local[:NAME] (default).")
+    ]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint.")]
+Timeout = Annotated[float | None, Option(metavar="SECONDS", help="For a whole request. Default: 180.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Estimate requests, tokens, cost and time.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -34,10 +40,8 @@ class JudgeOptions:
     scale: Annotated[
         str | None, Option(help="For --criterion: 1-5 (default), pass/fail, or bad,fair,good.")
     ] = None
-    model: Annotated[
-        str | None, Option("--judge", metavar="MODEL", help="A model's name, or local[:NAME] (default).")
-    ] = None
-    base_url: Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint.")] = None
+    model: Model = None
+    base_url: BaseUrl = None
     mode: Annotated[
         str | None, Option(metavar="agent|fusion|plain", help="Who picks tools: the judge, the plan, nobody.")
     ] = None
@@ -57,9 +61,12 @@ class JudgeOptions:
     ] = None
     concurrency: Annotated[int | None, Option(metavar="N", help="Requests at once. Default: 16.")] = None
     rpm: Annotated[float | None, Option(metavar="N", help="Requests a minute.")] = None
-    timeout: Annotated[float | None, Option(metavar="SECONDS", help="For a whole request. Default: 180.")] = (
-        None
-    )
+    timeout: Timeout = None
+    tpm: Annotated[float | None, Option(metavar="N", help="Tokens a minute.")] = None
+    budget: Annotated[str | None, Option(metavar="USD", help="A hard stop: 2.50, or '500k tokens'.")] = None
+    price: Annotated[str | None, Option(metavar="IN,OUT", help="Dollars a million tokens.")] = None
+    batch_api: Annotated[bool, Option("--batch-api", help="Go through OpenAI's Batch API.")] = False
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster.")] = None
     no_cache: NoCache = False
 
     def arguments(self) -> dict[str, Any]:

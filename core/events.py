@@ -67,6 +67,7 @@ class Prompted(_Step):
 class Replied(_Step):
     kind: Literal["reply"] = "reply"
     key: str
+    model: str
     reply: Reply
     seconds: float
     source: Literal["judge", "cache"] = "judge"

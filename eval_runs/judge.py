@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,16 @@ from amicus.agent.connect import connect
 from amicus.agent.embedded import Embedded
 from amicus.agent.grader import Grader
 from amicus.agent.no_key import NoKeyFusion
-from amicus.agent.notices import Notices
+from amicus.agent.notices import Notices, log
 from amicus.agent.settings import Mode, Settings
 from amicus.agent.trace import Sink, Trace
-from amicus.errors import InputError
+from amicus.errors import InputError, needs_extra
+from amicus.eval_runs import manifest
 from amicus.eval_runs.batch import run_batch
+from amicus.eval_runs.estimate import Estimate, estimate
 from amicus.eval_runs.reading import Source, read_rows, to_row
 from amicus.eval_runs.run import Run
+from amicus.eval_runs.runner import OpenRunner, here
 from amicus.events import Decided
 from amicus.item import Item
 from amicus.prompts import Prompts, built_in_rubrics, inline_rubric, load_rubric
@@ -55,8 +60,13 @@ class Judge:
         api_key: str | None = None,
         concurrency: int | None = None,
         rpm: float | None = None,
+        tpm: float | None = None,
+        budget: float | str | None = None,
+        price: tuple[float, float] | str | None = None,
         timeout: float | None = None,
         cache: bool | None = None,
+        batch_api: bool = False,
+        ray: str | None = None,
         on_event: Sink | None = None,
     ) -> None:
         settings = Settings.resolve(
@@ -68,6 +78,9 @@ class Judge:
             api_key=api_key,
             concurrency=concurrency,
             rpm=rpm,
+            tpm=tpm,
+            budget=budget,
+            price=price,
             timeout=timeout,
             cache=cache,
         )
@@ -85,6 +98,9 @@ class Judge:
             if isinstance(client.backend, Embedded) and fit != "none"
             else None,
         )
+        if isinstance(client.backend, Embedded):
+            log.warning("%s", client.backend.caveat)
+        self._batch_api, self._runner = batch_api, _runner(batch_api, ray)
         self._on_event = on_event
         self._notices = Notices()
 
@@ -132,8 +148,15 @@ class Judge:
     def run(self, items: Source, *, out: str | Path, limit: int | None = None) -> Run:
         return _loop.run(self.arun(items, out=out, limit=limit))
 
+    def estimate(self, items: Source, *, out: str | Path | None = None, limit: int | None = None) -> Estimate:
+        """The requests, tokens, cost and time of grading what `out` has not scored yet. Sends nothing."""
+        resumed = out is not None and Path(out, manifest.FILE).exists()
+        done = {verdict.id for _, verdict in Run(out) if verdict.scores} if out and resumed else set()
+        rows = (row for _, row in itertools.islice(read_rows(items, Item), limit) if row.id not in done)
+        return estimate(self._grader, rows, self._batch_api)
+
     def _batch(self, items: Source, out: str | Path | None, limit: int | None) -> AsyncGenerator[Verdict]:
-        return run_batch(self._grader, items, Path(out) if out else None, limit, self._on_event)
+        return run_batch(self._grader, items, Path(out) if out else None, limit, self._on_event, self._runner)
 
     async def _score(self, item: Item) -> Verdict:
         plan = await self._grader.plan(Trace(None, self._on_event, self._notices))
@@ -156,3 +179,19 @@ def _rubric(
     if scale:
         raise InputError("A scale goes with criteria that are written inline. A rubric has its own scales.")
     return rubric if isinstance(rubric, Rubric) else load_rubric(rubric)
+
+
+def _runner(batch_api: bool, ray: str | None) -> OpenRunner:
+    if batch_api and ray:
+        raise InputError("Choose --batch-api or --ray: batch jobs run at the provider, and need no cluster.")
+    if batch_api:
+        from amicus.eval_runs.batch_api import through_batch_api
+
+        return through_batch_api
+    if ray:
+        if not find_spec("ray"):
+            raise needs_extra("--ray", "ray")
+        from amicus.eval_runs.cluster import on_ray
+
+        return partial(on_ray, ray)
+    return here

@@ -7,6 +7,7 @@ from pathlib import Path
 from amicus.errors import InputError
 from amicus.events import EVENT, Decided, Event, Message, Prompted, Replied, ToolAnswered
 from amicus.item import Row, digest
+from amicus.verdict import Usage
 
 FILE = "run.db"
 
@@ -59,6 +60,13 @@ class Store:
     def has_replies(self) -> bool:
         query = "SELECT 1 FROM events WHERE json_extract(body, '$.kind') = 'reply' LIMIT 1"
         return self.db.execute(query).fetchone() is not None
+
+    def spent(self, model: str) -> Usage:
+        """What this model's replies have cost so far, over every attempt."""
+        counts = ", ".join(f"total(json_extract(body, '$.reply.usage.{name}'))" for name in Usage.model_fields)
+        paid = "json_extract(body, '$.source') = 'judge' AND json_extract(body, '$.model') = ?"
+        totals = self.db.execute(f"SELECT {counts} FROM events WHERE {paid}", [model]).fetchone()
+        return Usage(**dict(zip(Usage.model_fields, totals, strict=True)))
 
     def begin_listing(self) -> None:
         self.db.execute("UPDATE items SET listed = 0")

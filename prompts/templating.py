@@ -1,6 +1,7 @@
 """Renders prompts. Users' text only ever enters as a value, so it is never read as a template."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import jinja2
@@ -23,10 +24,9 @@ def fence(text: str, tag: str) -> str:
 class Prompts:
     """The built-in templates, overridden by files of the same name in `folder`."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        if folder is not None:
-            _check_overrides(folder)
-        self._loader = jinja2.FileSystemLoader([_FOLDER] if folder is None else [folder, _FOLDER])
+    def __init__(self, folder: Path | None = None, overrides: Mapping[str, str] | None = None) -> None:
+        self._overrides = {**(_read_overrides(folder) if folder else {}), **(overrides or {})}
+        self._loader = jinja2.ChoiceLoader([jinja2.DictLoader(self._overrides), jinja2.FileSystemLoader(_FOLDER)])
         self._jinja = jinja2.Environment(
             loader=self._loader,
             undefined=jinja2.StrictUndefined,
@@ -35,6 +35,9 @@ class Prompts:
             auto_reload=False,
         )
         self._jinja.filters["fence"] = fence
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Prompts, (None, self._overrides)
 
     def render(self, name: str, /, **values: object) -> str:
         try:
@@ -46,10 +49,11 @@ class Prompts:
         return {name: self._loader.get_source(self._jinja, f"{name}.j2")[0] for name in names}
 
 
-def _check_overrides(folder: Path) -> None:
+def _read_overrides(folder: Path) -> dict[str, str]:
     if not folder.is_dir():
         raise InputError(f"The prompts folder {folder} does not exist.")
     known = {path.name for path in _FOLDER.iterdir()}
     for path in folder.glob("*.j2"):
         if path.name not in known:
             raise unknown("prompt template", path.name, known)
+    return {path.name: path.read_text(encoding="utf-8-sig") for path in folder.glob("*.j2")}

@@ -62,6 +62,10 @@ def models_installed() -> bool:
     return all(find_spec(package) for package in ("torch", "transformers"))
 
 
+def models_of(tool: Tool) -> list[str]:
+    return [value for name, value in identity(tool).items() if name.endswith("model")]
+
+
 def identity(tool: Tool) -> dict[str, Any]:
     """All that decides a tool's results, besides the item and the arguments."""
     instance: Any = tool

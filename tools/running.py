@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from amicus._cache import open_cache
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
-from amicus.tools.base import Tool, identity
+from amicus.tools.base import Tool, identity, models_of
 from amicus.tools.runtime.precision import stamp
 
 
@@ -22,6 +22,4 @@ async def run_tool(tool: Tool, item: Item, arguments: BaseModel, cache: bool) ->
 
 
 def _key(tool: Tool, item: Item, arguments: object) -> str:
-    options = identity(tool)
-    models = [stamp(value) for name, value in options.items() if name.endswith("model")]
-    return digest(tool.card.name, options, models, item.fingerprint(), arguments)
+    return digest(tool.card.name, identity(tool), [stamp(model) for model in models_of(tool)], item.fingerprint(), arguments)

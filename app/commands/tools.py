@@ -14,7 +14,7 @@ def tools(as_json: AsJson = False) -> None:
     from amicus.agent.choose_tools import every_tool
     from amicus.app.terminal import say, show_json
     from amicus.errors import needs_extra
-    from amicus.tools.base import identity
+    from amicus.tools.base import identity, models_of
 
     found = every_tool()
     if as_json:
@@ -24,7 +24,7 @@ def tools(as_json: AsJson = False) -> None:
         return
     for tool in found:
         card = tool.card
-        models = [value for name, value in identity(tool).items() if name.endswith("model")]
+        models = models_of(tool)
         say(card.name, "bold")
         say(f"  {card.measures}\n  {card.reading}\n  Blind spots: {card.blind_spots}")
         needs = " or ".join(card.needs) or "only the output"

@@ -1,8 +1,10 @@
 """The tables that end a run."""
 
 import shlex
+from datetime import timedelta
 
 from amicus.app.terminal import number, say, show_table
+from amicus.eval_runs.estimate import Estimate
 from amicus.eval_runs.run import Run
 from amicus.eval_runs.summary import Summary
 
@@ -52,3 +54,17 @@ def show_footer(summary: Summary) -> None:
 
 def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in counts.items()) or "none"
+
+
+def show_estimate(estimate: Estimate) -> None:
+    cost = "not known; give --price" if estimate.cost is None else f"${estimate.cost:,.4f}"
+    rows = [
+        ["items", f"{estimate.items:,}"],
+        ["requests", f"{estimate.requests:,}"],
+        ["tokens in", f"{estimate.input_tokens:,}"],
+        ["tokens out", f"{estimate.output_tokens:,}"],
+        ["cost", cost],
+        ["time", timedelta(seconds=round(estimate.seconds))],
+    ]
+    show_table(["estimate", ""], rows)
+    say("Nothing was sent. Cache hits and logprobs make a run cheaper; a judge that reasons makes it dearer.")

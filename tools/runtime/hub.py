@@ -15,14 +15,19 @@ _SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
 
 
-def fetch(name: str) -> Path:
-    """The folder of a model, given as a folder or by its hub name. A cached model needs no network."""
+def on_disk(name: str) -> Path | None:
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     with contextlib.suppress(OSError, ValueError):
         cached = Path(snapshot_download(name, local_files_only=True, allow_patterns=["config.json"]))
-        if _is_whole(cached):
-            return cached
+        return cached if _is_whole(cached) else None
+    return None
+
+
+def fetch(name: str) -> Path:
+    """The folder of a model, given as a folder or by its hub name. A cached model needs no network."""
+    if folder := on_disk(name):
+        return folder
     try:
         files = HfApi().model_info(name, files_metadata=True).siblings or []
         sizes = {file.rfilename: file.size or 0 for file in files if "/" not in file.rfilename}

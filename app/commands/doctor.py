@@ -1,0 +1,50 @@
+"""`amicus doctor`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from amicus.app.options import AsJson, BaseUrl, Model, Timeout
+
+
+def doctor(
+    model: Model = None,
+    base_url: BaseUrl = None,
+    timeout: Timeout = None,
+    names: Annotated[str | None, Option("--tools", metavar="A,B", help="Load and try these tools.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Report what the judge supports and which tools can run. It sends a few short requests."""
+    from amicus._loop import run
+    from amicus.agent.choose_tools import choose_tools, every_tool
+    from amicus.agent.connect import connect
+    from amicus.agent.doctor import examine_judge, examine_tools
+    from amicus.agent.settings import Settings
+    from amicus.app.terminal import show_json, show_table
+    from amicus.errors import AmicusError
+
+    settings = Settings.resolve(judge=model, base_url=base_url, timeout=timeout, cache=False)
+    tools = run(examine_tools(choose_tools(names) if names else every_tool(), load_models=bool(names)))
+    failure, judge = None, None
+    try:
+        judge = run(examine_judge(connect(settings), settings))
+    except AmicusError as error:
+        failure = error
+    if as_json:
+        about = judge.model_dump() if judge else {"error": str(failure)}
+        show_json({"judge": about, "tools": [tool.model_dump() for tool in tools]})
+    else:
+        show_table(["tool", "status"], ([tool.name, tool.status] for tool in tools), text_columns=2)
+        if judge:
+            price = judge.price and f"${judge.price.input:g} in, ${judge.price.output:g} out, a million tokens"
+            rows = [
+                ["provider", judge.provider],
+                ["tools", judge.tools],
+                ["logprobs", "yes" if judge.logprobs else "no: use --samples for finer scores"],
+                ["context size", f"{judge.context_size:,} tokens" if judge.context_size else "not stated"],
+                ["refuses", ", ".join(judge.refused) or "nothing"],
+                ["price", price or "not known"],
+            ]
+            show_table(["judge", judge.judge], rows, text_columns=2)
+    if failure:
+        raise failure

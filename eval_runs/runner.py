@@ -1,0 +1,27 @@
+"""Where and how the items of a batch are graded: here, on a cluster, or through a provider's batch jobs."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from amicus.agent.grader import Grader
+from amicus.agent.trace import Trace
+from amicus.item import Item
+from amicus.verdict import Verdict
+
+
+class Runner(NamedTuple):
+    """`grade` takes an item, the plan and the item's trace. `window` items are in flight at once."""
+
+    grade: Callable[[Item, str, Trace], Awaitable[Verdict]]
+    window: int
+
+
+# Given the grader and the run's folder, once the plan is written.
+OpenRunner = Callable[[Grader, Path | None], AbstractAsyncContextManager[Runner]]
+
+
+@asynccontextmanager
+async def here(grader: Grader, folder: Path | None) -> AsyncIterator[Runner]:
+    yield Runner(grader.grade, grader.client.gate.concurrency)
