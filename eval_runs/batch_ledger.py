@@ -1,0 +1,81 @@
+"""`batch_jobs.db`: which request is in which batch job, and the replies that no item has stored yet."""
+
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from amicus.errors import too_new
+
+FORMAT_VERSION = 1
+FILE = "batch_jobs.db"
+
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE IF NOT EXISTS jobs (file TEXT PRIMARY KEY, id TEXT);
+CREATE TABLE IF NOT EXISTS requests (key TEXT PRIMARY KEY, file TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, body BLOB NOT NULL);
+"""
+
+
+class Job(NamedTuple):
+    """A job is known by its input file, which exists before the job has an id."""
+
+    file: str
+    id: str | None = None
+
+
+class Ledger:
+    def __init__(self, folder: Path | None) -> None:
+        """With no folder, the ledger is a temporary file that goes when it is closed."""
+        self.path = folder and folder / FILE
+        self._db = sqlite3.connect(self.path or "")
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            self._db.close()
+            raise too_new(self.path, version, FORMAT_VERSION)
+        self._db.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def begin(self, job: Job, keys: Iterable[str]) -> None:
+        with self._db:
+            self._db.execute("REPLACE INTO jobs VALUES (?, ?)", job)
+            self._db.executemany("REPLACE INTO requests VALUES (?, ?)", ((key, job.file) for key in keys))
+
+    def update(self, job: Job) -> None:
+        self.begin(job, ())
+
+    def end(self, job: Job) -> list[str]:
+        """Forget a job, and return the keys of its requests."""
+        with self._db:
+            keys = self._db.execute("SELECT key FROM requests WHERE file = ?", [job.file]).fetchall()
+            self._db.execute("DELETE FROM requests WHERE file = ?", [job.file])
+            self._db.execute("DELETE FROM jobs WHERE file = ?", [job.file])
+        return [key for (key,) in keys]
+
+    def jobs(self) -> list[Job]:
+        return [Job(*row) for row in self._db.execute("SELECT file, id FROM jobs")]
+
+    def job_of(self, key: str) -> Job | None:
+        query = "SELECT file, id FROM requests JOIN jobs USING (file) WHERE key = ?"
+        row = self._db.execute(query, [key]).fetchone()
+        return Job(*row) if row else None
+
+    def keep(self, key: str, body: bytes) -> None:
+        """Not committed until the job ends, since until then the reply can be fetched again."""
+        self._db.execute("REPLACE INTO replies VALUES (?, ?)", [key, body])
+
+    def has_reply(self, key: str) -> bool:
+        """A reply counts once its whole job is collected, so that a round stays together."""
+        query = "SELECT 1 FROM replies LEFT JOIN requests USING (key) WHERE key = ? AND file IS NULL"
+        return self._db.execute(query, [key]).fetchone() is not None
+
+    def reply(self, key: str) -> bytes:
+        return bytes(self._db.execute("SELECT body FROM replies WHERE key = ?", [key]).fetchone()[0])
+
+    def drop_replies(self, keys: Iterable[str]) -> None:
+        with self._db:
+            self._db.executemany("DELETE FROM replies WHERE key = ?", ((key,) for key in keys))
