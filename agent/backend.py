@@ -1,11 +1,13 @@
 """Any LangChain chat model as a judge."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import msgspec
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
+from langsmith import tracing_context
 
 from amicus._loop import on_callers_loop
 from amicus.agent.faults import Fault, Kind, classify
@@ -19,6 +21,11 @@ from amicus.events import Call, Reply
 from amicus.verdict import Usage
 
 _MOST_REPLY_TOKENS = 16_000
+
+
+def untraced() -> AbstractContextManager[None]:
+    """LANGSMITH_TRACING in a user's shell would upload every prompt."""
+    return tracing_context(enabled=False)
 
 
 class Backend:
@@ -52,7 +59,8 @@ class Backend:
     async def send(self, request: Request) -> Reply:
         """One request, with no retry. Whatever goes wrong is raised as a `Fault`."""
         try:
-            message = await self.invoke(request)
+            with untraced():
+                message = await self.invoke(request)
         except (Fault, AmicusError):
             raise
         except Exception as error:

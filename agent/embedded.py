@@ -120,7 +120,7 @@ class Embedded(Backend):
 
     @property
     def identity(self) -> str:
-        return f"{self.name} ({stamp(self.model.model_name)})"
+        return f"{self.name} ({stamp(self.model.model_name, 'writer')})"
 
     async def prepare(self) -> None:
         await load("writer", self.model.model_name)

@@ -164,7 +164,11 @@ class Endpoint(Backend):
         try:
             return await super().send(request)
         except Fault as fault:
-            # Some servers quote the key that they refuse.
-            for secret in self._secrets:
-                fault.cause = fault.cause.replace(secret, "[hidden]")
+            fault.cause = self.without_secrets(fault.cause)
             raise
+
+    def without_secrets(self, text: str) -> str:
+        """Some servers quote the key that they refuse."""
+        for secret in self._secrets:
+            text = text.replace(secret, "[hidden]")
+        return text

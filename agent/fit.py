@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from amicus.analysis.fusion import Formula
 from amicus.errors import InputError, invalid, too_new
 from amicus.evidence import Evidence
+from amicus.scale import Scale
 from amicus.verdict import Score
 
 FORMAT_VERSION = 1
@@ -53,3 +54,15 @@ def inputs_of(scores: Mapping[str, Score], evidence: Iterable[Evidence]) -> dict
             if entry.value is not None:
                 inputs[entry.tool] = entry.value
     return inputs
+
+
+def fitted(score: Score, value: float, scale: Scale, formula: Formula | None = None) -> Score:
+    """The score with a fused value. The judge's own is kept beside it."""
+    update = {
+        "value": value,
+        "method": "fitted",
+        "judged": score.value,
+        "interval": formula.interval(value) if formula else None,
+        "label": score.label and scale.nearest(value),
+    }
+    return score.model_copy(update=update)

@@ -16,10 +16,10 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command
-from langsmith import tracing_context
 
 from amicus._loop import gather
 from amicus.agent import scoring
+from amicus.agent.backend import untraced
 from amicus.agent.client import Client
 from amicus.agent.form import Form
 from amicus.agent.reading import Unreadable
@@ -174,8 +174,7 @@ graph = builder.compile(name="amicus")
 async def deliberate(messages: list[BaseMessage], case: Case) -> Scores:
     """Run the graph to its scores. Raises `Unscorable` if there are none."""
     steps = 2 * (case.rounds + _REPAIRS + 4)
-    # LANGSMITH_TRACING in a user's shell would upload every prompt.
-    with tracing_context(enabled=False):
+    with untraced():
         state = await graph.ainvoke(State(messages=messages), {"recursion_limit": steps}, context=case)
     scores: Scores = state["scores"]
     return scores

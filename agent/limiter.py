@@ -12,10 +12,13 @@ from asyncio_throttle.throttler import Throttler
 
 from amicus.agent.faults import Kind
 from amicus.agent.gate import Demand, Outcome
-from amicus.agent.pace import Pace
+from amicus.agent.pace import Pace, Sent
 
 # The server's clock sees requests a little closer together than we sent them, so a second has margin.
 _SECOND = 1.03
+_WINDOW = 1.012
+# Requests in flight are only estimates.
+_TRUST = 0.992
 _CATCH_UP = 0.02
 _FIRST_CONNECTION = 0.25
 
@@ -26,13 +29,11 @@ class Limits(NamedTuple):
     tpm: float | None = None
 
 
-@dataclass(eq=False)
-class Turn:
+@dataclass(eq=False, kw_only=True)
+class Turn(Sent):
     demand: Demand
     limits: Limits
     granted: asyncio.Future[None]
-    sent_at: float = 0
-    tokens: float = 0
 
 
 class Limiter:
@@ -56,7 +57,7 @@ class Limiter:
         self._reply_tokens: float | None = None
 
     async def enter(self, demand: Demand, limits: Limits) -> Turn:
-        turn = Turn(demand, limits, asyncio.get_running_loop().create_future())
+        turn = Turn(demand=demand, limits=limits, granted=asyncio.get_running_loop().create_future())
         self._limits[limits] += 1
         self._queues[not demand.continuing].append(turn)
         self._changed.set()
@@ -72,7 +73,7 @@ class Limiter:
     def leave(self, turn: Turn, outcome: Outcome) -> None:
         if outcome.fault is Kind.THROTTLED:
             self._was_refused = True
-            self._pace.refused(turn.sent_at, time.monotonic(), outcome.retry_after)
+            self._pace.refused(turn, time.monotonic(), outcome.retry_after)
         elif usage := outcome.usage:
             self._pace.served(outcome.headers)
             if usage.input_tokens:
@@ -80,7 +81,7 @@ class Limiter:
         self._release(turn)
 
     def _release(self, turn: Turn) -> None:
-        self._open -= bool(turn.sent_at)
+        self._open -= bool(turn.at)
         self._limits -= Counter([turn.limits])
         self._changed.set()
 
@@ -116,13 +117,13 @@ class Limiter:
         if self._open >= min(limits.concurrency for limits in self._limits):
             return math.inf
         due = max(self._pace.paused_until, self._requests_due, self._tokens_due)
-        while self._last_second and self._last_second[0].sent_at < now - _SECOND:
+        while self._last_second and self._last_second[0].at < now - _WINDOW:
             self._last_second.popleft()
         # Fitting large requests into whole seconds wastes allowance, so do it only if the server insists.
         allowance, tokens = self._rates()[1], self._estimate(turn.demand)
         if self._last_second and (tokens < allowance / 8 or self._was_refused):
-            excess = sum(sent.tokens for sent in self._last_second) + tokens - allowance
-            due = max(due, self._last_second[0].sent_at + _SECOND) if excess > 0 else due
+            excess = sum(sent.tokens for sent in self._last_second) + tokens - allowance * _TRUST
+            due = max(due, self._last_second[0].at + _WINDOW) if excess > 0 else due
         return due
 
     async def _serve(self) -> None:
@@ -145,7 +146,7 @@ class Limiter:
 
     def _grant(self, turn: Turn) -> None:
         now, (requests, tokens) = time.monotonic(), self._rates()
-        turn.sent_at, turn.tokens = now, self._estimate(turn.demand)
+        turn.at, turn.tokens = now, self._estimate(turn.demand)
         # The first request also opens the connection, so it arrives late.
         start = now + _FIRST_CONNECTION if not self._requests_due else now - _CATCH_UP
         self._requests_due = max(self._requests_due, start) + _SECOND / requests if requests < math.inf else now
@@ -153,5 +154,5 @@ class Limiter:
             self._tokens_due = max(self._tokens_due, start) + turn.tokens * _SECOND / tokens
             self._last_second.append(turn)
         self._open += 1
-        self._pace.sent(now)
+        self._pace.sent(turn)
         turn.granted.set_result(None)

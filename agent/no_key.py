@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from amicus._loop import gather
 from amicus.agent.choose_tools import informs
-from amicus.agent.fit import JUDGE, Fit, inputs_of
+from amicus.agent.fit import JUDGE, Fit, fitted, inputs_of
 from amicus.agent.toolbox import Toolbox
 from amicus.analysis.fusion import Formula
 from amicus.events import Call
@@ -27,19 +27,13 @@ _JUDGES_SHARE = 0.1
 WEAK = "Weak: no tool informs this criterion, so this is a small model's guess."
 
 
-def fitted(score: Score, value: float, scale: Scale, margin: float | None = None) -> Score:
-    """The score with a fused value. The judge's own is kept beside it."""
-    interval = None if margin is None else (max(value - margin, scale.low), min(value + margin, scale.high))
-    label = score.label and scale.nearest(value)
-    update = {"value": value, "method": "fitted", "judged": score.value, "interval": interval, "label": label}
-    return score.model_copy(update=update)
-
-
 class NoKeyFusion:
     def __init__(self, rubric: Rubric, tools: Sequence[Tool]) -> None:
         self._rubric = rubric
         self._cards = {tool.card.name: tool.card for tool in tools}
         self.formulas = _shipped(rubric, tools)
+
+    keeps_scales = True
 
     def describe(self) -> str:
         return f"built in ({digest(self.formulas)[:8]})"
@@ -72,7 +66,7 @@ class NoKeyFusion:
         relevant = [entry for name, entry in evidence.items() if informs(self._cards[name], criterion)]
         for formula in self.formulas.get(criterion.name, ()):
             if formula.applies(inputs) and formula.terms.keys() <= inputs.keys():
-                result = fitted(score, formula.predict(inputs, scale), scale, formula.margin)
+                result = fitted(score, formula.predict(inputs), scale, formula)
                 return _explained(result, f"By fitted weights: {_main_pulls(formula, inputs)}.", relevant)
         shares = {entry.tool: share for entry in relevant if (share := self._share(entry)) is not None}
         if not shares:

@@ -29,6 +29,8 @@ class Term(BaseModel):
 class Formula(BaseModel):
     """`margin` is the half-width of the 90% interval. `only_above` limits the items that it applies to."""
 
+    low: FiniteFloat
+    high: FiniteFloat
     usual: FiniteFloat
     terms: dict[str, Term]
     margin: FiniteFloat = 0
@@ -40,8 +42,11 @@ class Formula(BaseModel):
     def pulls(self, inputs: Mapping[str, float]) -> dict[str, float]:
         return {name: term.pull(inputs.get(name)) for name, term in self.terms.items()}
 
-    def predict(self, inputs: Mapping[str, float], scale: Scale) -> float:
-        return min(max(self.usual + sum(self.pulls(inputs).values()), scale.low), scale.high)
+    def predict(self, inputs: Mapping[str, float]) -> float:
+        return min(max(self.usual + sum(self.pulls(inputs).values()), self.low), self.high)
+
+    def interval(self, value: float) -> tuple[float, float]:
+        return max(value - self.margin, self.low), min(value + self.margin, self.high)
 
 
 def _ridge(x: Floats, y: Floats, penalty: float, signs: Floats) -> Floats:
@@ -66,6 +71,9 @@ def learn(
     """
     table = np.array([[row.get(name, np.nan) for name in signs] for row in rows]).reshape(len(rows), -1)
     varies = np.array([len(np.unique(column[np.isfinite(column)])) > 1 for column in table.T], dtype=bool)
+    # People may have rated on another scale than the rubric's.
+    on_scale = scale.low <= human.min() and human.max() <= scale.high
+    least, most = (scale.low, scale.high) if on_scale else (float(human.min()), float(human.max()))
     names, table = [name for name, kept in zip(signs, varies, strict=True) if kept], table[:, varies]
     low, high = _ranges(table)
     table = table.clip(low, high)
@@ -80,7 +88,7 @@ def learn(
             centre = x[train].mean(axis=0)
             weights = _ridge(x[train] - centre, human[train], penalty, sides)
             held_out[test] = human[train].mean() + (x[test] - centre) @ weights
-        return np.asarray(np.abs(held_out.clip(scale.low, scale.high) - human))
+        return np.asarray(np.abs(held_out.clip(least, most) - human))
 
     penalty, missed = min(
         ((p, errors(p)) for p in _PENALTIES), key=lambda tried: float(np.mean(tried[1] ** 2))
@@ -94,7 +102,7 @@ def learn(
         if weights[i]
     }
     rank = min(math.ceil((len(missed) + 1) * COVERAGE), len(missed))
-    return Formula(usual=_short(human.mean()), terms=terms, margin=_short(np.sort(missed)[rank - 1]))
+    return Formula(low=least, high=most, usual=_short(human.mean()), terms=terms, margin=_short(np.sort(missed)[rank - 1]))
 
 
 def _ranges(table: Floats) -> tuple[Floats, Floats]:

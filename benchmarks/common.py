@@ -37,7 +37,11 @@ def read_lines(path: Path, limit: int | None = None) -> list[dict]:
 
 
 def read_items(data: Path, name: str, limit: int | None = None) -> list[Item]:
-    return [Item(**row) for row in read_lines(data / f"{name}.jsonl", limit or DATA[name][1])]
+    rows = read_lines(data / f"{name}.jsonl", limit or DATA[name][1])
+    if name == "qags_cnndm":
+        # Its labels are shares from 0 to 1, and the rubric's scale is 1 to 5.
+        rows = [row | {"human": {"consistency": 1 + 4 * row["human"]["consistency"]}} for row in rows]
+    return [Item(**row) for row in rows]
 
 
 def evidence_of(

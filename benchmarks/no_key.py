@@ -77,7 +77,7 @@ def out_of_fold(rubric: str, criterion: Criterion, rows: Sequence[dict], items: 
             # With no formula, as for groundedness without a context, the judge's own score stands.
             formula = next(usable, None)
             scores[i] = (
-                formula.predict(rows[i], criterion.scale) if formula else rows[i][f"judge.{criterion.name}"]
+                formula.predict(rows[i]) if formula else rows[i][f"judge.{criterion.name}"]
             )
     return scores
 

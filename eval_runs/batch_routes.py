@@ -176,7 +176,5 @@ class Routes:
             if fault.kind not in _PASSING or tried == tries:
                 break
             await asyncio.sleep(fault.retry_after or pause)
-        message = f"{self._endpoint.identity}, on {doing}: {fault}"
-        for secret in self._endpoint._secrets:
-            message = message.replace(secret, "[hidden]")
+        message = self._endpoint.without_secrets(f"{self._endpoint.identity}, on {doing}: {fault}")
         raise InputError(message) if fault.kind is Kind.SETUP else RunStopped(message)

@@ -115,10 +115,17 @@ def from_function(function: Callable[..., Any], **card: Any) -> FunctionTool:
 
 
 def from_langchain(wrapped: Any) -> FunctionTool:
+    from langsmith import tracing_context
+
     schema = wrapped.get_input_schema().model_fields
     parameters = {name: field for name, field in schema.items() if name in wrapped.args}
-    return FunctionTool(
-        lambda **given: wrapped.ainvoke(given), parameters, name=wrapped.name, measures=wrapped.description
+
+    async def invoke(**given: object) -> object:
+        # LANGSMITH_TRACING in a user's shell would upload the item.
+        with tracing_context(enabled=False):
+            return await wrapped.ainvoke(given)
+
+    return FunctionTool(invoke, parameters, name=wrapped.name, measures=wrapped.description
     )
 
 

@@ -13,7 +13,7 @@ _MARGIN = 12
 class Classifier(Model):
     def __init__(self, name: str, precision: str) -> None:
         super().__init__(name, precision, transformers.AutoModelForSequenceClassification)
-        self.classify = Batcher(self._classify, lambda pair: len(pair[0]) + len(pair[1]), room=8000)
+        self.classify = Batcher(self._classify, lambda pair: len(pair[0]) + len(pair[1]), room=5000)
 
     def _windows(self, first: str, second: str) -> list[tuple[str, str]]:
         room = self.window - _MARGIN

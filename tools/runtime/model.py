@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import transformers
 
+from amicus.tools.runtime.deberta import speed_up
 from amicus.tools.runtime.hub import fetch
 from amicus.tools.runtime.int8 import quantise
 
@@ -34,6 +35,7 @@ class Model:
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise ValueError(f"it was not trained for this work (it has no {missing[0]})")
         self.network.eval().requires_grad_(False).to(self.device)
+        speed_up(self.network)
         if precision == "int8" and self.device.type == "cpu":
             # The decoders of BART and T5 have outliers that 8 bits cannot hold.
             quantise(self.network.get_encoder() if self.network.config.is_encoder_decoder else self.network)

@@ -7,20 +7,22 @@ from amicus.errors import unknown
 
 # For these, 8 bits move agreement with people by less than 0.01: see benchmarks/tool_speed.py.
 _INT8_BY_DEFAULT = {"MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "facebook/bart-large-cnn"}
+_INT8_AS_JUDGE = {"HuggingFaceTB/SmolLM2-135M-Instruct"}
 _PRECISIONS = ("int8", "float32", "bfloat16")
 
 
-def precision_of(model: str) -> str:
-    chosen = os.environ.get("AMICUS_PRECISION") or ("int8" if model in _INT8_BY_DEFAULT else "float32")
+def precision_of(model: str, kind: str = "") -> str:
+    measured = _INT8_AS_JUDGE if kind == "writer" else _INT8_BY_DEFAULT
+    chosen = os.environ.get("AMICUS_PRECISION") or ("int8" if model in measured else "float32")
     if chosen not in _PRECISIONS:
         raise unknown("AMICUS_PRECISION", chosen, _PRECISIONS)
     return chosen
 
 
-def stamp(model: str) -> str:
+def stamp(model: str, kind: str = "") -> str:
     """Changes when a model's results may: with its precision, or when its folder is written to."""
     folder = Path(model).expanduser()
     if not folder.is_dir():
-        return precision_of(model)
+        return precision_of(model, kind)
     written = max((file.stat().st_mtime for file in folder.iterdir()), default=0)
-    return f"{precision_of(model)} {folder.resolve()} {written}"
+    return f"{precision_of(model, kind)} {folder.resolve()} {written}"
