@@ -6,7 +6,7 @@ from datetime import timedelta
 from amicus.app.terminal import number, say, show_table
 from amicus.eval_runs.estimate import Estimate
 from amicus.eval_runs.run import Run
-from amicus.eval_runs.summary import Summary
+from amicus.eval_runs.summary import Corrected, Mean, Summary
 
 _FEW_ITEMS = 10
 
@@ -22,9 +22,9 @@ def show_summary(summary: Summary, run: Run) -> None:
             ),
         )
     show_table(
-        ["criterion", "scale", "mean", "scored", "unscored"],
+        ["criterion", "scale", "mean", "95% interval", "scored", "unscored"],
         (
-            [name, criteria[name].scale, number(m.mean), m.scored, m.unscored]
+            [name, criteria[name].scale, number(m.mean), span(m.interval), m.scored, m.unscored]
             for name, m in summary.criteria.items()
         ),
         text_columns=2,
@@ -33,11 +33,33 @@ def show_summary(summary: Summary, run: Run) -> None:
         rows = []
         for system, means in summary.systems.items():
             first = next(iter(means.values()))
-            rows.append(
-                [system, *(number(mean.mean) for mean in means.values()), first.scored, first.unscored]
-            )
+            rows.append([system, *map(_with_interval, means.values()), first.scored, first.unscored])
         show_table(["system", *criteria, "scored", "unscored"], rows)
+    if any(mean.scored and not mean.interval for mean in summary.criteria.values()):
+        say("An interval needs scores that vary, from two or more groups (different inputs).", "dim")
+    _show_corrected(summary)
     show_footer(summary)
+
+
+def _show_corrected(summary: Summary) -> None:
+    rows = [
+        [system, name, number(mean.mean), _with_interval(corrected), corrected.labelled]
+        for system, means in [("all", summary.criteria), *summary.systems.items()]
+        for name, mean in means.items()
+        if (corrected := mean.prediction_powered)
+    ]
+    if rows:
+        show_table(["system", "criterion", "judge", "people, prediction-powered", "labels"], rows, 2)
+    for note in summary.notes:
+        say(note)
+
+
+def span(interval: tuple[float, float] | None, digits: int = 2) -> str:
+    return f"[{number(interval[0], digits)}, {number(interval[1], digits)}]" if interval else number(None)
+
+
+def _with_interval(mean: Mean | Corrected) -> str:
+    return f"{number(mean.mean)} {span(mean.interval)}" if mean.interval else number(mean.mean)
 
 
 def show_footer(summary: Summary) -> None:
@@ -45,6 +67,8 @@ def show_footer(summary: Summary) -> None:
     say(f"{summary.scored:,} of {summary.items:,} scored by {summary.judge}; {_counts(summary.methods)}.")
     say(f"Evidence: {_counts(summary.tool_calls)}.")
     say(f"Usage: {usage.requests:,} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out.")
+    if summary.cost is not None:
+        say(f"Cost: ${summary.cost:,.4f}.")
     for cause, count in summary.causes.items():
         say(f"{count:,} unscored: {cause}", "red")
     if summary.unscored:

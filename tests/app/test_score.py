@@ -22,7 +22,7 @@ def consulting(endpoint):
 def test_a_file_becomes_scores_with_evidence(score, amicus, consulting):
     result = score(ROWS, "--json")
     assert result.status == 0
-    assert result.json["criteria"]["quality"] == {"mean": 3.5, "scored": 2, "unscored": 0}
+    assert result.json["criteria"]["quality"].items() >= {"mean": 3.5, "scored": 2, "unscored": 0}.items()
     assert result.json["systems"]["two"]["quality"]["mean"] == 2
     first, second = amicus("export", "run").lines
     assert (first["id"], first["status"], first["error"], first["topic"]) == (
@@ -60,7 +60,8 @@ def test_the_trace_shows_every_step(score, amicus, consulting):
 def test_unscored_items_stay_out_of_means_and_are_retried(score, endpoint):
     endpoint.script = lambda body: "Score: 5" if "Cats" in output_of(body) else "No idea."
     result = score(ROWS, "--json")
-    assert (result.status, result.json["criteria"]["quality"]) == (3, {"mean": 5, "scored": 1, "unscored": 1})
+    assert result.status == 3
+    assert result.json["criteria"]["quality"].items() >= {"mean": 5, "scored": 1, "unscored": 1}.items()
     endpoint.requests.clear()
     endpoint.replies("Score: 1")
     result = score(ROWS, "--json")

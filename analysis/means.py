@@ -1,0 +1,75 @@
+"""Means with 95% intervals that respect groups, in closed form."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from amicus.analysis.resampling import Floats, Interval, Ints
+
+# With fewer, neither the judge's weight nor the spread of its errors can be estimated.
+FEWEST_LABELLED_GROUPS = 10
+
+
+class Estimate(NamedTuple):
+    value: float
+    interval: Interval | None
+
+
+def mean(values: Floats, groups: Ints) -> Estimate:
+    """The interval is the leave-one-group-out jackknife (CR3), and needs two groups.
+
+    With groups of one size, it is Student's interval for the groups' means.
+    """
+    value = float(values.mean())
+    distinct, groups = np.unique(groups, return_inverse=True)
+    count = len(distinct)
+    if count < 2:
+        return Estimate(value, None)
+    return Estimate(value, _interval(value, _pulls(values, groups, count), count, count - 1))
+
+
+def prediction_powered(scores: Floats, labels: Floats, groups: Ints) -> Estimate | None:
+    """The mean that people would give, from every score and a random few labels; the others are NaN.
+
+    This is the power-tuned estimate of PPI++, written as a regression estimate: the labels' mean, moved
+    by how far the labelled items' scores lie from all scores. The variance is summed by group, since
+    labelled and unlabelled items may share one. None if too few groups have a label.
+    """
+    distinct, groups = np.unique(groups, return_inverse=True)
+    count, known = len(distinct), ~np.isnan(labels)
+    labelled_groups = len(np.unique(groups[known]))
+    if labelled_groups < FEWEST_LABELLED_GROUPS:
+        return None
+    people = _pulls(labels[known], groups[known], count)
+    judge = _pulls(scores[known], groups[known], count)
+    # A judge that says nothing about the labels gets no weight, which leaves the labels' own mean.
+    varies = np.ptp(scores[known]) and judge.any()
+    weight = float(np.clip(people @ judge / (judge @ judge), 0, 1)) if varies else 0.0
+    value = float(labels[known].mean() + weight * (scores.mean() - scores[known].mean()))
+    if not np.ptp(labels[known]):
+        return Estimate(value, None)
+    pulls = people - weight * (judge - _pulls(scores, groups, count))
+    # The weight was fitted to the same labels, which costs a degree of freedom.
+    low, high = _interval(value, pulls, labelled_groups, labelled_groups - 2)
+    stretch = _stretch(pulls)
+    return Estimate(value, (low + min(stretch, 0), high + max(stretch, 0)))
+
+
+def _pulls(values: Floats, groups: Ints, count: int) -> Floats:
+    """How far the mean falls when each group is left out."""
+    deviations = np.bincount(groups, values - values.mean(), count)
+    pulls: Floats = deviations / (len(values) - np.bincount(groups, minlength=count))
+    return pulls
+
+
+def _interval(value: float, pulls: Floats, groups: int, freedom: int) -> Interval:
+    variance = pulls @ pulls * (groups - 1) ** 2 / (groups * freedom)
+    margin = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
+    return value - margin, value + margin
+
+
+def _stretch(pulls: Floats) -> float:
+    """The Cornish-Fisher term for skew. A few labels tend to miss the long tail, so that side is widened."""
+    variance = pulls @ pulls
+    return float((2 * 1.96**2 + 1) / 6 * (pulls**3).sum() / variance) if variance else 0.0

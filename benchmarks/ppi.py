@@ -1,0 +1,68 @@
+"""Coverage and width of prediction-powered intervals on SummEval, with the recorded scores of gpt-4o.
+
+Each trial draws articles with replacement and hides all but a random few labels. The truth is the experts'
+mean over the whole data set. Without replacement the intervals would look better than they are, since they
+also allow for the choice of articles.
+"""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from amicus.analysis.means import mean, prediction_powered
+from amicus.analysis.resampling import Floats, codes
+
+CRITERIA = ("coherence", "consistency", "fluency", "relevance")
+
+
+def read(path: Path) -> list[dict[str, Any]]:
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def trial(scores: Floats, labels: Floats, count: int, rng: np.random.Generator) -> list[tuple[bool, float]]:
+    """Whether each interval holds the truth, and its width. The arrays have a row for each article."""
+    articles, systems = scores.shape
+    drawn, groups = rng.integers(articles, size=articles), np.repeat(np.arange(articles), systems)
+    judged, people = scores[drawn].ravel(), labels[drawn].ravel()
+    known = rng.permutation(len(groups)) < count
+    estimates = [
+        prediction_powered(judged, np.where(known, people, np.nan), groups),
+        mean(people[known], groups[known]),
+        mean(judged, groups),
+    ]
+    # A trial with no interval counts as a miss.
+    intervals = [(estimate and estimate.interval) or (np.nan, np.nan) for estimate in estimates]
+    return [(low <= labels.mean() <= high, high - low) for low, high in intervals]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with summeval.jsonl and recorded/")
+    parser.add_argument("--trials", type=int, default=1600)
+    arguments = parser.parse_args()
+    rows = sorted(read(arguments.data / "summeval.jsonl"), key=lambda row: (row["group"], row["system"]))
+    judged = {row["id"]: row["scores"]["gpt-4o"] for row in read(arguments.data / "recorded/summeval.jsonl")}
+    articles = codes([row["group"] for row in rows]).max() + 1
+    rng = np.random.default_rng(0)
+    print("| mean of | labels | criterion | prediction-powered | labels alone | judge alone | no interval |")
+    print("|---|---|---|---|---|---|---|")
+    for scope, count in [("the run", 50), ("the run", 200), ("one system", 30)]:
+        for name in CRITERIA:
+            scores = np.array([judged[row["id"]][name] for row in rows], dtype=float).reshape(articles, -1)
+            labels = np.array([row["human"][name] for row in rows], dtype=float).reshape(articles, -1)
+            results = []
+            for number in range(arguments.trials):
+                system = number % scores.shape[1]
+                part = slice(None) if scope == "the run" else slice(system, system + 1)
+                results.append(trial(scores[:, part], labels[:, part], count, rng))
+            cells = [f"{covered:.1%}, {width:.2f}" for covered, width in np.nanmean(results, axis=0)]
+            missing = np.isnan(np.array(results)[:, 0, 1]).mean()
+            print("|", " | ".join([scope, str(count), name, *cells, f"{missing:.1%}"]), "|")
+
+
+if __name__ == "__main__":
+    main()
