@@ -18,7 +18,7 @@ Source = str | Path | Iterable[Row | Mapping[str, Any]]
 def read_rows(source: Source, kind: type[R]) -> Iterator[tuple[str, R]]:
     """Each row with its place, for messages. A row without an id gets its number."""
     number = 0
-    for number, (where, record) in enumerate(_records(source), 1):
+    for number, (where, record) in enumerate(records(source), 1):
         yield where, to_row(record, kind, where, number)
     if not number and isinstance(source, str | Path):
         raise InputError(f"{source} has no rows.")
@@ -34,7 +34,8 @@ def to_row(record: object, kind: type[R], where: str, number: int = 1) -> R:
     return row if row.id else row.model_copy(update={"id": str(number)})
 
 
-def _records(source: Source) -> Iterator[tuple[str, object]]:
+def records(source: Source) -> Iterator[tuple[str, object]]:
+    """Each row as it was written, unchecked, with its place."""
     if not isinstance(source, str | Path):
         yield from ((f"Row {number}", record) for number, record in enumerate(source, 1))
         return

@@ -1,0 +1,187 @@
+"""How well scores follow people's labels, with intervals that resample whole groups."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BaseModel
+from scipy.sparse import csr_array
+
+from amicus.analysis import correlation
+from amicus.analysis.correlation import COEFFICIENTS, ratio
+from amicus.analysis.resampling import Floats, Interval, Ints, group_counts, percentiles
+
+FEWEST_POINTS = 3
+FEWEST_GROUPS = 5
+_RESAMPLES = 500
+# These three bound the time and memory that the intervals of a large table take.
+_MOST_BLOCKS = 2000
+_MOST_ROWS = 5000
+_MOST_SYSTEMS = 1000
+
+
+class Statistic(BaseModel):
+    """`value` is None where the data do not define it. The interval is at 95%."""
+
+    value: float | None = None
+    interval: Interval | None = None
+
+    @classmethod
+    def of(cls, value: float, resampled: Floats | None = None) -> "Statistic":
+        if not np.isfinite(value):
+            return cls()
+        return cls(value=value, interval=None if resampled is None else percentiles(resampled))
+
+
+class Level(BaseModel):
+    """Correlations over `count` items, groups or systems. `note` says what is missing and why."""
+
+    count: int
+    pearson: Statistic = Statistic()
+    spearman: Statistic = Statistic()
+    kendall: Statistic = Statistic()
+    note: str | None = None
+
+
+class Levels(BaseModel):
+    """A level is None if the items have no groups, or no systems."""
+
+    item: Level
+    group: Level | None = None
+    system: Level | None = None
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A score and a label for each item. Groups and systems are codes; system -1 is none."""
+
+    scores: Floats
+    human: Floats
+    groups: Ints
+    systems: Ints
+
+    def against(self, scores: Floats, human: Floats) -> "Sample":
+        """Other columns for the same items, without the items where either is NaN."""
+        kept = ~np.isnan(scores + human)
+        return Sample(scores[kept], human[kept], self.groups[kept], self.systems[kept])
+
+    @cached_property
+    def blocks(self) -> Ints:
+        """What is resampled: groups or, if there are very many, random bundles of whole groups."""
+        distinct, inverse = np.unique(self.groups, return_inverse=True)
+        return (np.random.default_rng(0).permutation(len(distinct)) % _MOST_BLOCKS)[inverse]
+
+    @cached_property
+    def draws(self) -> Floats | None:
+        count = int(self.blocks.max(initial=-1)) + 1
+        return group_counts(count, _RESAMPLES) if count >= FEWEST_GROUPS else None
+
+    def resampled_means(self, columns: Floats, rows: Ints) -> Floats | None:
+        """The mean of each column in each resample. `rows` are the items that the values belong to."""
+        if self.draws is None or len(np.unique(self.blocks[rows])) < FEWEST_GROUPS:
+            return None
+        columns = np.column_stack([np.ones(len(rows)), columns])
+        sums = [np.bincount(self.blocks[rows], column, self.draws.shape[1]) for column in columns.T]
+        totals = self.draws @ np.transpose(sums)
+        return ratio(totals[:, 1:], totals[:, :1])
+
+
+def spearman(scores: ArrayLike, human: ArrayLike) -> float | None:
+    """None if either side is constant."""
+    value = correlation.of_sample(np.asarray(scores, dtype=float), np.asarray(human, dtype=float))[1]
+    return None if np.isnan(value) else float(value)
+
+
+def levels(sample: Sample, intervals: bool = True) -> Levels:
+    grouped = len(np.unique(sample.groups)) < len(sample.groups)
+    return Levels(
+        item=_item_level(sample, intervals),
+        group=_group_level(sample, intervals) if grouped else None,
+        system=_system_level(sample, intervals) if (sample.systems >= 0).any() else None,
+    )
+
+
+def system_means(sample: Sample) -> tuple[Floats, Floats]:
+    named = np.unique(sample.systems[sample.systems >= 0])
+    sizes, scores, human = (
+        np.bincount(sample.systems + 1, side)[named + 1] for side in (None, sample.scores, sample.human)
+    )
+    return _tied(scores / sizes), _tied(human / sizes)
+
+
+def _tied(means: Floats) -> Floats:
+    """Equal means must tie, whatever the order in which their terms were added."""
+    fraction, exponent = np.frexp(means)
+    return np.ldexp(fraction.round(12), exponent)
+
+
+def _item_level(sample: Sample, intervals: bool) -> Level:
+    count = len(sample.scores)
+    if cause := _undefined(sample.scores, sample.human, "item"):
+        return Level(count=count, note=cause)
+    values = correlation.of_sample(sample.scores, sample.human)
+    if not intervals or sample.draws is None:
+        return _level(count, values, None)
+    # A large table is resampled in part, and the spread shrunk by the square root of that part.
+    blocks = sample.draws.shape[1]
+    taken = min(blocks, max(30, blocks * _MOST_ROWS // count))
+    kept = sample.blocks < taken
+    x, y = sample.scores[kept], sample.human[kept]
+    draws = sample.draws if taken == blocks else group_counts(taken, _RESAMPLES)
+    parts = np.array_split(draws, min(_RESAMPLES, 1 + len(x) // 200))
+    resampled = np.vstack([correlation.of_resamples(x, y, part[:, sample.blocks[kept]]) for part in parts])
+    spread = (resampled - correlation.of_sample(x, y)) * np.sqrt(taken / blocks)
+    return _level(count, values, (values + spread).clip(-1, 1))
+
+
+def _group_level(sample: Sample, intervals: bool) -> Level:
+    """The mean of the correlations within each group."""
+    order = np.argsort(sample.groups, kind="stable")
+    _, starts, sizes = np.unique(sample.groups[order], return_index=True, return_counts=True)
+    within = np.empty((len(sizes), 3))
+    for size in np.unique(sizes):
+        rows = order[starts[sizes == size, None] + np.arange(size)]
+        within[sizes == size] = correlation.of_rows(sample.scores[rows], sample.human[rows])
+    defined = ~np.isnan(within).any(1)
+    if not defined.any():
+        return Level(count=0, note="In every group, the scores or the labels are constant.")
+    resampled = sample.resampled_means(within[defined], order[starts[defined]]) if intervals else None
+    level = _level(int(defined.sum()), within[defined].mean(0), resampled)
+    if left := int((~defined).sum()):
+        level.note = f"Left out {left:,} of {len(sizes):,} groups, where scores or labels are constant."
+    return level
+
+
+def _system_level(sample: Sample, intervals: bool) -> Level:
+    """The correlation of the systems' means. The systems stay fixed while groups are resampled."""
+    scores, human = system_means(sample)
+    if cause := _undefined(scores, human, "system"):
+        return Level(count=len(scores), note=cause)
+    resampled = None
+    if intervals and sample.draws is not None and len(scores) <= _MOST_SYSTEMS:
+        named = sample.systems >= 0
+        cells = sample.blocks[named], np.unique(sample.systems[named], return_inverse=True)[1]
+        sizes, x, y = (
+            sample.draws @ csr_array((side[named], cells), shape=(sample.draws.shape[1], len(scores)))
+            for side in (np.ones(len(named)), sample.scores, sample.human)
+        )
+        resampled = correlation.of_rows(_tied(ratio(x, sizes)), _tied(ratio(y, sizes)))
+    return _level(len(scores), correlation.of_sample(scores, human), resampled)
+
+
+def _undefined(scores: Floats, human: Floats, unit: str) -> str | None:
+    if len(scores) < FEWEST_POINTS:
+        return f"Too few {unit}s: a correlation needs {FEWEST_POINTS}, and this has {len(scores)}."
+    for name, side in (("scores", scores), ("labels", human)):
+        if not np.ptp(side):
+            return f"No correlation: the {name} are constant ({side[0]:g} for every {unit})."
+    return None
+
+
+def _level(count: int, values: Floats, resampled: Floats | None) -> Level:
+    found = {
+        name: Statistic.of(values[column], None if resampled is None else resampled[:, column])
+        for column, name in enumerate(COEFFICIENTS)
+    }
+    return Level.model_validate({"count": count, **found})

@@ -1,0 +1,70 @@
+"""`amicus agree`: scores against people's labels."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from amicus.app.options import AsJson
+from amicus.errors import InputError
+
+if TYPE_CHECKING:
+    from amicus.scale import Scale
+
+
+def agree(
+    source: Annotated[Path, Argument(metavar="RUN|TABLE", help="A run's folder, or a table of scores.")],
+    score: Annotated[str | None, Option(metavar="COL", help="A table's scores. a.b goes into JSON.")] = None,
+    human: Annotated[str | None, Option(metavar="COL", help="A table's labels from people.")] = None,
+    group: Annotated[str | None, Option(metavar="COL", help="Marks rows that share an input.")] = None,
+    system: Annotated[str | None, Option(metavar="COL", help="Who wrote each output.")] = None,
+    ratings: Annotated[str | None, Option(metavar="COL", help="Each rater's score, as a list.")] = None,
+    beside: Annotated[
+        list[str] | None, Option(metavar="COL", help="Other scores to show. Repeatable.")
+    ] = None,
+    scale: Annotated[
+        str | None, Option(help="Of a table's scores: 1-5, pass/fail, or bad,fair,good.")
+    ] = None,
+    human_scale: Annotated[str | None, Option(help="Of the labels, if it is not that of the scores.")] = None,
+    plot: Annotated[Path | None, Option(metavar="DIR", help="Write pictures to this folder.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure how well a judge's scores agree with people's labels."""
+    from amicus.app.terminal import err, plain, show_json
+    from amicus.app.views.agreement import show_agreement
+    from amicus.eval_runs.agreeing import agree_run, agree_table
+    from amicus.eval_runs.labels import Columns
+    from amicus.eval_runs.run import Run
+
+    theirs = _scale(human_scale, "--human-scale")
+    if not source.exists():
+        raise InputError(f"{source} does not exist. Give a run's folder or a table.")
+    if source.is_dir():
+        if any((score, human, group, system, ratings, beside, scale)):
+            raise InputError(
+                f"{source} is a folder. Columns and --scale are for tables; leave them out for a run."
+            )
+        report = agree_run(Run(source), theirs)
+    elif score and human:
+        columns = Columns(score, human, group, system, ratings, beside or ())
+        report = agree_table(source, columns, _scale(scale, "--scale"), theirs)
+    else:
+        raise InputError(f"{source} is a table, so name its columns with --score COL and --human COL.")
+    if plot:
+        from amicus.app.views.agreement_plots import write_plots
+
+        for path in write_plots(report, plot):
+            err.print(plain(f"Wrote {path}"))
+    (show_json if as_json else show_agreement)(report)
+
+
+def _scale(written: str | None, flag: str) -> "Scale | None":
+    from pydantic import ValidationError
+
+    from amicus.errors import invalid
+    from amicus.scale import Scale
+
+    try:
+        return Scale.model_validate(written) if written else None
+    except ValidationError as error:
+        raise invalid(flag, error) from error

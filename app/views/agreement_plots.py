@@ -1,0 +1,59 @@
+"""The pictures of `amicus agree`, one file a criterion."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from amicus.analysis.agreement import system_means
+from amicus.errors import InputError, needs_extra
+from amicus.eval_runs.agreeing import Agreement, Report
+
+try:
+    from matplotlib.figure import Figure
+except ImportError as error:
+    raise needs_extra("--plot", "plot") from error
+
+
+def write_plots(report: Report, folder: Path) -> list[Path]:
+    paths = []
+    for position, (name, found) in enumerate(report.criteria.items(), 1):
+        if not found.items:
+            continue
+        # The position keeps apart names that differ only in what a file name cannot hold.
+        stem = re.sub(r"\W+", "-", name).strip("-")[:60]
+        paths.append(folder / f"{position}-{stem}.png")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            _figure(name, found).savefig(paths[-1], dpi=150)
+        except OSError as error:
+            raise InputError(f"{paths[-1]} cannot be written: {error.strerror}") from error
+    return paths
+
+
+def _figure(name: str, found: Agreement) -> Figure:
+    columns = 3 if found.system else 2
+    figure = Figure(figsize=(4.2 * columns, 4), layout="constrained")
+    figure.suptitle(name, parse_math=False)
+    items, *systems, scorers = figure.subplots(1, columns)
+
+    points, counts = np.unique([found.sample.human, found.sample.scores], axis=1, return_counts=True)
+    items.scatter(
+        *points, s=np.maximum(6, min(300, 20 * counts.max()) * counts / counts.max()), alpha=0.5, lw=0
+    )
+    items.set(title="Items (area shows how many)", xlabel="people", ylabel="judge")
+    for axes in systems:
+        scores, human = system_means(found.sample)
+        axes.scatter(human, scores)
+        axes.set(title="System means", xlabel="people", ylabel="judge")
+
+    named = [("judge", found), ("a rater", found.raters), *found.tools.items()]
+    bars = [(label, levels.item.spearman) for label, levels in named if levels]
+    for row, (_, statistic) in enumerate(bars):
+        if statistic.value is not None:
+            scorers.barh(row, statistic.value, color="C7" if row else "C0")
+        if statistic.interval:
+            scorers.hlines(row, *statistic.interval, color="black")
+    scorers.set_yticks(range(len(bars)), [label for label, _ in bars], parse_math=False)
+    scorers.set(title="Item Spearman with people", ylim=(max(len(bars), 3) - 0.5, -0.5))
+    return figure
