@@ -82,7 +82,7 @@ def _counts(counts: dict[str, int]) -> str:
 
 def show_estimate(estimate: Estimate) -> None:
     cost = "not known; give --price" if estimate.cost is None else f"${estimate.cost:,.4f}"
-    rows = [
+    rows: list[list[object]] = [
         ["items", f"{estimate.items:,}"],
         ["requests", f"{estimate.requests:,}"],
         ["tokens in", f"{estimate.input_tokens:,}"],
