@@ -1,0 +1,81 @@
+"""How far a score moves, and whether chance could explain it. Groups are the unit throughout."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from amicus.analysis.resampling import Floats, Interval, Ints, bootstrap
+
+ALPHA = 0.05
+# A bootstrap of fewer groups gives intervals that are far too narrow.
+FEWEST_GROUPS = 10
+_FLIPS = 9999
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Effect:
+    """An estimate with its 95% interval, and the two-sided p-value of there being no effect."""
+
+    value: float
+    interval: Interval | None = None
+    p: float | None = None
+
+
+def mean_shift(differences: Floats, groups: Ints) -> Effect:
+    """The mean of paired differences. With too few groups it has no interval and no test."""
+    value = float(differences.mean())
+    if len(np.unique(groups)) < FEWEST_GROUPS:
+        return Effect(value)
+    interval = bootstrap(lambda rows: float(differences[rows].mean()), groups)
+    return Effect(value, interval, _sign_flips(differences, groups))
+
+
+def favour(
+    judged: Floats, human: Floats, trait: Floats, others: Sequence[Floats], groups: Ints
+) -> Effect | None:
+    """What the judge gives for a unit of `trait`, among outputs that people rate alike.
+
+    Labels are noisy, so a trait that goes with quality has a positive slope even for a fair judge. The
+    reverse regression errs the other way, and the test needs both to agree: the judge gives the trait
+    more at equal labels, and people give it less at equal scores. None if the slope cannot be known.
+    """
+
+    def slope(rows: Ints) -> float:
+        spread, rest = _residuals([trait[rows], judged[rows]], [c[rows] for c in (human, *others)])
+        return float(spread @ rest / (spread @ spread)) if spread @ spread > _ROUNDING else np.nan
+
+    if len(np.unique(groups)) < FEWEST_GROUPS or not np.ptp(human):
+        return None
+    value = slope(np.arange(len(judged)))
+    if np.isnan(value):
+        return None
+    forward = np.prod(_residuals([trait, judged], [human, *others]), axis=0)
+    reverse = np.prod(_residuals([trait, human], [judged, *others]), axis=0)
+    agree = forward.sum() * reverse.sum() < 0
+    p = max(_sign_flips(forward, groups), _sign_flips(reverse, groups)) if agree else 1.0
+    return Effect(value, bootstrap(slope, groups), p)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that holding each to a level keeps the chance of any false alarm within that level."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return [min(float(p), 1.0) for p in adjusted]
+
+
+def _residuals(columns: Sequence[Floats], controls: Sequence[Floats]) -> Floats:
+    """Each column, less what the controls explain of it."""
+    design, values = np.column_stack([np.ones(len(columns[0])), *controls]), np.column_stack(columns)
+    rest: Floats = values - design @ np.linalg.lstsq(design, values)[0]
+    return rest.T
+
+
+def _sign_flips(values: Floats, groups: Ints) -> float:
+    """Without an effect, each group's sum is as likely to have the other sign. This holds on any scale."""
+    sums = np.bincount(groups, values)
+    signs = np.random.default_rng(0).integers(2, size=(_FLIPS, len(sums)), dtype=np.int8) * 2 - 1
+    as_large = np.count_nonzero(np.abs(signs @ sums) >= abs(sums.sum()) - _ROUNDING)
+    return float(as_large + 1) / (_FLIPS + 1)

@@ -1,0 +1,49 @@
+"""`amicus audit`."""
+
+from typing import Annotated
+
+import typer
+
+from amicus.app.options import AsJson, DryRun, File, JudgeOptions, Limit, Out, with_judge_options
+from amicus.app.status import Status
+
+Sample = Annotated[
+    int, typer.Option(min=1, metavar="N", help="Items to alter. Each is graded up to 9 times.")
+]
+Own = Annotated[
+    list[str] | None,
+    typer.Option(metavar="SYSTEM", help="A system that is the judge's own model. Repeatable."),
+]
+
+
+@with_judge_options
+def audit(
+    file: File,
+    options: JudgeOptions,
+    sample: Sample = 50,
+    own: Own = None,
+    out: Out = None,
+    limit: Limit = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Test a judge for biases, by altering a sample of items and seeing how the scores move."""
+    from amicus.app.progress import ProgressBar
+    from amicus.app.running import new_folder, resumable
+    from amicus.app.terminal import show_json
+    from amicus.app.views.audit import show_audit
+    from amicus.app.views.summary import show_estimate
+    from amicus.eval_runs import audit as auditing
+    from amicus.eval_runs.judge import Judge
+
+    items = auditing.draw_sample(file, sample, limit)
+    if dry_run:
+        rows = auditing.with_alterations(items, options.batch_api)
+        estimate = Judge(**options.arguments()).estimate(rows, out=out)
+        return show_json(estimate) if as_json else show_estimate(estimate)
+    folder = out or new_folder(file)
+    with resumable(folder), ProgressBar() as progress:
+        report = auditing.audit(items, out=folder, own=own or (), on_event=progress, **options.arguments())
+    show_json(report) if as_json else show_audit(report)
+    if report.unscored:
+        raise typer.Exit(Status.INCOMPLETE)
