@@ -111,7 +111,8 @@ def audit(sample: Sequence[Item], *, out: str | Path, own: Sequence[str] = (), *
         )
     rows = list(with_alterations(sample, options.get("batch_api", False)))
     # With the cache, the same item again would get the same reply without being asked.
-    run = Judge(**options | {"cache": False}).run(rows, out=out)
+    options["cache"] = False
+    run = Judge(**options).run(rows, out=out)
     return _report(run, sample, {row.id for row in rows}, own)
 
 
