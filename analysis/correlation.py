@@ -14,7 +14,8 @@ _SHORT = 100
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
-    return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0)
+    """NaN, and no warning, where there is nothing to divide by."""
+    return above / np.where(below > 0, below, np.nan)
 
 
 def of_sample(x: Floats, y: Floats) -> Floats:

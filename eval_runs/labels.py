@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from amicus.errors import InputError, unknown
@@ -30,6 +31,12 @@ class Labelled:
     ratings: Sequence[float | None] = ()
     tools: Mapping[str, float] = field(default_factory=dict)
     reason: str = ""
+
+    def __post_init__(self) -> None:
+        # A mean written as 4.6667 would break true ties between systems, so the exact one replaces it.
+        given = [rating for rating in self.ratings if rating is not None]
+        if given and self.human is not None and abs(self.human - fmean(given)) < 1e-4:
+            self.human = fmean(given)
 
 
 @dataclass(frozen=True)

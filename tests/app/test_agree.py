@@ -73,3 +73,10 @@ def test_unieval_on_qags(amicus, write_items):
     column = "metrics.UniEval-consistency"
     report = amicus("agree", table, "--score", column, "--human", "human.consistency", "--json").json
     assert round(report["criteria"][column]["item"]["spearman"]["value"], 3) == 0.662
+
+
+def test_rounded_means_do_not_break_a_tie_between_systems(amicus, write_items):
+    rated = [("a", [1, 1, 2]), ("a", [1, 1, 2]), ("b", [1, 1, 1]), ("b", [1, 2, 2]), ("c", [3, 3, 3])]
+    rows = [{"s": ord(s), "system": s, "human": round(sum(r) / 3, 4), "ratings": r} for s, r in rated]
+    found = amicus("agree", write_items(rows), "--score", "s", "--human", "human", "--json").json
+    assert found["criteria"]["s"]["system"]["kendall"]["value"] == pytest.approx(2 / 6**0.5)
