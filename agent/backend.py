@@ -89,7 +89,9 @@ class Backend:
 
     def adapt(self, fault: Fault, notices: Notices) -> bool:
         """Give up the parameter that a fault names. True if the request is worth sending again."""
-        return any(self.refuse(parameter, notices) for parameter in fault.parameters if parameter in fault.sent)
+        return any(
+            self.refuse(parameter, notices) for parameter in fault.parameters if parameter in fault.sent
+        )
 
     def refuse(self, parameter: str, notices: Notices) -> bool:
         self.refused.add(parameter)

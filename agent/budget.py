@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from amicus.errors import InputError, RunStopped
 
-_AMOUNT = re.compile(r"\$?\s*([\d,_]*\.?\d+(?:e-?\d+)?)\s*([km]?)\s*(\$|usd|dollars?|t|tok|tokens?)?", re.IGNORECASE)
+_AMOUNT = re.compile(
+    r"\$?\s*((?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+)?(?<=\d)(?:e-?\d+)?)\s*([km]?)\s*(\$|usd|dollars?|t|tok|tokens?)?",
+    re.IGNORECASE,
+)
 
 
 class Price(NamedTuple):
@@ -14,6 +17,9 @@ class Price(NamedTuple):
 
     input: float
     output: float
+
+    def in_batch_jobs(self) -> "Price":
+        return Price(self.input / 2, self.output / 2)
 
     def of(self, input_tokens: float, output_tokens: float) -> float:
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
@@ -40,7 +46,9 @@ class Budget:
         match = _AMOUNT.fullmatch(str(written).strip())
         self.in_tokens = bool(match and (match[3] or "").lower().startswith("t"))
         if not match or (match[2] and not match[3]):
-            raise InputError(f"Write the budget '{written}' in dollars, as 2.50, or in tokens, as '500k tokens'.")
+            raise InputError(
+                f"Write the budget '{written}' in dollars, as 2.50, or in tokens, as '500k tokens'."
+            )
         self.limit = float(match[1].replace(",", "")) * {"": 1, "k": 1e3, "m": 1e6}[match[2].lower()]
         self.spent = 0.0
         self._reserved = 0.0
@@ -62,7 +70,9 @@ class Budget:
                 return amount
             if not self._open:
                 spent = f"{self.spent:,.0f}" if self.in_tokens else f"${self.spent:.4f}"
-                raise RunStopped(f"The budget of {self} cannot cover another request ({spent} spent). Raise it.")
+                raise RunStopped(
+                    f"The budget of {self} cannot cover another request ({spent} spent). Raise it."
+                )
             self._settled.clear()
             await self._settled.wait()
 

@@ -49,7 +49,9 @@ class Client:
         done = _in_flight.setdefault(key, asyncio.Event()) if self.cache else None
         try:
             reply = await self._fetch(request, trace)
-            trace.emit(Replied(key=key, model=self.backend.name, reply=reply, seconds=time.monotonic() - began))
+            trace.emit(
+                Replied(key=key, model=self.backend.name, reply=reply, seconds=time.monotonic() - began)
+            )
             if self.cache:
                 self.cache.put(key, reply.model_dump_json())
             return reply

@@ -22,7 +22,10 @@ _USUAL_REQUEST_TOKENS = 500
 
 
 def connect(
-    settings: Settings, model: BaseChatModel | None = None, gate: Gate | None = None, budget: Budget | None = None
+    settings: Settings,
+    model: BaseChatModel | None = None,
+    gate: Gate | None = None,
+    budget: Budget | None = None,
 ) -> Client:
     """`budget` is one that several judges share."""
     backend = _backend(settings, model)
@@ -38,7 +41,9 @@ def _backend(settings: Settings, model: BaseChatModel | None) -> Backend:
         return Endpoint(model)
     if model is not None:
         if not hasattr(model, "ainvoke"):
-            raise InputError(f"A judge is a model's name or a LangChain chat model, not {type(model).__name__}.")
+            raise InputError(
+                f"A judge is a model's name or a LangChain chat model, not {type(model).__name__}."
+            )
         return Backend(model)
     if not is_embedded(settings.judge):
         key = settings.api_key and settings.api_key.get_secret_value()
@@ -65,5 +70,7 @@ def _gate(settings: Settings, backend: Backend, budget: Budget | None) -> LocalG
     # A stated rate is there to be used, which takes enough requests in flight to cover slow replies.
     rates = [rate for rate in (settings.rpm, settings.tpm and settings.tpm / _USUAL_REQUEST_TOKENS) if rate]
     needed = min(round(min(rates, default=0) / 60 * _SLOW_REPLY_SECONDS), 256)
-    limits = Limits(settings.concurrency or max(backend.usual_concurrency, needed), settings.rpm, settings.tpm)
+    limits = Limits(
+        settings.concurrency or max(backend.usual_concurrency, needed), settings.rpm, settings.tpm
+    )
     return LocalGate(shared_limiter((backend.url, backend.name)), limits, budget, price)

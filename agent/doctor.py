@@ -79,14 +79,18 @@ async def _context_size(client: Client) -> int | None:
                 found = (await backend.model.root_async_client.get(path, cast_to=httpx2.Response)).json()
             listed = found.get("data") if isinstance(found, dict) else None
             if isinstance(listed, list) and len(listed) > 1:
-                found = [entry for entry in listed if isinstance(entry, dict) and entry.get("id") == backend.name]
+                found = [
+                    entry for entry in listed if isinstance(entry, dict) and entry.get("id") == backend.name
+                ]
             if size := next(_sizes(found), None):
                 return size
     return None
 
 
 def _sizes(found: Any) -> Iterator[int]:
-    entries = found.items() if isinstance(found, dict) else enumerate(found) if isinstance(found, list) else ()
+    entries = (
+        found.items() if isinstance(found, dict) else enumerate(found) if isinstance(found, list) else ()
+    )
     for key, value in entries:
         yield from [value] if key in _CONTEXT_KEYS and isinstance(value, int) else _sizes(value)
 

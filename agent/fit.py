@@ -10,6 +10,8 @@ from pydantic import BaseModel, ValidationError
 from amicus.analysis.fusion import Formula
 from amicus.errors import InputError, invalid, too_new
 from amicus.evidence import Evidence
+from amicus.item import digest
+from amicus.rubric import Rubric
 from amicus.scale import Scale
 from amicus.verdict import Score
 
@@ -18,12 +20,16 @@ JUDGE = "judge."
 
 
 class Fit(BaseModel):
-    """For each criterion, formulas in order of preference. `tools` holds each tool's identity."""
+    """For each criterion, formulas in order of preference.
+
+    `tools` holds each tool's identity, and `others` the judges of the other runs that it draws on.
+    """
 
     version: int = FORMAT_VERSION
     judge: str
     rubric: str
     tools: dict[str, dict[str, Any]] = {}
+    others: list[str] = []
     criteria: dict[str, list[Formula]]
 
     @classmethod
@@ -42,10 +48,20 @@ class Fit(BaseModel):
         path.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
 
+def rubric_digest(rubric: Rubric) -> str:
+    """Of what the judge is told, so that a rubric's file can be renamed."""
+    return digest(rubric.model_dump(mode="json", include={"task", "criteria"}))
+
+
 def inputs_of(scores: Mapping[str, Score], evidence: Iterable[Evidence]) -> dict[str, float]:
     """The numbers that a formula can use: `judge.CRITERION`, `TOOL` and `TOOL.DETAIL`."""
     inputs = {
         JUDGE + name: score.value if score.judged is None else score.judged for name, score in scores.items()
+    }
+    inputs |= {
+        f"{JUDGE}{name}.certainty": max(s.distribution.values())
+        for name, s in scores.items()
+        if s.distribution
     }
     for entry in evidence:
         # A call that the judge narrowed measures something else.
@@ -62,7 +78,17 @@ def fitted(score: Score, value: float, scale: Scale, formula: Formula | None = N
         "value": value,
         "method": "fitted",
         "judged": score.value,
-        "interval": formula.interval(value) if formula else None,
+        "interval": formula and _interval(value, formula, scale),
         "label": score.label and scale.nearest(value),
     }
     return score.model_copy(update=update)
+
+
+def keeps_scale(formula: Formula, scale: Scale) -> bool:
+    """False if people rated on another scale than the rubric's."""
+    return scale.low <= formula.range[0] and formula.range[1] <= scale.high
+
+
+def _interval(value: float, formula: Formula, scale: Scale) -> tuple[float, float]:
+    low, high = (scale.low, scale.high) if keeps_scale(formula, scale) else formula.range
+    return max(value - formula.margin, low), min(value + formula.margin, high)

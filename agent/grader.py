@@ -9,8 +9,8 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from amicus._loop import gather
 from amicus.agent.client import Client
 from amicus.agent.form import Form
+from amicus.agent.fusing import Fusion
 from amicus.agent.graph import Case, Scores, deliberate
-from amicus.agent.no_key import NoKeyFusion
 from amicus.agent.plan import planned_tools, write_plan
 from amicus.agent.settings import Settings
 from amicus.agent.toolbox import Toolbox, definition, describe
@@ -37,7 +37,7 @@ class Grader:
         tools: Sequence[Tool],
         prompts: Prompts,
         plan: str | None = None,
-        fusion: NoKeyFusion | None = None,
+        fusion: Fusion | None = None,
     ) -> None:
         self.client, self.settings, self.rubric, self.tools, self.prompts = (
             client,
@@ -51,10 +51,16 @@ class Grader:
         self._planning = asyncio.Lock()
         self._form = Form.for_rubric(rubric)
         self._definitions = {tool.card.name: definition(tool) for tool in tools}
+        self._runnable = [
+            *tools,
+            *(t for t in (fusion.tools if fusion else ()) if t.card.name not in self._definitions),
+        ]
         self._instructions: dict[tuple[str, ...], SystemMessage] = {}
 
     def with_client(self, client: Client) -> "Grader":
-        return Grader(client, self.settings, self.rubric, self.tools, self.prompts, self.given_plan, self.fusion)
+        return Grader(
+            client, self.settings, self.rubric, self.tools, self.prompts, self.given_plan, self.fusion
+        )
 
     def describe(self) -> dict[str, Any]:
         """All that shapes a verdict. Two runs that differ in any of it must not be mixed."""
@@ -79,7 +85,7 @@ class Grader:
         return self._plan
 
     async def grade(self, item: Item, plan: str, trace: Trace) -> Verdict:
-        toolbox = Toolbox(self.tools, item, trace, self.settings.cache)
+        toolbox = Toolbox(self._runnable, item, trace, self.settings.cache)
         signals = self._signals(item)
         scores: Scores = {}
         error = None
@@ -92,11 +98,19 @@ class Grader:
             id=item.id or "",
             status="scored" if scores else "unscored",
             scores=scores,
-            weighted=self.rubric.weighted({name: s.value for name, s in scores.items()}) if scores else None,
+            weighted=self._weighted(scores),
             evidence=signals + toolbox.evidence,
             usage=trace.usage,
             error=error,
         )
+
+    def _offered(self, toolbox: Toolbox) -> list[str]:
+        return [name for name in toolbox.names if name in self._definitions]
+
+    def _weighted(self, scores: Scores) -> float | None:
+        if not scores or (self.fusion and not self.fusion.keeps_scales):
+            return None
+        return self.rubric.weighted({name: score.value for name, score in scores.items()})
 
     def _signals(self, item: Item) -> list[Evidence]:
         signals = {} if self.settings.mode == "plain" else item.signals
@@ -105,7 +119,7 @@ class Grader:
         ]
 
     async def _opening(self, toolbox: Toolbox, signals: list[Evidence], plan: str) -> list[BaseMessage]:
-        names, results = toolbox.names, [signal.describe() for signal in signals]
+        names, results = self._offered(toolbox), [signal.describe() for signal in signals]
         if self.settings.mode == "fusion":
             names = [name for name in planned_tools(plan, list(self._definitions)) if name in names]
             answers = await gather(toolbox.consult(Call(name=name)) for name in names)
@@ -132,7 +146,7 @@ class Grader:
         ]
 
     def _case(self, toolbox: Toolbox, trace: Trace) -> Case:
-        offered = toolbox.names if self.settings.mode == "agent" else []
+        offered = self._offered(toolbox) if self.settings.mode == "agent" else []
         return Case(
             self.client,
             self.prompts,

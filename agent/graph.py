@@ -8,7 +8,7 @@ One graph serves every mode. In `fusion` and `plain` the case allows no rounds o
 """
 
 import operator
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, TypedDict
 
@@ -22,6 +22,7 @@ from amicus.agent import scoring
 from amicus.agent.backend import untraced
 from amicus.agent.client import Client
 from amicus.agent.form import Form
+from amicus.agent.fusing import Fusion
 from amicus.agent.reading import Unreadable
 from amicus.agent.request import Request
 from amicus.agent.text_calls import claimed_results
@@ -35,7 +36,6 @@ from amicus.prompts.templating import fence
 from amicus.verdict import Score
 
 Scores = dict[str, Score]
-Fusion = Callable[[Scores, Toolbox], Awaitable[Scores]]
 
 _REPAIRS = 2
 _CALLS_A_ROUND = 16

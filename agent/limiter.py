@@ -20,7 +20,7 @@ _WINDOW = 1.012
 # Requests in flight are only estimates.
 _TRUST = 0.992
 _CATCH_UP = 0.02
-_FIRST_CONNECTION = 0.25
+_FIRST_CONNECTION = 0.4
 
 
 class Limits(NamedTuple):
@@ -149,7 +149,9 @@ class Limiter:
         turn.at, turn.tokens = now, self._estimate(turn.demand)
         # The first request also opens the connection, so it arrives late.
         start = now + _FIRST_CONNECTION if not self._requests_due else now - _CATCH_UP
-        self._requests_due = max(self._requests_due, start) + _SECOND / requests if requests < math.inf else now
+        self._requests_due = (
+            max(self._requests_due, start) + _SECOND / requests if requests < math.inf else now
+        )
         if tokens < math.inf:
             self._tokens_due = max(self._tokens_due, start) + turn.tokens * _SECOND / tokens
             self._last_second.append(turn)

@@ -18,7 +18,9 @@ def shared_limiter(key: object) -> Limiter:
 
 
 class LocalGate:
-    def __init__(self, limiter: Limiter | None, limits: Limits, budget: Budget | None, price: Price | None) -> None:
+    def __init__(
+        self, limiter: Limiter | None, limits: Limits, budget: Budget | None, price: Price | None
+    ) -> None:
         self.limits, self.budget, self.price = limits, budget, price
         self._limiter = limiter
         self._runs: set[object] = set()
@@ -31,7 +33,7 @@ class LocalGate:
 
     def for_batch_jobs(self) -> "LocalGate":
         """Jobs have no rate limit, and cost half."""
-        half = self.price and Price(self.price.input / 2, self.price.output / 2)
+        half = self.price and self.price.in_batch_jobs()
         return LocalGate(None, self.limits, self.budget, half)
 
     def resume(self, run: object, spent: Callable[[], Usage]) -> None:

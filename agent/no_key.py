@@ -18,7 +18,6 @@ from amicus.evidence import Evidence
 from amicus.item import digest
 from amicus.prompts.library import built_in_rubrics, load_rubric, shipped_fit
 from amicus.rubric import Criterion, Rubric
-from amicus.scale import Scale
 from amicus.tools import Tool
 from amicus.tools.base import identity
 from amicus.verdict import Score
@@ -29,7 +28,7 @@ WEAK = "Weak: no tool informs this criterion, so this is a small model's guess."
 
 class NoKeyFusion:
     def __init__(self, rubric: Rubric, tools: Sequence[Tool]) -> None:
-        self._rubric = rubric
+        self._rubric, self.tools = rubric, tools
         self._cards = {tool.card.name: tool.card for tool in tools}
         self.formulas = _shipped(rubric, tools)
 
@@ -103,7 +102,7 @@ def _shipped(rubric: Rubric, tools: Sequence[Tool]) -> dict[str, list[Formula]]:
 def _main_pulls(formula: Formula, inputs: Mapping[str, float]) -> str:
     pulls = sorted(formula.pulls(inputs).items(), key=lambda pull: -abs(pull[1]))[:3]
     return ", ".join(
-        f"{name.replace(JUDGE, 'own score for ')} {round(inputs[name], 2):g} ({pull:+.2f})"
+        f"{name.replace(JUDGE, 'own score for ')} {round(inputs[name], 2):g} ({'up' if pull > 0 else 'down'})"
         for name, pull in pulls
     )
 

@@ -56,7 +56,8 @@ class Pace:
         self._refusals.append(False)
         for unit in ("requests", "tokens") if headers else ():
             limit, left, reset = (
-                duration(headers.get(f"x-ratelimit-{part}-{unit}", "")) for part in ("limit", "remaining", "reset")
+                duration(headers.get(f"x-ratelimit-{part}-{unit}", ""))
+                for part in ("limit", "remaining", "reset")
             )
             if limit:
                 self._a_minute[unit] = limit

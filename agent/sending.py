@@ -56,7 +56,10 @@ class Sender:
             outcome = Outcome(reply.usage, headers=dict(backend.headers))
         except Fault as fault:
             if (fault.retry_after or 0) > _LONGEST_RETRY_AFTER:
-                fault.kind, fault.cause = Kind.SPENT, f"{fault}; it asks for a wait of {fault.retry_after:,.0f} s"
+                fault.kind, fault.cause = (
+                    Kind.SPENT,
+                    f"{fault}; it asks for a wait of {fault.retry_after:,.0f} s",
+                )
             outcome = Outcome(fault=fault.kind, retry_after=fault.retry_after)
             raise
         finally:
@@ -88,7 +91,9 @@ class Sender:
         named = f"{self._backend.identity}: {fault}"
         if fault.kind is Kind.SETUP:
             return InputError(named)
-        if fault.kind is Kind.SPENT or (fault.kind in (Kind.UNREACHABLE, Kind.THROTTLED) and not others_answered):
+        if fault.kind is Kind.SPENT or (
+            fault.kind in (Kind.UNREACHABLE, Kind.THROTTLED) and not others_answered
+        ):
             return RunStopped(named)
         if fault.kind is not Kind.ITEM and not (fault.kind is Kind.UNKNOWN and self._answered):
             self._failed_in_a_row += not others_answered

@@ -33,6 +33,7 @@ class Toolbox:
     def __init__(self, tools: Sequence[Tool], item: Item, trace: Trace, cache: bool) -> None:
         self.item = item.blind()
         self.names = [tool.card.name for tool in tools if tool.card.suits(self.item)]
+        self._fingerprint = self.item.fingerprint()
         self._tools = {tool.card.name: tool for tool in tools}
         self.trace, self._cache = trace, cache
         self._calls: dict[str, asyncio.Task[ToolAnswered]] = {}
@@ -57,7 +58,7 @@ class Toolbox:
             arguments: object = self._arguments(call).model_dump(exclude_defaults=True)
         except ValueError:
             arguments = call.arguments
-        return digest(call.name, arguments, self.trace.thread)
+        return digest(call.name, arguments, self._fingerprint)
 
     def _arguments(self, call: Call) -> BaseModel:
         if call.name not in self._tools:

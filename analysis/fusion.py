@@ -1,15 +1,18 @@
 """Learns to fuse a judge's scores and the evidence into people's ratings, by ridge regression."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat
 
 from amicus.analysis.resampling import Floats, Ints, folds
-from amicus.scale import Scale
+
+Typical = Callable[[Floats], Any]
 
 COVERAGE = 0.9
+_MOSTLY = 0.7
 _PENALTIES = (0.003, 0.03, 0.1, 0.3, 1.0, 3.0)
 
 
@@ -22,19 +25,24 @@ class Term(BaseModel):
     usual: FiniteFloat
 
     def pull(self, value: float | None) -> float:
-        """How far this value moves the score from that of a usual item."""
+        """How far this value moves the index from that of a usual item."""
         return 0.0 if value is None else self.weight * (min(max(value, self.low), self.high) - self.usual)
 
 
 class Formula(BaseModel):
-    """`margin` is the half-width of the 90% interval. `only_above` limits the items that it applies to."""
+    """The terms add up to an index, and `curve` turns the index into a rating on people's scale.
 
-    low: FiniteFloat
-    high: FiniteFloat
-    usual: FiniteFloat
+    `margin` is the half-width of the 90% interval. `only_above` limits the items that it applies to.
+    """
+
     terms: dict[str, Term]
+    curve: list[tuple[FiniteFloat, FiniteFloat]] = Field(min_length=1)
     margin: FiniteFloat = 0
     only_above: dict[str, FiniteFloat] = {}
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return self.curve[0][1], self.curve[-1][1]
 
     def applies(self, inputs: Mapping[str, float]) -> bool:
         return all(inputs.get(name, -math.inf) >= least for name, least in self.only_above.items())
@@ -43,10 +51,7 @@ class Formula(BaseModel):
         return {name: term.pull(inputs.get(name)) for name, term in self.terms.items()}
 
     def predict(self, inputs: Mapping[str, float]) -> float:
-        return min(max(self.usual + sum(self.pulls(inputs).values()), self.low), self.high)
-
-    def interval(self, value: float) -> tuple[float, float]:
-        return max(value - self.margin, self.low), min(value + self.margin, self.high)
+        return float(np.interp(sum(self.pulls(inputs).values()), *zip(*self.curve, strict=True)))
 
 
 def _ridge(x: Floats, y: Floats, penalty: float, signs: Floats) -> Floats:
@@ -62,47 +67,109 @@ def _ridge(x: Floats, y: Floats, penalty: float, signs: Floats) -> Floats:
 
 
 def learn(
-    rows: Sequence[Mapping[str, float]], human: Floats, groups: Ints, signs: Mapping[str, int], scale: Scale
+    rows: Sequence[Mapping[str, float]],
+    human: Floats,
+    groups: Ints,
+    signs: Mapping[str, int],
+    allow_ties: bool = True,
 ) -> Formula:
     """A formula over the inputs in `signs`, where a sign of 0 leaves the weight free.
 
-    The penalty is chosen by cross-validation over groups. The margin is the conformal quantile of the
-    held-out errors.
+    The weights predict the ratings' ranks, so that a few very low ratings do not decide them. The
+    penalty and the curve are chosen by cross-validation over groups, and the margin is the conformal
+    quantile of the held-out errors.
     """
     table = np.array([[row.get(name, np.nan) for name in signs] for row in rows]).reshape(len(rows), -1)
     varies = np.array([len(np.unique(column[np.isfinite(column)])) > 1 for column in table.T], dtype=bool)
-    # People may have rated on another scale than the rubric's.
-    on_scale = scale.low <= human.min() and human.max() <= scale.high
-    least, most = (scale.low, scale.high) if on_scale else (float(human.min()), float(human.max()))
     names, table = [name for name, kept in zip(signs, varies, strict=True) if kept], table[:, varies]
     low, high = _ranges(table)
     table = table.clip(low, high)
     usual = np.nanmean(table, axis=0)
     x = np.nan_to_num(table - usual)
     spread = x.std(axis=0)
-    x, sides = x / spread, np.array([signs[name] for name in names], dtype=float)
+    x, sides, ranks = x / spread, np.array([signs[name] for name in names], dtype=float), _ranks(human)
+    splits = list(folds(groups))
 
-    def errors(penalty: float) -> Floats:
-        held_out = np.empty(len(human))
-        for train, test in folds(groups):
-            centre = x[train].mean(axis=0)
-            weights = _ridge(x[train] - centre, human[train], penalty, sides)
-            held_out[test] = human[train].mean() + (x[test] - centre) @ weights
-        return np.asarray(np.abs(held_out.clip(least, most) - human))
+    def held_out(penalty: float) -> Floats:
+        index = np.empty(len(human))
+        for train, test in splits:
+            index[test] = x[test] @ _ridge(x[train] - x[train].mean(axis=0), ranks[train], penalty, sides)
+        return index
 
-    penalty, missed = min(
-        ((p, errors(p)) for p in _PENALTIES), key=lambda tried: float(np.mean(tried[1] ** 2))
+    penalty, index = min(((p, held_out(p)) for p in _PENALTIES), key=lambda tried: _loss(tried[1], ranks))
+    weights = _ridge(x, ranks, penalty, sides)
+
+    def rated(typical: Typical) -> Floats:
+        ratings = np.empty(len(human))
+        for train, test in splits:
+            ratings[test] = np.interp(index[test], *_curve(index[train], human[train], typical))
+        return ratings
+
+    # Where most ratings are the same, as when most outputs are flawless, medians order the items better.
+    options: list[Typical] = (
+        [np.mean, np.median] if allow_ties and np.mean(human == np.median(human)) > _MOSTLY else [np.mean]
     )
-    weights = _ridge(x, human, penalty, sides) / spread
-    terms = {
-        name: Term(
-            weight=_short(weights[i]), low=_short(low[i]), high=_short(high[i]), usual=_short(usual[i])
+    typical, ratings = min(((t, rated(t)) for t in options), key=lambda tried: -_agreement(tried[1], ranks))
+    knots = zip(*_curve(x @ weights, human, typical), strict=True)
+    missed = np.sort(np.abs(ratings - human))
+    return Formula(
+        terms={
+            name: Term(weight=_short(w), low=_short(low[i]), high=_short(high[i]), usual=_short(usual[i]))
+            for i, (name, w) in enumerate(zip(names, weights / spread, strict=True))
+            if w
+        },
+        curve=[(_short(at), _short(rating)) for at, rating in knots],
+        margin=_short(missed[min(math.ceil((len(missed) + 1) * COVERAGE), len(missed)) - 1]),
+    )
+
+
+def out_of_fold(
+    rows: Sequence[Mapping[str, float]], human: Floats, groups: Ints, signs: Mapping[str, int]
+) -> tuple[Floats, Floats]:
+    """Each row's score and margin, from a formula that saw nothing of its group."""
+    scores, margins = np.empty(len(rows)), np.empty(len(rows))
+    for train, test in folds(groups):
+        formula = learn([rows[i] for i in train], human[train], groups[train], signs)
+        scores[test], margins[test] = [formula.predict(rows[i]) for i in test], formula.margin
+    return scores, margins
+
+
+def _ranks(values: Floats) -> Floats:
+    """From -0.5 to 0.5, with ties sharing their mean rank."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[inverse] / len(values) - 0.5)
+
+
+def _loss(index: Floats, ranks: Floats) -> float:
+    return float(np.mean((index - ranks) ** 2))
+
+
+def _agreement(ratings: Floats, ranks: Floats) -> float:
+    own = _ranks(ratings)
+    return float(own @ ranks / (np.linalg.norm(own) or 1))
+
+
+def _curve(index: Floats, human: Floats, typical: Typical) -> tuple[Floats, Floats]:
+    """A rising line through the typical rating of each tenth of the items, or of fewer parts if they are few."""
+    from scipy.optimize import isotonic_regression
+
+    parts = np.array_split(np.argsort(index, kind="stable"), min(max(len(index) // 25, 2), 10))
+    at, ratings = (
+        np.array([index[part].mean() for part in parts]),
+        np.array([typical(human[part]) for part in parts]),
+    )
+    if np.ptp(at) == 0:
+        return at[:1], np.array([typical(human)])
+    ratings = isotonic_regression(ratings).x
+    if typical is np.mean:
+        # A flat stretch would lose the order of the items in it.
+        slope = max(np.polyfit(at, ratings, 1)[0], 0)
+        ratings = 0.9 * ratings + 0.1 * (ratings.mean() + slope * (at - at.mean())).clip(
+            human.min(), human.max()
         )
-        for i, name in enumerate(names)
-        if weights[i]
-    }
-    rank = min(math.ceil((len(missed) + 1) * COVERAGE), len(missed))
-    return Formula(low=least, high=most, usual=_short(human.mean()), terms=terms, margin=_short(np.sort(missed)[rank - 1]))
+    # Far beyond the items that were seen, the rating nears the lowest or the highest that people gave.
+    reach = np.ptp(at) / 2
+    return np.r_[at[0] - reach, at, at[-1] + reach], np.r_[human.min(), ratings, human.max()]
 
 
 def _ranges(table: Floats) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import amicus
-from amicus.app.commands import doctor, runs, score, tools
+from amicus.app.commands import agree, audit, bench, diff, doctor, fit, runs, score, tools
 from amicus.app.status import Status
 from amicus.errors import AmicusError, RunStopped
 
@@ -20,7 +20,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, and so keys.
 )
 
-for command in (score.score, runs.export, runs.trace, tools.tools, tools.measure, doctor.doctor):
+for command in (
+    score.score,
+    runs.export,
+    runs.trace,
+    tools.tools,
+    tools.measure,
+    agree.agree,
+    fit.fit,
+    diff.diff,
+    bench.bench,
+    audit.audit,
+    doctor.doctor,
+):
     app.command()(command)
 
 

@@ -18,11 +18,14 @@ Out = Annotated[Path | None, Option(metavar="DIR", help="The run's folder. The s
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Take only the first N rows.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither use nor fill the cache on disk.")]
 Model = Annotated[
-        str | None, Option("--judge", metavar="MODEL", help="A model's name, or local[:NAME] (default).")
-    ]
+    str | None, Option("--judge", metavar="MODEL", help="A model's name, or local[:NAME] (default).")
+]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint.")]
 Timeout = Annotated[float | None, Option(metavar="SECONDS", help="For a whole request. Default: 180.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Estimate requests, tokens, cost and time.")]
+OtherRuns = Annotated[
+    list[Path] | None, Option("--with", metavar="RUN", help="Another judge's run, as an input of the fit.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -53,6 +56,7 @@ class JudgeOptions:
         Path | None, Option(metavar="DIR", help="Templates that replace the built-in ones.")
     ] = None
     fit: Annotated[str | None, Option(metavar="FILE|none", help="Weights from `amicus fit`.")] = None
+    with_runs: OtherRuns = None
     samples: Annotated[
         int | None, Option(metavar="N", help="Average N replies if there are no logprobs.")
     ] = None
@@ -81,6 +85,13 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig").strip()
     except (OSError, UnicodeError) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', error)}") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    try:
+        path.write_text(f"{text}\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from error
 
 
 def with_judge_options(command: Callable[..., None]) -> Callable[..., None]:

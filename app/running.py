@@ -1,5 +1,6 @@
 """What the commands that start a run have in common."""
 
+import gc
 import shlex
 import time
 from collections.abc import Iterator
@@ -26,6 +27,8 @@ def resume_hint(folder: Path) -> str:
 
 @contextmanager
 def resumable(folder: Path) -> Iterator[None]:
+    # A full collection of the libraries' objects stalls the loop, and bunches requests past a rate limit.
+    gc.freeze()
     try:
         yield
     except KeyboardInterrupt:

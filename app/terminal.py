@@ -42,6 +42,10 @@ def number(value: float | None, digits: int = 2) -> str:
     return "–" if value is None else f"{value:.{digits}f}"
 
 
+def interval(bounds: tuple[float, float] | None, digits: int = 2) -> str:
+    return f"{number(bounds[0], digits)} to {number(bounds[1], digits)}" if bounds else "–"
+
+
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
     """The first `text_columns` are aligned left, and the numbers after them right."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)

@@ -8,10 +8,9 @@ from common import DATA, evidence_of, human, parser, print_row, read_items, spea
 
 from amicus import Criterion, Item, Judge
 from amicus.agent.choose_tools import choose_tools
-from amicus.agent.fit import Fit, inputs_of
+from amicus.agent.fit import Fit, inputs_of, rubric_digest
 from amicus.analysis.fusion import Formula, learn
 from amicus.analysis.resampling import Ints, codes, folds
-from amicus.item import digest
 from amicus.tools.base import identity
 
 # The inputs of each criterion. Each may only help, or with a minus only harm, so that no weight
@@ -60,7 +59,7 @@ def formulas(
         left_out += [COPY_INPUTS, COPY_INPUTS | set(REFERENCE.split())]
     found = []
     for names in dict.fromkeys(tuple(name for name in signs if name not in without) for without in left_out):
-        formula = learn(rows, people, groups, {name: signs[name] for name in names}, criterion.scale)
+        formula = learn(rows, people, groups, {name: signs[name] for name in names}, allow_ties=False)
         found.append(
             formula.model_copy(update={"only_above": COPIED if gated and COPY_INPUTS & set(names) else {}})
         )
@@ -76,9 +75,7 @@ def out_of_fold(rubric: str, criterion: Criterion, rows: Sequence[dict], items: 
             usable = (f for f in learned if f.applies(rows[i]) and f.terms.keys() <= rows[i].keys())
             # With no formula, as for groundedness without a context, the judge's own score stands.
             formula = next(usable, None)
-            scores[i] = (
-                formula.predict(rows[i]) if formula else rows[i][f"judge.{criterion.name}"]
-            )
+            scores[i] = formula.predict(rows[i]) if formula else rows[i][f"judge.{criterion.name}"]
     return scores
 
 
@@ -121,7 +118,7 @@ def main() -> None:
             groups = codes([item.group_key for item in items])
             Fit(
                 judge="local",
-                rubric=digest(judge.rubric.model_dump(mode="json")),
+                rubric=rubric_digest(judge.rubric),
                 tools={tool.card.name: identity(tool) for tool in choose_tools(None, judge.rubric)},
                 criteria={
                     c.name: formulas(rubric_name, c, rows, human(items, [c.name])[:, 0], groups)

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from amicus._loop import as_finished
+from amicus.agent.budget import Price
 from amicus.agent.grader import Grader
 from amicus.agent.local_gate import LocalGate
 from amicus.agent.notices import Notices
@@ -19,7 +20,13 @@ from amicus.verdict import Verdict
 
 
 async def run_batch(
-    grader: Grader, source: Source, out: Path | None, limit: int | None, on_event: Sink | None, open_runner: OpenRunner
+    grader: Grader,
+    source: Source,
+    out: Path | None,
+    limit: int | None,
+    on_event: Sink | None,
+    open_runner: OpenRunner,
+    price: Price | None,
 ) -> AsyncGenerator[Verdict]:
     """Yields a verdict for every item: those that `out` already holds, and the rest as they finish."""
     setup = grader.describe() | ({} if grader.given_plan is None else {"plan": grader.given_plan})
@@ -54,8 +61,9 @@ async def run_batch(
         sink(Started(total=total, done=done))
         if manifest.plan is None and done < total:
             manifest.plan = await grader.plan(trace_of(None))
-            if out:
-                manifest.save(out)
+        if out:
+            manifest.price = price
+            manifest.save(out)
         async with open_runner(grader, out) as runner:
             works = (judge(runner, *entry) for entry in store.listed())
             async with aclosing(as_finished(works, runner.window)) as verdicts:

@@ -34,7 +34,9 @@ def estimate(grader: Grader, items: Iterable[Item], batch_api: bool) -> Estimate
     total, requests, read, written = 0, int(plan > 0), 6 * plan, plan
     for item in items:
         names = [tool.card.name for tool in grader.tools if tool.card.suits(item)]
-        prompt = plan + sum(count(m.text).likely for m in grader.messages(item, names, grader.given_plan or "", []))
+        prompt = plan + sum(
+            count(m.text).likely for m in grader.messages(item, names, grader.given_plan or "", [])
+        )
         if names and settings.mode == "agent":
             prompt += _CALL * 3 * len(names)
             requests, read, written = requests + 1, read + prompt, written + _CALL * len(names)

@@ -11,9 +11,13 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from amicus import _loop
+from amicus.agent.backend import Backend
+from amicus.agent.budget import Budget
 from amicus.agent.choose_tools import choose_tools
-from amicus.agent.connect import connect
+from amicus.agent.connect import connect, price_of
 from amicus.agent.embedded import Embedded
+from amicus.agent.fit import Fit
+from amicus.agent.fusing import FittedFusion, Fusion
 from amicus.agent.grader import Grader
 from amicus.agent.no_key import NoKeyFusion
 from amicus.agent.notices import Notices, log
@@ -23,6 +27,7 @@ from amicus.errors import InputError, needs_extra
 from amicus.eval_runs import manifest
 from amicus.eval_runs.batch import run_batch
 from amicus.eval_runs.estimate import Estimate, estimate
+from amicus.eval_runs.other_runs import OtherRuns
 from amicus.eval_runs.reading import Source, read_rows, to_row
 from amicus.eval_runs.run import Run
 from amicus.eval_runs.runner import OpenRunner, here
@@ -30,6 +35,7 @@ from amicus.events import Decided
 from amicus.item import Item
 from amicus.prompts import Prompts, built_in_rubrics, inline_rubric, load_rubric
 from amicus.rubric import Criterion, Rubric
+from amicus.tools import Tool
 from amicus.verdict import Verdict
 
 
@@ -54,6 +60,7 @@ class Judge:
         plan: str | None = None,
         prompts: str | Path | None = None,
         fit: str | Path | None = None,
+        with_runs: Sequence[str | Path] = (),
         samples: int | None = None,
         max_steps: int | None = None,
         base_url: str | None = None,
@@ -61,7 +68,7 @@ class Judge:
         concurrency: int | None = None,
         rpm: float | None = None,
         tpm: float | None = None,
-        budget: float | str | None = None,
+        budget: float | str | Budget | None = None,
         price: tuple[float, float] | str | None = None,
         timeout: float | None = None,
         cache: bool | None = None,
@@ -79,13 +86,17 @@ class Judge:
             concurrency=concurrency,
             rpm=rpm,
             tpm=tpm,
-            budget=budget,
+            budget=None if isinstance(budget, Budget) else budget,
             price=price,
             timeout=timeout,
             cache=cache,
         )
         self.rubric = _rubric(rubric, [criteria] if isinstance(criteria, str) else criteria, scale)
-        client = connect(settings, None if isinstance(model, str) else model)
+        client = connect(
+            settings,
+            None if isinstance(model, str) else model,
+            budget=budget if isinstance(budget, Budget) else None,
+        )
         chosen = [] if settings.mode == "plain" else choose_tools(tools, self.rubric)
         self._grader = Grader(
             client,
@@ -94,9 +105,7 @@ class Judge:
             chosen,
             Prompts(Path(prompts) if prompts else None),
             plan,
-            NoKeyFusion(self.rubric, chosen)
-            if isinstance(client.backend, Embedded) and fit != "none"
-            else None,
+            _fusion(fit, with_runs, client.backend, self.rubric, chosen),
         )
         if isinstance(client.backend, Embedded):
             log.warning("%s", client.backend.caveat)
@@ -156,7 +165,11 @@ class Judge:
         return estimate(self._grader, rows, self._batch_api)
 
     def _batch(self, items: Source, out: str | Path | None, limit: int | None) -> AsyncGenerator[Verdict]:
-        return run_batch(self._grader, items, Path(out) if out else None, limit, self._on_event, self._runner)
+        price = price_of(self._grader.settings, self._grader.client.backend) if out else None
+        price = price and price.in_batch_jobs() if self._batch_api else price
+        return run_batch(
+            self._grader, items, Path(out) if out else None, limit, self._on_event, self._runner, price
+        )
 
     async def _score(self, item: Item) -> Verdict:
         plan = await self._grader.plan(Trace(None, self._on_event, self._notices))
@@ -195,3 +208,20 @@ def _runner(batch_api: bool, ray: str | None) -> OpenRunner:
 
         return partial(on_ray, ray)
     return here
+
+
+def _fusion(
+    fit: str | Path | None,
+    with_runs: Sequence[str | Path],
+    backend: Backend,
+    rubric: Rubric,
+    tools: Sequence[Tool],
+) -> Fusion | None:
+    loaded = None if fit in (None, "none") else Fit.load(Path(str(fit)))
+    others = OtherRuns([Run(folder) for folder in with_runs])
+    if sorted(others.names) != sorted(loaded.others if loaded else []):
+        needed = ", ".join(loaded.others) if loaded else ""
+        raise InputError(f"--with takes the runs of the judges that the fit draws on: {needed or 'none'}.")
+    if loaded:
+        return FittedFusion(loaded, backend.name, rubric, tools, others)
+    return NoKeyFusion(rubric, tools) if isinstance(backend, Embedded) and fit is None else None

@@ -30,6 +30,7 @@ class Manifest(BaseModel):
     mode: str
     rubric: Rubric
     plan: str | None = None
+    price: tuple[float, float] | None = None
     packages: dict[str, str] = Field(default_factory=_versions)
 
     @classmethod

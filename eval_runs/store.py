@@ -63,7 +63,9 @@ class Store:
 
     def spent(self, model: str) -> Usage:
         """What this model's replies have cost so far, over every attempt."""
-        counts = ", ".join(f"total(json_extract(body, '$.reply.usage.{name}'))" for name in Usage.model_fields)
+        counts = ", ".join(
+            f"total(json_extract(body, '$.reply.usage.{name}'))" for name in Usage.model_fields
+        )
         paid = "json_extract(body, '$.source') = 'judge' AND json_extract(body, '$.model') = ?"
         totals = self.db.execute(f"SELECT {counts} FROM events WHERE {paid}", [model]).fetchone()
         return Usage(**dict(zip(Usage.model_fields, totals, strict=True)))

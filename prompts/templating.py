@@ -26,7 +26,9 @@ class Prompts:
 
     def __init__(self, folder: Path | None = None, overrides: Mapping[str, str] | None = None) -> None:
         self._overrides = {**(_read_overrides(folder) if folder else {}), **(overrides or {})}
-        self._loader = jinja2.ChoiceLoader([jinja2.DictLoader(self._overrides), jinja2.FileSystemLoader(_FOLDER)])
+        self._loader = jinja2.ChoiceLoader(
+            [jinja2.DictLoader(self._overrides), jinja2.FileSystemLoader(_FOLDER)]
+        )
         self._jinja = jinja2.Environment(
             loader=self._loader,
             undefined=jinja2.StrictUndefined,

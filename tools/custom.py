@@ -125,8 +125,7 @@ def from_langchain(wrapped: Any) -> FunctionTool:
         with tracing_context(enabled=False):
             return await wrapped.ainvoke(given)
 
-    return FunctionTool(invoke, parameters, name=wrapped.name, measures=wrapped.description
-    )
+    return FunctionTool(invoke, parameters, name=wrapped.name, measures=wrapped.description)
 
 
 @overload

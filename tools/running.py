@@ -6,6 +6,7 @@ from amicus._cache import open_cache
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
 from amicus.tools.base import Tool, identity, models_of
+from amicus.tools.custom import FunctionTool
 from amicus.tools.runtime.precision import stamp
 
 
@@ -22,4 +23,13 @@ async def run_tool(tool: Tool, item: Item, arguments: BaseModel, cache: bool) ->
 
 
 def _key(tool: Tool, item: Item, arguments: object) -> str:
-    return digest(tool.card.name, identity(tool), [stamp(model) for model in models_of(tool)], item.fingerprint(), arguments)
+    # Built-in tools never read an item's own fields, but a user's tool may.
+    if not type(tool).__module__.startswith("amicus.tools") or isinstance(tool, FunctionTool):
+        arguments = arguments, item.model_extra
+    return digest(
+        tool.card.name,
+        identity(tool),
+        [stamp(model) for model in models_of(tool)],
+        item.fingerprint(),
+        arguments,
+    )

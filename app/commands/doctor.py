@@ -36,7 +36,9 @@ def doctor(
     else:
         show_table(["tool", "status"], ([tool.name, tool.status] for tool in tools), text_columns=2)
         if judge:
-            price = judge.price and f"${judge.price.input:g} in, ${judge.price.output:g} out, a million tokens"
+            price = (
+                judge.price and f"${judge.price.input:g} in, ${judge.price.output:g} out, a million tokens"
+            )
             rows = [
                 ["provider", judge.provider],
                 ["tools", judge.tools],

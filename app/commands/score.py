@@ -8,7 +8,12 @@ from amicus.app.status import Status
 
 @with_judge_options
 def score(
-    file: File, options: JudgeOptions, out: Out = None, limit: Limit = None, dry_run: DryRun = False, as_json: AsJson = False
+    file: File,
+    options: JudgeOptions,
+    out: Out = None,
+    limit: Limit = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
 ) -> None:
     """Grade every item of a file, and store the verdicts with their evidence."""
     from amicus.app.progress import ProgressBar

@@ -16,7 +16,13 @@ def test_the_cache_is_shared_between_runs_and_costs_nothing(make_judge, endpoint
 
 @pytest.mark.parametrize(
     "change",
-    [{"criteria": "quality: other"}, {"scale": "1-7"}, {"tools": "format"}, {"model": "other"}, {"cache": False}],
+    [
+        {"criteria": "quality: other"},
+        {"scale": "1-7"},
+        {"tools": "format"},
+        {"model": "other"},
+        {"cache": False},
+    ],
 )
 def test_no_stale_hit(make_judge, endpoint, change):
     make_judge().score(ROWS[0])
@@ -39,7 +45,11 @@ async def test_two_judges_on_one_model_share_its_limits(make_judge, endpoint):
 
 @pytest.mark.parametrize(
     "flags",
-    [["--budget", "10k tokens"], ["--budget", "0.01", "--price", "1,1"], ["--budget", "$0.0024", "--judge", "gpt-4o-mini"]],
+    [
+        ["--budget", "10k tokens"],
+        ["--budget", "0.01", "--price", "1,1"],
+        ["--budget", "$0.0024", "--judge", "gpt-4o-mini"],
+    ],
 )
 def test_the_budget_is_a_hard_stop_for_the_whole_run(score, endpoint, flags):
     endpoint.script = lambda body: asyncio.sleep(0.02, say("Score: 3", usage=(800, 200)))
@@ -54,6 +64,10 @@ def test_the_budget_is_a_hard_stop_for_the_whole_run(score, endpoint, flags):
 def test_a_dollar_budget_needs_a_price(score, endpoint):
     result = score(ROWS, "--budget", "5")
     assert result.status == 2 and "--price" in result.err and not endpoint.times
+
+
+def test_an_ambiguous_budget_is_refused(score):
+    assert "Write the budget" in score(ROWS, "--budget", "2,50", "--price", "1,1").err
 
 
 def test_a_dry_run_sends_nothing_and_comes_close(score, endpoint):

@@ -115,7 +115,11 @@ def test_a_prompt_that_was_silently_cut_is_not_scored(make_judge, endpoint):
     ("refuses", "message", "wanted"),
     [
         (lambda b: b["top_logprobs"] > 5, "top_logprobs must be at most 5", {"top_logprobs": 5}),
-        (lambda b: "max_tokens" in b, "Use 'max_completion_tokens', not 'max_tokens'", {"max_completion_tokens": 600}),
+        (
+            lambda b: "max_tokens" in b,
+            "Use 'max_completion_tokens', not 'max_tokens'",
+            {"max_completion_tokens": 600},
+        ),
         (lambda b: "reasoning_effort" not in b, "logprobs need reasoning_effort 'none'", {"logprobs": True}),
     ],
 )

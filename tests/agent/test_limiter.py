@@ -53,7 +53,9 @@ class Server:
         self.recent.append((now, cost))
         self.served.append((now, cost))
         stated = {"limit": self.allowance, "remaining": left, "reset": f"{self.window}s"}
-        return Outcome(usage, headers={f"x-ratelimit-{k}-requests": str(v) for k, v in stated.items() if self.headers})
+        return Outcome(
+            usage, headers={f"x-ratelimit-{k}-requests": str(v) for k, v in stated.items() if self.headers}
+        )
 
     async def load(self, limits, seconds):
         """Returns the share of the allowance that was used, and the share of requests refused."""

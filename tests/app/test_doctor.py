@@ -4,7 +4,9 @@ from support.endpoint import Endpoint, call, fail, spell
 
 def test_it_reports_what_the_endpoint_supports(amicus):
     async def models(request):
-        return web.json_response({"data": [{"id": "other", "max_model_len": 1}, {"id": "m", "max_model_len": 8192}]})
+        return web.json_response(
+            {"data": [{"id": "other", "max_model_len": 1}, {"id": "m", "max_model_len": 8192}]}
+        )
 
     server = Endpoint()
     server.app.router.add_get("/v1/models", models)

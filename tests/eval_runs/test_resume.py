@@ -28,10 +28,22 @@ def stuck(endpoint, write_items):
         return "Score: 3" if has_results(body) else call("overlap")
 
     endpoint.script = script
-    flags = ["--judge", "scripted", "--base-url", endpoint.url, "--tools", "overlap", "--out", "run", "--no-cache"]
+    flags = [
+        "--judge",
+        "scripted",
+        "--base-url",
+        endpoint.url,
+        "--tools",
+        "overlap",
+        "--out",
+        "run",
+        "--no-cache",
+    ]
     flags += ["--criterion", "quality: how good it is", "--concurrency", "1"]
     # A shell that runs the tests in the background hands down an ignored SIGINT.
-    code = "import signal; signal.signal(2, signal.default_int_handler); from amicus.app.cli import main; main()"
+    code = (
+        "import signal; signal.signal(2, signal.default_int_handler); from amicus.app.cli import main; main()"
+    )
     command = [sys.executable, "-c", code, "score", write_items(ROWS), *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert reached.wait(120)
@@ -47,7 +59,9 @@ def test_after_a_kill_only_the_request_in_flight_is_repeated(stuck, score, endpo
     assert score(ROWS, "--no-cache").status == 0
     assert Counter(map(output_of, endpoint.requests)) == {"0": 2, "1": 2, "2": 3, "3": 2}
     assert len(endpoint.plans) == 1
-    assert [(line["usage"]["requests"], len(line["evidence"])) for line in amicus("export", "run").lines] == [(2, 1)] * 4
+    assert [(line["usage"]["requests"], len(line["evidence"])) for line in amicus("export", "run").lines] == [
+        (2, 1)
+    ] * 4
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
@@ -59,7 +73,8 @@ def test_ctrl_c_keeps_what_is_done_and_says_how_to_resume(stuck, amicus):
 
 
 @pytest.mark.parametrize(
-    ("flags", "named"), [(["--judge", "other"], "judge"), (["--scale", "1-7"], "rubric"), (["--mode", "plain"], "mode")]
+    ("flags", "named"),
+    [(["--judge", "other"], "judge"), (["--scale", "1-7"], "rubric"), (["--mode", "plain"], "mode")],
 )
 def test_other_settings_are_never_mixed_in(score, flags, named):
     score(ROWS)
@@ -84,7 +99,9 @@ def test_a_full_disk_stops_the_run_and_it_resumes(score, monkeypatch):
 
     def cramped(store):
         left = end_listing(store)
-        store.db.execute(f"PRAGMA max_page_count = {store.db.execute('PRAGMA page_count').fetchone()[0] + 10}")
+        store.db.execute(
+            f"PRAGMA max_page_count = {store.db.execute('PRAGMA page_count').fetchone()[0] + 10}"
+        )
         return left
 
     with monkeypatch.context() as patch:

@@ -46,8 +46,13 @@ def test_the_faster_attention_gives_the_models_own_result():
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "num_attention_heads": 4, "num_hidden_layers": 2, "intermediate_size": 32}
     relative = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]}
-    config = transformers.DebertaV2Config(vocab_size=50, position_buckets=16, initializer_range=0.5, **sizes, **relative)
-    network, ids = transformers.DebertaV2Model(config).eval().requires_grad_(False), torch.randint(50, (3, 40))
+    config = transformers.DebertaV2Config(
+        vocab_size=50, position_buckets=16, initializer_range=0.5, **sizes, **relative
+    )
+    network, ids = (
+        transformers.DebertaV2Model(config).eval().requires_grad_(False),
+        torch.randint(50, (3, 40)),
+    )
     expected = network(ids).last_hidden_state
     speed_up(network)
     assert "disentangled_attention_bias" in vars(network.encoder.layer[0].attention.self)

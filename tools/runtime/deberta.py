@@ -14,7 +14,11 @@ import torch
 def speed_up(network: Any) -> None:
     """Changes nothing in a model of another kind."""
     config = network.config
-    known = config.model_type == "deberta-v2" and config.relative_attention and getattr(config, "share_att_key", False)
+    known = (
+        config.model_type == "deberta-v2"
+        and config.relative_attention
+        and getattr(config, "share_att_key", False)
+    )
     if not known or set(config.pos_att_type) != {"c2p", "p2c"}:
         return
     encoder = network.base_model.encoder

@@ -1,0 +1,63 @@
+"""`amicus fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from amicus.app.options import AsJson, OtherRuns, RunFolder, write_text
+
+
+def fit(
+    folder: RunFolder,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Default: fit.json in the run's folder.")] = None,
+    with_runs: OtherRuns = None,
+    tools: Annotated[str | None, Option(metavar="A,B", help="More tools to weigh, beside the run's.")] = None,
+    plan: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a plan with each tool's reliability.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn from a run's labelled items how to turn scores and evidence into people's ratings."""
+    from amicus._loop import run
+    from amicus.agent.choose_tools import choose_tools
+    from amicus.app.terminal import interval, number, say, show_json, show_table
+    from amicus.eval_runs import fitting, other_runs
+    from amicus.eval_runs.run import Run
+    from amicus.prompts import Prompts
+
+    stored, out = Run(folder), out or folder / "fit.json"
+    others = other_runs.OtherRuns([Run(other) for other in with_runs or ()])
+    learned, report = run(
+        fitting.fit_run(stored, others, choose_tools(tools or "none", stored.manifest.rubric))
+    )
+    write_text(out, learned.model_dump_json(indent=1))
+    if plan:
+        write_text(
+            plan, Prompts().render("reliability", plan=stored.manifest.plan or "", criteria=report.criteria)
+        )
+    if as_json:
+        return show_json(report.model_dump(mode="json") | {"file": str(out)})
+    show_table(
+        ["criterion", "labels", "judge", "fitted", "gain (95%)", "90% intervals cover"],
+        (
+            [
+                name,
+                g.labels,
+                number(g.judge, 3),
+                number(g.fitted, 3),
+                interval(g.gain_interval),
+                f"{g.coverage:.0%}",
+            ]
+            for name, g in report.criteria.items()
+        ),
+    )
+    say("Item Spearman with people, out of fold, split by group.", "dim")
+    for name in (name for name, gain in report.criteria.items() if not gain.helps):
+        say(
+            f"{name}: no gain is shown. The fit still puts scores on people's scale, with intervals.",
+            "yellow",
+        )
+    for name, cause in report.skipped.items():
+        say(f"{name} is not fitted: {cause}.", "yellow")
+    say(f"Wrote {out}. Apply it with: amicus score FILE ... --fit {out}")
