@@ -1,0 +1,71 @@
+"""The arithmetic of a panel: whose vote counts for how much, what the votes add up to, and how surely.
+
+Votes are shares from 0 to 1: the probability that `a` is better, or a score's place on its scale.
+Sums are exact, so the order of the judges cannot change even the last digit.
+"""
+
+from collections.abc import Mapping, Sequence
+from math import fsum
+
+from amicus.pair import Winner
+
+_ROUNDING = 1e-9
+
+
+def consistency(first: Sequence[str | None], swapped: Sequence[str | None]) -> float:
+    """The share of pairs with the same winner in both orders. An unreadable reply, None, matches nothing."""
+    same = [one is not None and one == other for one, other in zip(first, swapped, strict=True)]
+    return sum(same) / len(same) if same else 0.0
+
+
+def vote_weights(consistencies: Mapping[str, float], pairs: int = 100) -> dict[str, float]:
+    """Weights that add up to 1: the squared odds of each judge's consistency, measured on `pairs` pairs.
+
+    A judge that contradicts itself more than twice as often as the best one gets 0. Auto-PRE's weights,
+    the mean of the exam's results, are nearly flat. But weak judges share their mistakes: together they
+    outvote a strong judge, and with any weight at all they settle its ties, on hard pairs mostly wrongly.
+    """
+    # One imagined hit and one miss keep the odds finite.
+    misses = {name: ((1 - share) * pairs + 1) / (pairs + 2) for name, share in consistencies.items()}
+    most = 2 * min(misses.values(), default=0)
+    raw = {name: ((1 - miss) / miss) ** 2 if miss <= most else 0.0 for name, miss in misses.items()}
+    return {name: weight / fsum(raw.values()) for name, weight in raw.items()}
+
+
+def combine(votes: Sequence[float], weights: Sequence[float]) -> float:
+    """The weighted mean."""
+    mean = fsum(vote * weight for vote, weight in zip(votes, weights, strict=True)) / fsum(weights)
+    return min(max(mean, min(votes)), max(votes))
+
+
+def winner(p_a: float) -> Winner:
+    return "tie" if abs(p_a - 0.5) < _ROUNDING else "a" if p_a > 0.5 else "b"
+
+
+def disagreement(votes: Sequence[float], weights: Sequence[float]) -> float:
+    """Twice the mean distance from the panel's vote: 0 if all agree, 1 if equal halves are opposed."""
+    mean = combine(votes, weights)
+    return 2 * combine([abs(vote - mean) for vote in votes], weights)
+
+
+def pair_sureness(p_a: float) -> float:
+    """0 for a tie, 1 if every judge is certain of the same answer in every order."""
+    return abs(2 * p_a - 1)
+
+
+def score_sureness(distributions: Sequence[Mapping[float, float]], weights: Sequence[float]) -> float:
+    """1 less the disagreement of the pooled distributions, so doubt within a judge and between judges count.
+
+    Each distribution maps places on the scale to their probabilities.
+    """
+    pooled = [
+        (place, weight * probability)
+        for distribution, weight in zip(distributions, weights, strict=True)
+        for place, probability in distribution.items()
+    ]
+    return 1 - disagreement([place for place, _ in pooled], [mass for _, mass in pooled])
+
+
+def is_sure(sureness: float, threshold: float) -> bool:
+    """Whether a cascade stops here."""
+    return sureness >= threshold - _ROUNDING
