@@ -1,0 +1,142 @@
+"""Maps that take a judge's preference for a position and a letter out of a single request.
+
+A pair is asked three ways, and each gives the probability of the letter A: `s0` as given, `s1` with the B
+answer shown first, and `s2` with the answers exchanged under the same letters. No labels are needed.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, ConfigDict, model_validator
+from scipy.optimize import minimize
+from scipy.special import expit, logit, softmax
+
+Floats = NDArray[np.float64]
+
+EDGE = 1e-9  # Probabilities nearer than this to 0 or 1 count as equally certain.
+REWARD = 0.05  # The paper's lambda.
+HOLD = 10.0  # The price of leaving the judge's own spread.
+ORDER_WEIGHT = 0.1
+MAX_KNOTS = 64
+
+
+class Curve(BaseModel):
+    """A rising map of probabilities, through the knots (`raw`, `calibrated`).
+
+    It is straight in the log-odds of its input, because a sure judge does its talking between 0.99 and 1.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    raw: list[float]
+    calibrated: list[float]
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if len(self.raw) != len(self.calibrated) or len(self.raw) < 2:
+            raise ValueError("raw and calibrated need the same number of knots, at least two; fit it again")
+        for name, knots in (("raw", self.raw), ("calibrated", self.calibrated)):
+            if not all(0 <= knot <= 1 for knot in knots) or knots != sorted(knots):
+                raise ValueError(f"{name} must rise and stay between 0 and 1; fit the curve again")
+        return self
+
+    def __call__(self, p: float) -> float:
+        mapped = np.interp(_log_odds(p), _log_odds(self.raw), self.calibrated)
+        return min(max(float(mapped), 0.0), 1.0)
+
+
+def fit_pride(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
+    """PriDe (arXiv 2309.03882): divide out the judge's prior for the letter A.
+
+    The prior comes from `s0` and `s2`, which share the layout of the request that will be corrected.
+    """
+    prior = _prior(_asked(s0, s1, s2))
+    around = np.linspace(-8, 8, 129)
+    knots = np.unique(_log_odds([0.0, *expit(prior + around), 1.0]))
+    return _curve(knots, expit(knots - prior))
+
+
+def fit_calibra(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
+    """CalibraEval's NOA (arXiv 2410.15393): the rising map under which the three requests agree best.
+
+    Where this departs from the paper:
+
+    - The paper's loss is a quadratic form in g - 1/2, so wherever the judge's noise outweighs lambda its
+      minimum is the flat map. A penalty holds the spread, mean (g(s0) - g(s2))^2, near the spread that the
+      judge has once its prior is divided out. The fit starts from that map, and runs L-BFGS.
+    - (g(s0) - g(s1))^2 is weighted down. No one map can undo a bias that changes sign between s0 and s1,
+      and at full weight the attempt drags the point where g crosses 1/2 to the wrong place.
+    - The cumulative softmax is over at most 64 quantiles instead of every observed value. Tied inputs share
+      a knot, and a small sample gets few knots to overfit with.
+    - The fitted values rise already, so isotonic regression would return them as they are. Only its
+      interpolation is left, which `Curve` does.
+    """
+    asked = _asked(s0, s1, s2)
+    prior = _prior(asked)
+    count = int(np.clip(np.sqrt(asked.shape[1]), 3, MAX_KNOTS))
+    quantiles = np.quantile(asked, np.linspace(0, 1, count), method="nearest")
+    knots = np.unique([*_log_odds([0.0, 1.0]), *quantiles, prior])
+    start = expit(knots - prior)
+    loss = NoaLoss.of(asked, knots, start)
+    if loss.spread < 1e-6:  # The judge ignores the answers, so its prior is all there is to learn.
+        return fit_pride(s0, s1, s2)
+    steps = np.log(np.diff(start, prepend=0, append=1) + 1e-9)
+    # The bounds keep every step above zero, so that values which the judge told apart stay apart.
+    bounds = [(step - 4, step + 4) for step in steps]
+    fitted = minimize(loss, steps, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200})
+    return _curve(knots, np.cumsum(softmax(fitted.x))[:-1])
+
+
+@dataclass(frozen=True)
+class NoaLoss:
+    """The loss as quadratic forms in h = g(knots) - 1/2, so a step costs the same for any number of pairs."""
+
+    disagreement: Floats  # h'Dh = mean (g(s0) + g(s2) - 1)^2 + ORDER_WEIGHT (g(s0) - g(s1))^2
+    contrast: Floats  # h'Ch = mean (g(s0) - g(s2))^2
+    spread: float  # The value of h'Ch to hold.
+
+    @classmethod
+    def of(cls, asked: Floats, knots: Floats, start: Floats) -> Self:
+        """`asked` (3 by pairs) and `knots` are log-odds; `start` is the map whose spread is held."""
+        # Interpolation is linear in the knots' values: g(s0) = w0 @ g(knots).
+        w0, w1, w2 = np.stack([np.interp(asked, knots, unit) for unit in np.eye(len(knots))], axis=-1)
+        exchange, order, contrast = (w.T @ w / len(w) for w in (w0 + w2, w0 - w1, w0 - w2))
+        return cls(exchange + ORDER_WEIGHT * order, contrast, float(start @ contrast @ start))
+
+    def __call__(self, steps: Floats) -> tuple[float, Floats]:
+        """The loss in units of the spread, and its gradient. There is one step more than there are knots."""
+        shares = softmax(steps)
+        h = np.cumsum(shares)[:-1] - 0.5
+        dh, ch = self.disagreement @ h / self.spread, self.contrast @ h / self.spread
+        drift = h @ ch - 1
+        value = h @ dh - REWARD * (h @ ch) + HOLD * drift**2
+        by_knot = 2 * dh + (4 * HOLD * drift - 2 * REWARD) * ch
+        # A share lifts its own knot and every later one.
+        by_share = np.append(np.cumsum(by_knot[::-1])[::-1], 0)
+        return float(value), shares * (by_share - shares @ by_share)
+
+
+def _asked(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Floats:
+    """The three arrangements as rows of log-odds."""
+    rows = [np.asarray(s, dtype=float) for s in (s0, s1, s2)]
+    for index, row in enumerate(rows):
+        if row.ndim != 1 or row.size == 0 or row.shape != rows[0].shape:
+            raise ValueError(f"s{index} has shape {row.shape}; give s0, s1 and s2 one value for each pair")
+        if (bad := np.flatnonzero(~((row >= 0) & (row <= 1)))).size:
+            raise ValueError(f"s{index}[{bad[0]}] is {row[bad[0]]}, not a probability; leave that pair out")
+    return _log_odds(rows)
+
+
+def _prior(asked: Floats) -> float:
+    """The log-odds of A that are left when the answers cancel out."""
+    return float(_log_odds(expit((asked[0] + asked[2]) / 2).mean()))
+
+
+def _log_odds(p: ArrayLike) -> Floats:
+    return np.asarray(logit(np.clip(np.asarray(p, dtype=float), EDGE, 1 - EDGE)))
+
+
+def _curve(knots: Floats, values: Floats) -> Curve:
+    return Curve(raw=expit(knots).tolist(), calibrated=np.clip(values, 0, 1).tolist())
