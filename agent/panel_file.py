@@ -32,7 +32,7 @@ class Member(BaseModel):
     tpm: float | None = None
     concurrency: int | None = None
     price: tuple[float, float] | str | None = None
-    weight: float = Field(1, gt=0)
+    weight: float = Field(1, ge=0)
     stage: int = Field(1, ge=1)
 
     @field_validator("api_key_env")
@@ -102,6 +102,8 @@ class Panel(BaseModel):
         for label, count in Counter(member.label for member in members).items():
             if count > 1:
                 raise ValueError(f"'{label}' is there {count} times; in a panel file, give each its own name")
+        if not any(member.weight for member in members):
+            raise ValueError("every weight is 0; give at least one judge a vote")
         return members
 
     @classmethod
