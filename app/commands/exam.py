@@ -34,6 +34,7 @@ def exam(
     from amicus.app.terminal import show_json
     from amicus.app.views.exam import show_exam
     from amicus.eval_runs import exam as examining
+    from amicus.events import Event, Started
 
     arguments = options.arguments()
     if arguments.pop("panel", None):
@@ -51,7 +52,12 @@ def exam(
         raise InputError(f"The exam reads {out}, and would write its panel over it. Choose another --out.")
     field = Panel(members=members)
     with resumable(out), ProgressBar() as progress:
-        report = examining.exam(file, field, out.with_suffix(".exam"), sample, on_event=progress, **arguments)
+
+        def show(event: Event) -> None:
+            # The later tests extend the first one's run, which the bar would announce as resuming.
+            progress(Started(total=event.total - event.done, done=0) if isinstance(event, Started) else event)
+
+        report = examining.exam(file, field, out.with_suffix(".exam"), sample, on_event=show, **arguments)
     if panel := report.panel(field):
         # So that the file works without this command's --base-url.
         served = [m.model_copy(update={"base_url": m.base_url or options.base_url}) for m in panel.members]
