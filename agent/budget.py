@@ -12,6 +12,10 @@ _AMOUNT = re.compile(
 )
 
 
+class BudgetSpent(RunStopped):
+    pass
+
+
 class Price(NamedTuple):
     """Dollars for a million tokens."""
 
@@ -70,7 +74,7 @@ class Budget:
                 return amount
             if not self._open:
                 spent = f"{self.spent:,.0f}" if self.in_tokens else f"${self.spent:.4f}"
-                raise RunStopped(
+                raise BudgetSpent(
                     f"The budget of {self} cannot cover another request ({spent} spent). Raise it."
                 )
             self._settled.clear()

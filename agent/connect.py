@@ -60,7 +60,6 @@ def price_of(settings: Settings, backend: Backend) -> Price | None:
 
 
 def _gate(settings: Settings, backend: Backend, budget: Budget | None) -> LocalGate:
-    budget = budget or (None if settings.budget is None else Budget(settings.budget))
     price = price_of(settings, backend) if budget and not budget.in_tokens else None
     if budget and not budget.in_tokens and price is None:
         raise InputError(

@@ -1,8 +1,9 @@
 """Grades one item: builds its prompts, runs the graph and makes the verdict."""
 
 import asyncio
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, Protocol
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
@@ -13,7 +14,7 @@ from amicus.agent.fusing import Fusion
 from amicus.agent.graph import Case, Scores, deliberate
 from amicus.agent.plan import planned_tools, write_plan
 from amicus.agent.settings import Settings
-from amicus.agent.toolbox import Toolbox, definition, describe
+from amicus.agent.toolbox import Advisers, Toolbox, definition
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
 from amicus.events import Call
@@ -28,6 +29,23 @@ from amicus.verdict import Verdict
 _TEMPLATES = ("score", "criteria", "consulting", "cards", "item", "sources", "plan", "decide")
 
 
+class Grading(Protocol):
+    """What the batch loop drives: one judge or a panel, on items, pairs or lineups."""
+
+    @property
+    def given_plan(self) -> str | None: ...
+
+    @property
+    def clients(self) -> Sequence[Client]: ...
+
+    def describe(self) -> dict[str, Any]:
+        """All that shapes a verdict. Two runs that differ in any of it must not be mixed."""
+
+    async def plan(self, trace: Trace) -> str: ...
+
+    async def grade(self, row: Any, plan: str, trace: Trace, /) -> Verdict: ...
+
+
 class Grader:
     def __init__(
         self,
@@ -39,23 +57,21 @@ class Grader:
         plan: str | None = None,
         fusion: Fusion | None = None,
     ) -> None:
-        self.client, self.settings, self.rubric, self.tools, self.prompts = (
-            client,
-            settings,
-            rubric,
-            tools,
-            prompts,
-        )
+        self.client, self.settings, self.rubric = client, settings, rubric
+        self.tools, self.prompts, self.fusion = tools, prompts, fusion
         self.given_plan = self._plan = plan
-        self.fusion = fusion
         self._planning = asyncio.Lock()
         self._form = Form.for_rubric(rubric)
         self._definitions = {tool.card.name: definition(tool) for tool in tools}
-        self._runnable = [
-            *tools,
-            *(t for t in (fusion.tools if fusion else ()) if t.card.name not in self._definitions),
+        for_fusion = [
+            tool for tool in (fusion.tools if fusion else ()) if tool.card.name not in self._definitions
         ]
-        self._instructions: dict[tuple[str, ...], SystemMessage] = {}
+        self._runnable = [*tools, *for_fusion]
+        self._instructions: dict[tuple[str, ...], str] = {}
+
+    @property
+    def clients(self) -> list[Client]:
+        return [self.client]
 
     def with_client(self, client: Client) -> "Grader":
         return Grader(
@@ -63,8 +79,8 @@ class Grader:
         )
 
     def describe(self) -> dict[str, Any]:
-        """All that shapes a verdict. Two runs that differ in any of it must not be mixed."""
         return {
+            "kind": "score",
             "judge": {"model": self.client.backend.name, "base_url": self.client.backend.url or None},
             "mode": self.settings.mode,
             "samples": self.settings.samples,
@@ -87,13 +103,17 @@ class Grader:
     async def grade(self, item: Item, plan: str, trace: Trace) -> Verdict:
         toolbox = Toolbox(self._runnable, item, trace, self.settings.cache)
         signals = self._signals(item)
+        names, results = await self.briefing(toolbox, plan)
+        messages = self.messages(
+            toolbox.item, names, plan, [signal.describe() for signal in signals] + results
+        )
+        fuse = self.fusion and partial(self.fusion, toolbox=toolbox)
         scores: Scores = {}
         error = None
         try:
-            scores = await deliberate(await self._opening(toolbox, signals, plan), self._case(toolbox, trace))
+            scores = await self.deliberate(messages, self._form, toolbox, trace, fuse=fuse)
         except Unscorable as cause:
             error = str(cause)
-            self.client.forget(trace)
         return Verdict(
             id=item.id or "",
             status="scored" if scores else "unscored",
@@ -104,8 +124,59 @@ class Grader:
             error=error,
         )
 
-    def _offered(self, toolbox: Toolbox) -> list[str]:
-        return [name for name in toolbox.names if name in self._definitions]
+    async def briefing(self, advisers: Advisers, plan: str) -> tuple[list[str], list[str]]:
+        """The tools that the first prompt describes and, in `fusion` mode, their results."""
+        names = self._offered(advisers)
+        if self.settings.mode != "fusion":
+            return names, []
+        names = [name for name in planned_tools(plan, list(self._definitions)) if name in names]
+        brief = self.client.backend.wants_brevity
+        return names, await gather(advisers.report(Call(name=name), brief) for name in names)
+
+    def instructions(self, template: str, names: Sequence[str], plan: str, form: Form) -> str:
+        key = (template, plan, form.template, *names)
+        if key not in self._instructions:
+            self._instructions[key] = self.prompts.render(
+                template,
+                rubric=self.rubric,
+                cards=[tool.card for tool in self.tools if tool.card.name in names],
+                may_call=self.settings.mode == "agent",
+                plan=plan,
+                form=form,
+            )
+        return self._instructions[key]
+
+    def messages(
+        self, item: Item, names: Sequence[str], plan: str, results: Sequence[str]
+    ) -> list[BaseMessage]:
+        """What is constant comes first, then the input, then the output, so that prefix caches hit."""
+        return [
+            SystemMessage(self.instructions("score", names, plan, self._form)),
+            HumanMessage(self.prompts.render("item", item=item, results=results)),
+        ]
+
+    async def deliberate(
+        self,
+        messages: Sequence[BaseMessage],
+        form: Form,
+        advisers: Advisers,
+        trace: Trace,
+        adapt: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+        fuse: Callable[[Scores], Awaitable[Scores]] | None = None,
+    ) -> Scores:
+        """One conversation. `adapt` changes each tool's definition."""
+        offered = self._offered(advisers) if self.settings.mode == "agent" else []
+        tools = [adapt(self._definitions[name]) for name in offered]
+        steps, samples = self.settings.max_steps, self.settings.samples
+        try:
+            case = Case(self.client, self.prompts, form, advisers, trace, tools, steps, samples, fuse)
+            return await deliberate(list(messages), case)
+        except Unscorable:
+            self.client.forget(trace)
+            raise
+
+    def _offered(self, advisers: Advisers) -> list[str]:
+        return [name for name in advisers.names if name in self._definitions]
 
     def _weighted(self, scores: Scores) -> float | None:
         if not scores or (self.fusion and not self.fusion.keeps_scales):
@@ -117,44 +188,3 @@ class Grader:
         return [
             Evidence(tool=name, value=value, note="Came with the data.") for name, value in signals.items()
         ]
-
-    async def _opening(self, toolbox: Toolbox, signals: list[Evidence], plan: str) -> list[BaseMessage]:
-        names, results = self._offered(toolbox), [signal.describe() for signal in signals]
-        if self.settings.mode == "fusion":
-            names = [name for name in planned_tools(plan, list(self._definitions)) if name in names]
-            answers = await gather(toolbox.consult(Call(name=name)) for name in names)
-            results += [describe(answer, self.client.backend.wants_brevity) for answer in answers]
-        return self.messages(toolbox.item, names, plan, results)
-
-    def messages(self, item: Item, names: list[str], plan: str, results: list[str]) -> list[BaseMessage]:
-        """What is constant comes first, then the input, then the output, so that prefix caches hit."""
-        key = (plan, *names)
-        if key not in self._instructions:
-            self._instructions[key] = SystemMessage(
-                self.prompts.render(
-                    "score",
-                    rubric=self.rubric,
-                    cards=[tool.card for tool in self.tools if tool.card.name in names],
-                    may_call=self.settings.mode == "agent",
-                    plan=plan,
-                    form=self._form,
-                )
-            )
-        return [
-            self._instructions[key],
-            HumanMessage(self.prompts.render("item", item=item, results=results)),
-        ]
-
-    def _case(self, toolbox: Toolbox, trace: Trace) -> Case:
-        offered = self._offered(toolbox) if self.settings.mode == "agent" else []
-        return Case(
-            self.client,
-            self.prompts,
-            self._form,
-            toolbox,
-            trace,
-            tools=[self._definitions[name] for name in offered],
-            rounds=self.settings.max_steps,
-            samples=self.settings.samples,
-            fuse=self.fusion,
-        )

@@ -8,7 +8,7 @@ One graph serves every mode. In `fusion` and `plain` the case allows no rounds o
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, TypedDict
 
@@ -22,11 +22,10 @@ from amicus.agent import scoring
 from amicus.agent.backend import untraced
 from amicus.agent.client import Client
 from amicus.agent.form import Form
-from amicus.agent.fusing import Fusion
 from amicus.agent.reading import Unreadable
 from amicus.agent.request import Request
 from amicus.agent.text_calls import claimed_results
-from amicus.agent.toolbox import Toolbox, describe
+from amicus.agent.toolbox import Advisers
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
 from amicus.events import Call, Reply
@@ -48,12 +47,12 @@ class Case:
     client: Client
     prompts: Prompts
     form: Form
-    toolbox: Toolbox
+    toolbox: Advisers
     trace: Trace
     tools: Sequence[dict[str, Any]] = ()
     rounds: int = 0
     samples: int = 1
-    fuse: Fusion | None = None
+    fuse: Callable[[Scores], Awaitable[Scores]] | None = None
 
 
 class State(TypedDict, total=False):
@@ -99,7 +98,7 @@ async def tools(state: State, runtime: Runtime[Case]) -> State:
     """Every call of the turn runs at once, and each is answered, if only with what went wrong."""
     case, reply, rounds = runtime.context, state["reply"], state.get("rounds", 0) + 1
     calls = reply.calls[:_CALLS_A_ROUND]
-    answers = await gather(map(case.toolbox.consult, calls))
+    results = await gather(case.toolbox.report(call, case.client.backend.wants_brevity) for call in calls)
     native = all(call.id for call in calls)
     ids = [call.id if native else digest(rounds, i)[:9] for i, call in enumerate(calls)]
     asked = AIMessage(
@@ -112,8 +111,7 @@ async def tools(state: State, runtime: Runtime[Case]) -> State:
         additional_kwargs={"echo": reply.echo},
     )
     messages: list[BaseMessage] = [asked]
-    for id_, answer in zip(ids, answers, strict=True):
-        result = describe(answer, case.client.backend.wants_brevity)
+    for id_, result in zip(ids, results, strict=True):
         messages.append(ToolMessage(fence(result, "evidence"), tool_call_id=id_))
     if rounds == case.rounds:
         messages.append(HumanMessage(case.prompts.render("decide", form=case.form, problem=None)))
@@ -162,7 +160,7 @@ async def _sample(request: Request, case: Case) -> list[Reply]:
 async def fuse(state: State, runtime: Runtime[Case]) -> State:
     """Fitted weights combine the judge's scores with the evidence."""
     case = runtime.context
-    return {"scores": await case.fuse(state["scores"], case.toolbox)} if case.fuse else {}
+    return {"scores": await case.fuse(state["scores"])} if case.fuse else {}
 
 
 builder = StateGraph(State, context_schema=Case)

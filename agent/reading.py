@@ -107,6 +107,8 @@ def _last(
     values = [_NUMBER]
     if slot.scale.kind != "numeric":
         values.insert(0, rf"(?:{'|'.join(map(re.escape, labels))})(?!\w|[.,]\d)")
+    if slot.keyword == "Winner":
+        lead = rf"(?:{lead})(?:(?:answer|output|response|assistant|model|option)[ _(]{{1,2}}|a (?=tie))?"
     if any_word:
         values.append(r"(?:N/?A|none|null|unknown)\b")
     if standalone:

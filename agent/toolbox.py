@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel, ValidationError
 
@@ -25,6 +25,20 @@ def definition(tool: Tool) -> dict[str, Any]:
     parameters = {"type": "object", "properties": properties}
     function = {"name": tool.card.name, "description": tool.card.measures, "parameters": parameters}
     return {"type": "function", "function": function}
+
+
+class Advisers(Protocol):
+    """The tools as the graph sees them."""
+
+    names: list[str]
+
+    @property
+    def evidence(self) -> list[Evidence]: ...
+
+    def has_answered(self, call: Call) -> bool: ...
+
+    async def report(self, call: Call, brief: bool) -> str:
+        """What the judge is told in answer to a call."""
 
 
 class Toolbox:
@@ -52,6 +66,12 @@ class Toolbox:
         if key not in self._calls:
             self._calls[key] = asyncio.create_task(self._answer(call, key))
         return await self._calls[key]
+
+    async def report(self, call: Call, brief: bool) -> str:
+        answer = await self.consult(call)
+        if not answer.evidence:
+            return f"{answer.tool} failed: {answer.error}"
+        return answer.evidence.headline if brief else answer.evidence.describe()
 
     def _key(self, call: Call) -> str:
         try:
@@ -95,9 +115,3 @@ class Toolbox:
         except Exception as error:
             self.trace.notices.say(f"The tool {name} failed on item {self.item.id}: {error}", f"tool {name}")
             raise
-
-
-def describe(answer: ToolAnswered, brief: bool) -> str:
-    if not answer.evidence:
-        return f"{answer.tool} failed: {answer.error}"
-    return answer.evidence.headline if brief else answer.evidence.describe()

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import amicus
-from amicus.app.commands import agree, audit, bench, diff, doctor, fit, runs, score, tools
+from amicus.app.commands import agree, audit, bench, compare, diff, doctor, exam, fit, runs, score, tools
 from amicus.app.status import Status
 from amicus.errors import AmicusError, RunStopped
 
@@ -22,6 +22,8 @@ app = typer.Typer(
 
 for command in (
     score.score,
+    compare.compare,
+    compare.rank,
     runs.export,
     runs.trace,
     tools.tools,
@@ -31,6 +33,7 @@ for command in (
     diff.diff,
     bench.bench,
     audit.audit,
+    exam.exam,
     doctor.doctor,
 ):
     app.command()(command)

@@ -44,6 +44,9 @@ class JudgeOptions:
         str | None, Option(help="For --criterion: 1-5 (default), pass/fail, or bad,fair,good.")
     ] = None
     model: Model = None
+    panel: Annotated[
+        str | None, Option(metavar="FILE|A,B@URL", help="Several judges, in place of --judge.")
+    ] = None
     base_url: BaseUrl = None
     mode: Annotated[
         str | None, Option(metavar="agent|fusion|plain", help="Who picks tools: the judge, the plan, nobody.")

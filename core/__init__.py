@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from amicus.evidence import Evidence as Evidence
     from amicus.evidence import Finding as Finding
     from amicus.item import Item as Item
+    from amicus.pair import Pair as Pair
     from amicus.rubric import Criterion as Criterion
     from amicus.rubric import Rubric as Rubric
     from amicus.tools.custom import tool as tool
@@ -31,6 +32,7 @@ _HOMES = {
     "InputError": "errors",
     "Item": "item",
     "Judge": "eval_runs.judge",
+    "Pair": "pair",
     "Rubric": "rubric",
     "Run": "eval_runs.run",
     "RunStopped": "errors",

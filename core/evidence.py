@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat
 
 
 class Span(BaseModel):
@@ -35,7 +35,10 @@ class Finding(Span):
 
 
 class Evidence(BaseModel):
-    """The result of one tool call. `value` is None where there was nothing to measure."""
+    """The result of one tool call. `value` is None where there was nothing to measure.
+
+    In a pair, `side` is the answer that was measured: `a` or `b`.
+    """
 
     tool: str = ""
     value: FiniteFloat | None = None
@@ -43,6 +46,7 @@ class Evidence(BaseModel):
     details: dict[str, FiniteFloat] = {}
     note: str = ""
     arguments: dict[str, Any] = {}
+    side: str | None = Field(None, exclude_if=lambda side: side is None)
 
     @property
     def headline(self) -> str:

@@ -106,7 +106,7 @@ class Row(BaseModel):
 
     def fingerprint(self) -> str:
         """Changes when something that the judge reads changes, and not when labels are added."""
-        read = {"input", "output", "output_a", "output_b", "context", "reference", "signals"}
+        read = {"input", "output", "output_a", "output_b", "outputs", "context", "reference", "signals"}
         return digest(self.model_dump(include=read, exclude_defaults=True))
 
 

@@ -1,10 +1,11 @@
 """The judge's result for one item."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat
 
 from amicus.evidence import Evidence
+from amicus.pair import Winner
 
 Method = Literal["logprobs", "samples", "single", "fitted"]
 
@@ -38,16 +39,46 @@ class Score(BaseModel):
     weak: bool = False
 
 
+def _optional(default: Any = None) -> Any:
+    """A field that only some verdicts have, and the others leave out of their JSON."""
+    return Field(default, exclude_if=lambda value: value == default)
+
+
+class Vote(BaseModel):
+    """What one judge of a panel said."""
+
+    weight: float
+    scores: dict[str, Score] = _optional({})
+    winner: Winner | None = _optional()
+    p_a: float | None = _optional()
+    reason: str = _optional("")
+
+
 class Verdict(BaseModel):
     """Scores with their evidence or, for an unscored item, the cause and no number at all.
 
     `weighted` is the rubric's weighted mean of the scores, from 0 to 1.
+
+    A pair has `winner` and `p_a`, the probability that `a` is better, in place of scores. For each way
+    that it was shown, `arrangements` holds the probability that the judge gave the letter A.
+
+    A panel keeps each judge's `votes`, their `disagreement` from 0 to 1, and why a judge is `missing`.
+    `for_review` marks a verdict that a cascade leaves to people.
     """
 
     id: str
     status: Literal["scored", "unscored"]
     scores: dict[str, Score] = {}
     weighted: float | None = None
+    winner: Winner | None = _optional()
+    p_a: float | None = _optional()
+    reason: str = _optional("")
+    method: Method | None = _optional()
+    arrangements: dict[str, float] = _optional({})
+    votes: dict[str, Vote] = _optional({})
+    missing: dict[str, str] = _optional({})
+    disagreement: float | None = _optional()
+    for_review: bool = _optional(False)
     evidence: list[Evidence] = []
     usage: Usage = Usage()
     error: str | None = None

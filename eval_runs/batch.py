@@ -1,36 +1,33 @@
 """The batch loop: a bounded number of items in flight, each stored as it finishes."""
 
-import itertools
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import AbstractAsyncContextManager, aclosing
+from functools import partial
 from pathlib import Path
 
 from amicus._loop import as_finished
 from amicus.agent.budget import Price
-from amicus.agent.grader import Grader
+from amicus.agent.grader import Grading
 from amicus.agent.local_gate import LocalGate
 from amicus.agent.notices import Notices
 from amicus.agent.trace import Sink, Trace
 from amicus.eval_runs.folder import open_run
-from amicus.eval_runs.reading import Source, read_rows
-from amicus.eval_runs.runner import OpenRunner, Runner
+from amicus.eval_runs.runner import Runner
 from amicus.events import Decided, Event, Started
-from amicus.item import Item
+from amicus.item import Row
 from amicus.verdict import Verdict
 
 
 async def run_batch(
-    grader: Grader,
-    source: Source,
+    grader: Grading,
+    rows: Iterable[tuple[str, Row]],
     out: Path | None,
-    limit: int | None,
     on_event: Sink | None,
-    open_runner: OpenRunner,
+    opening: AbstractAsyncContextManager[Runner],
     price: Price | None,
 ) -> AsyncGenerator[Verdict]:
     """Yields a verdict for every item: those that `out` already holds, and the rest as they finish."""
     setup = grader.describe() | ({} if grader.given_plan is None else {"plan": grader.given_plan})
-    rows = itertools.islice(read_rows(source, Item), limit)
     notices = Notices()
     async with open_run(out, setup, rows) as (store, manifest, left):
 
@@ -47,7 +44,7 @@ async def run_batch(
         async def judge(runner: Runner, row: str, stored: str | None) -> Verdict:
             if stored:
                 return Verdict.model_validate_json(stored)
-            item = Item.model_validate_json(row)
+            item = manifest.row_type.model_validate_json(row)
             trace = trace_of(item.id)
             verdict = await runner.grade(item, manifest.plan or "", trace)
             trace.emit(Decided(verdict=verdict))
@@ -55,8 +52,9 @@ async def run_batch(
 
         if left:
             notices.say(f"{left:,} items of this run are not in the input now. Their verdicts are kept.")
-        if out and isinstance(gate := grader.client.gate, LocalGate):
-            gate.resume(out.resolve(), lambda: store.spent(grader.client.backend.name))
+        for client in grader.clients:
+            if out and isinstance(client.gate, LocalGate):
+                client.gate.resume(out.resolve(), partial(store.spent, client.backend.name))
         total, done = store.progress()
         sink(Started(total=total, done=done))
         if manifest.plan is None and done < total:
@@ -64,7 +62,7 @@ async def run_batch(
         if out:
             manifest.price = price
             manifest.save(out)
-        async with open_runner(grader, out) as runner:
+        async with opening as runner:
             works = (judge(runner, *entry) for entry in store.listed())
             async with aclosing(as_finished(works, runner.window)) as verdicts:
                 async for verdict in verdicts:

@@ -7,13 +7,16 @@ from typing import Any, TextIO
 
 from amicus.eval_runs.run import Run
 
-_CARRIED = {"system", "group", "human", "ratings"}
+_CARRIED = {"system", "system_a", "system_b", "systems", "group", "human", "ratings"}
 
 
 def records(run: Run) -> Iterator[dict[str, Any]]:
     """Each verdict with its item's labels and own fields. One named like ours gets the prefix `item.`."""
     for item, verdict in run:
         record = verdict.model_dump(mode="json")
+        if run.manifest.kind == "compare":
+            del record["scores"], record["weighted"]
+            record = {"id": verdict.id, "status": verdict.status, "winner": None, "p_a": None} | record
         own = item.model_dump(mode="json", include=_CARRIED, exclude_defaults=True) | (item.model_extra or {})
         yield record | {f"item.{name}" if name in record else name: value for name, value in own.items()}
 
@@ -26,13 +29,18 @@ def write_jsonl(run: Run, file: TextIO) -> None:
 def table_rows(run: Run) -> Iterator[dict[str, Any]]:
     """Flat records: a criterion's value under its own name, and the rest under dotted names."""
     for record in records(run):
-        scores, evidence = record.pop("scores"), record.pop("evidence")
+        criteria = run.manifest.rubric.by_name if run.manifest.kind == "score" else {}
+        scores, evidence = record.pop("scores") if criteria else {}, record.pop("evidence")
         row = {name: record.pop(name) for name in ("id", "status")}
-        for name in run.manifest.rubric.by_name:
+        for name in criteria:
             score = scores.get(name, {})
             row[f"score.{name}" if name in row or name in record else name] = score.get("value")
             row |= {f"{name}.{part}": score.get(part) for part in ("method", "reason")}
-        row |= {f"evidence.{entry['tool']}": entry["value"] for entry in evidence if not entry["arguments"]}
+        row |= {
+            ".".join(filter(None, ["evidence", entry["tool"], entry.get("side")])): entry["value"]
+            for entry in evidence
+            if not entry["arguments"]
+        }
         for name, value in record.items():
             if name in ("usage", "human") and isinstance(value, dict):
                 row |= {f"{name}.{part}": entry for part, entry in value.items()}

@@ -4,11 +4,13 @@ import json
 from datetime import UTC, datetime
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from amicus.errors import InputError, invalid, too_new
+from amicus.item import Item, Row
+from amicus.pair import Lineup, Pair
 from amicus.rubric import Rubric
 
 FORMAT_VERSION = 1
@@ -26,12 +28,18 @@ class Manifest(BaseModel):
 
     version: int = FORMAT_VERSION
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    kind: Literal["score", "compare", "rank"] = "score"
     judge: dict[str, Any]
     mode: str
     rubric: Rubric
     plan: str | None = None
     price: tuple[float, float] | None = None
     packages: dict[str, str] = Field(default_factory=_versions)
+
+    @property
+    def row_type(self) -> type[Row]:
+        kinds: dict[str, type[Row]] = {"score": Item, "compare": Pair, "rank": Lineup}
+        return kinds[self.kind]
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":

@@ -16,7 +16,7 @@ class OtherRuns:
             raise InputError("Each run given with --with must be by a different judge.")
         self._inputs: dict[str, dict[str, float]] = {}
         for name, run in zip(self.names, runs, strict=True):
-            for item, verdict in run:
+            for item, verdict in run.of_items():
                 scores = {
                     f"with.{name}.{criterion}": score.value for criterion, score in verdict.scores.items()
                 }

@@ -3,18 +3,17 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from amicus.agent.grader import Grader
+from amicus.agent.grader import Grader, Grading
 from amicus.agent.trace import Trace
-from amicus.item import Item
 from amicus.verdict import Verdict
 
 
 class Runner(NamedTuple):
     """`grade` takes an item, the plan and the item's trace. `window` items are in flight at once."""
 
-    grade: Callable[[Item, str, Trace], Awaitable[Verdict]]
+    grade: Callable[[Any, str, Trace], Awaitable[Verdict]]
     window: int
 
 
@@ -23,5 +22,5 @@ OpenRunner = Callable[[Grader, Path | None], AbstractAsyncContextManager[Runner]
 
 
 @asynccontextmanager
-async def here(grader: Grader, folder: Path | None) -> AsyncIterator[Runner]:
-    yield Runner(grader.grade, grader.client.gate.concurrency)
+async def here(grading: Grading) -> AsyncIterator[Runner]:
+    yield Runner(grading.grade, max(client.gate.concurrency for client in grading.clients))

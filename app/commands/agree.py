@@ -44,7 +44,7 @@ def agree(
             raise InputError(
                 f"{source} is a folder. Columns and --scale are for tables; leave them out for a run."
             )
-        report = agree_run(Run(source), theirs)
+        report = agree_run(Run(source).of_items(), theirs)
     elif score and human:
         columns = Columns(score, human, group, system, ratings, beside or ())
         report = agree_table(source, columns, _scale(scale, "--scale"), theirs)

@@ -27,7 +27,7 @@ def diff(
     from amicus.eval_runs.diff import diff_runs
     from amicus.eval_runs.run import Run
 
-    found = diff_runs(Run(a), Run(b))
+    found = diff_runs(Run(a).of_items(), Run(b).of_items())
     show_json(found) if as_json else show_diff(found)
     if fail_on_regression and found.regressions:
         raise Exit(Status.GATE_FAILED)

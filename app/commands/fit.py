@@ -26,7 +26,7 @@ def fit(
     from amicus.eval_runs.run import Run
     from amicus.prompts import Prompts
 
-    stored, out = Run(folder), out or folder / "fit.json"
+    stored, out = Run(folder).of_items(), out or folder / "fit.json"
     others = other_runs.OtherRuns([Run(other) for other in with_runs or ()])
     learned, report = run(
         fitting.fit_run(stored, others, choose_tools(tools or "none", stored.manifest.rubric))

@@ -73,5 +73,7 @@ def _describe(event: Event) -> tuple[str, list[str]]:
 def describe_verdict(verdict: Verdict) -> tuple[str, list[str]]:
     if verdict.error:
         return f"unscored: {verdict.error}", []
+    if verdict.winner:
+        return f"verdict: {verdict.winner} (p_a {verdict.p_a:.2f})", [verdict.reason]
     values = ", ".join(f"{name} {score.value:.2f}" for name, score in verdict.scores.items())
     return f"verdict: {values}", [f"{name} ({s.method}): {s.reason}" for name, s in verdict.scores.items()]

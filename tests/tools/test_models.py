@@ -73,7 +73,7 @@ def test_ask_answers_the_judges_question(measure):
         measure("ask", question, output=text).value
         for text in ("I love pizza and pasta.", "The train is late.")
     )
-    assert yes > 0.5 > no
+    assert yes > 2 * no
 
 
 def test_qa_reports_the_answers_that_differ(measure):

@@ -1,0 +1,175 @@
+"""Compares two outputs, or ranks several, with the same graph that scores one."""
+
+import random
+from collections.abc import Mapping
+from statistics import fmean
+from string import ascii_uppercase
+from typing import Any, Literal
+
+from langchain_core.messages import HumanMessage, SystemMessage
+
+from amicus._loop import gather
+from amicus.agent.form import Form, Slot
+from amicus.agent.grader import Grader
+from amicus.agent.graph import Scores
+from amicus.agent.sides import Sides, with_side
+from amicus.agent.toolbox import Toolbox
+from amicus.agent.trace import Trace
+from amicus.analysis.calibration import Curve
+from amicus.errors import Unscorable
+from amicus.evidence import Evidence
+from amicus.item import Item, digest
+from amicus.pair import Lineup, Pair, Winner
+from amicus.scale import Scale
+from amicus.verdict import Score, Verdict
+
+Debias = Literal["swap", "calibra", "pride", "none"]
+
+# The letter of each answer, in the order shown. These are s0, s1 and s2 of CalibraEval.
+ARRANGEMENTS = {
+    "given": {"A": "a", "B": "b"},
+    "reordered": {"B": "b", "A": "a"},
+    "exchanged": {"A": "b", "B": "a"},
+}
+_WINNER = Slot("", Scale.model_validate({"A": 1, "B": 0, "tie": 0.5}), "Winner")
+_CONFIDENCE = Slot("confidence", Scale.model_validate("50-100"))
+
+
+def for_a(arrangement: str, letter_a: float) -> float:
+    """The probability that the answer `a` wins, from that of the letter A."""
+    return letter_a if ARRANGEMENTS[arrangement]["A"] == "a" else 1 - letter_a
+
+
+def winner_of(p_a: float) -> Winner:
+    return "tie" if abs(p_a - 0.5) < 1e-9 else "a" if p_a > 0.5 else "b"
+
+
+class _Comparer:
+    """A grader's judge, plan and tools, put to outputs side by side."""
+
+    def __init__(self, grader: Grader) -> None:
+        self._grader = grader
+        self.given_plan, self.clients, self.plan = grader.given_plan, grader.clients, grader.plan
+
+    def describe(self) -> dict[str, Any]:
+        described = self._grader.describe()
+        return described | {
+            "fit": None,
+            "prompts": described["prompts"] | self._grader.prompts.sources("compare", "lineup"),
+        }
+
+    def _toolboxes(self, items: Mapping[str, Item], trace: Trace) -> dict[str, Toolbox]:
+        grader = self._grader
+        return {
+            side: Toolbox(grader.tools, item, trace.branch(f"tools on {side}"), grader.settings.cache)
+            for side, item in items.items()
+        }
+
+    async def _ask(self, shown: Mapping[str, Toolbox], form: Form, plan: str, trace: Trace) -> Scores:
+        grader, sides = self._grader, Sides(shown)
+        names, results = await grader.briefing(sides, plan)
+        outputs = {letter: toolbox.item.output for letter, toolbox in shown.items()}
+        item = next(iter(shown.values())).item
+        messages = [
+            SystemMessage(grader.instructions("compare", names, plan, form)),
+            HumanMessage(grader.prompts.render("lineup", item=item, outputs=outputs, results=results)),
+        ]
+        return await grader.deliberate(messages, form, sides, trace, adapt=with_side)
+
+
+def _evidence(toolboxes: Mapping[str, Toolbox]) -> list[Evidence]:
+    return [
+        entry.model_copy(update={"side": side}) for side, box in toolboxes.items() for entry in box.evidence
+    ]
+
+
+class PairGrader(_Comparer):
+    """`curve` corrects each probability. `earlier` holds the verdicts of the pairs that it was fitted on."""
+
+    def __init__(
+        self,
+        grader: Grader,
+        arrangements: tuple[str, ...],
+        confidence: bool = False,
+        curve: Curve | None = None,
+        earlier: Mapping[str, Verdict] | None = None,
+    ) -> None:
+        super().__init__(grader)
+        self._arrangements, self._curve, self._earlier = arrangements, curve, earlier or {}
+        self._form = Form((_WINNER, _CONFIDENCE) if confidence else (_WINNER,))
+
+    def describe(self) -> dict[str, Any]:
+        debias = {"arrangements": self._arrangements, "form": self._form.template, "curve": self._curve}
+        return super().describe() | {"kind": "compare", "debias": debias}
+
+    async def grade(self, pair: Pair, plan: str, trace: Trace) -> Verdict:
+        verdict = self._earlier.get(pair.id or "") or await self._hear(pair, plan, trace)
+        if verdict.error:
+            return verdict
+        each = [for_a(name, self._curve(p) if self._curve else p) for name, p in verdict.arrangements.items()]
+        contradicts = not self._curve and {"a", "b"} <= set(map(winner_of, each))
+        winner = "tie" if contradicts else winner_of(fmean(each))
+        return verdict.model_copy(update={"p_a": fmean(each), "winner": winner})
+
+    async def _hear(self, pair: Pair, plan: str, trace: Trace) -> Verdict:
+        toolboxes = self._toolboxes({side: pair.side(side) for side in "ab"}, trace)
+
+        async def ask(name: str) -> Scores | Unscorable:
+            shown = {letter: toolboxes[side] for letter, side in ARRANGEMENTS[name].items()}
+            try:
+                return await self._ask(shown, self._form, plan, trace.branch(name))
+            except Unscorable as cause:
+                return cause
+
+        answers = await gather(map(ask, self._arrangements))
+        heard = [answer for answer in answers if not isinstance(answer, Unscorable)]
+        verdict = Verdict(
+            id=pair.id or "", status="unscored", evidence=_evidence(toolboxes), usage=trace.usage
+        )
+        if len(heard) < len(answers):
+            verdict.error = next(str(answer) for answer in answers if isinstance(answer, Unscorable))
+            return verdict
+        verdict.status, verdict.method, verdict.reason = "scored", heard[0][""].method, heard[0][""].reason
+        verdict.arrangements = dict(zip(self._arrangements, map(_letter_a, heard), strict=True))
+        return verdict
+
+
+def _letter_a(scores: Scores) -> float:
+    winner, confidence = scores[""], scores.get(_CONFIDENCE.name)
+    if confidence is None or winner.method != "single":
+        return winner.value
+    return 0.5 + (winner.value - 0.5) * (confidence.value - 50) / 50
+
+
+class ListGrader(_Comparer):
+    """Ranks a group's outputs in a shuffled order and in its reverse. A score is an output's mean rank."""
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"kind": "rank"}
+
+    async def grade(self, lineup: Lineup, plan: str, trace: Trace) -> Verdict:
+        toolboxes = self._toolboxes({id_: lineup.side(id_) for id_ in lineup.outputs}, trace)
+        order = list(lineup.outputs)
+        random.Random(digest(lineup.outputs)).shuffle(order)
+        places = Scale.model_validate(f"1-{len(order)}")
+        form = Form(tuple(Slot(letter, places, "Rank") for letter in ascii_uppercase[: len(order)]))
+
+        async def ask(name: str, ids: list[str]) -> Scores:
+            shown = dict(zip(ascii_uppercase, ids, strict=False))
+            ranks = await self._ask(
+                {letter: toolboxes[id_] for letter, id_ in shown.items()}, form, plan, trace.branch(name)
+            )
+            return {id_: ranks[letter] for letter, id_ in shown.items()}
+
+        verdict = Verdict(id=lineup.id or "", status="scored")
+        try:
+            first, second = await gather([ask("shuffled", order), ask("reversed", order[::-1])])
+        except Unscorable as cause:
+            verdict.status, verdict.error = "unscored", str(cause)
+        else:
+            ranks = {id_: fmean([first[id_].value, second[id_].value]) for id_ in lineup.outputs}
+            for id_ in sorted(ranks, key=ranks.__getitem__):
+                reason = f"Shown as {ascii_uppercase[order.index(id_)]}. {first[id_].reason}"
+                verdict.scores[id_] = Score(value=ranks[id_], method=first[id_].method, reason=reason)
+        verdict.evidence, verdict.usage = _evidence(toolboxes), trace.usage
+        return verdict

@@ -1,0 +1,78 @@
+"""`amicus compare` and `amicus rank`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from amicus.app.options import AsJson, File, JudgeOptions, Limit, Out, with_judge_options
+from amicus.app.status import Status
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.judge import Judge
+
+
+@with_judge_options
+def compare(
+    file: File,
+    options: JudgeOptions,
+    debias: Annotated[str, Option(metavar="swap|calibra|pride|none", help="Against position bias.")] = "swap",
+    calibration: Annotated[
+        Path | None, Option(metavar="FILE", help="A map to reuse, or to write if new.")
+    ] = None,
+    sample: Annotated[int, Option(min=10, metavar="N", help="Pairs to calibrate on.")] = 100,
+    max_pairs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Judge the N pairs that tell most.")
+    ] = None,
+    out: Out = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Pick the better of two outputs, for pairs or for items that share a group."""
+    chosen: dict[str, Any] = {
+        "debias": debias,
+        "calibration": calibration,
+        "sample": sample,
+        "max_pairs": max_pairs,
+    }
+    _run(
+        lambda judge, folder: judge.compare(file, out=folder, limit=limit, **chosen),
+        file,
+        options,
+        out,
+        as_json,
+    )
+
+
+@with_judge_options
+def rank(
+    file: File, options: JudgeOptions, out: Out = None, limit: Limit = None, as_json: AsJson = False
+) -> None:
+    """Rank the items of each group as a list, in a shuffled order and its reverse."""
+    _run(lambda judge, folder: judge.rank(file, out=folder, limit=limit), file, options, out, as_json)
+
+
+def _run(
+    start: Callable[["Judge", Path], object],
+    file: Path,
+    options: JudgeOptions,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    from amicus.app.progress import ProgressBar
+    from amicus.app.running import new_folder, resumable
+    from amicus.app.terminal import show_json
+    from amicus.app.views.pairs import show_pairs
+    from amicus.eval_runs.judge import Judge
+    from amicus.eval_runs.pair_summary import summarise_pairs
+    from amicus.eval_runs.run import Run
+
+    folder = out or new_folder(file)
+    with resumable(folder), ProgressBar() as progress:
+        start(Judge(**options.arguments(), on_event=progress), folder)
+    summary = summarise_pairs(Run(folder))
+    show_json(summary) if as_json else show_pairs(summary)
+    if summary.unscored:
+        raise typer.Exit(Status.INCOMPLETE)

@@ -1,0 +1,58 @@
+"""The tables that end a run of pairs or lineups."""
+
+import shlex
+
+from amicus.app.terminal import interval, number, say, show_table
+from amicus.eval_runs.pair_summary import PairSummary
+
+
+def show_pairs(summary: PairSummary) -> None:
+    if summary.winners:
+        say(
+            f"Winners: {', '.join(f'{side} {summary.winners.get(side, 0):,}' for side in ('a', 'b', 'tie'))}."
+        )
+    if summary.accuracy is not None:
+        recall = ", ".join(f"{side} {share:.3f}" for side, share in summary.recall.items())
+        say(
+            f"Accuracy against people: {summary.accuracy:.3f}. Recall: {recall}; spread {number(summary.recall_spread, 3)}."
+        )
+    if stabilities := {
+        name: s for name, s in (("raw", summary.raw), ("calibrated", summary.calibrated)) if s
+    }:
+        show_table(
+            ["across arrangements", "pairs", "consistency", "position bias", "Fleiss' kappa", "ICC"],
+            (
+                [
+                    name,
+                    s.pairs,
+                    number(s.consistency),
+                    f"{s.position_bias:+.2f}",
+                    number(s.fleiss_kappa),
+                    number(s.icc),
+                ]
+                for name, s in stabilities.items()
+            ),
+        )
+    if summary.leaderboard:
+        show_table(
+            ["system", "strength", "95% interval", "win rate", "length-controlled", "pairs"],
+            (
+                [
+                    s.system,
+                    number(s.strength),
+                    interval(s.interval),
+                    number(s.win_rate),
+                    number(s.length_controlled),
+                    s.games,
+                ]
+                for s in summary.leaderboard
+            ),
+        )
+    usage, folder = summary.usage, shlex.quote(summary.run)
+    say(f"{summary.scored:,} of {summary.items:,} judged by {summary.judge}.")
+    if summary.for_review:
+        say(f"{summary.for_review:,} are left to people, marked for_review.")
+    say(f"Usage: {usage.requests:,} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out.")
+    for cause, count in summary.causes.items():
+        say(f"{count:,} unscored: {cause}", "red")
+    say(f"See more: amicus trace {folder} [ID], amicus export {folder}", "dim")

@@ -1,0 +1,38 @@
+"""Several outputs for one input, to be compared."""
+
+from typing import Literal
+
+from pydantic import field_validator
+
+from amicus.item import Item, OptionalText, Row, Text
+
+Winner = Literal["a", "b", "tie"]
+
+
+class Pair(Row):
+    output_a: Text
+    output_b: Text
+    system_a: OptionalText = None
+    system_b: OptionalText = None
+    human: Winner | None = None
+
+    @field_validator("human", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        return value.strip().lower() or None if isinstance(value, str) else value
+
+    def side(self, side: str) -> Item:
+        """The answer `a` or `b` as an item of its own, for the tools."""
+        shared = self.blind().model_dump(exclude={"output_a", "output_b"}, exclude_defaults=True)
+        return Item.model_validate(shared | {"output": getattr(self, f"output_{side}")})
+
+
+class Lineup(Row):
+    """The outputs of one group, by the ids of their items."""
+
+    outputs: dict[str, str]
+    systems: dict[str, str] = {}
+
+    def side(self, item_id: str) -> Item:
+        shared = self.model_dump(exclude={"outputs", "systems"}, exclude_defaults=True)
+        return Item.model_validate(shared | {"output": self.outputs[item_id]})

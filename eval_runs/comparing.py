@@ -1,0 +1,145 @@
+"""A run of pairs: calibrating first if asked, and choosing the pairs that tell most."""
+
+import json
+import random
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from amicus.agent.grader import Grader, Grading
+from amicus.agent.pairs import ARRANGEMENTS, Debias, PairGrader
+from amicus.analysis.calibration import Curve, fit_calibra, fit_pride
+from amicus.analysis.ranking import Game, most_telling
+from amicus.errors import InputError, RunStopped, too_new, unknown
+from amicus.item import Row
+from amicus.pair import Pair
+from amicus.verdict import Verdict
+
+FORMAT_VERSION = 1
+_LEAST_SAMPLE = 10
+_ROUNDS = 8
+
+Wrap = Callable[[Grader], Grading]
+# Grades the rows into a folder, and returns their verdicts in order.
+Grade = Callable[[Wrap, Sequence[Row], Path], Awaitable[list[Verdict]]]
+
+
+class Calibration(BaseModel):
+    version: int = FORMAT_VERSION
+    judge: str
+    method: Literal["calibra", "pride"]
+    pairs: int
+    curve: Curve
+
+    @classmethod
+    def load(cls, path: Path) -> "Calibration":
+        try:
+            data = json.loads(path.read_bytes())
+            if data["version"] > FORMAT_VERSION:
+                raise too_new(path, data["version"], FORMAT_VERSION)
+            return cls.model_validate(data)
+        except (
+            OSError,
+            json.JSONDecodeError,
+            ValidationError,
+            UnicodeError,
+            LookupError,
+            TypeError,
+        ) as error:
+            raise InputError(f"{path} cannot be read as a calibration: {error}") from error
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`calibration` is a file to reuse if it exists, and otherwise to write."""
+
+    judge: str
+    grade: Grade
+    debias: Debias
+    calibration: Path | None
+    sample: int
+    max_pairs: int | None
+    confidence: bool
+
+    async def run(self, pairs: Sequence[Pair], out: Path) -> list[Verdict]:
+        if self.debias not in get_args(Debias):
+            raise unknown("--debias", self.debias, get_args(Debias))
+        if self.max_pairs and not all(pair.system_a and pair.system_b for pair in pairs):
+            raise InputError("Choosing pairs needs to know the systems: give every row its system.")
+        arrangements = ("given", "exchanged") if self.debias == "swap" else ("given",)
+        curve, earlier = (
+            await self._calibrate(pairs, out) if self.debias in ("calibra", "pride") else (None, {})
+        )
+        wrap = partial(
+            PairGrader, arrangements=arrangements, confidence=self.confidence, curve=curve, earlier=earlier
+        )
+        if not self.max_pairs or self.max_pairs >= len(pairs):
+            return await self.grade(wrap, pairs, out)
+        chosen: list[Pair] = []
+        verdicts: list[Verdict] = []
+        waiting = list(pairs)
+        for round_ in range(1, _ROUNDS + 1):
+            if count := self.max_pairs * round_ // _ROUNDS - len(chosen):
+                options = [(pair.system_a or "", pair.system_b or "", pair.group_key) for pair in waiting]
+                picks = set(most_telling(games(zip(chosen, verdicts, strict=True)), options, count))
+                chosen += [waiting[i] for i in sorted(picks)]
+                waiting = [pair for i, pair in enumerate(waiting) if i not in picks]
+                verdicts = await self.grade(wrap, chosen, out)
+        return verdicts
+
+    async def _calibrate(self, pairs: Sequence[Pair], out: Path) -> tuple[Curve, dict[str, Verdict]]:
+        path = self.calibration or out / "calibration.json"
+        if self.calibration and path.exists() and not (out / "calibration").exists():
+            return self._reuse(path), {}
+        if len(pairs) < _LEAST_SAMPLE:
+            raise InputError(
+                f"--debias {self.debias} needs {_LEAST_SAMPLE} pairs or more. Use --debias swap."
+            )
+        sample = random.Random(0).sample(list(pairs), min(max(self.sample, _LEAST_SAMPLE), len(pairs)))
+        wrap = partial(PairGrader, arrangements=tuple(ARRANGEMENTS), confidence=self.confidence)
+        if not (out / "calibration").exists():
+            # One pair shows whether the judge gives probabilities, before the rest is paid for.
+            self._check_probabilities(await self.grade(wrap, sample[:1], out / "calibration"))
+        verdicts = [v for v in await self.grade(wrap, sample, out / "calibration") if v.arrangements]
+        self._check_probabilities(verdicts)
+        if len(verdicts) < _LEAST_SAMPLE:
+            raise RunStopped(
+                f"Only {len(verdicts)} pairs of the sample were judged; see {out / 'calibration'}."
+            )
+        if not path.exists():
+            method, fit = ("calibra", fit_calibra) if self.debias == "calibra" else ("pride", fit_pride)
+            curve = fit(*(np.array([v.arrangements[name] for v in verdicts]) for name in ARRANGEMENTS))
+            made = Calibration.model_validate(
+                {"judge": self.judge, "method": method, "pairs": len(verdicts), "curve": curve}
+            )
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(made.model_dump_json() + "\n", encoding="utf-8")
+        return self._reuse(path), {verdict.id: verdict for verdict in verdicts}
+
+    def _check_probabilities(self, verdicts: Sequence[Verdict]) -> None:
+        if {verdict.method for verdict in verdicts} == {"single"} and not self.confidence:
+            raise InputError(
+                f"--debias {self.debias} needs logprobs or samples, and {self.judge} gives no logprobs. "
+                "Add --samples 10 with a new --out, or use --debias swap."
+            )
+
+    def _reuse(self, path: Path) -> Curve:
+        stored = Calibration.load(path)
+        if (stored.judge, stored.method) != (self.judge, self.debias):
+            raise InputError(f"{path} was made for {stored.judge} with --debias {stored.method}.")
+        return stored.curve
+
+
+def games(entries: Iterable[tuple[Pair, Verdict]]) -> list[Game]:
+    return [
+        Game(
+            pair.system_a, pair.system_b, verdict.p_a, len(pair.output_a), len(pair.output_b), pair.group_key
+        )
+        for pair, verdict in entries
+        if pair.system_a and pair.system_b and pair.system_a != pair.system_b and verdict.p_a is not None
+    ]
