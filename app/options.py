@@ -74,6 +74,7 @@ class JudgeOptions:
     price: Annotated[str | None, Option(metavar="IN,OUT", help="Dollars a million tokens.")] = None
     batch_api: Annotated[bool, Option("--batch-api", help="Go through OpenAI's Batch API.")] = False
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster.")] = None
+    otel: Annotated[bool, Option("--otel", help="Export spans and scores by OpenTelemetry.")] = False
     no_cache: NoCache = False
 
     def arguments(self) -> dict[str, Any]:

@@ -42,6 +42,8 @@ INPUTS = {
 # Elsewhere it is not, so measures of copying count only for outputs that are mostly copied.
 COPIED = {"overlap.copied": 0.5}
 COPY_INPUTS = {*COPYING.replace("-", "").split()}
+# The first rows of these files were looked at in designing the tools and choosing the inputs.
+DEVELOPED_ON = {"qags_cnndm": 75, "topical_chat": 120}
 CONTEXT_INPUTS = {name for name in FACT.split() if "context" in name}
 
 
@@ -99,6 +101,11 @@ def main() -> None:
         print_row(name, "no-key judge", with_interval(scores, people, items))
         for i, criterion in enumerate(reported):
             print_row(name, criterion, with_interval(scores[:, [i]], people[:, [i]], items))
+        if unseen := DEVELOPED_ON.get(name):
+            print_row(name, f"rows after {unseen}", with_interval(scores[unseen:], people[unseen:], items[unseen:]))
+            if "nli" in rows[0]:
+                nli = np.array([[row["nli"]] for row in rows[unseen:]])
+                print_row(name, f"nli alone, rows after {unseen}", with_interval(nli, people[unseen:], items[unseen:]))
         own = np.array([[row[f"judge.{c}"] for c in reported] for row in rows])
         print_row(name, "the model's own score", with_interval(own, people, items))
         for source in [*judge.rubric.tool_names, "judge"]:

@@ -19,6 +19,7 @@ from amicus.agent.notices import log
 from amicus.agent.panel import PanelGrader
 from amicus.agent.panel_file import Panel
 from amicus.agent.settings import Settings
+from amicus.agent.trace import Sink
 from amicus.errors import InputError, needs_extra
 from amicus.eval_runs.other_runs import OtherRuns
 from amicus.eval_runs.run import Run
@@ -96,6 +97,14 @@ def elsewhere(batch_api: bool, ray: str | None) -> OpenRunner | None:
 
         return partial(on_ray, ray)
     return None
+
+
+def with_telemetry(grading: Grading, then: Sink | None) -> Sink:
+    try:
+        from amicus.eval_runs.telemetry import Telemetry
+    except ImportError:
+        raise needs_extra("--otel", "otel") from None
+    return Telemetry(grading.clients, then)
 
 
 class Seats:

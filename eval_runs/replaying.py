@@ -1,0 +1,153 @@
+"""Runs a stored item through the graph again, from its recorded replies or live, and finds what differs."""
+
+import difflib
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from langchain_core.language_models import FakeListChatModel
+from pydantic import BaseModel, ConfigDict
+
+from amicus.agent.backend import Backend
+from amicus.agent.client import Client
+from amicus.agent.embedded import is_embedded
+from amicus.agent.fit import Fit
+from amicus.agent.fusing import FittedFusion, Fusion, rebuild_tool
+from amicus.agent.grader import Grader, Grading
+from amicus.agent.limiter import Limits
+from amicus.agent.local_gate import LocalGate
+from amicus.agent.no_key import NoKeyFusion
+from amicus.agent.pairs import ListGrader, PairGrader
+from amicus.agent.request import Request
+from amicus.agent.settings import Settings
+from amicus.agent.trace import Trace
+from amicus.analysis.calibration import Curve
+from amicus.errors import InputError, Unscorable
+from amicus.eval_runs.other_runs import OtherRuns
+from amicus.eval_runs.run import Run
+from amicus.events import Decided, Event, Prompted, Replied, Reply, ToolAnswered
+from amicus.evidence import Evidence
+from amicus.item import Item
+from amicus.prompts import Prompts
+from amicus.tools import Card, Tool
+from amicus.verdict import Verdict
+
+
+class Replay(BaseModel):
+    """`differences` is a unified diff of the two traces."""
+
+    before: Verdict
+    after: Verdict
+    same_result: bool
+    differences: list[str]
+
+
+class _Recorded(Client):
+    """Answers each conversation with its stored replies, in order. It can send nothing."""
+
+    def __init__(self, name: str, events: Sequence[Event]) -> None:
+        backend = Backend(FakeListChatModel(responses=[]), name)
+        backend.wants_brevity = is_embedded(name)
+        super().__init__(backend, LocalGate(None, Limits(1), None, None), None)
+        self._left: dict[str, deque[Replied]] = defaultdict(deque)
+        for event in events:
+            if isinstance(event, Replied):
+                self._left[event.thread].append(event)
+
+    async def ask(self, request: Request, trace: Trace) -> Reply:
+        if not self._left[trace.thread]:
+            raise Unscorable("the trace has no further reply; add --live to ask the judge")
+        trace.emit(self._prompted(request))
+        trace.emit(replied := self._left[trace.thread].popleft().model_copy())
+        return replied.reply
+
+
+class _AnyArguments(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+
+@dataclass(frozen=True)
+class _Absent:
+    """A user's own tool that is not at hand. Its stored results stand in for it."""
+
+    card: Card
+    arguments: ClassVar = _AnyArguments
+
+    async def measure(self, item: Item, arguments: Any) -> Evidence:
+        raise ValueError("the trace has no result for this call")
+
+
+def last_attempt(run: Run, item_id: str) -> list[Event]:
+    events = run.events(item_id)
+    ends = [i + 1 for i, event in enumerate(events) if isinstance(event, Decided)]
+    if not ends:
+        raise InputError(f"The run has not reached '{item_id}', so there is nothing to replay.")
+    return events[[0, *ends][-2] : ends[-1]]
+
+
+async def replay(run: Run, item_id: str, options: dict[str, Any], live: Grader | None = None) -> Replay:
+    """`options` may hold `prompts`, `plan`, `fit` and `with_runs`, as for `Judge`."""
+    (row, before), recorded = run[item_id], last_attempt(run, item_id)
+    events: list[Event] = []
+    trace = Trace(item_id, events.append)
+    trace.results = {event.key: event for event in recorded if isinstance(event, ToolAnswered) and not live}
+    grading = _as_stored(live or _offline(run, recorded, options), run)
+    after = await grading.grade(row, options.get("plan", run.manifest.plan or ""), trace)
+    old, new = _lines(recorded, before), _lines(events, after)
+    result = {"status", "scores", "winner", "p_a"}
+    return Replay(
+        before=before,
+        after=after,
+        same_result=before.model_dump(include=result) == after.model_dump(include=result),
+        differences=list(difflib.unified_diff(old, new, "stored", "replayed", lineterm="", n=1)),
+    )
+
+
+def _offline(run: Run, recorded: Sequence[Event], options: dict[str, Any]) -> Grader:
+    stored, rubric = run.manifest.model_dump(), run.manifest.rubric
+    name, tools = stored["judge"]["model"], [_tool(*entry) for entry in stored["tools"].items()]
+    if "members" in stored["judge"]:
+        raise InputError("A panel's item can be replayed only live, with one --judge.")
+    overrides = {f"{template}.j2": text for template, text in stored["prompts"].items()}
+    prompts = Prompts(Path(options["prompts"])) if options.get("prompts") else Prompts(overrides=overrides)
+    fusion: Fusion | None = None
+    if options.get("fit", "none") != "none":
+        others = OtherRuns([Run(folder) for folder in options.get("with_runs", ())])
+        fusion = FittedFusion(Fit.load(Path(options["fit"])), name, rubric, tools, others)
+    elif stored["fit"] and "fit" not in options:
+        if not stored["fit"].startswith("built in"):
+            raise InputError("This run used a fit. Give it with --fit FILE, or --fit none to leave it out.")
+        fusion = NoKeyFusion(rubric, tools)
+    settings = Settings(mode=stored["mode"], samples=stored["samples"], max_steps=stored["max_steps"])
+    return Grader(_Recorded(name, recorded), settings, rubric, tools, prompts, fusion=fusion)
+
+
+def _tool(name: str, stored: dict[str, Any]) -> Tool:
+    try:
+        return rebuild_tool(name, stored)
+    except InputError:
+        return _Absent(Card(name=name, measures="(not at hand)"))
+
+
+def _as_stored(grader: Grader, run: Run) -> Grading:
+    if run.manifest.kind != "compare":
+        return grader if run.manifest.kind == "score" else ListGrader(grader)
+    debias = run.manifest.model_dump()["debias"]
+    curve = Curve.model_validate(debias["curve"]) if debias["curve"] else None
+    return PairGrader(grader, tuple(debias["arrangements"]), "[confidence]" in debias["form"], curve)
+
+
+def _lines(events: Sequence[Event], verdict: Verdict) -> list[str]:
+    """What was said, without the times. A prompt that a kill left unanswered counts once."""
+    blocks: list[str] = []
+    for event in sorted(events, key=lambda event: event.thread):
+        if isinstance(event, Prompted):
+            blocks.append("\n".join(f"[{message.role}]\n{message.content}" for message in event.messages))
+        elif isinstance(event, Replied):
+            blocks.append(f"[judge] {' '.join(call.name for call in event.reply.calls)}\n{event.reply.text}")
+    blocks += [f"[score] {name}: {score.value:.4g} ({score.method})" for name, score in verdict.scores.items()]
+    blocks += [f"[winner] {verdict.winner} ({verdict.p_a:.4g})"] if verdict.winner else []
+    blocks += [f"[unscored] {verdict.error}"] if verdict.error else []
+    return "\n".join(dict.fromkeys(blocks)).splitlines()
