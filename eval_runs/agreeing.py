@@ -12,6 +12,7 @@ from amicus.analysis.raters import Raters, raters
 from amicus.analysis.resampling import Floats, codes
 from amicus.errors import InputError
 from amicus.eval_runs.labels import PASS_FAIL, Columns, Labelled, read_table, to_number
+from amicus.eval_runs.review_labels import ReviewLabels
 from amicus.eval_runs.run import Run
 from amicus.item import Item
 from amicus.scale import Scale
@@ -35,11 +36,16 @@ class Disagreement(BaseModel):
 
 
 class Agreement(Levels):
-    """One criterion. `unscored` items have a label and no score; `unlabelled` ones have no label."""
+    """One criterion. `unscored` items have a label and no score; `unlabelled` ones have no label.
+
+    `reviewed` counts the labels in use that come from reviews, and `reviewed_at_random` their random share.
+    """
 
     items: int
     unscored: int
     unlabelled: int
+    reviewed: int = 0
+    reviewed_at_random: int = 0
     kappa: Statistic | None = None
     mae: Statistic | None = None
     rmse: Statistic | None = None
@@ -59,24 +65,33 @@ class Report(BaseModel):
 
 
 def labelled(run: Run) -> list[tuple[Item, Verdict]]:
-    """The items that people have labelled, scored or not."""
-    return [(item, verdict) for item, verdict in run if item.human or item.ratings]
+    """The items that people have labelled or reviewed, scored or not."""
+    return ReviewLabels(run).entries
 
 
-def agree_run(run: Run, human_scale: Scale | None = None) -> Report:
-    entries, total = labelled(run), sum(1 for _ in run)
+def agree_run(run: Run, human_scale: Scale | None = None, random_only: bool = False) -> Report:
+    """`random_only` keeps just the reviews of items that were drawn at random."""
+    labels = ReviewLabels(run, human_scale, random_only)
+    entries, total = labels.entries, sum(1 for _ in run)
+    if random_only and not entries:
+        raise InputError(
+            f"{run.folder} has no reviews of items drawn at random. Every fourth item of `amicus review` is."
+        )
     criteria = run.manifest.rubric.by_name
     found = {name for item, _ in entries for name in (*item.human, *item.ratings)}
     if not found & criteria.keys():
         others = f" Its labels are for: {', '.join(sorted(found))}." if found else ""
         raise InputError(
             f"{run.folder} has no human labels for {', '.join(criteria)}.{others} Give items a field such as "
-            f'"human": {{"{next(iter(criteria))}": 4}} and run `amicus score` again with the same --out.'
+            f'"human": {{"{next(iter(criteria))}": 4}} and run `amicus score` again with the same --out, '
+            "or label them with `amicus review`."
         )
     report = Report(source=str(run.folder), criteria={})
     for name, criterion in criteria.items():
         rows = [_row(item, verdict, name, human_scale or criterion.scale) for item, verdict in entries]
-        report.criteria[name] = compare(rows, criterion.scale, human_scale, total)
+        report.criteria[name] = result = compare(rows, criterion.scale, human_scale, total)
+        result.reviewed, result.reviewed_at_random = labels.counts(name)
+        result.notes += labels.cautions(name)
     return report
 
 

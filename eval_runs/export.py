@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from amicus.eval_runs.reviews import Review, by_item, mean_scores, reviews_of
 from amicus.eval_runs.run import Run
 
 _CARRIED = {"system", "system_a", "system_b", "systems", "group", "human", "ratings"}
@@ -12,13 +13,21 @@ _CARRIED = {"system", "system_a", "system_b", "systems", "group", "human", "rati
 
 def records(run: Run) -> Iterator[dict[str, Any]]:
     """Each verdict with its item's labels and own fields. One named like ours gets the prefix `item.`."""
+    reviews = by_item(reviews_of(run))
     for item, verdict in run:
         record = verdict.model_dump(mode="json")
         if run.manifest.kind == "compare":
             del record["scores"], record["weighted"]
             record = {"id": verdict.id, "status": verdict.status, "winner": None, "p_a": None} | record
+        if reviews:
+            record |= _reviewed(reviews.get(verdict.id, []))
         own = item.model_dump(mode="json", include=_CARRIED, exclude_defaults=True) | (item.model_extra or {})
         yield record | {f"item.{name}" if name in record else name: value for name, value in own.items()}
+
+
+def _reviewed(reviews: list[Review]) -> dict[str, Any]:
+    each = [review.model_dump(mode="json", exclude={"item"}) for review in reviews]
+    return {"reviewed": mean_scores(reviews), "reviews": each}
 
 
 def write_jsonl(run: Run, file: TextIO) -> None:
@@ -42,7 +51,7 @@ def table_rows(run: Run) -> Iterator[dict[str, Any]]:
             if not entry["arguments"]
         }
         for name, value in record.items():
-            if name in ("usage", "human") and isinstance(value, dict):
+            if name in ("usage", "human", "reviewed") and isinstance(value, dict):
                 row |= {f"{name}.{part}": entry for part, entry in value.items()}
             else:
                 row[name] = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value

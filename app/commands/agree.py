@@ -26,6 +26,9 @@ def agree(
         str | None, Option(help="Of a table's scores: 1-5, pass/fail, or bad,fair,good.")
     ] = None,
     human_scale: Annotated[str | None, Option(help="Of the labels, if it is not that of the scores.")] = None,
+    random_only: Annotated[
+        bool, Option("--random-only", help="Use only the reviews of items drawn at random.")
+    ] = False,
     plot: Annotated[Path | None, Option(metavar="DIR", help="Write pictures to this folder.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -44,7 +47,9 @@ def agree(
             raise InputError(
                 f"{source} is a folder. Columns and --scale are for tables; leave them out for a run."
             )
-        report = agree_run(Run(source).of_items(), theirs)
+        report = agree_run(Run(source).of_items(), theirs, random_only)
+    elif random_only:
+        raise InputError(f"{source} is a table. --random-only is for a run that has reviews.")
     elif score and human:
         columns = Columns(score, human, group, system, ratings, beside or ())
         report = agree_table(source, columns, _scale(scale, "--scale"), theirs)

@@ -9,6 +9,8 @@ def show_agreement(report: Report) -> None:
     for name, found in report.criteria.items():
         left_out = f"{found.unscored:,} unscored and {found.unlabelled:,} unlabelled left out"
         say(f"{name}: {found.items:,} items ({left_out})", "bold")
+        if found.reviewed:
+            say(f"Labels from reviews: {found.reviewed:,} ({found.reviewed_at_random:,} drawn at random)")
         if found.items:
             _show_levels(found)
             _show_closeness(found)
