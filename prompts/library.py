@@ -1,9 +1,10 @@
-"""Finds rubrics: built in, in a YAML file, or written on the command line."""
+"""Finds rubrics (built in, in a YAML file, or written on the command line) and saves them."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
+from uuid import uuid4
 
 import yaml
 from pydantic import ValidationError
@@ -49,6 +50,28 @@ def load_rubric(name: str | Path) -> Rubric:
         return Rubric.model_validate({"name": path.stem, **data})
     except ValidationError as error:
         raise invalid(str(path), error) from error
+
+
+def rubric_yaml(rubric: Rubric) -> str:
+    """The rubric as a file holds it, without the fields that are at their defaults."""
+    data = {"version": rubric.version, "name": rubric.name}
+    data |= rubric.model_dump(mode="json", exclude_defaults=True)
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=100)
+
+
+def save_rubric(rubric: Rubric, path: str | Path) -> None:
+    """Replaces the file in one step, so that a failure leaves the old one whole."""
+    target = Path(path).resolve()
+    draft = target.parent / f"{target.name}.{uuid4().hex}.part"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_text(rubric_yaml(rubric), encoding="utf-8")
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from error
 
 
 def inline_rubric(criteria: Sequence[str | Criterion], scale: str | None = None) -> Rubric:

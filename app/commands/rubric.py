@@ -1,0 +1,142 @@
+"""`amicus rubric`: draft, check and show rubrics, and teach them from reviews."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from amicus.app.options import AsJson, BaseUrl, Model, NoCache, RunFolder, Timeout
+from amicus.app.status import Status
+from amicus.errors import InputError
+
+app = typer.Typer(help="Draft, check and show rubrics.", no_args_is_help=True, rich_markup_mode=None)
+
+Data = Annotated[Path, Option(metavar="FILE", help="Items to draw a sample from.")]
+OutFile = Annotated[Path, Option(metavar="FILE", help="Where to write the rubric.")]
+Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
+
+
+@app.command()
+def draft(
+    task: Annotated[str, Argument(metavar="TASK", help="What the outputs are meant to do.")],
+    data: Data,
+    out: OutFile = Path("rubric.yaml"),
+    yes: Annotated[bool, Option("--yes", help="Approve every criterion.")] = False,
+    browser: Annotated[bool, Option("--browser", help="Save the draft and revise it in the viewer.")] = False,
+    force: Force = False,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    timeout: Timeout = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Have the judge propose criteria, then approve, edit, delete and add to them."""
+    from amicus import _loop
+    from amicus.app.revising import revise
+    from amicus.app.terminal import err, say
+    from amicus.eval_runs.audit import draw_sample
+    from amicus.eval_runs.drafting import SHOWN, draft_rubric
+    from amicus.prompts.library import save_rubric
+
+    _check_free(out, force)
+    items, cache = draw_sample(data, SHOWN), False if no_cache else None
+    with err.status("The judge is drafting criteria"):
+        rubric = _loop.run(
+            draft_rubric(task, items, model=model, base_url=base_url, timeout=timeout, cache=cache)
+        )
+    try:
+        rubric = rubric if yes or browser else revise(rubric)
+    except EOFError:
+        raise InputError(
+            "The input ended before the last question, so no rubric was written. --yes approves them all."
+        ) from None
+    _check_free(out, force)  # Revising takes minutes, in which the file may have appeared.
+    save_rubric(rubric.model_copy(update={"name": out.stem}), out)
+    say(f"Wrote {out}, with {', '.join(rubric.by_name)}.")
+    say(f"To try it: {shlex.join(['amicus', 'rubric', 'check', str(out), '--data', str(data)])}")
+    if browser:
+        from amicus.app.web.server import serve
+
+        serve(Path("runs"), page="#/rubric", rubric_file=out)
+
+
+@app.command()
+def check(
+    rubric: Annotated[str, Argument(metavar="NAME|FILE", help="A built-in rubric or a YAML file.")],
+    data: Data,
+    sample: Annotated[int, Option(min=1, metavar="N", help="Items to score.")] = 20,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    tools: Annotated[str | None, Option(metavar="A,B|none", help="Default: the rubric's tools.")] = None,
+    budget: Annotated[str | None, Option(metavar="USD", help="A hard stop: 2.50, or '500k tokens'.")] = None,
+    timeout: Timeout = None,
+    no_cache: NoCache = False,
+    as_json: AsJson = False,
+) -> None:
+    """Try a rubric on a sample, and flag criteria that are needless, missing or in want of a tool."""
+    from amicus import _loop
+    from amicus.app.progress import ProgressBar
+    from amicus.app.terminal import show_json
+    from amicus.app.views.rubric import show_check
+    from amicus.eval_runs.audit import draw_sample
+    from amicus.eval_runs.rubric_check import check_rubric
+    from amicus.prompts import load_rubric
+
+    loaded, items = load_rubric(rubric), draw_sample(data, sample)
+    with ProgressBar() as progress:
+        checking = check_rubric(
+            loaded,
+            items,
+            tools=tools,
+            on_event=progress,
+            model=model,
+            base_url=base_url,
+            budget=budget,
+            timeout=timeout,
+            cache=False if no_cache else None,
+        )
+        found = _loop.run(checking)
+    show_json(found) if as_json else show_check(found)
+    if found.unscored:
+        raise typer.Exit(Status.INCOMPLETE)
+
+
+@app.command()
+def show(
+    name: Annotated[str | None, Argument(metavar="[NAME|FILE]", help="Default: list the built-in.")] = None,
+) -> None:
+    """List the built-in rubrics, or print one as YAML."""
+    from amicus.app.terminal import say
+    from amicus.app.views.rubric import show_built_in
+    from amicus.prompts.library import load_rubric, rubric_yaml
+
+    say(rubric_yaml(load_rubric(name)).rstrip()) if name else show_built_in()
+
+
+@app.command()
+def examples(
+    folder: RunFolder,
+    out: OutFile,
+    most: Annotated[int, Option(min=1, metavar="N", help="New examples a criterion.")] = 3,
+    force: Force = False,
+) -> None:
+    """Write a run's rubric with its reviewers' corrections as scored examples."""
+    from amicus.app.terminal import say
+    from amicus.eval_runs.review_examples import with_examples
+    from amicus.eval_runs.run import Run
+    from amicus.prompts.library import save_rubric
+
+    _check_free(out, force)
+    rubric, used = with_examples(Run(folder), most)
+    save_rubric(rubric, out)
+    for name, ids in used.items():
+        say(f"{name}: {'examples from ' + ', '.join(ids) if ids else 'no corrections'}")
+    say(f"Wrote {out}. The judge will see these items' scores, so measure agreement on other items.")
+
+
+def _check_free(path: Path, force: bool) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give --out a file's name, such as {path / 'rubric.yaml'}.")
+    if path.exists() and not force:
+        raise InputError(f"{path} already exists. Choose another --out, or replace it with --force.")

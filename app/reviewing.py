@@ -1,0 +1,60 @@
+"""A person goes through a run's review queue in the terminal."""
+
+from contextlib import suppress
+
+from amicus.app.questions import ask, object_to
+from amicus.app.terminal import say
+from amicus.app.views.review import show_draft, show_item
+from amicus.app.views.rubric import show_criterion
+from amicus.eval_runs.reviews import Entry, Review, queue, save_review
+from amicus.eval_runs.run import Run
+from amicus.rubric import Criterion
+
+
+def review_queue(run: Run, reviewer: str, blind: bool, size: int) -> None:
+    if not (entries := queue(run, reviewer, size)):
+        return say(f"{reviewer} has reviewed every item that the judge has reached.")
+    say(f"Reviewing as {reviewer}. Each item is saved when you finish it. s skips an item, and q quits.")
+    saved = 0
+    with suppress(EOFError, KeyboardInterrupt):
+        for number, entry in enumerate(entries, 1):
+            if review := _review(run, entry, f"{number} of {len(entries)}", reviewer, blind):
+                save_review(run, review)
+                saved += 1
+    say(f"\nReviews saved: {saved}. `amicus agree` compares them with the judge.")
+
+
+def _review(run: Run, entry: Entry, place: str, reviewer: str, blind: bool) -> Review | None:
+    item, verdict = run[entry.id]
+    show_item(item, verdict, f"{place}: {entry.id}{' (drawn at random)' if entry.random else ''}", blind)
+    scores, accepted = {}, True
+    for criterion in run.manifest.rubric.criteria:
+        show_criterion(criterion)
+        draft = None
+        if not blind and (score := verdict.scores.get(criterion.name)):
+            show_draft(criterion, score)
+            draft = criterion.scale.nearest(score.value)
+        if (value := _score(criterion, draft)) is None:
+            return None
+        scores[criterion.name] = value
+        accepted &= draft is not None and value == criterion.scale.points[draft]
+    note = ""
+    # The scores are complete, so the end of the input here must not lose them.
+    with suppress(EOFError):
+        note = "" if accepted else ask("Why? (Enter: no note):")
+    return Review(
+        item=entry.id, reviewer=reviewer, scores=scores, note=note, random=entry.random, blind=blind
+    )
+
+
+def _score(criterion: Criterion, draft: str | None) -> float | None:
+    """None skips the item. A scale's own labels come before the commands, which also go in full."""
+    while True:
+        answer = ask(f"Your score (Enter: {draft}):" if draft else "Your score:") or draft or ""
+        if (value := criterion.scale.value(answer)) is not None:
+            return value
+        if answer.lower() in ("s", "skip"):
+            return None
+        if answer.lower() in ("q", "quit"):
+            raise EOFError
+        object_to(f"Give a score on the scale ({criterion.scale}), s to skip the item, or q to quit.")
