@@ -51,7 +51,8 @@ class Formula(BaseModel):
         return {name: term.pull(inputs.get(name)) for name, term in self.terms.items()}
 
     def predict(self, inputs: Mapping[str, float]) -> float:
-        return float(np.interp(sum(self.pulls(inputs).values()), *zip(*self.curve, strict=True)))
+        indices, ratings = zip(*self.curve, strict=True)
+        return float(np.interp(sum(self.pulls(inputs).values()), indices, ratings))
 
 
 def _ridge(x: Floats, y: Floats, penalty: float, signs: Floats) -> Floats:

@@ -6,13 +6,19 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from amicus.errors import InputError
 
-File = Annotated[Path, Argument(metavar="FILE", help="The items.")]
+if TYPE_CHECKING:
+    from amicus.eval_runs.reading import Mapped
+
+File = Annotated[
+    Path,
+    Argument(metavar="FILE", help="The items: JSON Lines, JSON, CSV, TSV, xlsx or Parquet; - for stdin."),
+]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The run's folder. The same one again resumes.")]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Take only the first N rows.")]
@@ -25,6 +31,9 @@ Timeout = Annotated[float | None, Option(metavar="SECONDS", help="For a whole re
 DryRun = Annotated[bool, Option("--dry-run", help="Estimate requests, tokens, cost and time.")]
 OtherRuns = Annotated[
     list[Path] | None, Option("--with", metavar="RUN", help="Another judge's run, as an input of the fit.")
+]
+Columns = Annotated[
+    list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Name a column. Repeatable.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -82,6 +91,12 @@ class JudgeOptions:
         if given.pop("no_cache"):
             given["cache"] = False
         return given | ({"plan": read_text(self.plan)} if self.plan else {})
+
+
+def mapped(file: Path, columns: list[str] | None) -> "Mapped":
+    from amicus.eval_runs.reading import Mapped
+
+    return Mapped.by_flags(file, columns)
 
 
 def read_text(path: Path) -> str:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from amicus.errors import InputError as InputError
     from amicus.errors import RunStopped as RunStopped
     from amicus.eval_runs.judge import Judge as Judge
+    from amicus.eval_runs.reading import Mapped as Mapped
     from amicus.eval_runs.run import Run as Run
     from amicus.evidence import Evidence as Evidence
     from amicus.evidence import Finding as Finding
@@ -32,6 +33,7 @@ _HOMES = {
     "InputError": "errors",
     "Item": "item",
     "Judge": "eval_runs.judge",
+    "Mapped": "eval_runs.reading",
     "Pair": "pair",
     "Rubric": "rubric",
     "Run": "eval_runs.run",

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from amicus.analysis.exam import Floats, easy_and_hard, win_rates
 from amicus.errors import InputError
-from amicus.eval_runs.reading import Source, records, to_row
+from amicus.eval_runs.reading import Source, named_records, to_row
 from amicus.item import Item, Row, digest
 from amicus.pair import Pair
 
@@ -40,7 +40,7 @@ class Questions:
 def draw(source: Source, size: int) -> Sample:
     """Drawn by a hash of the text, so a larger sample holds a smaller one and can resume its runs."""
     pairs, groups = list[Pair](), defaultdict[str, list[Item]](list)
-    for number, (where, record) in enumerate(records(source), 1):
+    for number, (where, record) in enumerate(named_records(source), 1):
         fields = dict(record) if isinstance(record, Row) else record
         if isinstance(fields, Mapping):
             fields = {name: value for name, value in fields.items() if name in _READ}

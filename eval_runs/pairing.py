@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from string import ascii_uppercase
 
 from amicus.errors import InputError
-from amicus.eval_runs.reading import Source, records, to_row
+from amicus.eval_runs.reading import Source, named_records, to_row
 from amicus.item import Item, digest
 from amicus.pair import Lineup, Pair
 
@@ -14,7 +14,7 @@ _SHARED = {"input", "context", "reference"}
 
 
 def _rows(source: Source, limit: int | None) -> list[Item] | list[Pair]:
-    found = list(itertools.islice(records(source), limit))
+    found = list(itertools.islice(named_records(source), limit))
     if not found:
         raise InputError("There are no rows to compare.")
     first = found[0][1]

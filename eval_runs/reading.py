@@ -1,27 +1,43 @@
 """Reads items from a file or from Python, one at a time, and says where a bad one is."""
 
-import csv
-import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from amicus.errors import InputError, invalid
+from amicus.eval_runs.fields import Fields
+from amicus.eval_runs.files import file_records
 from amicus.item import Row
 
 R = TypeVar("R", bound=Row)
-Source = str | Path | Iterable[Row | Mapping[str, Any]]
+Unmapped = str | Path | Iterable[Row | Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """Items whose columns need naming: `Mapped("items.csv", {"output": "model_reply"})`."""
+
+    source: Unmapped
+    columns: Mapping[str, str]
+
+    @classmethod
+    def by_flags(cls, source: Unmapped, flags: Sequence[str] | None) -> "Mapped":
+        entries = [entry.partition("=") for flag in flags or () for entry in flag.split(",")]
+        if not all(all(entry) for entry in entries):
+            raise InputError("Write --map as FIELD=COLUMN, such as --map output=model_reply.")
+        return cls(source, {field.strip(): column.strip() for field, _, column in entries})
+
+
+Source = Unmapped | Mapped
 
 
 def read_rows(source: Source, kind: type[R]) -> Iterator[tuple[str, R]]:
     """Each row with its place, for messages. A row without an id gets its number."""
-    number = 0
-    for number, (where, record) in enumerate(records(source), 1):
+    for number, (where, record) in enumerate(named_records(source), 1):
         yield where, to_row(record, kind, where, number)
-    if not number and isinstance(source, str | Path):
-        raise InputError(f"{source} has no rows.")
 
 
 def to_row(record: object, kind: type[R], where: str, number: int = 1) -> R:
@@ -30,36 +46,37 @@ def to_row(record: object, kind: type[R], where: str, number: int = 1) -> R:
     try:
         row = kind.model_validate(record if isinstance(record, kind) else dict(record))
     except ValidationError as error:
-        raise invalid(where, error) from error
+        problem = invalid(where, error)
+        if isinstance(record, Mapping) and any(detail["type"] == "missing" for detail in error.errors()):
+            problem = InputError(f"{problem}. The row has {', '.join(map(str, record))}; see --map.")
+        raise problem from error
     return row if row.id else row.model_copy(update={"id": str(number)})
 
 
-def records(source: Source) -> Iterator[tuple[str, object]]:
+def named_records(source: Source) -> Iterator[tuple[str, object]]:
+    """Each row under Amicus's names for its fields, with its place."""
+    mapped = source if isinstance(source, Mapped) else Mapped(source, {})
+    fields, where = Fields(mapped.columns), None
+    for where, record in records(mapped.source, fields):
+        yield where, fields.convert(record, where) if isinstance(record, Mapping) else record
+    if where is None and isinstance(mapped.source, str | Path):
+        raise InputError(f"{mapped.source} has no rows.")
+
+
+def records(source: Unmapped, fields: Fields | None = None) -> Iterator[tuple[str, object]]:
     """Each row as it was written, unchecked, with its place."""
-    if not isinstance(source, str | Path):
-        yield from ((f"Row {number}", record) for number, record in enumerate(source, 1))
-        return
-    path = Path(source)
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            if path.suffix in (".csv", ".tsv"):
-                table = csv.DictReader(file, delimiter="," if path.suffix == ".csv" else "\t")
-                yield from ((f"{path}, line {table.line_num}", record) for record in table)
-            elif path.suffix == ".json":
-                rows = _parse(file.read(), str(path))
-                yield from (
-                    (f"{path}, row {n}", row)
-                    for n, row in enumerate(rows if isinstance(rows, list) else [rows], 1)
-                )
-            else:
-                lines = ((f"{path}, line {n}", line) for n, line in enumerate(file, 1) if line.strip())
-                yield from ((where, _parse(line, where)) for where, line in lines)
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', error)}") from error
+    if isinstance(source, str | Path):
+        return file_records(Path(source), (fields or Fields({})).recognise)
+    if isinstance(source, Row | Mapping):
+        raise InputError(
+            "Give a list of items, a data frame or one split of a dataset, and not a single mapping."
+        )
+    rows = _frame_rows(source) if hasattr(source, "itertuples") else source
+    return ((f"Row {number}", record) for number, record in enumerate(rows, 1))
 
 
-def _parse(text: str, where: str) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{where}: not valid JSON ({error})") from error
+def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
+    """A pandas frame, with its arrays as lists and its gaps as None."""
+    frame = frame.reset_index() if frame.index.name == "id" and "id" not in frame else frame
+    for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
+        yield {name: value.tolist() if hasattr(value, "tolist") else value for name, value in row.items()}

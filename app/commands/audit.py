@@ -4,7 +4,17 @@ from typing import Annotated
 
 import typer
 
-from amicus.app.options import AsJson, DryRun, File, JudgeOptions, Limit, Out, with_judge_options
+from amicus.app.options import (
+    AsJson,
+    Columns,
+    DryRun,
+    File,
+    JudgeOptions,
+    Limit,
+    Out,
+    mapped,
+    with_judge_options,
+)
 from amicus.app.status import Status
 
 Sample = Annotated[
@@ -25,6 +35,7 @@ def audit(
     out: Out = None,
     limit: Limit = None,
     dry_run: DryRun = False,
+    columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
     """Test a judge for biases, by altering a sample of items and seeing how the scores move."""
@@ -36,7 +47,7 @@ def audit(
     from amicus.eval_runs import audit as auditing
     from amicus.eval_runs.judge import Judge
 
-    items = auditing.draw_sample(file, sample, limit)
+    items = auditing.draw_sample(mapped(file, columns), sample, limit)
     if dry_run:
         rows = auditing.with_alterations(items, options.batch_api)
         estimate = Judge(**options.arguments()).estimate(rows, out=out)

@@ -2,13 +2,18 @@
 
 import typer
 
-from amicus.app.options import AsJson, File, JudgeOptions, Limit, Out, with_judge_options
+from amicus.app.options import AsJson, Columns, File, JudgeOptions, Limit, Out, mapped, with_judge_options
 from amicus.app.status import Status
 
 
 @with_judge_options
 def bench(
-    file: File, options: JudgeOptions, out: Out = None, limit: Limit = None, as_json: AsJson = False
+    file: File,
+    options: JudgeOptions,
+    out: Out = None,
+    limit: Limit = None,
+    columns: Columns = None,
+    as_json: AsJson = False,
 ) -> None:
     """Run plain, fusion and agent on labelled items, and show agreement beside cost."""
     from amicus.app.progress import ProgressBar
@@ -18,7 +23,9 @@ def bench(
 
     folder = out or new_folder(file)
     with resumable(folder), ProgressBar() as progress:
-        report = benching.bench(file, folder, limit, **options.arguments(), on_event=progress)
+        report = benching.bench(
+            mapped(file, columns), folder, limit, **options.arguments(), on_event=progress
+        )
     modes = report.modes.values()
     if as_json:
         show_json(report)

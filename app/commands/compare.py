@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from amicus.app.options import AsJson, File, JudgeOptions, Limit, Out, with_judge_options
+from amicus.app.options import AsJson, Columns, File, JudgeOptions, Limit, Out, mapped, with_judge_options
 from amicus.app.status import Status
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def compare(
     ] = None,
     out: Out = None,
     limit: Limit = None,
+    columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
     """Pick the better of two outputs, for pairs or for items that share a group."""
@@ -38,7 +39,7 @@ def compare(
         "max_pairs": max_pairs,
     }
     _run(
-        lambda judge, folder: judge.compare(file, out=folder, limit=limit, **chosen),
+        lambda judge, folder: judge.compare(mapped(file, columns), out=folder, limit=limit, **chosen),
         file,
         options,
         out,
@@ -48,10 +49,21 @@ def compare(
 
 @with_judge_options
 def rank(
-    file: File, options: JudgeOptions, out: Out = None, limit: Limit = None, as_json: AsJson = False
+    file: File,
+    options: JudgeOptions,
+    out: Out = None,
+    limit: Limit = None,
+    columns: Columns = None,
+    as_json: AsJson = False,
 ) -> None:
     """Rank the items of each group as a list, in a shuffled order and its reverse."""
-    _run(lambda judge, folder: judge.rank(file, out=folder, limit=limit), file, options, out, as_json)
+    _run(
+        lambda judge, folder: judge.rank(mapped(file, columns), out=folder, limit=limit),
+        file,
+        options,
+        out,
+        as_json,
+    )
 
 
 def _run(

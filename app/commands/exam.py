@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from amicus.app.options import AsJson, File, JudgeOptions, with_judge_options
+from amicus.app.options import AsJson, Columns, File, JudgeOptions, mapped, with_judge_options
 from amicus.app.status import Status
 from amicus.errors import InputError
 
@@ -25,6 +25,7 @@ def exam(
     candidates: Candidates = None,
     out: PanelFile = Path("panel.yaml"),
     sample: Sample = 50,
+    columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
     """Examine judges on your pairs or items, without labels, and write a panel of those who pass."""
@@ -57,7 +58,9 @@ def exam(
             # The later tests extend the first one's run, which the bar would announce as resuming.
             progress(Started(total=event.total - event.done, done=0) if isinstance(event, Started) else event)
 
-        report = examining.exam(file, field, out.with_suffix(".exam"), sample, on_event=show, **arguments)
+        report = examining.exam(
+            mapped(file, columns), field, out.with_suffix(".exam"), sample, on_event=show, **arguments
+        )
     if panel := report.panel(field):
         # So that the file works without this command's --base-url.
         served = [m.model_copy(update={"base_url": m.base_url or options.base_url}) for m in panel.members]

@@ -1,25 +1,51 @@
 """Commands that read a stored run."""
 
+import codecs
 import sys
+from contextlib import nullcontext
 from enum import StrEnum
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, TextIO, cast
 
 from typer import Argument, Option
 
 from amicus.app.options import AsJson, RunFolder
+from amicus.errors import InputError
 
 
 class Format(StrEnum):
     jsonl = "jsonl"
     csv = "csv"
+    xlsx = "xlsx"
+    parquet = "parquet"
 
 
-def export(folder: RunFolder, format: Annotated[Format, Option()] = Format.jsonl) -> None:
-    """Print a run's verdicts, one per item, in input order."""
+def export(
+    folder: RunFolder,
+    format: Annotated[Format | None, Option(help="Default: by the name of --out, or jsonl.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
+) -> None:
+    """Write a run's verdicts, one per item, in input order."""
     from amicus.eval_runs.export import write_csv, write_jsonl
     from amicus.eval_runs.run import Run
+    from amicus.eval_runs.sheets import write_parquet, write_xlsx
 
-    (write_csv if format is Format.csv else write_jsonl)(Run(folder), sys.stdout)
+    run = Run(folder)
+    format = format or Format.__members__.get(out.suffix[1:].lower() if out else "", Format.jsonl)
+    binary = {Format.xlsx: write_xlsx, Format.parquet: write_parquet}.get(format)
+    if binary and not out and sys.stdout.isatty():
+        raise InputError(f"{format} is not for a terminal. Add --out FILE.")
+    try:
+        file = out.open("wb") if out else nullcontext(sys.stdout.buffer)
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}") from error
+    with file as stream:
+        if binary:
+            binary(run, stream)
+        else:
+            (write_csv if format is Format.csv else write_jsonl)(
+                run, cast(TextIO, codecs.getwriter("utf-8")(stream))
+            )
 
 
 def trace(

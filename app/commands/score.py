@@ -2,7 +2,17 @@
 
 import typer
 
-from amicus.app.options import AsJson, DryRun, File, JudgeOptions, Limit, Out, with_judge_options
+from amicus.app.options import (
+    AsJson,
+    Columns,
+    DryRun,
+    File,
+    JudgeOptions,
+    Limit,
+    Out,
+    mapped,
+    with_judge_options,
+)
 from amicus.app.status import Status
 
 
@@ -13,6 +23,7 @@ def score(
     out: Out = None,
     limit: Limit = None,
     dry_run: DryRun = False,
+    columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
     """Grade every item of a file, and store the verdicts with their evidence."""
@@ -24,11 +35,13 @@ def score(
     from amicus.eval_runs.summary import summarise
 
     if dry_run:
-        estimate = Judge(**options.arguments()).estimate(file, out=out, limit=limit)
+        estimate = Judge(**options.arguments()).estimate(mapped(file, columns), out=out, limit=limit)
         return show_json(estimate) if as_json else show_estimate(estimate)
     folder = out or new_folder(file)
     with resumable(folder), ProgressBar() as progress:
-        run = Judge(**options.arguments(), on_event=progress).run(file, out=folder, limit=limit)
+        run = Judge(**options.arguments(), on_event=progress).run(
+            mapped(file, columns), out=folder, limit=limit
+        )
     summary = summarise(run)
     show_json(summary) if as_json else show_summary(summary, run)
     if summary.unscored:

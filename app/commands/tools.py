@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from amicus.app.options import AsJson, File, Limit, NoCache
+from amicus.app.options import AsJson, Columns, File, Limit, NoCache, mapped
 from amicus.app.status import Status
 
 
@@ -43,6 +43,7 @@ def measure(
     ] = None,
     limit: Limit = None,
     no_cache: NoCache = False,
+    columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
     """Run tools with no judge, and print a line of JSON evidence for each item."""
@@ -60,7 +61,7 @@ def measure(
 
     async def print_all() -> bool:
         failed = False
-        async with aclosing(measuring.measure(file, chosen, limit, not no_cache)) as results:
+        async with aclosing(measuring.measure(mapped(file, columns), chosen, limit, not no_cache)) as results:
             async for result in results:
                 print(result.model_dump_json(), flush=True)
                 failed |= bool(result.errors)
