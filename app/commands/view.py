@@ -1,0 +1,53 @@
+"""`amicus view` and `amicus report`."""
+
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+
+from typer import Argument, Option
+
+from amicus.app.options import RunFolder
+from amicus.errors import InputError
+
+
+def view(
+    folder: Annotated[
+        Path | None, Argument(metavar="[RUN]", help="A run, or a folder of runs. Default: runs.")
+    ] = None,
+    rubric: Annotated[Path | None, Option(metavar="FILE", help="The file for the rubric editor.")] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+    open_browser: Annotated[bool, Option("--open/--no-open", help="Open a browser.")] = True,
+) -> None:
+    """Look through runs, items and traces in the browser."""
+    from amicus.app.web.server import serve
+    from amicus.eval_runs import manifest
+    from amicus.eval_runs.run import Run
+
+    if folder and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give a run, or a folder of runs.")
+    root, page = folder or Path("runs"), ""
+    if (root / manifest.FILE).exists():
+        # The runs beside it are served too, to compare it with.
+        found = Run(root).folder.resolve()
+        root, page = found.parent, f"runs/{quote(found.name, safe='')}"
+    serve(root, page=page, rubric_file=rubric, port=port, open_browser=open_browser)
+
+
+def report(
+    folder: RunFolder,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Default: report.html in the run.")] = None,
+    items: Annotated[
+        int, Option(min=0, max=100_000, help="How many items to give in full, lowest scores first.")
+    ] = 200,
+) -> None:
+    """Write a run as one HTML file that needs no server and no network."""
+    from amicus.app.terminal import say
+    from amicus.app.web.report import render_report
+    from amicus.eval_runs.run import Run
+
+    page, out = render_report(Run(folder), items), out or folder / "report.html"
+    try:
+        out.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}. Choose another --out.") from error
+    say(out)

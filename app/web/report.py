@@ -1,0 +1,83 @@
+"""A run as one HTML file: the viewer's own modules and styles, with the data inside."""
+
+import re
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+
+from pydantic_core import to_json
+
+from amicus.eval_runs import browsing, overview
+from amicus.eval_runs.run import Run
+
+_IMPORT = re.compile(r'(?<=from ")\./([\w-]+\.js)(?=";)')
+_PAGE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Amicus</title>
+<style>{style}</style>
+<script type="importmap">{imports}</script>
+<script type="application/json" id="data">{data}</script>
+<script type="module">{script}</script>
+</head>
+<body><main><noscript>This report needs JavaScript.</noscript></main></body>
+</html>
+"""
+
+
+def render_report(run: Run, items: int) -> str:
+    """The figures cover the whole run. At most `items` are given in full, the lowest scores first."""
+    order = "lowest" if run.manifest.kind == "score" else "input"
+    query = browsing.Query.model_validate({"order": order, "size": max(items, 1)})
+    heading = browsing.heading(run)
+    # The file is for sending, so it leaves out the endpoint's address and the sender's folders.
+    public = {"kind": True, "created": True, "mode": True, "judge": {"model"}, "rubric": {"name"}}
+    data = {
+        "heading": heading.model_dump(include={"name", "points", "items"})
+        | {"manifest": heading.manifest.model_dump(include=public)},
+        "overview": overview.overview(run).model_dump(exclude={"summary": {"run"}}),
+        "agreement": overview.agreement(run).model_copy(update={"note": ""}),
+        "details": [
+            _shown(browsing.detail(run, line.id)) for line in browsing.page(run, query).lines[:items]
+        ],
+    }
+    modules: dict[str, str] = {}
+    script, style = _link("report.js", modules), _static("style.css")
+    imports = _inert_json({"imports": modules})
+    policy = (
+        f"default-src 'none'; script-src data: {_hash(imports)} {_hash(script)}; style-src {_hash(style)}; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    return _PAGE.format(policy=policy, style=style, imports=imports, data=_inert_json(data), script=script)
+
+
+def _shown(detail: browsing.Detail) -> browsing.Detail:
+    """Fields that a row only carries along are not on the page, so they stay out of the file."""
+    item = {name: detail.item.get(name) for name in ("id", "system", "human")}
+    return detail.model_copy(update={"item": item})
+
+
+def _static(name: str) -> str:
+    return files("amicus.app.web.static").joinpath(name).read_text(encoding="utf-8")
+
+
+def _link(name: str, modules: dict[str, str]) -> str:
+    """A module's source with bare names for its imports, which are added to the import map `modules`."""
+    source = _static(name)
+    for imported in _IMPORT.findall(source):
+        if imported not in modules:
+            linked = _link(imported, modules).encode()
+            modules[imported] = f"data:text/javascript;base64,{b64encode(linked).decode()}"
+    return _IMPORT.sub(r"\1", source)
+
+
+def _inert_json(value: object) -> str:
+    """Without `<`, no text can end its script element."""
+    return to_json(value, inf_nan_mode="null").decode().replace("<", r"\u003c")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,15 @@
+"""Finds the run that a request names."""
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from amicus.eval_runs.browsing import run_folders
+from amicus.eval_runs.run import Run
+
+
+def run_of(request: Request, parameter: str = "run") -> Run:
+    # Looked up and never joined to a path, so a name cannot lead out of the root.
+    name, root = request.path_params[parameter], request.app.state.root
+    if folder := run_folders(root).get(name):
+        return Run(folder)
+    raise HTTPException(404, f"{root} has no run called '{name}'.")

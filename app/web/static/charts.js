@@ -1,0 +1,57 @@
+// Charts. Each also gives its numbers as text.
+
+import { h } from "./dom.js";
+import { between, count, number } from "./parts.js";
+
+export const extent = (values) => [Math.min(...values), Math.max(...values)];
+const share = (value, [low, high]) => (high > low ? Math.min(1, Math.max(0, (value - low) / (high - low))) : 0.5);
+const css = (part) => `${part * 100}%`;
+
+/** Bars of `{label, count}`. With `onPick`, each is a button. */
+export function bars(entries, { format = count, onPick, short } = {}) {
+  const most = Math.max(...entries.map((entry) => entry.count)) || 1;
+  const bar = (entry) => {
+    const name = `${entry.label}: ${format(entry.count)}`;
+    const role = onPick ? { type: "button", onclick: () => onPick(entry) } : { role: "img" };
+    const height = `${(entry.count / most) * (short ? 32 : 84)}px`;
+    return h(onPick ? "button" : "div", { ...role, title: name, "aria-label": name },
+      h("span", { class: "column" }, entry.count > 0 && format(entry.count), h("i", { style: { height } })),
+      entry.label);
+  };
+  return h("div", { class: short ? "bars short" : "bars" }, entries.map(bar));
+}
+
+/** A stretch of `range` and a point on it. Either may be null. */
+export function track(range, interval, value) {
+  const [from, to] = (interval ?? []).map((end) => share(end, range));
+  return h("span", { class: "track", "aria-hidden": true },
+    interval && h("span", { class: "range", style: { left: css(from), width: css(to - from) } }),
+    value != null && h("span", { class: "dot", style: { left: css(share(value, range)) } }));
+}
+
+export const estimate = (value, interval, range, format = number) =>
+  h("div", {},
+    h("div", { class: "estimate" }, h("strong", {}, format(value)), track(range, interval, value)),
+    h("div", { class: "muted small" }, between(interval)));
+
+/** People's labels across and the judge's scores up. A dot's area is its number of items. */
+export function scatter(dots, scale) {
+  const range = extent([...scale, ...dots.flatMap(([label, score]) => [label, score])]);
+  const x = (value) => 52 + 216 * share(value, range);
+  const y = (value) => 232 - 216 * share(value, range);
+  const most = Math.max(...dots.map((dot) => dot[2]), 12);
+  const [low, high] = range;
+  const ticks = [0, 1, 2, 3, 4].map((step) => Number((low + ((high - low) * step) / 4).toPrecision(3)));
+  return h("svg", { class: "scatter", viewBox: "0 0 284 280", role: "img", "aria-label": "Scores against labels" },
+    ticks.map((tick) => [
+      h("line", { x1: x(tick), x2: x(tick), y1: y(low), y2: y(high) }),
+      h("line", { x1: x(low), x2: x(high), y1: y(tick), y2: y(tick) }),
+      h("text", { x: x(tick), y: 256 }, tick),
+      h("text", { x: 30, y: y(tick) + 4 }, tick),
+    ]),
+    h("line", { class: "equal", x1: x(low), y1: y(low), x2: x(high), y2: y(high) }),
+    dots.map(([label, score, items]) =>
+      h("circle", { cx: x(label), cy: y(score), r: Math.max(2, 13 * Math.sqrt(items / most)) })),
+    h("text", { x: 160, y: 274 }, "people"),
+    h("text", { transform: "translate(11 124) rotate(-90)" }, "judge"));
+}

@@ -1,0 +1,56 @@
+// Builds elements and talks to the server. Strings only ever become text nodes, never markup.
+
+const SVG_TAGS = new Set(["svg", "g", "line", "circle", "text"]);
+const PROPERTIES = new Set(["value", "checked", "selected"]);
+
+/** `props` holds attributes, `onclick`-style listeners, and `style` as an object. */
+export function h(tag, props, ...children) {
+  const node = SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  fill(node, ...children);
+  for (const [name, value] of Object.entries(props ?? {})) {
+    if (value == null || value === false) continue;
+    if (name.startsWith("on")) node.addEventListener(name.slice(2).toLowerCase(), value);
+    else if (name === "style") Object.assign(node.style, value);
+    else if (PROPERTIES.has(name)) node[name] = value;
+    else node.setAttribute(name, value === true && !name.startsWith("aria-") ? "" : value);
+  }
+  return node;
+}
+
+/** Replaces a node's children. Lists are flattened, and null and false are left out. */
+export function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return node;
+}
+
+export async function get(path) {
+  const response = await fetch(path).catch(() => {
+    throw new Error("The viewer has stopped. Start it again with `amicus view`.");
+  });
+  if (response.ok) return response.json();
+  const body = await response.json().catch(() => ({}));
+  throw new Error(body.error ?? `The viewer failed (${response.status}). Its terminal has the cause.`);
+}
+
+export function post(path, body) {
+  return fetch(path, {
+    method: "POST",
+    headers: { "Content-Type": "application/json", "X-Amicus-Token": localStorage.getItem("token") ?? "" },
+    body: JSON.stringify(body),
+  });
+}
+
+export const problem = (error) => h("p", { class: "notice bad", role: "alert" }, error.message);
+
+/** Single-key shortcuts, for as long as `root` is on the page and nobody is typing. */
+export function shortcuts(root, actions) {
+  document.addEventListener("keydown", function listener(event) {
+    if (!root.isConnected) return document.removeEventListener("keydown", listener);
+    const busy = event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select");
+    if (busy || !Object.hasOwn(actions, event.key)) return;
+    event.preventDefault();
+    actions[event.key]();
+  });
+}

@@ -1,0 +1,90 @@
+// A run's figures and charts, for its page and for the report.
+
+import { bars, estimate, extent, scatter } from "./charts.js";
+import { h } from "./dom.js";
+import { aside, between, card, count, figures, notice, number, percent, table } from "./parts.js";
+
+/** `onPick` gets the filter that a clicked bar stands for. */
+export function overviewCards({ points }, overview, onPick) {
+  const { summary, cost } = overview;
+  return [
+    card(null, figures({
+      Scored: count(summary.scored),
+      Unscored: count(summary.unscored),
+      "Left to people": summary.for_review ? count(summary.for_review) : null,
+      Requests: count(summary.usage.requests),
+      "Tokens in": count(summary.usage.input_tokens),
+      "Tokens out": count(summary.usage.output_tokens),
+      Cost: cost == null ? "no price" : `$${cost.toFixed(cost < 1 ? 4 : 2)}`,
+    })),
+    summary.criteria ? scoreCards(points, overview, onPick) : pairCards(overview, onPick),
+    Object.entries(summary.causes).map(([cause, items]) => notice(`${count(items)} unscored: ${cause}`)),
+    summary.notes?.map((note) => aside(note)),
+  ];
+}
+
+export function distribution(overview, criterion, onPick) {
+  const pick = onPick && (({ low, high }) => onPick({ criterion, low, high }));
+  return bars(overview.distributions[criterion], { onPick: pick });
+}
+
+function scoreCards(points, overview, onPick) {
+  const { criteria, systems } = overview.summary;
+  const names = Object.keys(criteria);
+  const criterion = ([name, { mean, interval, prediction_powered: people }]) =>
+    card(null,
+      h("div", { class: "spread" }, h("h2", {}, name), h("span", { class: "big" }, number(mean))),
+      h("div", { class: "muted small" }, interval ? `95% interval ${between(interval)}` : "No interval"),
+      distribution(overview, name, onPick),
+      people && aside(`People's mean, estimated from ${count(people.labelled, "label")}: ${number(people.mean)}`,
+        people.interval && ` (${between(people.interval)})`));
+  const system = ([name, means]) => [
+    name,
+    count(means[names[0]].scored),
+    ...names.map((key) => estimate(means[key].mean, means[key].interval, extent(Object.values(points[key])))),
+  ];
+  return [
+    h("div", { class: "grid" }, Object.entries(criteria).map(criterion)),
+    Object.keys(systems).length > 0 &&
+      card("Systems, with 95% intervals", table(["System", "Scored", ...names], Object.entries(systems).map(system))),
+  ];
+}
+
+function pairCards(overview, onPick) {
+  const { winners, accuracy, raw, calibrated, leaderboard } = overview.summary;
+  const wins = ["a", "tie", "b"].map((label) => ({ label, count: winners[label] ?? 0 }));
+  const range = extent(leaderboard.flatMap((row) => row.interval));
+  const stability = calibrated ?? raw;
+  const standing = (row) => [
+    row.system, estimate(row.strength, row.interval, range), percent(row.win_rate), percent(row.length_controlled),
+    count(row.games),
+  ];
+  return [
+    "" in overview.distributions && h("div", { class: "grid" },
+      card("Winners", bars(wins, { onPick: onPick && (({ label }) => onPick({ winner: label })) })),
+      card("Probability that a is better", distribution(overview, "", onPick)),
+      card("Reliability", figures({
+        "Accuracy against people": percent(accuracy),
+        "Same in every order": percent(stability?.consistency),
+        "Position bias": number(stability?.position_bias),
+      }))),
+    leaderboard.length > 0 && card("Systems, with 95% intervals",
+      table(["System", "Strength", "Win rate", "Length-controlled", "Pairs"], leaderboard.map(standing))),
+  ];
+}
+
+export function agreementCards({ points }, { criteria, note }) {
+  const statistic = (name, found) => found?.value != null && [name, number(found.value), between(found.interval)];
+  const plot = ([name, { figures: found, dots }]) =>
+    card(`Agreement with people: ${name}`,
+      scatter(dots, Object.values(points[name])),
+      table([count(found.items, "item"), "Value", "95% interval"], [
+        statistic("Spearman", found.item.spearman),
+        statistic("Kendall, systems", found.system?.kendall),
+        statistic("Kappa", found.kappa),
+        statistic("Mean error", found.mae),
+      ].filter(Boolean)),
+      found.notes.map((text) => aside(text)));
+  const plots = Object.entries(criteria).map(plot);
+  return [plots.length > 0 && h("div", { class: "grid" }, plots), note ? notice(note) : null];
+}

@@ -1,0 +1,60 @@
+// Numbers in words, and the small pieces that pages share.
+
+import { h } from "./dom.js";
+
+export const number = (value, digits = 2) => (value == null ? "–" : value.toFixed(digits));
+export const signed = (value) => `${value > 0 ? "+" : ""}${number(value)}`;
+export const count = (value, noun) =>
+  value.toLocaleString("en") + (noun ? ` ${noun}${value === 1 ? "" : "s"}` : "");
+export const percent = (share) => (share == null ? "–" : `${Math.round(share * 100)}%`);
+export const between = (interval) => (interval ? `${number(interval[0])} to ${number(interval[1])}` : "");
+export const date = (stamp) => new Date(stamp).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+export const runApi = (run) => `/api/runs/${encodeURIComponent(run)}`;
+export const runLink = (run) => `#/runs/${encodeURIComponent(run)}`;
+export const itemLink = (run, id) => `${runLink(run)}/items/${encodeURIComponent(id)}`;
+
+export const card = (title, ...children) =>
+  h("section", { class: "card" }, title && h("h2", {}, title), children);
+export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
+export const aside = (...text) => h("p", { class: "muted small" }, text);
+export const notice = (text, tone = "") => h("p", { class: `notice ${tone}` }, text);
+export const excerpt = (text) => h("div", { class: "excerpt", dir: "auto" }, text);
+export const folded = (title, text) => h("details", {}, h("summary", { class: "small muted" }, title), h("pre", {}, text));
+
+export const title = (name, about, ...actions) =>
+  h("div", { class: "title" }, h("div", {}, h("h1", {}, name), h("p", { class: "muted" }, about)), actions);
+
+export function table(headings, rows) {
+  const head = h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)));
+  const body = rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))));
+  return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
+}
+
+/** Named values in a row. Those without a value are left out. */
+export function figures(values) {
+  const known = Object.entries(values).filter(([, value]) => value != null);
+  return h("dl", { class: "figures" }, known.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+}
+
+export const describeRun = ({ manifest }) =>
+  `${manifest.judge.model} · ${manifest.rubric.name} rubric · ${manifest.mode} mode · ${date(manifest.created)}`;
+
+export const progress = ({ items, decided, live }) =>
+  decided < items
+    ? h("span", { class: "row" },
+        h("progress", { max: items, value: decided, "aria-label": "Items done" }),
+        `${count(decided)} of ${count(items)}`,
+        live ? badge("live", "good") : badge("idle"))
+    : count(items, "item");
+
+/** Calls `refresh` while `root` is on the page. A slow refresh comes less often, to spare the run. */
+export async function poll(root, refresh) {
+  for (let pause = 1000; ; ) {
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    if (!root.isConnected) return;
+    const began = performance.now();
+    if (!document.hidden) await refresh();
+    pause = Math.max(1000, 3 * (performance.now() - began));
+  }
+}
