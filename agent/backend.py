@@ -1,12 +1,12 @@
 """Any LangChain chat model as a judge."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 import msgspec
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, message_chunk_to_message
 from langsmith import tracing_context
 
 from amicus._loop import on_callers_loop
@@ -28,6 +28,19 @@ def untraced() -> AbstractContextManager[None]:
     return tracing_context(enabled=False)
 
 
+async def answer_of(
+    model: Any, messages: Sequence[BaseMessage], on_text: Callable[[str], None] | None, **options: Any
+) -> Any:
+    """A chat model's whole message, streamed on the way if someone listens."""
+    if on_text is None:
+        return await model.ainvoke(messages, **options)
+    whole = None
+    async for chunk in model.astream(messages, **options):
+        on_text(str(chunk.text))
+        whole = chunk if whole is None else whole + chunk
+    return AIMessage("") if whole is None else message_chunk_to_message(whole)
+
+
 class Backend:
     """Sends requests to one model, and remembers what that model turned out not to take."""
 
@@ -35,6 +48,8 @@ class Backend:
     provider = Provider()
     usual_concurrency = 16
     wants_brevity = False
+    # Whether its free text can be taken at its word.
+    reasons = True
 
     def __init__(self, model: BaseChatModel, name: str = "") -> None:
         self.model = model
@@ -74,7 +89,7 @@ class Backend:
                 model = self.model.bind_tools(list(request.tools))
             except NotImplementedError:
                 self.refused.add("tools")
-        answer: AIMessage = await on_callers_loop(model.ainvoke(self.messages(request)))
+        answer: AIMessage = await on_callers_loop(answer_of(model, self.messages(request), request.on_text))
         return answer
 
     def sends_tools(self, request: Request) -> bool:

@@ -5,6 +5,7 @@ reasons of its own, because a model of this size invents them.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +27,10 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _OTHER_CAVEAT = "This embedded judge has not been measured against people. Check it with `amicus agree`."
-_CAVEAT = "The embedded judge is a small model (135M parameters), and a weak grader by itself."
+_CAVEAT = (
+    "The embedded judge is a small model (135M parameters), so its scores rest on the tools. Its Spearman "
+    "with people: 0.67 on QAGS, 0.50 on TopicalChat, 0.39 on SummEval; not measured for other rubrics."
+)
 
 
 class EmbeddedChatModel(BaseChatModel):
@@ -65,6 +69,7 @@ def _answer(
     form: Form | None = None,
     calls: list[str] | None = None,
     max_tokens: int = 256,
+    on_text: Callable[[str], None] | None = None,
 ) -> AIMessage:
     draft = writer.begin(convert_to_openai_messages(messages))
     tokens: list[dict[str, Any]] = []
@@ -73,7 +78,9 @@ def _answer(
     elif form:
         tokens = _fill_in(writer, draft, form)
     else:
-        list(writer.write(draft, max_tokens))
+        for piece in writer.write(draft, max_tokens):
+            if on_text:
+                on_text(piece)
     writer.finish(draft)
     read, written = draft.prompt_tokens, len(writer.tokens(draft.text))
     return AIMessage(
@@ -112,6 +119,7 @@ class Embedded(Backend):
     usual_concurrency = 4
     # It cannot reason over findings, and on a CPU every token that it reads takes time.
     wants_brevity = True
+    reasons = False
 
     def __init__(self, name: str) -> None:
         model_name = name.partition(":")[2] or DEFAULT_MODEL
@@ -134,9 +142,10 @@ class Embedded(Backend):
         calls = [] if request.consulted else request.callable_tools
         return await self.model.ainvoke(
             flatten(request.messages),
-            form=request.form,
+            form=None if request.prose else request.form,
             calls=calls,
             max_tokens=min(request.reply_tokens, 256),
+            on_text=request.on_text,
         )
 
 

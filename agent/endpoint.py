@@ -1,6 +1,7 @@
 """A judge behind an OpenAI-compatible endpoint."""
 
 import os
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -13,7 +14,7 @@ from langchain_openai.chat_models.base import BaseChatOpenAI
 from pydantic import SecretStr
 
 from amicus._loop import close_at_exit, on_callers_loop
-from amicus.agent.backend import Backend
+from amicus.agent.backend import Backend, answer_of
 from amicus.agent.faults import Fault, Kind
 from amicus.agent.notices import Notices
 from amicus.agent.openai_chat import RawChatOpenAI
@@ -68,14 +69,24 @@ class Endpoint(Backend):
         )
 
     async def invoke(self, request: Request) -> AIMessage:
-        sending = self.model.ainvoke(self.messages(request), **self.options(request))
-        message = await (sending if isinstance(self.model, RawChatOpenAI) else on_callers_loop(sending))
+        messages, options = self.messages(request), self.options(request)
+        on_text = request.on_text if self._streams(request) else None
+        message: AIMessage
+        if not isinstance(self.model, RawChatOpenAI):
+            message = await on_callers_loop(answer_of(self.model, messages, on_text, **options))
+        elif on_text:
+            message = await self.model.ainvoke(messages, on_text=on_text, **options)
+        else:
+            message = await self.model.ainvoke(messages, **options)
         headers = message.response_metadata.get("headers", {})
         self.headers = {name: value for name, value in headers.items() if name.startswith("x-ratelimit")}
         if not self.provider.hosts:
             keys = message.response_metadata.get("reply_keys", ())
             self.provider = next((p for p in PROVIDERS if p.reply_key in keys), self.provider)
         return message
+
+    def _streams(self, request: Request) -> bool:
+        return request.on_text is not None and "stream" not in self.refused
 
     def sends_tools(self, request: Request) -> bool:
         # Tools stay in a request that may not call them, so that the provider's prefix cache hits.
@@ -106,7 +117,7 @@ class Endpoint(Backend):
             options["tools"] = list(request.tools)
             if not request.may_call:
                 options["tool_choice"] = "none"
-        elif request.form and self._takes_grammar(request):
+        elif request.form and not request.prose and self._takes_grammar(request):
             # Left to itself, a small model calls no tool at all, or the same one for ever.
             unused = [name for name in request.callable_tools if name not in request.consulted]
             extra["grammar"] = request.form.grammar(unused, must_call=not request.consulted)
@@ -123,6 +134,8 @@ class Endpoint(Backend):
 
     def adapt(self, fault: Fault, notices: Notices) -> bool:
         sent = fault.sent
+        if "stream" in sent and fault.kind is Kind.UNKNOWN and re.search(r"\bstream", fault.cause, re.I):
+            return self.refuse("stream", notices)
         for parameter in fault.parameters:
             if parameter == "reasoning_effort":
                 # Some reasoning models take tools or logprobs only with their reasoning off.
@@ -145,7 +158,8 @@ class Endpoint(Backend):
     def parameters(self, request: Request) -> dict[str, Any]:
         options = self.options(request)
         system = {"system": True} if isinstance(self.messages(request)[0], SystemMessage) else {}
-        return {**options.pop("extra_body"), **options, **system}
+        stream = {"stream": True} if self._streams(request) else {}
+        return {**options.pop("extra_body"), **options, **system, **stream}
 
     def reply(self, message: AIMessage, request: Request) -> Reply:
         reply = super().reply(message, request)

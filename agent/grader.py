@@ -101,13 +101,13 @@ class Grader:
         return self._plan
 
     async def grade(self, item: Item, plan: str, trace: Trace) -> Verdict:
-        toolbox = Toolbox(self._runnable, item, trace, self.settings.cache)
+        toolbox = self.toolbox(item, trace)
         signals = self._signals(item)
         names, results = await self.briefing(toolbox, plan)
         messages = self.messages(
             toolbox.item, names, plan, [signal.describe() for signal in signals] + results
         )
-        fuse = self.fusion and partial(self.fusion, toolbox=toolbox)
+        fuse = partial(self.fusion, toolbox=toolbox) if self.fusion else None
         scores: Scores = {}
         error = None
         try:
@@ -118,11 +118,14 @@ class Grader:
             id=item.id or "",
             status="scored" if scores else "unscored",
             scores=scores,
-            weighted=self._weighted(scores),
+            weighted=self.weighted(scores),
             evidence=signals + toolbox.evidence,
             usage=trace.usage,
             error=error,
         )
+
+    def toolbox(self, item: Item, trace: Trace) -> Toolbox:
+        return Toolbox(self._runnable, item, trace, self.settings.cache)
 
     async def briefing(self, advisers: Advisers, plan: str) -> tuple[list[str], list[str]]:
         """The tools that the first prompt describes and, in `fusion` mode, their results."""
@@ -178,7 +181,7 @@ class Grader:
     def _offered(self, advisers: Advisers) -> list[str]:
         return [name for name in advisers.names if name in self._definitions]
 
-    def _weighted(self, scores: Scores) -> float | None:
+    def weighted(self, scores: Scores) -> float | None:
         if not scores or (self.fusion and not self.fusion.keeps_scales):
             return None
         return self.rubric.weighted({name: score.value for name, score in scores.items()})

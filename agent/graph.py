@@ -5,12 +5,13 @@
       └─────────────── a reply that cannot be read ───────────┘
 
 One graph serves every mode. In `fusion` and `plain` the case allows no rounds of tools.
+In a chat, a reply with no score line ends at `read`.
 """
 
 import operator
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict, cast
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langgraph.graph import START, StateGraph
@@ -42,7 +43,10 @@ _CALLS_A_ROUND = 16
 
 @dataclass(frozen=True)
 class Case:
-    """All that stays the same during one conversation."""
+    """All that stays the same during one conversation.
+
+    With `prose` the judge may answer in plain text. `shown` names the tools whose results it has already.
+    """
 
     client: Client
     prompts: Prompts
@@ -53,6 +57,8 @@ class Case:
     rounds: int = 0
     samples: int = 1
     fuse: Callable[[Scores], Awaitable[Scores]] | None = None
+    prose: bool = False
+    shown: Collection[str] = ()
 
 
 class State(TypedDict, total=False):
@@ -77,6 +83,7 @@ async def judge(state: State, runtime: Runtime[Case]) -> Command[Literal["tools"
         reply_tokens=400 + 200 * len(case.form.slots),
         more_room=state.get("more_room", False),
         repair=repairing,
+        prose=case.prose and not repairing,
     )
     reply = await case.client.ask(request, case.trace)
     if request.callable_tools and (calls := _wanted(reply, case)):
@@ -86,7 +93,7 @@ async def judge(state: State, runtime: Runtime[Case]) -> Command[Literal["tools"
 
 def _wanted(reply: Reply, case: Case) -> list[Call]:
     """The calls to run. If the judge reports a result that it never got, it gets the real one."""
-    calls = reply.calls or claimed_results(reply.text, case.toolbox.names)
+    calls = reply.calls or claimed_results(reply.text, [n for n in case.toolbox.names if n not in case.shown])
     if all(map(case.toolbox.has_answered, calls)) and scoring.is_readable(reply, case.form):
         return []
     return (
@@ -113,7 +120,7 @@ async def tools(state: State, runtime: Runtime[Case]) -> State:
     messages: list[BaseMessage] = [asked]
     for id_, result in zip(ids, results, strict=True):
         messages.append(ToolMessage(fence(result, "evidence"), tool_call_id=id_))
-    if rounds == case.rounds:
+    if rounds == case.rounds and not case.prose:
         messages.append(HumanMessage(case.prompts.render("decide", form=case.form, problem=None)))
     return {"messages": messages, "rounds": rounds}
 
@@ -121,6 +128,8 @@ async def tools(state: State, runtime: Runtime[Case]) -> State:
 async def read(state: State, runtime: Runtime[Case]) -> Command[Literal["judge", "fuse"]]:
     """The reply becomes scores, or the judge is asked again."""
     case, reply, repairs = runtime.context, state["reply"], state.get("repairs", 0)
+    if state["request"].prose and reply.text.strip() and not _gives_verdict(reply, case):
+        return Command()
     try:
         scores = scoring.read_scores(reply, case.form)
     except Unreadable as problem:
@@ -130,6 +139,8 @@ async def read(state: State, runtime: Runtime[Case]) -> Command[Literal["judge",
             return Command(goto="judge", update={"more_room": True})
         if reply.cut_short:
             raise Unscorable("the judge's reply hit the length limit twice before it gave a score") from None
+        if state["request"].prose and not reply.text.strip():
+            raise Unscorable("the judge's reply was empty") from None
         if repairs == _REPAIRS:
             raise Unscorable(f"the judge's reply could not be read: {problem}") from None
         again = HumanMessage(case.prompts.render("decide", form=case.form, problem=problem))
@@ -142,6 +153,18 @@ async def read(state: State, runtime: Runtime[Case]) -> Command[Literal["judge",
             name = case.client.backend.name
             case.trace.notices.say(f"{name} gave no logprobs for a score, so the stated score is used.")
     return Command(goto="fuse" if case.fuse else (), update={"scores": scores})
+
+
+def _gives_verdict(reply: Reply, case: Case) -> bool:
+    """Talk mentions scores in passing, so only a score line for every criterion counts."""
+    lines = [line.lstrip(" #*_`-").lower() for line in reply.text.splitlines()]
+    alone = len(case.form.slots) == 1
+    return case.client.backend.reasons and all(
+        any(
+            line.startswith(slot.lead[:-1].lower()) or (alone and line.startswith("score:")) for line in lines
+        )
+        for slot in case.form.slots
+    )
 
 
 async def _sample(request: Request, case: Case) -> list[Reply]:
@@ -169,10 +192,13 @@ builder.add_edge(START, "judge").add_edge("tools", "judge")
 graph = builder.compile(name="amicus")
 
 
-async def deliberate(messages: list[BaseMessage], case: Case) -> Scores:
-    """Run the graph to its scores. Raises `Unscorable` if there are none."""
+async def run_graph(messages: list[BaseMessage], case: Case) -> State:
     steps = 2 * (case.rounds + _REPAIRS + 4)
     with untraced():
         state = await graph.ainvoke(State(messages=messages), {"recursion_limit": steps}, context=case)
-    scores: Scores = state["scores"]
-    return scores
+    return cast(State, state)
+
+
+async def deliberate(messages: list[BaseMessage], case: Case) -> Scores:
+    """Run the graph to its scores. Raises `Unscorable` if there are none."""
+    return (await run_graph(messages, case))["scores"]

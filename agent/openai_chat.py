@@ -5,6 +5,7 @@ providers need back, and raises assorted errors on a 200 that holds no reply.
 """
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import httpx2
@@ -14,6 +15,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatResult
 from langchain_openai import ChatOpenAI
 
+from amicus.agent.chat_stream import read_stream
 from amicus.agent.faults import Fault, Kind, classify
 from amicus.agent.text_calls import parse_arguments
 
@@ -52,10 +54,22 @@ class RawChatOpenAI(ChatOpenAI):
         run_manager: Any = None,
         **kwargs: Any,
     ) -> ChatResult:
+        if on_text := kwargs.pop("on_text", None):
+            return await self._streamed(self.body(messages, stop=stop, **kwargs), on_text)
         response = await self.root_async_client.post(
             "/chat/completions", body=self.body(messages, stop=stop, **kwargs), cast_to=httpx2.Response
         )
         return self.result(response.content, dict(response.headers))
+
+    async def _streamed(self, body: dict[str, Any], on_text: Callable[[str], None]) -> ChatResult:
+        body |= {"stream": True, "stream_options": {"include_usage": True}}
+        response = await self.root_async_client.post(
+            "/chat/completions", body=body, cast_to=httpx2.Response, stream=True
+        )
+        try:
+            return self.result(await read_stream(response, on_text), dict(response.headers))
+        finally:
+            await response.aclose()
 
     def result(self, body: bytes, headers: dict[str, str]) -> ChatResult:
         try:

@@ -1,6 +1,6 @@
 """One turn of a judge, whatever model or server will answer it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,8 @@ class Request:
     """`tools` are OpenAI function definitions. `form` is None where the reply is free text.
 
     `draw` tells apart requests that must not share a reply, such as samples. `repair` marks a
-    request that follows a reply that could not be read.
+    request that follows a reply that could not be read. With `prose` the reply may follow the form,
+    and need not. `on_text` asks for a stream, and gets its pieces.
     """
 
     messages: Sequence[BaseMessage]
@@ -30,6 +31,8 @@ class Request:
     repair: bool = False
     logprobs: bool = True
     draw: str = ""
+    prose: bool = False
+    on_text: Callable[[str], None] | None = None
 
     @property
     def callable_tools(self) -> list[str]:

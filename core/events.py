@@ -73,6 +73,13 @@ class Replied(_Step):
     source: Literal["judge", "cache"] = "judge"
 
 
+class Streamed(_Step):
+    """A piece of a reply in a chat. A `retry` voids the pieces since the last `prompt`."""
+
+    kind: Literal["text"] = "text"
+    text: str
+
+
 class Retried(_Step):
     kind: Literal["retry"] = "retry"
     cause: str
@@ -106,5 +113,5 @@ class Decided(_Step):
     verdict: Verdict
 
 
-Event = Started | Prompted | Replied | Retried | Waited | ToolCalled | ToolAnswered | Decided
+Event = Started | Prompted | Replied | Streamed | Retried | Waited | ToolCalled | ToolAnswered | Decided
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])

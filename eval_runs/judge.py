@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.language_models import BaseChatModel
 
@@ -20,7 +20,7 @@ from amicus.agent.settings import Mode, Settings
 from amicus.agent.trace import Sink, Trace
 from amicus.errors import InputError
 from amicus.eval_runs import manifest
-from amicus.eval_runs.assembly import GENERAL, Parts, Seats, choose_rubric, elsewhere
+from amicus.eval_runs.assembly import GENERAL, Parts, Seats, choose_rubric, elsewhere, with_telemetry
 from amicus.eval_runs.batch import run_batch
 from amicus.eval_runs.comparing import Comparison, Wrap
 from amicus.eval_runs.estimate import Estimate, estimate
@@ -33,6 +33,9 @@ from amicus.item import Item, Row
 from amicus.prompts import Prompts, built_in_rubrics
 from amicus.rubric import Criterion, Rubric
 from amicus.verdict import Verdict
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.session import Session
 
 Folder = str | Path
 
@@ -73,6 +76,7 @@ class Judge:
         cache: bool | None = None,
         batch_api: bool = False,
         ray: str | None = None,
+        otel: bool = False,
         on_event: Sink | None = None,
     ) -> None:
         if panel and model is not None:
@@ -102,7 +106,8 @@ class Judge:
         self._seats = Seats(parts, settings, None if isinstance(model, str) else model, panel)
         self._grading = self._seats.grading()
         self._batch_api, self._elsewhere = batch_api, elsewhere(batch_api, ray)
-        self._on_event, self._notices = on_event, Notices()
+        self._on_event = with_telemetry(self._grading, on_event) if otel else on_event
+        self._notices = Notices()
 
     def __repr__(self) -> str:
         return f"Judge({self._name!r}, rubric={self.rubric.name!r})"
@@ -176,6 +181,16 @@ class Judge:
 
     def rank(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> list[Verdict]:
         return _loop.run(self.arank(items, out=out, limit=limit))
+
+    def session(
+        self, id: str | None = None, *, run: Folder | None = None, item: str | None = None
+    ) -> "Session":
+        """A conversation with this judge. The same `id` resumes it; `item` opens an item of `run`."""
+        from amicus.eval_runs.session import Session
+
+        if not isinstance(self._grading, Grader):
+            raise InputError("A chat takes one judge, not a panel. Name one with --judge.")
+        return Session(self._grading, id, run, item, self._on_event)
 
     def estimate(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> Estimate:
         """The requests, tokens, cost and time of grading what `out` has not scored yet. Sends nothing."""
