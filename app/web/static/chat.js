@@ -1,0 +1,105 @@
+// A conversation with the run's judge about the open item.
+
+import { h } from "./dom.js";
+import { button, submit } from "./forms.js";
+
+export function chatPanel(root, run, itemId) {
+  let session = null;
+  let reader = null;
+  let busy = false;
+  const log = h("div", { class: "turns", role: "log" });
+  const input = h("textarea", {
+    "aria-label": "Message to the judge",
+    placeholder: "Ask why, or dispute a claim",
+    onkeydown(event) {
+      if (event.key === "Escape") reader?.cancel();
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      event.preventDefault();
+      form.requestSubmit();
+    },
+  });
+  const send = h("button", { class: "primary" }, "Send");
+  const stop = button("Stop", () => reader?.cancel(), { hidden: true });
+
+  function working(now) {
+    busy = send.disabled = now;
+    stop.hidden = !now;
+    log.setAttribute("aria-busy", now);
+  }
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    const text = input.value.trim();
+    if (!text || busy) return;
+    input.value = "";
+    input.focus();
+    const reply = replyView();
+    log.append(h("div", { class: "turn mine" }, text), reply.element);
+    working(true);
+    try {
+      const response = await submit(`/api/runs/${encodeURIComponent(run)}/chat`, { item: itemId, text, session });
+      reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+      let answered = false;
+      for await (const line of lines(reader)) {
+        if (line.kind === "error") throw new Error(line.error);
+        if (line.kind === "answer") [session, answered] = [line.session, true];
+        reply.take(line);
+        log.scrollTop = log.scrollHeight;
+      }
+      if (!answered) reply.step("Stopped.");
+    } catch (error) {
+      reply.element.append(h("p", { class: "notice bad problem", role: "alert" }, error.message));
+      input.value ||= text;
+    }
+    reader = null;
+    working(false);
+    log.scrollTop = log.scrollHeight;
+  }
+
+  const form = h("form", { class: "controls", onsubmit }, input,
+    h("div", { class: "row" }, send, stop,
+      h("span", { class: "muted small" }, "Asks the run's judge. The stored verdict stays as it is.")));
+  root.append(h("section", { class: "card sheet chat" }, h("h2", {}, "Ask the judge"), log, form));
+}
+
+async function* lines(reader) {
+  let rest = "";
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const parts = (rest + chunk.value).split("\n");
+    rest = parts.pop();
+    for (const part of parts) yield JSON.parse(part);
+  }
+}
+
+function replyView() {
+  const element = h("div", { class: "turn" });
+  let words = null;
+  const paragraph = () => (words ??= element.appendChild(h("p", {})));
+
+  function step(text) {
+    words = null;
+    element.append(h("p", { class: "step" }, text));
+  }
+
+  function take(line) {
+    if (line.kind === "text") paragraph().append(line.text);
+    // What a failed attempt wrote is no part of the reply.
+    if (line.kind === "retry") words?.remove();
+    if (line.step) step(line.step);
+    if (line.kind !== "answer") return;
+    paragraph().textContent = line.text;
+    if (line.verdict) element.append(verdicts(line.previous, line.verdict));
+  }
+
+  return { element, step, take };
+}
+
+function verdicts(before, now) {
+  if (now.status === "unscored") return h("p", { class: "notice bad problem" }, `No new verdict: ${now.error}`);
+  const names = new Set([...Object.keys(before?.scores ?? {}), ...Object.keys(now.scores)]);
+  const cell = (score) => h("td", {}, score ? (score.label ?? score.value.toFixed(2)) : "–");
+  return h("table", { class: "verdicts" },
+    h("thead", {}, h("tr", {}, ...["Criterion", "Before", "Now"].map((title) => h("th", { scope: "col" }, title)))),
+    h("tbody", {}, ...[...names].map((name) =>
+      h("tr", {}, h("th", { scope: "row" }, name), cell(before?.scores[name]), cell(now.scores[name])))));
+}

@@ -1,0 +1,187 @@
+// The rubric editor. Controls change the loaded rubric in place, so fields without a control are kept.
+
+import { get, h } from "./dom.js";
+import { button, field, submit } from "./forms.js";
+
+export async function rubricPage(root, start = "") {
+  const opened = await get(`/api/rubric?${new URLSearchParams({ start })}`);
+  const { rubric, file } = opened;
+  let { stamp } = opened;
+  let edited = false;
+  const status = h("p", { class: "muted small", role: "status" });
+  const problem = h("p", { class: "notice bad problem", role: "alert" });
+  const cards = rubric.criteria.map((criterion) => card(criterion, count));
+  const list = h("div", { class: "stack" }, ...cards.map(({ element }) => element));
+  const kept = () => cards.filter(({ state }) => state !== "deleted");
+
+  function count() {
+    const approved = kept().filter(({ state }) => state === "approved");
+    status.textContent = `${approved.length} of ${kept().length} criteria approved`;
+  }
+
+  function add() {
+    const added = card({ name: "", definition: "", scale: "1-5", weight: 1, levels: {} }, count);
+    cards.push(added);
+    list.append(added.element);
+    added.become("approved");
+    added.element.querySelector("input").focus();
+  }
+
+  async function send(path, then) {
+    for (const each of [problem, ...cards.map((card) => card.problem)]) each.textContent = "";
+    const sent = kept();
+    try {
+      const open = sent.find(({ state }) => state === "open");
+      if (open) throw new Error(`Approve, edit or delete '${open.criterion.name}' first.`);
+      const criteria = sent.map((card) => card.read());
+      status.textContent = await then(await submit(path, { rubric: { ...rubric, criteria }, stamp }));
+      edited = false;
+    } catch (error) {
+      problem.textContent = error.message;
+      const placed = (error.problems ?? []).filter(({ criterion }) => sent[criterion]);
+      for (const { criterion, message } of placed) sent[criterion].problem.append(`${message}\n`);
+      sent[placed[0]?.criterion]?.element.querySelector("input").focus();
+    }
+  }
+
+  const save = () => send("/api/rubric", async (response) => {
+    ({ stamp } = await response.json());
+    return `Saved to ${file}`;
+  });
+
+  const download = () => send("/api/rubric/file", async (response) => {
+    const link = h("a", { href: URL.createObjectURL(await response.blob()), download: `${rubric.name}.yaml` });
+    link.click();
+    URL.revokeObjectURL(link.href);
+    return `Downloaded ${link.download}`;
+  });
+
+  async function restart() {
+    if (edited && !confirm("Discard your changes?")) return void (choice.value = opened.start);
+    await rubricPage(root, choice.value);
+    root.querySelector("select").focus();
+  }
+
+  const choice = h("select", { onchange: restart },
+    ...opened.built_in.map((name) => h("option", { selected: name === opened.start }, name)));
+  const touch = () => (edited = true);
+  root.replaceChildren(h("div", { class: "rubric stack" },
+    h("div", { class: "row heading" }, h("h1", {}, "Rubric"), h("span", { class: "muted small" }, file ?? "")),
+    h("div", { class: "stack", oninput: (event) => event.target === choice || touch() },
+      h("div", { class: "card sheet" },
+        h("div", { class: "fields" },
+          field("Rubric name", bound("input", rubric, "name")),
+          opened.start ? field("Start from", choice) : ""),
+        field("Task", bound("textarea", rubric, "task"))),
+      list),
+    h("div", { class: "card sheet bar" },
+      problem,
+      h("div", { class: "row" },
+        file ? button("Save", save, { class: "primary" }) : "",
+        button("Download", download, { class: file ? "" : "primary" }),
+        button("Add criterion", add),
+        button("Approve all", () => kept().forEach((card) => card.become("approved"))),
+        status))));
+  count();
+}
+
+function bound(tag, object, key, props = {}) {
+  const control = h(tag, { oninput: () => (object[key] = control.value), ...props });
+  control.value = object[key];
+  return control;
+}
+
+function card(criterion, changed) {
+  const levels = Object.entries(criterion.levels).map(([point, text]) => ({ point, text }));
+  const scale = h("input", {
+    value: writeScale(criterion.scale),
+    placeholder: "1-5, pass/fail, or poor, fair, good",
+    oninput: () => (criterion.scale = readScale(scale.value)),
+  });
+  const title = h("h2", {});
+  const tag = h("span", {});
+  const problem = h("p", { class: "notice bad problem" });
+  const approve = button("Approve", () => {
+    become("approved");
+    remove.focus();
+  });
+  const remove = button("Delete", () => become(self.state === "deleted" ? "approved" : "deleted"));
+  const addLevel = button("Add level", () => {
+    levels.push({ point: "", text: "" });
+    const row = levelRow(levels.at(-1));
+    addLevel.before(row);
+    row.firstChild.focus();
+  });
+
+  function levelRow(level) {
+    const row = h("div", { class: "level" },
+      bound("input", level, "point", { "aria-label": "Point" }),
+      bound("input", level, "text", { "aria-label": "What it looks like" }),
+      button("Remove", () => {
+        levels.splice(levels.indexOf(level), 1);
+        row.remove();
+        addLevel.focus();
+        become("approved");
+      }));
+    return row;
+  }
+
+  const also = [
+    criterion.tools?.length && `Tools: ${criterion.tools.join(", ")}`,
+    criterion.examples?.length && `Scored examples: ${criterion.examples.length}`,
+  ];
+  // To edit a criterion is to take it on.
+  const body = h("div", { class: "controls", oninput: () => become("approved") },
+    h("div", { class: "fields" },
+      field("Name", bound("input", criterion, "name")),
+      field("Scale", scale),
+      field("Weight", bound("input", criterion, "weight", { type: "number", min: "0", step: "any" }))),
+    field("Definition", bound("textarea", criterion, "definition")),
+    h("div", { class: "levels" }, h("span", { class: "muted small" }, "Levels"), ...levels.map(levelRow), addLevel),
+    h("p", { class: "muted small" }, also.filter(Boolean).join(" · ")),
+    problem);
+  const element = h("section", { class: "card sheet criterion" },
+    h("div", { class: "row heading" }, title, tag, h("div", { class: "row" }, approve, remove)), body);
+
+  function draw() {
+    title.textContent = criterion.name || "New criterion";
+    tag.textContent = { open: "Not approved", approved: "Approved", deleted: "Deleted" }[self.state];
+    tag.className = self.state === "approved" ? "badge" : "badge plain";
+    approve.hidden = self.state !== "open";
+    body.hidden = self.state === "deleted";
+    remove.textContent = body.hidden ? "Restore" : "Delete";
+  }
+
+  function become(state) {
+    self.state = state;
+    draw();
+    changed();
+  }
+
+  function read() {
+    const written = levels.filter(({ point, text }) => point || text).map(({ point, text }) => [point.trim(), text]);
+    const byPoint = Object.fromEntries(written);
+    if (Object.keys(byPoint).length < written.length) {
+      throw new Error(`Two levels of '${criterion.name}' describe the same point. Remove one.`);
+    }
+    return { ...criterion, levels: byPoint };
+  }
+
+  const self = { state: "open", criterion, element, problem, become, read };
+  draw();
+  return self;
+}
+
+// Labels show their values, as `poor=0, good=2.5`, unless those are just their ranks.
+function writeScale(scale) {
+  if (typeof scale === "string") return scale;
+  const points = Object.entries(scale);
+  const ranks = points.every(([, value], rank) => value === rank);
+  return points.map(([label, value]) => (ranks ? label : `${label}=${value}`)).join(", ");
+}
+
+function readScale(text) {
+  if (!text.includes("=")) return text;
+  const points = text.split(",").map((part) => part.split("=").map((side) => side.trim()));
+  return Object.fromEntries(points.map(([label, value]) => [label, value ?? null]));
+}
