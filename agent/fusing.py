@@ -67,7 +67,7 @@ class FittedFusion:
         fused = dict(scores)
         for name, (formula, *_) in self._fit.criteria.items():
             if missing := formula.terms.keys() - inputs.keys():
-                notice = f"Item {toolbox.item.id} lacks the fit's input {min(missing)}, so its usual value stands in."
+                notice = f"Item {toolbox.item.id} lacks the fit's {min(missing)}; its usual value stands in."
                 toolbox.trace.notices.say(notice, "missing input")
             fused[name] = fitted(scores[name], formula.predict(inputs), self._scales[name], formula)
         return fused

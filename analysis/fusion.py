@@ -151,7 +151,7 @@ def _agreement(ratings: Floats, ranks: Floats) -> float:
 
 
 def _curve(index: Floats, human: Floats, typical: Typical) -> tuple[Floats, Floats]:
-    """A rising line through the typical rating of each tenth of the items, or of fewer parts if they are few."""
+    """A rising line through the typical rating of each tenth of the items, or of fewer parts."""
     from scipy.optimize import isotonic_regression
 
     parts = np.array_split(np.argsort(index, kind="stable"), min(max(len(index) // 25, 2), 10))

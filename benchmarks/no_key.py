@@ -20,7 +20,8 @@ COPYING = "overlap.copied -overlap.novel likelihood.source likelihood.worst"
 REFERENCE = "likelihood.reference similarity.reference_covered similarity.recall overlap.rouge1"
 SHAPE = "-overlap.repeated similarity.opening similarity.order similarity.flow"
 TURN = "similarity.last_turn fluency.gain -overlap.repeated overlap.questions similarity.source_match"
-FACT = "overlap.context_words similarity.context_covered overlap.from_context similarity.context_match overlap.words"
+FACT = "overlap.context_words similarity.context_covered overlap.from_context"
+FACT += " similarity.context_match overlap.words"
 INPUTS = {
     "faithfulness": {"consistency": f"{SUPPORT} {COPYING}"},
     "summary": {
@@ -102,10 +103,16 @@ def main() -> None:
         for i, criterion in enumerate(reported):
             print_row(name, criterion, with_interval(scores[:, [i]], people[:, [i]], items))
         if unseen := DEVELOPED_ON.get(name):
-            print_row(name, f"rows after {unseen}", with_interval(scores[unseen:], people[unseen:], items[unseen:]))
+            print_row(
+                name, f"rows after {unseen}", with_interval(scores[unseen:], people[unseen:], items[unseen:])
+            )
             if "nli" in rows[0]:
                 nli = np.array([[row["nli"]] for row in rows[unseen:]])
-                print_row(name, f"nli alone, rows after {unseen}", with_interval(nli, people[unseen:], items[unseen:]))
+                print_row(
+                    name,
+                    f"nli alone, rows after {unseen}",
+                    with_interval(nli, people[unseen:], items[unseen:]),
+                )
         own = np.array([[row[f"judge.{c}"] for c in reported] for row in rows])
         print_row(name, "the model's own score", with_interval(own, people, items))
         for source in [*judge.rubric.tool_names, "judge"]:

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import re
+import unicodedata
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, FiniteFloat, field_validator
@@ -24,6 +27,16 @@ def _text(value: object) -> object:
 def _texts(value: object) -> object:
     values = value if isinstance(value, list | tuple) else [value]
     return [text for text in map(_text, values) if text not in (None, "")]
+
+
+def _number(value: object) -> object:
+    """A label may be a number written as text, with a decimal point or comma, or a word for none."""
+    if not isinstance(value, str):
+        return value
+    text = unicodedata.normalize("NFKC", value).strip()
+    if re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text):
+        return float(text.replace(",", "."))
+    return None if text.lower() in ("na", "n/a", "#n/a", "nan", "null", "-", "–") else text
 
 
 Text = Annotated[str, BeforeValidator(_text)]
@@ -126,4 +139,22 @@ class Item(Row):
             return {}
         if not isinstance(value, dict):
             raise ValueError('must map names to values, such as {"coherence": 4}')
-        return {name: entry for name, entry in value.items() if _text(entry) not in (None, "")}
+        numbers = {name: _number(entry) for name, entry in value.items()}
+        return {name: entry for name, entry in numbers.items() if _text(entry) not in (None, "")}
+
+    def labelled_as(self, criteria: Iterable[str]) -> "Item":
+        """With its labels under the criteria's own spelling, where they differ in case or spacing."""
+        if not (self.human or self.ratings):
+            return self
+        spelled = {_loosely(name): name for name in criteria}
+        fields = {field: getattr(self, field) for field in ("human", "ratings") if getattr(self, field)}
+        return self.model_copy(
+            update={
+                field: {spelled.get(_loosely(name), name): label for name, label in labels.items()}
+                for field, labels in fields.items()
+            }
+        )
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())

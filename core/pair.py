@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from amicus.item import Item, OptionalText, Row, Text
 
@@ -31,7 +31,7 @@ class Lineup(Row):
     """The outputs of one group, by the ids of their items."""
 
     outputs: dict[str, str]
-    systems: dict[str, str] = {}
+    systems: dict[str, str] = Field(default_factory=dict)
 
     def side(self, item_id: str) -> Item:
         shared = self.model_dump(exclude={"outputs", "systems"}, exclude_defaults=True)

@@ -6,7 +6,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 from amicus.agent.notices import Notices
 from amicus.errors import InputError, unknown
@@ -27,10 +27,9 @@ _ALIASES = {
     "system_b": ["model_b"],
     **{field: [] for field in ("id", "system", "group", "human", "ratings", "signals", "messages")},
 }
+_NOT_A_LITERAL = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 _MAPS = ("human", "ratings", "signals")
 _KNOWN = {*_ALIASES, *(name for tiers in _ALIASES.values() for tier in tiers for name in tier.split())}
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_NO_LABEL = {"", "na", "n/a", "#n/a", "nan", "null", "-", "–"}
 
 
 def _plain(name: str) -> str:
@@ -132,22 +131,19 @@ def _literal(text: str) -> Any:
     """A list or a map in a cell, as JSON or as pandas writes it. Otherwise None."""
     if text.strip()[:1] in ("[", "{"):
         for parse in (json.loads, ast.literal_eval):
-            with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                with warnings.catch_warnings(action="ignore"):
-                    return parse(text.strip())
+            with contextlib.suppress(*_NOT_A_LITERAL), warnings.catch_warnings(action="ignore"):
+                return parse(text.strip())
     return None
 
 
-def _is_chat(value: object) -> bool:
+def _is_chat(value: object) -> TypeGuard[list[dict[str, Any]]]:
     return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
 
 
 def _parsed(cell: str, field: str) -> object:
     """Text stays as typed. Only labels, lists and conversations are parsed."""
     if field.partition(".")[0] in _MAPS:
-        if (text := cell.strip()).lower() in _NO_LABEL:
-            return None
-        return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else _literal(text) or text
+        return _literal(cell) or cell.strip() or None
     if field.startswith(("id", "system", "group")):
         return cell.strip() or None
     if field == "output":

@@ -13,7 +13,7 @@ from amicus.errors import InputError, RunStopped
 from amicus.eval_runs import manifest, store
 from amicus.eval_runs.manifest import Manifest
 from amicus.eval_runs.store import Store
-from amicus.item import Row
+from amicus.item import Item, Row
 
 _LOCK = "run.lock"
 
@@ -36,6 +36,7 @@ async def open_run(
                 described.check_same(setup, folder)
             opened.begin_listing()
             for position, (where, row) in enumerate(rows, 1):
+                row = row.labelled_as(described.rubric.by_name) if isinstance(row, Item) else row
                 opened.list_row(row, position, where)
                 if position % 100 == 0:
                     await asyncio.sleep(0)

@@ -147,7 +147,9 @@ def _lines(events: Sequence[Event], verdict: Verdict) -> list[str]:
             blocks.append("\n".join(f"[{message.role}]\n{message.content}" for message in event.messages))
         elif isinstance(event, Replied):
             blocks.append(f"[judge] {' '.join(call.name for call in event.reply.calls)}\n{event.reply.text}")
-    blocks += [f"[score] {name}: {score.value:.4g} ({score.method})" for name, score in verdict.scores.items()]
+    blocks += [
+        f"[score] {name}: {score.value:.4g} ({score.method})" for name, score in verdict.scores.items()
+    ]
     blocks += [f"[winner] {verdict.winner} ({verdict.p_a:.4g})"] if verdict.winner else []
     blocks += [f"[unscored] {verdict.error}"] if verdict.error else []
     return "\n".join(dict.fromkeys(blocks)).splitlines()

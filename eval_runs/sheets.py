@@ -21,9 +21,7 @@ def write_xlsx(run: Run, file: IO[bytes]) -> None:
         if not isinstance(value, str):
             return value
         if len(value) > _LONGEST_CELL:
-            notices.say(
-                f"Excel holds {_LONGEST_CELL:,} characters a cell, so longer text is cut. JSON Lines has it all."
-            )
+            notices.say(f"Text is cut at Excel's {_LONGEST_CELL:,} characters a cell. JSON Lines has it all.")
         made = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda match: f"_x{ord(match[0]):04X}_", value))
         # Otherwise text that starts with = becomes a formula.
         made.data_type = "s"

@@ -6,7 +6,7 @@ import datetime
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO
+from typing import IO, Any
 
 from amicus.agent.notices import log
 from amicus.errors import InputError
@@ -69,7 +69,7 @@ def _lines(
 ) -> Iterator[Numbered]:
     file.seek(0)
     csv.field_size_limit(max(csv.field_size_limit(), MOST_CHARACTERS))
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader, start = (
         csv.reader(file, delimiter=separator, quoting=quoting, strict=strict, skipinitialspace=True),
         1,

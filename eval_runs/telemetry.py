@@ -81,10 +81,14 @@ class Telemetry:
         if self._then:
             self._then(event)
 
-    def _child(self, name: str, event: Replied | ToolAnswered, attributes: dict[str, Any], **options: Any) -> trace.Span:
+    def _child(
+        self, name: str, event: Replied | ToolAnswered, attributes: dict[str, Any], **options: Any
+    ) -> trace.Span:
         parent = None if event.item is None else trace.set_span_in_context(self._agents[event.item])
         began = int((event.at - event.seconds) * 1e9)
-        return self._tracer.start_span(name, parent, attributes=_gen_ai(attributes), start_time=began, **options)
+        return self._tracer.start_span(
+            name, parent, attributes=_gen_ai(attributes), start_time=began, **options
+        )
 
     def _chat(self, event: Replied, prompt: Prompted | ToolCalled | None) -> None:
         paid, backend = event.source == "judge", self._backends.get(event.model)
@@ -110,7 +114,12 @@ class Telemetry:
         if verdict.p_a is not None:
             results.append(("p_a", verdict.p_a, verdict.winner, verdict.reason))
         for result in results:
-            names = ("evaluation.name", "evaluation.score.value", "evaluation.score.label", "evaluation.explanation")
+            names = (
+                "evaluation.name",
+                "evaluation.score.value",
+                "evaluation.score.label",
+                "evaluation.explanation",
+            )
             self._logger.emit(
                 event_name="gen_ai.evaluation.result",
                 attributes=_gen_ai(dict(zip(names, result, strict=True))),

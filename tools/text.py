@@ -22,9 +22,9 @@ _ABBREVIATION = re.compile(
 COMMON = frozenset(
     re.findall(
         r"\w+",
-        "a an the i it he she we you they his her its our your my their that this these those there in on at by "
-        "for from to of with about as if so but and or no not is are was were be been do does did have has had "
-        "can will would s t n what who when how which one all some more than",
+        "a an the i it he she we you they his her its our your my their that this these those there in on "
+        "at by for from to of with about as if so but and or no not is are was were be been do does did have "
+        "has had can will would s t n what who when how which one all some more than",
     )
 )
 _LONGEST_SENTENCE = 120

@@ -1,5 +1,7 @@
 """`amicus bench`."""
 
+from collections.abc import Sequence
+
 import typer
 
 from amicus.app.options import AsJson, Columns, File, JudgeOptions, Limit, Out, mapped, with_judge_options
@@ -30,7 +32,7 @@ def bench(
     if as_json:
         show_json(report)
     else:
-        rows: list[list[object]] = [
+        rows: list[Sequence[object]] = [
             ["Spearman", *(number(mode.spearman, 3) for mode in modes)],
             ["95% interval", *(interval(mode.interval) for mode in modes)],
             *(

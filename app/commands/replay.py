@@ -25,7 +25,10 @@ def replay(
     from amicus.eval_runs import replaying
     from amicus.eval_runs.run import Run
 
-    stored, given = Run(folder), {name: value for name, value in options.arguments().items() if value is not False}
+    stored, given = (
+        Run(folder),
+        {name: value for name, value in options.arguments().items() if value is not False},
+    )
     grader = None
     if live or options.model:
         from amicus.eval_runs.session import judge_of

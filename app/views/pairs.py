@@ -13,9 +13,8 @@ def show_pairs(summary: PairSummary) -> None:
         )
     if summary.accuracy is not None:
         recall = ", ".join(f"{side} {share:.3f}" for side, share in summary.recall.items())
-        say(
-            f"Accuracy against people: {summary.accuracy:.3f}. Recall: {recall}; spread {number(summary.recall_spread, 3)}."
-        )
+        spread = number(summary.recall_spread, 3)
+        say(f"Accuracy against people: {summary.accuracy:.3f}. Recall: {recall}; spread {spread}.")
     if stabilities := {
         name: s for name, s in (("raw", summary.raw), ("calibrated", summary.calibrated)) if s
     }:

@@ -144,7 +144,8 @@ def test_langsmith_settings_send_nothing(score, endpoint, monkeypatch):
         place = f"http://127.0.0.1:{spy.getsockname()[1]}"
         for name, value in {"TRACING": "true", "API_KEY": "key", "ENDPOINT": place, "GATEWAY": place}.items():
             monkeypatch.setenv(f"LANGSMITH_{name}", value)
-        code = f"import amicus; amicus.Judge('m', base_url='{endpoint.url}', rubric='math').score({{'output': 'x'}})"
+        judge = f"amicus.Judge('m', base_url='{endpoint.url}', rubric='math')"
+        code = f"import amicus; {judge}.score({{'output': 'x'}})"
         subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
         spy.setblocking(False)
         with pytest.raises(BlockingIOError):

@@ -5,7 +5,9 @@ import pytest
 from amicus import Judge
 
 pytestmark = pytest.mark.models
-SOURCE = "A late frost destroyed a third of the apple blossom in the valley. Growers with wind machines lost almost nothing."
+SOURCE = (
+    "A late frost destroyed a third of the apple blossom. Growers with wind machines lost almost nothing."
+)
 
 
 def values(verdicts, criterion):

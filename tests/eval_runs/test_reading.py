@@ -76,7 +76,7 @@ def test_every_form_of_a_file_reads_the_same(form):
 
 def test_parquet_frames_and_standard_input(monkeypatch):
     pandas.DataFrame(DICTS).to_parquet("items.parquet")
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(LINES.encode())))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(LINES.encode()), encoding="utf-8"))
     for source in "items.parquet", pandas.read_parquet("items.parquet"), "-", DICTS:
         assert [item.model_dump() for item in read(source)] == [item.model_dump() for item in ITEMS]
 
@@ -153,3 +153,8 @@ def test_exports_keep_a_formula_as_text(score, amicus):
     row = {name.value: cell for name, cell in zip(names, cells, strict=True)}
     assert (row["remark"].data_type, row["remark"].value[:4], row["quality"].value) == ("s", "=1+1", 4)
     assert pyarrow.parquet.read_table("out.parquet").to_pylist()[0]["quality"] == 4
+
+
+def test_labels_are_matched_to_the_criteria_however_they_are_typed(score, amicus):
+    score([{"output": "a", "human": {"QUALITY": "４,５", "other": "n/a"}}])
+    assert amicus("export", "run").lines[0]["human"] == {"quality": 4.5}

@@ -21,27 +21,49 @@ def test_spans_and_scores_follow_the_conventions(write_items, monkeypatch):
         return web.Response()
 
     def script(body):
-        return "Hm." if output_of(body) == "junk" else "Fine.\nScore: 4" if has_results(body) else call("overlap")
+        return (
+            "Hm."
+            if output_of(body) == "junk"
+            else "Fine.\nScore: 4"
+            if has_results(body)
+            else call("overlap")
+        )
 
     server = Endpoint()
     server.script = script
     server.app.router.add_post("/v1/{signal:traces|logs}", receive)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", server.start().url.removesuffix("/v1"))
     file = write_items([{"id": "good", "output": "private text"}, {"id": "bad", "output": "junk"}])
-    flags = ["--criterion", "quality: good", "--judge", "m", "--base-url", server.url, "--tools", "overlap", "--otel"]
-    done = subprocess.run([sys.executable, "-c", "from amicus.app.cli import main; main()", "score", file, *flags])
+    flags = [
+        "--criterion",
+        "quality: good",
+        "--judge",
+        "m",
+        "--base-url",
+        server.url,
+        "--tools",
+        "overlap",
+        "--otel",
+    ]
+    done = subprocess.run(
+        [sys.executable, "-c", "from amicus.app.cli import main; main()", "score", file, *flags]
+    )
     server.stop()
 
     assert done.returncode == 3 and b"private text" not in received["traces"]
     traces = ExportTraceServiceRequest.FromString(received["traces"]).resource_spans
     spans = [span for resource in traces for scope in resource.scope_spans for span in scope.spans]
-    agents = {attributes(span)["amicus.item.id"]: span for span in spans if span.name == "invoke_agent amicus"}
+    agents = {
+        attributes(span)["amicus.item.id"]: span for span in spans if span.name == "invoke_agent amicus"
+    }
     children = [span for span in spans if span.parent_span_id == agents["good"].span_id]
     assert [span.name for span in children] == ["chat m", "execute_tool overlap", "chat m"]
     assert attributes(children[0])["gen_ai.usage.output_tokens"] == 10
     assert attributes(children[1])["gen_ai.tool.call.id"] == "call_0"
     assert attributes(agents["bad"])["error.type"] == "unscored"
-    (event,) = ExportLogsServiceRequest.FromString(received["logs"]).resource_logs[0].scope_logs[0].log_records
+    (event,) = (
+        ExportLogsServiceRequest.FromString(received["logs"]).resource_logs[0].scope_logs[0].log_records
+    )
     assert (event.event_name, event.span_id) == ("gen_ai.evaluation.result", agents["good"].span_id)
     assert attributes(event) == {
         "gen_ai.evaluation.name": "quality",
