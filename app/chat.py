@@ -112,7 +112,7 @@ class _Display:
     """Shows a turn's events as they come: the reply on stdout, and the steps on stderr."""
 
     def __init__(self) -> None:
-        self._in_a_line = False
+        self._in_a_line = self._replied = False
 
     def __enter__(self) -> "_Display":
         return self
@@ -125,6 +125,8 @@ class _Display:
             case Streamed(text=text):
                 out.print(plain(text), end="", soft_wrap=True)
                 self._in_a_line = not text.endswith("\n")
+                if self._replied:  # The reply came whole, and a warning may follow.
+                    self._end_line()
             case ToolCalled(call=call):
                 arguments = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else ""
                 self._step(f"→ {call.name} {arguments}".strip())
@@ -133,6 +135,7 @@ class _Display:
             case Retried():
                 self._step(f"Trying again: {event.cause}")
             case Prompted() | Replied():
+                self._replied = isinstance(event, Replied)
                 self._end_line()
 
     def _step(self, text: str) -> None:
