@@ -25,6 +25,8 @@ OFFLINE = [
     "--no-first-run",
 ]
 QUERIES = {
+    "heading": "",
+    "first page": "items",
     "last page": "items?offset={last}",
     "sorted by score": "items?order=lowest&criterion=quality",
     "one system": "items?system=s3",
@@ -97,7 +99,7 @@ def main() -> None:
                 fetch(home)
                 print_head("step", "median", "slowest")
                 for name, query in QUERIES.items():
-                    url = f"{home}api/runs/run/{query.format(last=args.items - 1)}"
+                    url = f"{home}api/runs/run/{query.format(last=args.items - 1)}".rstrip("/")
                     times = [fetch(url) for _ in range(args.repeats)]
                     print_row(name, f"{median(times):.2f} s", f"{max(times):.2f} s")
                 times, charts = open_in_browser(address, args.repeats)

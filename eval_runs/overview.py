@@ -9,6 +9,7 @@ from amicus.agent.budget import Price
 from amicus.errors import InputError
 from amicus.eval_runs.agreeing import Agreement, agree_run
 from amicus.eval_runs.pair_summary import PairSummary, summarise_pairs
+from amicus.eval_runs.reviews import reviews_of
 from amicus.eval_runs.run import Run
 from amicus.eval_runs.store import Store
 from amicus.eval_runs.summary import Summary, summarise
@@ -71,10 +72,12 @@ def agreement(run: Run) -> Agreements:
     with closing(Store.for_reading(run.folder)) as store:
         labels = "json_extract(body, '$.human') <> '{}' OR json_extract(body, '$.ratings') <> '{}'"
         labelled = store.db.execute(f"SELECT 1 FROM rows WHERE {labels} LIMIT 1").fetchone()
+    if run.manifest.kind != "score" or not (labelled or reviews_of(run)):
+        return Agreements()
     try:
-        report = agree_run(run.of_items())
+        report = agree_run(run)
     except InputError as error:
-        return Agreements(note=str(error) if labelled and run.manifest.kind == "score" else "")
+        return Agreements(note=str(error))
     return Agreements(
         criteria={
             name: Plotted(figures=found, dots=_dots(found))

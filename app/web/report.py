@@ -34,10 +34,11 @@ def render_report(run: Run, items: int) -> str:
     query = browsing.Query.model_validate({"order": order, "size": max(items, 1)})
     heading = browsing.heading(run)
     # The file is for sending, so it leaves out the endpoint's address and the sender's folders.
-    public = {"kind": True, "created": True, "mode": True, "judge": {"model"}, "rubric": {"name"}}
+    public = run.manifest.model_dump(
+        include={"kind": True, "created": True, "mode": True, "judge": {"model"}, "rubric": {"name"}}
+    )
     data = {
-        "heading": heading.model_dump(include={"name", "points", "items"})
-        | {"manifest": heading.manifest.model_dump(include=public)},
+        "heading": heading.model_dump(include={"name", "points", "items"}) | {"manifest": public},
         "overview": overview.overview(run).model_dump(exclude={"summary": {"run"}}),
         "agreement": overview.agreement(run).model_copy(update={"note": ""}),
         "details": [

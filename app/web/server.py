@@ -1,7 +1,9 @@
 """The viewer's web app, and the loop that serves it on loopback."""
 
+import asyncio
 import contextlib
 import errno
+import logging
 import os
 import secrets
 import socket
@@ -58,7 +60,13 @@ def serve(
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         app = create_app(root, token, rubric_file)
         config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=2)
+        logging.getLogger("uvicorn.error").addFilter(_not_cancelled)
         uvicorn.Server(config).run([listener])
+
+
+def _not_cancelled(record: logging.LogRecord) -> bool:
+    """A request that Ctrl-C cuts short deserves no traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def _static(request: Request) -> Response:

@@ -25,6 +25,7 @@ export function bars(entries, { format = count, onPick, short } = {}) {
 export function track(range, interval, value) {
   const [from, to] = (interval ?? []).map((end) => share(end, range));
   return h("span", { class: "track", "aria-hidden": true },
+    range[0] < 0 && range[1] > 0 && h("span", { class: "zero", style: { left: css(share(0, range)) } }),
     interval && h("span", { class: "range", style: { left: css(from), width: css(to - from) } }),
     value != null && h("span", { class: "dot", style: { left: css(share(value, range)) } }));
 }

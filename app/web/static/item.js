@@ -1,7 +1,7 @@
 // An item's texts with the tools' findings marked in them.
 
 import { h } from "./dom.js";
-import { aside, badge, card, number } from "./parts.js";
+import { badge, card, number } from "./parts.js";
 
 const TITLES = { input: "Input", context: "Context", reference: "Reference" };
 
@@ -27,10 +27,11 @@ export function evidenceCard(evidence, texts) {
     h("button", { class: "finding", type: "button", "data-keys": key, onclick: () => choose(texts, key) },
       badge(found.fault ? "fault" : "fine", found.fault ? "bad" : "good"), " ", found.note,
       found.text ? h("div", { class: "muted small excerpt" }, `“${found.text}”`) : null);
+  const detail = ([name, value]) => `${name} ${Number.isInteger(value) ? value : number(value)}`;
   const result = ({ tool, side, value, note, details, findings }, index) =>
     h("div", {},
       h("div", { class: "spread" }, h("strong", {}, tool, side && ` on ${side}`), number(value)),
-      aside([note, ...Object.entries(details).map(([name, x]) => `${name} ${number(x)}`)].filter(Boolean).join(" · ")),
+      h("div", { class: "muted small" }, [note, ...Object.entries(details).map(detail)].filter(Boolean).join(" · ")),
       findings.map((found, place) => finding(found, `${index}.${place}`)));
   const root = card("Evidence", h("div", { class: "stack" }, evidence.map(result)));
   texts.addEventListener("choose", (event) => light(root, event.detail));

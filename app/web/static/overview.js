@@ -82,7 +82,7 @@ export function agreementCards({ points }, { criteria, note }) {
         statistic("Spearman", found.item.spearman),
         statistic("Kendall, systems", found.system?.kendall),
         statistic("Kappa", found.kappa),
-        statistic("Mean error", found.mae),
+        statistic("Mean absolute error", found.mae),
       ].filter(Boolean)),
       found.notes.map((text) => aside(text)));
   const plots = Object.entries(criteria).map(plot);

@@ -6,6 +6,9 @@ import threading
 from playwright.sync_api import expect
 from support.endpoint import call, fail, has_results, output_of, say, spell
 
+from amicus import Judge
+from amicus.agent.panel_file import Member, Panel
+
 MARKUP = "</script><img src=x onerror=\"document.title='owned'\">"
 SOURCE = "🎉🎉 The fair opened in May. 🚲 The town hired 12 bicycles."
 ROWS = [
@@ -115,6 +118,27 @@ def test_pairs(amicus, write_items, endpoint, viewer, page):
     page.get_by_role("link", name="p", exact=True).click()
     expect(page.locator(".texts h3")).to_have_text(["Input", "Output a", "Output b"])
     expect(page.locator(".big")).to_have_text("a")
+
+
+def test_a_panels_votes(endpoint, viewer, page, tmp_path):
+    endpoint.script = lambda body: {"kind": "Good.\nScore: 5", "stern": "Bad.\nScore: 1"}[body["model"]]
+    Panel(members=[Member(judge="kind"), Member(judge="stern")]).save(tmp_path / "panel.yaml")
+    judge = Judge(panel="panel.yaml", base_url=endpoint.url, criteria="quality: how good", mode="plain")
+    judge.batch(ROWS[:1], out="run")
+    page.goto(viewer.at("runs/run/items/n0"))
+    expect(page.get_by_role("row", name="kind")).to_contain_text("quality 5.00")
+    expect(page.get_by_role("row", name="stern")).to_contain_text("quality 1.00")
+
+
+def test_lineups(amicus, write_items, endpoint, viewer, page):
+    endpoint.script = lambda body: "Rank[A]: 1\nRank[B]: 2"
+    rows = [{"input": "Tea?", "group": "tea", "output": text, "system": text} for text in ("Yes", "No")]
+    judge = ["--judge", "scripted", "--base-url", endpoint.url, "--mode", "plain"]
+    amicus("rank", write_items(rows), "--criterion", "quality: how good", *judge, "--out", "run")
+    page.goto(viewer.at("runs/run"))
+    expect(page.get_by_role("columnheader", name="Strength")).to_be_visible()
+    page.get_by_role("link", name="tea").click()
+    expect(page.locator(".big")).to_have_text(["1.50", "1.50"])
 
 
 def test_the_report_stands_alone(amicus, score, endpoint, page, tmp_path):
