@@ -20,6 +20,7 @@ def isolated(monkeypatch, tmp_path):
         if name.startswith(("AMICUS_", "OPENAI_")) and not name.startswith("AMICUS_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("AMICUS_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("AMICUS_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setattr("amicus.agent.sending._FIRST_DELAY", 0.01)
     monkeypatch.chdir(tmp_path)
 

@@ -139,7 +139,9 @@ class Facts:
         findings = []
         for fact in facts:
             if not fact.keys <= known:
-                around = item.output[max((fact.span.start or 0) - 80, 0) : (fact.span.end or 0) + 80]
+                around = next(
+                    (s.text for s in sentences(item.output) if (s.end or 0) > (fact.span.start or 0)), ""
+                )
                 passage = next((pool[i] for i in closest(around, pool, 1)), None)
                 findings.append(Finding.at(fact.span, f"this {fact.kind} is not in the source", passage))
         details = {"checked": len(facts), "missing": len(findings)}

@@ -16,11 +16,6 @@ from amicus.eval_runs.session_text import read_paste
 PASTE = "Source: The cat sat.\nAnswer: A dog sat."
 
 
-@pytest.fixture(autouse=True)
-def own_sessions(isolated, monkeypatch, tmp_path):
-    monkeypatch.setenv("AMICUS_DATA_DIR", str(tmp_path / "data"))
-
-
 def stream(*choices, done=True):
     chunks = [json.dumps({"choices": [choice]}) for choice in choices] + ["[DONE]"] * done
     body = "".join(f"data: {chunk}\n\n" for chunk in chunks).encode()
