@@ -8,7 +8,24 @@ from typing import Annotated
 import typer
 
 import amicus
-from amicus.app.commands import agree, audit, bench, compare, diff, doctor, exam, fit, runs, score, tools
+from amicus.app.commands import (
+    agree,
+    audit,
+    bench,
+    chat,
+    compare,
+    diff,
+    doctor,
+    exam,
+    fit,
+    replay,
+    review,
+    rubric,
+    runs,
+    score,
+    tools,
+    view,
+)
 from amicus.app.status import Status
 from amicus.errors import AmicusError, RunStopped
 
@@ -34,9 +51,15 @@ for command in (
     bench.bench,
     audit.audit,
     exam.exam,
+    chat.chat,
+    review.review,
+    view.view,
+    view.report,
+    replay.replay,
     doctor.doctor,
 ):
     app.command()(command)
+app.add_typer(rubric.app, name="rubric")
 
 
 def _show_version(asked: bool) -> None:
