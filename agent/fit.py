@@ -1,14 +1,13 @@
 """The fit file: weights that turn a judge's scores and the evidence into people's ratings."""
 
-import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from amicus._stored import read_stored
 from amicus.analysis.fusion import Formula
-from amicus.errors import InputError, invalid, too_new
 from amicus.evidence import Evidence
 from amicus.item import digest
 from amicus.rubric import Rubric
@@ -34,15 +33,7 @@ class Fit(BaseModel):
 
     @classmethod
     def load(cls, path: Path) -> "Fit":
-        try:
-            data = json.loads(path.read_bytes())
-            if data["version"] > FORMAT_VERSION:
-                raise too_new(path, data["version"], FORMAT_VERSION)
-            return cls.model_validate(data)
-        except ValidationError as error:
-            raise invalid(str(path), error) from error
-        except (OSError, json.JSONDecodeError, UnicodeError, LookupError, TypeError) as error:
-            raise InputError(f"{path} cannot be read as a fit file: {error}") from error
+        return read_stored(cls, path, "fit file")
 
     def save(self, path: Path) -> None:
         path.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")

@@ -1,6 +1,5 @@
 """A run of pairs: calibrating first if asked, and choosing the pairs that tell most."""
 
-import json
 import random
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,13 +8,14 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from amicus._stored import read_stored
 from amicus.agent.grader import Grader, Grading
 from amicus.agent.pairs import ARRANGEMENTS, Debias, PairGrader
 from amicus.analysis.calibration import Curve, fit_calibra, fit_pride
 from amicus.analysis.ranking import Game, most_telling
-from amicus.errors import InputError, RunStopped, too_new, unknown
+from amicus.errors import InputError, RunStopped, unknown
 from amicus.item import Row
 from amicus.pair import Pair
 from amicus.verdict import Verdict
@@ -35,23 +35,6 @@ class Calibration(BaseModel):
     method: Literal["calibra", "pride"]
     pairs: int
     curve: Curve
-
-    @classmethod
-    def load(cls, path: Path) -> "Calibration":
-        try:
-            data = json.loads(path.read_bytes())
-            if data["version"] > FORMAT_VERSION:
-                raise too_new(path, data["version"], FORMAT_VERSION)
-            return cls.model_validate(data)
-        except (
-            OSError,
-            json.JSONDecodeError,
-            ValidationError,
-            UnicodeError,
-            LookupError,
-            TypeError,
-        ) as error:
-            raise InputError(f"{path} cannot be read as a calibration: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -129,7 +112,7 @@ class Comparison:
             )
 
     def _reuse(self, path: Path) -> Curve:
-        stored = Calibration.load(path)
+        stored = read_stored(Calibration, path, "calibration")
         if (stored.judge, stored.method) != (self.judge, self.debias):
             raise InputError(f"{path} was made for {stored.judge} with --debias {stored.method}.")
         return stored.curve

@@ -1,14 +1,14 @@
 """`manifest.json`: what produced a run's verdicts."""
 
-import json
 from datetime import UTC, datetime
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from amicus.errors import InputError, invalid, too_new
+from amicus._stored import read_stored
+from amicus.errors import InputError
 from amicus.item import Item, Row
 from amicus.pair import Lineup, Pair
 from amicus.rubric import Rubric
@@ -43,18 +43,9 @@ class Manifest(BaseModel):
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
-        path = folder / FILE
-        try:
-            data = json.loads(path.read_bytes())
-            if data["version"] > FORMAT_VERSION:
-                raise too_new(folder, data["version"], FORMAT_VERSION)
-            return cls.model_validate(data)
-        except (FileNotFoundError, NotADirectoryError):
-            raise InputError(f"{folder} is not a run: it has no {FILE}.") from None
-        except ValidationError as error:
-            raise invalid(str(path), error) from error
-        except (OSError, json.JSONDecodeError, UnicodeError, LookupError, TypeError) as error:
-            raise InputError(f"{path} cannot be read: {error}") from error
+        if not (folder / FILE).is_file():
+            raise InputError(f"{folder} is not a run: it has no {FILE}.")
+        return read_stored(cls, folder / FILE, "manifest")
 
     def save(self, folder: Path) -> None:
         draft = folder / f"{FILE}.part"

@@ -46,10 +46,10 @@ class Arithmetic:
         name="arithmetic",
         measures="Checks each equation in the output exactly, and its final answer against the reference. "
         "Given an expression, it works that out.",
-        reading="0 to 1, the share of checks passed: anything below 1 is a fault.",
+        reading="0 to 1, the share of checks passed, and 0 if the final answer is wrong.",
         blind_spots="algebra, and whether the right sum was chosen.",
         cost="none",
-        poor=0.5,
+        poor=0,
         good=1,
         topics=("arithmetic", "calculat", r"math", r"sums?\b", "numerical"),
     )
@@ -86,5 +86,6 @@ class Arithmetic:
             if not matches:
                 passage = next(iter(expected.values()))
                 findings.append(Finding.at(span, f"the reference's final answer is {passage.text}", passage))
-        value = 1 - len(findings) / checks if checks else None
+        # Right sums do not make up for a wrong answer.
+        value = details.get("answer_matches", 1) * (1 - len(findings) / checks) if checks else None
         return Evidence(value=value, details=details, findings=findings, note=note)

@@ -1,4 +1,8 @@
+import contextlib
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from amicus.agent.form import Form, Slot
 from amicus.agent.reading import Unreadable, read
@@ -115,3 +119,41 @@ def test_one_bare_score_does_not_fill_two_criteria():
 def test_other_scales(scale, written, value):
     asked = form("quality", scale=scale)
     assert asked.slots[0].scale.value(read(f"Score: {written}", asked)["quality"].written) == value
+
+
+PIECES = [
+    "Score",
+    "[quality]",
+    ":",
+    " ",
+    "\n",
+    "4",
+    "10",
+    "/",
+    "5",
+    ".",
+    "-",
+    "{",
+    "}",
+    '"',
+    "**",
+    "<think>",
+    "é",
+    "\\",
+]
+noise = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
+
+
+@given(noise)
+def test_any_reply_gives_a_value_that_it_holds_or_none(reply):
+    asked = form("quality")
+    with contextlib.suppress(Unreadable):
+        written = read(reply, asked)["quality"].written
+        assert written.strip() in reply and 1 <= asked.slots[0].scale.value(written) <= 5
+
+
+@given(noise.filter(lambda text: "<think>" not in text), st.integers(1, 5))
+def test_the_last_score_line_wins_whatever_the_reason_holds(reason, value):
+    assert read(f"Because {reason}.\nScore[quality]: {value}", form("quality"))["quality"].written == str(
+        value
+    )

@@ -67,6 +67,10 @@ def test_the_final_answer_is_compared_with_the_reference(measure, output, matche
     assert (evidence.details["answer_matches"], len(evidence.findings)) == (matches, 1 - matches)
 
 
+def test_right_sums_do_not_make_up_for_a_wrong_answer(measure):
+    assert measure("arithmetic", output="1 + 1 = 2\n2 + 2 = 4\nA: 4", reference="5").value == 0
+
+
 def test_the_judge_can_have_an_expression_worked_out(measure):
     assert measure("arithmetic", {"expression": "-2^2 + (1,000 × 3) / 8"}, output="").value == 371
 
