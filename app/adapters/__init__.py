@@ -1,0 +1,1 @@
+"""Amicus inside other frameworks. Each module needs its own package."""

@@ -1,0 +1,65 @@
+import math
+import socket
+
+import inspect_ai
+import pytest
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ChatMessageUser, ModelOutput
+from inspect_ai.solver import solver
+from support.endpoint import output_of, text_of
+
+from amicus.app.adapters.inspect_ai import amicus_scorer
+
+
+@solver
+def recorded():
+    """Stands for the model, since Inspect's mock would download a tokenizer."""
+
+    async def solve(state, generate):
+        state.output = ModelOutput.from_content("recorded", state.metadata["answer"])
+        return state
+
+    return solve
+
+
+@pytest.fixture
+def evaluate(make_judge, endpoint, monkeypatch, tmp_path):
+    for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    look_up = socket.getaddrinfo
+
+    def loopback_only(host, *rest, **options):
+        assert host == "127.0.0.1"
+        return look_up(host, *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+    endpoint.script = lambda body: "Hm." if output_of(body) == "odd" else "It is fine.\nScore: 4"
+
+    def run(*samples):
+        task = inspect_ai.Task(list(samples), solver=recorded(), scorer=amicus_scorer(make_judge()))
+        [log] = inspect_ai.eval(task, model="none", display="none", log_dir="logs", log_realtime=False)
+        assert log.status == "success", log.error
+        return log
+
+    return run
+
+
+def test_an_unscored_sample_is_counted_and_left_out_of_the_mean(evaluate, endpoint):
+    metadata = {"answer": "Paris", "context": "An atlas."}
+    log = evaluate(
+        Sample([ChatMessageUser(content="Which capital?")], target="It is Paris.", metadata=metadata),
+        Sample("Why?", metadata={"answer": "odd"}),
+    )
+    [quality] = log.results.scores
+    assert (quality.name, quality.metrics["mean"].value) == ("quality", 4)
+    assert (quality.scored_samples, quality.unscored_samples) == (1, 1)
+    scored, unscored = (sample.scores["amicus"] for sample in log.samples)
+    assert scored.explanation == "quality: It is fine."
+    assert math.isnan(unscored.value) and unscored.explanation
+    sent = "\n".join(map(text_of, endpoint.requests))
+    assert all(text in sent for text in ("Which capital?", "An atlas.", "It is Paris."))
+
+
+def test_with_nothing_scored_the_mean_is_not_zero(evaluate):
+    [quality] = evaluate(Sample("Why?", metadata={"answer": "odd"})).results.scores
+    assert math.isnan(quality.metrics["mean"].value)
