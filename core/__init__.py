@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from amicus.errors import AmicusError as AmicusError
     from amicus.errors import InputError as InputError
     from amicus.errors import RunStopped as RunStopped
+    from amicus.eval_runs.frames import to_frame as to_frame
     from amicus.eval_runs.judge import Judge as Judge
     from amicus.eval_runs.reading import Mapped as Mapped
     from amicus.eval_runs.run import Run as Run
@@ -40,6 +41,7 @@ _HOMES = {
     "RunStopped": "errors",
     "Score": "verdict",
     "Verdict": "verdict",
+    "to_frame": "eval_runs.frames",
     "tool": "tools.custom",
 }
 __all__ = list(_HOMES)

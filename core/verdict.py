@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat
 
+from amicus._html import element, table
 from amicus.evidence import Evidence
 from amicus.pair import Winner
 
@@ -37,6 +38,11 @@ class Score(BaseModel):
     judged: float | None = None
     interval: tuple[float, float] | None = None
     weak: bool = False
+
+
+def reaches(value: float, floor: float) -> bool:
+    """Rounding in a probability-weighted score does not put it under a floor."""
+    return value >= floor - 1e-9
 
 
 def _optional(default: Any = None) -> Any:
@@ -82,3 +88,21 @@ class Verdict(BaseModel):
     evidence: list[Evidence] = []
     usage: Usage = Usage()
     error: str | None = None
+
+    @property
+    def headline(self) -> str:
+        if self.status == "unscored":
+            return f"unscored: {self.error}"
+        if self.winner:
+            return f"winner: {self.winner}"
+        return ", ".join(f"{name} {score.value:.2f}" for name, score in self.scores.items())
+
+    def _repr_html_(self) -> str:
+        scores = ([name, s.label or s.value, s.method, s.reason] for name, s in self.scores.items())
+        evidence = ([f"{e.side}: {e.describe()}" if e.side else e.describe()] for e in self.evidence)
+        return (
+            element("p", f"{self.id}: {self.headline}" if self.id else self.headline)
+            + (element("p", self.reason) if self.reason else "")
+            + table(["criterion", "score", "method", "reason"], scores)
+            + table(["evidence"], evidence)
+        )

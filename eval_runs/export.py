@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, TextIO
 
 from amicus.eval_runs.reviews import Review, by_item, mean_scores, reviews_of
@@ -36,26 +36,29 @@ def write_jsonl(run: Run, file: TextIO) -> None:
 
 
 def table_rows(run: Run) -> Iterator[dict[str, Any]]:
-    """Flat records: a criterion's value under its own name, and the rest under dotted names."""
-    for record in records(run):
-        criteria = run.manifest.rubric.by_name if run.manifest.kind == "score" else {}
-        scores, evidence = record.pop("scores") if criteria else {}, record.pop("evidence")
-        row = {name: record.pop(name) for name in ("id", "status")}
-        for name in criteria:
-            score = scores.get(name, {})
-            row[f"score.{name}" if name in row or name in record else name] = score.get("value")
-            row |= {f"{name}.{part}": score.get(part) for part in ("method", "reason")}
-        row |= {
-            ".".join(filter(None, ["evidence", entry["tool"], entry.get("side")])): entry["value"]
-            for entry in evidence
-            if not entry["arguments"]
-        }
-        for name, value in record.items():
-            if name in ("usage", "human", "reviewed") and isinstance(value, dict):
-                row |= {f"{name}.{part}": entry for part, entry in value.items()}
-            else:
-                row[name] = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
-        yield row
+    criteria = run.manifest.rubric.by_name if run.manifest.kind == "score" else {}
+    return (flat(record, criteria) for record in records(run))
+
+
+def flat(record: dict[str, Any], criteria: Collection[str]) -> dict[str, Any]:
+    """A criterion's value under its own name, and the rest under dotted names. Uses the record up."""
+    scores, evidence = record.pop("scores") if criteria else {}, record.pop("evidence")
+    row = {name: record.pop(name) for name in ("id", "status")}
+    for name in criteria:
+        score = scores.get(name, {})
+        row[f"score.{name}" if name in row or name in record else name] = score.get("value")
+        row |= {f"{name}.{part}": score.get(part) for part in ("method", "reason")}
+    row |= {
+        ".".join(filter(None, ["evidence", entry["tool"], entry.get("side")])): entry["value"]
+        for entry in evidence
+        if not entry["arguments"]
+    }
+    for name, value in record.items():
+        if name in ("usage", "human", "reviewed") and isinstance(value, dict):
+            row |= {f"{name}.{part}": entry for part, entry in value.items()}
+        else:
+            row[name] = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
+    return row
 
 
 def columns(run: Run) -> list[str]:

@@ -40,6 +40,17 @@ class Run:
         with closing(Store.for_reading(self.folder)) as store:
             return list(store.events(item_id))
 
+    def to_frame(self) -> Any:
+        """A pandas data frame, with the rows and columns of the CSV export."""
+        from amicus.eval_runs.frames import to_frame
+
+        return to_frame(self)
+
+    def _repr_html_(self) -> str:
+        from amicus.eval_runs.notebook import run_html
+
+        return run_html(self)
+
     def _entries(self, item_id: str | None) -> Iterator[tuple[Any, Verdict]]:
         with closing(Store.for_reading(self.folder)) as store:
             for row, stored in store.entries(item_id):

@@ -8,6 +8,7 @@ from math import nan
 import numpy as np
 from pydantic import BaseModel
 
+from amicus._html import element, table
 from amicus.agent.budget import Price
 from amicus.analysis import means
 from amicus.analysis.resampling import Interval, Ints
@@ -50,6 +51,18 @@ class Summary(BaseModel):
     usage: Usage
     cost: float | None = None
     notes: list[str] = []
+
+    def _repr_html_(self) -> str:
+        rows = (
+            [system, name, m.mean, *(m.interval or (None, None)), m.scored, m.unscored]
+            for system, by_name in [("all", self.criteria), *self.systems.items()]
+            for name, m in by_name.items()
+        )
+        return (
+            element("p", f"{self.run}: {self.scored:,} of {self.items:,} scored by {self.judge}.")
+            + table(["system", "criterion", "mean", "95% from", "to", "scored", "unscored"], rows)
+            + table(["unscored", "cause"], ([count, cause] for cause, count in self.causes.items()))
+        )
 
 
 class _Column:

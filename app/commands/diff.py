@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
+from amicus.app.gate import Junit, Markdown, enforce
 from amicus.app.options import AsJson
-from amicus.app.status import Status
 
 
 def diff(
@@ -19,15 +19,23 @@ def diff(
             help="Exit with 1 if an interval lies wholly below 0, or B has unscored items that A scored.",
         ),
     ] = False,
+    junit: Junit = None,
+    markdown: Markdown = None,
     as_json: AsJson = False,
 ) -> None:
     """Show how scores changed between two runs, and the items that moved most."""
     from amicus.app.terminal import show_json
     from amicus.app.views.diff import show_diff
     from amicus.eval_runs.diff import diff_runs
+    from amicus.eval_runs.gate_files import GateFiles
+    from amicus.eval_runs.gating import check_diff
     from amicus.eval_runs.run import Run
 
+    files = GateFiles("amicus diff", junit, markdown)
+    files.clear()
     found = diff_runs(Run(a).of_items(), Run(b).of_items())
+    checks = check_diff(found)
+    files.write(checks, found.notes)
     show_json(found) if as_json else show_diff(found)
-    if fail_on_regression and found.regressions:
-        raise Exit(Status.GATE_FAILED)
+    if fail_on_regression:
+        enforce(checks)

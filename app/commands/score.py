@@ -1,7 +1,10 @@
 """`amicus score`."""
 
+from typing import Annotated
+
 import typer
 
+from amicus.app.gate import Junit, Markdown, enforce
 from amicus.app.options import (
     AsJson,
     Columns,
@@ -14,6 +17,7 @@ from amicus.app.options import (
     with_judge_options,
 )
 from amicus.app.status import Status
+from amicus.errors import RunStopped
 
 
 @with_judge_options
@@ -24,6 +28,15 @@ def score(
     limit: Limit = None,
     dry_run: DryRun = False,
     columns: Columns = None,
+    fail_under: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CRITERION=SCORE",
+            help="Exit with 1 if the mean is lower, or an item is unscored. Repeatable.",
+        ),
+    ] = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
     as_json: AsJson = False,
 ) -> None:
     """Grade every item of a file, and store the verdicts with their evidence."""
@@ -31,18 +44,31 @@ def score(
     from amicus.app.running import new_folder, resumable
     from amicus.app.terminal import show_json
     from amicus.app.views.summary import show_estimate, show_summary
+    from amicus.eval_runs.gate_files import GateFiles
+    from amicus.eval_runs.gating import ALL_SCORED, Check, check_run, read_floors
     from amicus.eval_runs.judge import Judge
     from amicus.eval_runs.summary import summarise
 
+    progress = ProgressBar()
+    judge = Judge(**options.arguments(), on_event=None if dry_run else progress)
+    floors = read_floors(fail_under or [], judge.rubric)
     if dry_run:
-        estimate = Judge(**options.arguments()).estimate(mapped(file, columns), out=out, limit=limit)
+        estimate = judge.estimate(mapped(file, columns), out=out, limit=limit)
         return show_json(estimate) if as_json else show_estimate(estimate)
+    files = GateFiles("amicus score", junit, markdown)
+    files.clear()
     folder = out or new_folder(file)
-    with resumable(folder), ProgressBar() as progress:
-        run = Judge(**options.arguments(), on_event=progress).run(
-            mapped(file, columns), out=folder, limit=limit
-        )
+    try:
+        with resumable(folder), progress:
+            run = judge.run(mapped(file, columns), out=folder, limit=limit)
+    except RunStopped as error:
+        files.write([Check(ALL_SCORED, "failed", f"The run stopped: {error}")])
+        raise
     summary = summarise(run)
+    checks = check_run(summary, floors)
+    files.write(checks)
     show_json(summary) if as_json else show_summary(summary, run)
+    if floors:
+        enforce(checks)
     if summary.unscored:
         raise typer.Exit(Status.INCOMPLETE)

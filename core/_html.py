@@ -1,0 +1,19 @@
+"""HTML for notebooks. Every value is escaped."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+# These classes keep Jupyter and Colab from typesetting what lies between two dollar signs.
+_AS_TEXT = 'class="tex2jax_ignore mathjax_ignore" style="text-align:left;white-space:pre-wrap"'
+
+
+def element(tag: str, value: object) -> str:
+    text = "–" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
+    return f"<{tag} {_AS_TEXT}>{escape(text)}</{tag}>"
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Nothing at all, if there are no rows."""
+    head = "".join(element("th", heading) for heading in headings)
+    body = "".join(f"<tr>{''.join(element('td', cell) for cell in row)}</tr>" for row in rows)
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>" if body else ""
