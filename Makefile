@@ -21,7 +21,7 @@ lint: install
 	$(BIN)/lint-imports
 
 pins:
-	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.txt
+	$(BIN)/pip freeze --all --exclude pip --exclude-editable | sed 's/+cpu$$//' > requirements.txt
 
 .venv/installed: requirements.txt
 	$(PYTHON) -m venv .venv

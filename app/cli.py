@@ -18,6 +18,7 @@ from amicus.app.commands import (
     doctor,
     exam,
     fit,
+    mcp,
     replay,
     review,
     rubric,
@@ -56,6 +57,7 @@ for command in (
     view.view,
     view.report,
     replay.replay,
+    mcp.mcp,
     doctor.doctor,
 ):
     app.command()(command)

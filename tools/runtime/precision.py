@@ -5,8 +5,8 @@ from pathlib import Path
 
 from amicus.errors import unknown
 
-# For these, 8 bits move agreement with people by less than 0.01: see benchmarks/tool_speed.py.
-_INT8_BY_DEFAULT = {"MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "facebook/bart-large-cnn"}
+# Only where 8 bits move agreement with people by less than 0.01. The NLI model loses more than that.
+_INT8_BY_DEFAULT = {"facebook/bart-large-cnn"}
 _INT8_AS_JUDGE = {"HuggingFaceTB/SmolLM2-135M-Instruct"}
 _PRECISIONS = ("int8", "float32", "bfloat16")
 
