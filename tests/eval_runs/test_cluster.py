@@ -26,6 +26,8 @@ def cluster(tmp_path_factory):
         patch.setenv("HF_HOME", os.environ.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface"))  # noqa: PTH111
         patch.setenv("HOME", str(home))
         patch.setenv("AMICUS_CACHE_DIR", str(home / "cache"))
+        # Workers at a lower priority starve on a busy machine.
+        patch.setenv("RAY_worker_niceness", "0")
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         # Ray would still report that they are off. This is no URL, so nothing is sent.
         patch.setenv("RAY_USAGE_STATS_REPORT_URL", "off")
