@@ -3,8 +3,8 @@
 Each client runs twice, on a few items and on many more. The difference in the process's CPU time leaves
 out start-up. The peers need an interpreter of their own:
 
-    python -m venv /tmp/peers && /tmp/peers/bin/pip install -r benchmarks/peers.txt
-    python benchmarks/client_cpu.py --peers /tmp/peers/bin/python
+    python -m venv runs/peers && runs/peers/bin/pip install -r benchmarks/peers.txt
+    python benchmarks/client_cpu.py --peers runs/peers/bin/python
 """
 
 from dataclasses import replace

@@ -1,5 +1,9 @@
 """The tools that use models, with the real models."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 import transformers
@@ -109,3 +113,19 @@ def test_the_end_of_a_long_output_counts(measure, name):
 def test_a_model_without_the_trained_head_is_refused(measure):
     with pytest.raises(ValueError, match="not trained for this"):
         measure("learned:sentence-transformers/all-MiniLM-L6-v2", input="a", output="b")
+
+
+def test_a_download_is_announced_with_its_size_and_shows_progress(write_items, tmp_path):
+    code = "from amicus.app.cli import main; main()"
+    command = [
+        sys.executable,
+        "-c",
+        code,
+        "measure",
+        write_items([{"input": "a", "output": "b"}]),
+        "--tools",
+        "learned",
+    ]
+    environment = os.environ | {"HF_HUB_CACHE": str(tmp_path / "hub"), "TQDM_POSITION": "-1"}
+    said = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=True).stderr
+    assert "(92 MB)" in said and "100%" in said

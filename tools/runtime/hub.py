@@ -5,7 +5,7 @@ import logging
 from fnmatch import fnmatch
 from pathlib import Path
 
-from huggingface_hub import HfApi, snapshot_download
+from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_url, snapshot_download
 
 from amicus.errors import InputError
 
@@ -29,15 +29,13 @@ def fetch(name: str) -> Path:
     if folder := on_disk(name):
         return folder
     try:
-        files = HfApi().model_info(name, files_metadata=True).siblings or []
-        sizes = {file.rfilename: file.size or 0 for file in files if "/" not in file.rfilename}
-        weights = [pattern for pattern in _WEIGHTS if any(fnmatch(file, pattern) for file in sizes)][:1]
-        wanted = [file for file in sizes if any(fnmatch(file, pattern) for pattern in _SETTINGS + weights)]
-        log.warning(
-            "Downloading %s (%.0f MB) from the Hugging Face hub.",
-            name,
-            sum(map(sizes.__getitem__, wanted)) / 1e6,
-        )
+        listed = HfApi().model_info(name).siblings or []
+        files = [file.rfilename for file in listed if "/" not in file.rfilename]
+        weights = [pattern for pattern in _WEIGHTS if any(fnmatch(file, pattern) for file in files)][:1]
+        wanted = [file for file in files if any(fnmatch(file, pattern) for pattern in _SETTINGS + weights)]
+        # Asked file by file, since a mirror of the hub may list no sizes.
+        size = sum(get_hf_file_metadata(hf_hub_url(name, file)).size or 0 for file in wanted)
+        log.warning("Downloading %s (%.0f MB) from the Hugging Face hub.", name, size / 1e6)
         return Path(snapshot_download(name, allow_patterns=wanted))
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]

@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import constants
+from huggingface_hub.utils.tqdm import enable_progress_bars
 
 from amicus.tools.runtime.deberta import speed_up
 from amicus.tools.runtime.hub import fetch
@@ -12,6 +14,9 @@ from amicus.tools.runtime.int8 import quantise
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
+# That also switched off the progress of downloads, which is wanted.
+if not constants.HF_HUB_DISABLE_PROGRESS_BARS:
+    enable_progress_bars()
 
 
 def best_device() -> torch.device:
