@@ -20,6 +20,7 @@ _WINDOW = 1.012
 # Requests in flight are only estimates.
 _TRUST = 0.992
 _CATCH_UP = 0.02
+_SENDING = 0.006
 _FIRST_CONNECTION = 0.4
 
 
@@ -155,6 +156,14 @@ class Limiter:
         if tokens < math.inf:
             self._tokens_due = max(self._tokens_due, start) + turn.tokens * _SECOND / tokens
             self._last_second.append(turn)
+        if min(requests, tokens) < math.inf:
+            asyncio.get_running_loop().call_later(_SENDING, self._allow_for_stall, now + _SENDING)
         self._open += 1
         self._pace.sent(turn)
         turn.granted.set_result(None)
+
+    def _allow_for_stall(self, expected: float) -> None:
+        """If the loop stalled while a request was leaving, it left late, and so must those after it."""
+        if (late := time.monotonic() - expected) > _SENDING:
+            self._requests_due += late
+            self._tokens_due += late

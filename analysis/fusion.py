@@ -32,20 +32,23 @@ class Term(BaseModel):
 class Formula(BaseModel):
     """The terms add up to an index, and `curve` turns the index into a rating on people's scale.
 
-    `margin` is the half-width of the 90% interval. `only_above` limits the items that it applies to.
+    `margin` is the half-width of the 90% interval. `only_above` and `only_below` limit the items
+    that it applies to.
     """
 
     terms: dict[str, Term]
     curve: list[tuple[FiniteFloat, FiniteFloat]] = Field(min_length=1)
     margin: FiniteFloat = 0
     only_above: dict[str, FiniteFloat] = {}
+    only_below: dict[str, FiniteFloat] = {}
 
     @property
     def range(self) -> tuple[float, float]:
         return self.curve[0][1], self.curve[-1][1]
 
     def applies(self, inputs: Mapping[str, float]) -> bool:
-        return all(inputs.get(name, -math.inf) >= least for name, least in self.only_above.items())
+        above = all(inputs.get(name, -math.inf) >= least for name, least in self.only_above.items())
+        return above and all(inputs.get(name, -math.inf) < most for name, most in self.only_below.items())
 
     def pulls(self, inputs: Mapping[str, float]) -> dict[str, float]:
         return {name: term.pull(inputs.get(name)) for name, term in self.terms.items()}

@@ -42,6 +42,8 @@ INPUTS = {
 # The news summaries in the data mostly copy their source, and there rewording is a sign of error.
 # Elsewhere it is not, so measures of copying count only for outputs that are mostly copied.
 COPIED = {"overlap.copied": 0.5}
+# Nor may copying outvote a flat contradiction, as when one word of a copied sentence is changed.
+CONTRADICTED = {"nli.contradiction": 0.9}
 COPY_INPUTS = {*COPYING.replace("-", "").split()}
 # The first rows of these files were looked at in designing the tools and choosing the inputs.
 DEVELOPED_ON = {"qags_cnndm": 75, "topical_chat": 120}
@@ -63,9 +65,10 @@ def formulas(
     found = []
     for names in dict.fromkeys(tuple(name for name in signs if name not in without) for without in left_out):
         formula = learn(rows, people, groups, {name: signs[name] for name in names}, allow_ties=False)
-        found.append(
-            formula.model_copy(update={"only_above": COPIED if gated and COPY_INPUTS & set(names) else {}})
-        )
+        if gated and COPY_INPUTS & set(names):
+            formula.only_above = COPIED
+            formula.only_below = CONTRADICTED if criterion.name == "consistency" else {}
+        found.append(formula)
     return found
 
 

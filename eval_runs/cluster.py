@@ -101,8 +101,9 @@ class _Crew:
     async def _link(self, seat: int) -> Link:
         async with self._hiring[seat]:
             if seat not in self._links or not self._links[seat].alive:
-                # Workers mostly wait for the judge, so they reserve no CPU.
-                options = {"num_cpus": 0, "scheduling_strategy": _near(self._seats[seat])}
+                # Workers mostly wait for the judge, so they reserve no CPU. They reserve a little memory,
+                # because Ray puts an actor that reserves nothing on a random node.
+                options = {"num_cpus": 0, "memory": 2**20, "scheduling_strategy": _near(self._seats[seat])}
                 worker: Any = ray.remote(Worker).options(**options).remote()
                 try:
                     await _started(

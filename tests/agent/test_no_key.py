@@ -16,7 +16,7 @@ def values(verdicts, criterion):
 
 def test_a_true_paraphrase_beats_a_false_copy():
     outputs = [
-        "Cold weather damaged fruit trees, but some farmers were spared.",
+        "Frost killed some apple flowers, but wind machines largely protected their owners.",
         SOURCE.replace("almost nothing", "everything"),
     ]
     verdicts = Judge(rubric="faithfulness").batch([{"input": SOURCE, "output": output} for output in outputs])
