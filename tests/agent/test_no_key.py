@@ -16,7 +16,7 @@ def values(verdicts, criterion):
 
 def test_a_true_paraphrase_beats_a_false_copy():
     outputs = [
-        "Frost killed some apple flowers, but wind machines largely protected their owners.",
+        "Frost killed one third of apple blossom, but growers who had wind machines were largely spared.",
         SOURCE.replace("almost nothing", "everything"),
     ]
     verdicts = Judge(rubric="faithfulness").batch([{"input": SOURCE, "output": output} for output in outputs])
