@@ -3,6 +3,7 @@
 import shlex
 
 from amicus.app.terminal import number, say, show_table
+from amicus.app.views.footer import show_causes, show_usage
 from amicus.eval_runs.audit import Audit, Shift
 
 _UNITS = {"length": "length (doubled)"}
@@ -40,9 +41,8 @@ def show_audit(audit: Audit) -> None:
     elif any(check.finding != "not tested" for check in audit.checks):
         say("No problem found. The intervals show how large a bias this sample could hide.")
     say(f"{audit.verdicts - audit.unscored:,} of {audit.verdicts:,} texts scored by {audit.judge}.")
-    say(f"Usage: {usage.requests:,} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out.")
-    for cause, count in audit.causes.items():
-        say(f"{count:,} unscored: {cause}", "red")
+    show_usage(usage)
+    show_causes(audit.causes)
     if audit.unscored:
         say(f"To retry them, run the same command with --out {folder}")
     say(f"See more: amicus trace {folder} CHECK:ID, amicus export {folder}", "dim")

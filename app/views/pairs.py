@@ -3,6 +3,7 @@
 import shlex
 
 from amicus.app.terminal import interval, number, say, show_table
+from amicus.app.views.footer import show_causes, show_usage
 from amicus.eval_runs.pair_summary import PairSummary
 
 
@@ -51,7 +52,6 @@ def show_pairs(summary: PairSummary) -> None:
     say(f"{summary.scored:,} of {summary.items:,} judged by {summary.judge}.")
     if summary.for_review:
         say(f"{summary.for_review:,} are left to people, marked for_review.")
-    say(f"Usage: {usage.requests:,} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out.")
-    for cause, count in summary.causes.items():
-        say(f"{count:,} unscored: {cause}", "red")
+    show_usage(usage)
+    show_causes(summary.causes)
     say(f"See more: amicus trace {folder} [ID], amicus export {folder}", "dim")

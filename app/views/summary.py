@@ -4,6 +4,7 @@ import shlex
 from datetime import timedelta
 
 from amicus.app.terminal import number, say, show_table
+from amicus.app.views.footer import show_causes, show_usage
 from amicus.eval_runs.estimate import Estimate
 from amicus.eval_runs.run import Run
 from amicus.eval_runs.summary import Corrected, Mean, Summary
@@ -66,11 +67,10 @@ def show_footer(summary: Summary) -> None:
     usage, folder = summary.usage, shlex.quote(summary.run)
     say(f"{summary.scored:,} of {summary.items:,} scored by {summary.judge}; {_counts(summary.methods)}.")
     say(f"Evidence: {_counts(summary.tool_calls)}.")
-    say(f"Usage: {usage.requests:,} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out.")
+    show_usage(usage)
     if summary.cost is not None:
         say(f"Cost: ${summary.cost:,.4f}.")
-    for cause, count in summary.causes.items():
-        say(f"{count:,} unscored: {cause}", "red")
+    show_causes(summary.causes)
     if summary.unscored:
         say(f"To retry them, run the same command with --out {folder}")
     say(f"See more: amicus trace {folder} [ID], amicus export {folder}", "dim")
