@@ -128,7 +128,7 @@ class Embedded(Backend):
 
     @property
     def identity(self) -> str:
-        return f"{self.name} ({stamp(self.model.model_name, 'writer')})"
+        return f"{self.name} ({stamp(self.model.model_name)})"
 
     async def prepare(self) -> None:
         await load("writer", self.model.model_name)

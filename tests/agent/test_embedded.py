@@ -50,7 +50,7 @@ def test_a_reused_prefix_gives_the_same_choice():
     writer._recent.clear()
     odds("Is fire cold?")
     again, reused = odds("Is ice cold?")
-    assert reused > 10 and again == pytest.approx(fresh, abs=0.03)
+    assert reused > 10 and again == pytest.approx(fresh, abs=0.001)
 
 
 def test_an_item_past_its_context_is_unscored():

@@ -41,7 +41,7 @@ async def load(kind: Literal["translator"], name: str) -> "Translator": ...
 async def load(kind: Literal["writer"], name: str) -> "Writer": ...
 async def load(kind: str, name: str) -> Any:
     """The model `name`, from the hub or a folder, wrapped for one kind of work."""
-    key = kind, name, precision_of(name, kind)
+    key = kind, name, precision_of(name)
     if key not in _loaded:
         _loaded[key] = asyncio.ensure_future(on_worker(partial(_build, *key)))
     return await asyncio.shield(_loaded[key])

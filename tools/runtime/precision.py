@@ -5,24 +5,22 @@ from pathlib import Path
 
 from amicus.errors import unknown
 
-# Only where 8 bits move agreement with people by less than 0.01. The NLI model loses more than that.
+# Only where 8 bits move agreement with people by less than 0.01.
 _INT8_BY_DEFAULT = {"facebook/bart-large-cnn"}
-_INT8_AS_JUDGE = {"HuggingFaceTB/SmolLM2-135M-Instruct"}
 _PRECISIONS = ("int8", "float32", "bfloat16")
 
 
-def precision_of(model: str, kind: str = "") -> str:
-    measured = _INT8_AS_JUDGE if kind == "writer" else _INT8_BY_DEFAULT
-    chosen = os.environ.get("AMICUS_PRECISION") or ("int8" if model in measured else "float32")
+def precision_of(model: str) -> str:
+    chosen = os.environ.get("AMICUS_PRECISION") or ("int8" if model in _INT8_BY_DEFAULT else "float32")
     if chosen not in _PRECISIONS:
         raise unknown("AMICUS_PRECISION", chosen, _PRECISIONS)
     return chosen
 
 
-def stamp(model: str, kind: str = "") -> str:
+def stamp(model: str) -> str:
     """Changes when a model's results may: with its precision, or when its folder is written to."""
     folder = Path(model).expanduser()
     if not folder.is_dir():
-        return precision_of(model, kind)
+        return precision_of(model)
     written = max((file.stat().st_mtime for file in folder.iterdir()), default=0)
-    return f"{precision_of(model, kind)} {folder.resolve()} {written}"
+    return f"{precision_of(model)} {folder.resolve()} {written}"
