@@ -13,7 +13,9 @@ _MARGIN = 12
 class Classifier(Model):
     def __init__(self, name: str, precision: str) -> None:
         super().__init__(name, precision, transformers.AutoModelForSequenceClassification)
-        self.classify = Batcher(self._classify, lambda pair: len(pair[0]) + len(pair[1]), room=5000)
+        # On a CPU, larger batches only add padding and overflow the processor's cache.
+        room = 1600 if self.device.type == "cpu" else 16000
+        self.classify = Batcher(self._classify, lambda pair: len(pair[0]) + len(pair[1]), room)
 
     def _windows(self, first: str, second: str) -> list[tuple[str, str]]:
         room = self.window - _MARGIN
