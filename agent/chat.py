@@ -7,13 +7,13 @@ from functools import partial
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from amicus.agent.client import Client
-from amicus.agent.form import Form
 from amicus.agent.grader import Grader
 from amicus.agent.graph import Case, run_graph
+from amicus.agent.models.client import Client
+from amicus.agent.models.request import Request
+from amicus.agent.models.tokens import count
 from amicus.agent.no_key import NoKeyFusion
-from amicus.agent.request import Request
-from amicus.agent.tokens import count
+from amicus.agent.replies.form import Form
 from amicus.agent.toolbox import definition
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
@@ -31,7 +31,7 @@ class StreamingClient(Client):
     """Asks through another client, and puts each reply's text on the trace as it arrives."""
 
     def __init__(self, client: Client) -> None:
-        super().__init__(client.backend, client.gate, None, client.cache, client.model)
+        super().__init__(client.backend, client.turnstile, None, client.cache, client.model)
         self._client = client
         self.said = ""
 

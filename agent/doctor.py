@@ -10,13 +10,13 @@ import openai
 from langchain_core.messages import HumanMessage
 from pydantic import BaseModel
 
-from amicus.agent.budget import Price
-from amicus.agent.client import Client
-from amicus.agent.connect import price_of
-from amicus.agent.embedded import Embedded
-from amicus.agent.endpoint import Endpoint
-from amicus.agent.form import Form, Slot
-from amicus.agent.request import Request
+from amicus.agent.limits.budget import Price
+from amicus.agent.models.client import Client
+from amicus.agent.models.connect import price_of
+from amicus.agent.models.embedded import Embedded
+from amicus.agent.models.endpoint import Endpoint
+from amicus.agent.models.request import Request
+from amicus.agent.replies.form import Form, Slot
 from amicus.agent.settings import Settings
 from amicus.agent.toolbox import Toolbox, definition
 from amicus.agent.trace import Trace

@@ -8,13 +8,13 @@ from typing import Any, Protocol
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from amicus._loop import gather
-from amicus.agent.client import Client
-from amicus.agent.form import Form
 from amicus.agent.fusing import Fusion
 from amicus.agent.graph import Case, Scores, deliberate
+from amicus.agent.models.client import Client
 from amicus.agent.plan import planned_tools, write_plan
+from amicus.agent.replies.form import Form
 from amicus.agent.settings import Settings
-from amicus.agent.toolbox import Advisers, Toolbox, definition
+from amicus.agent.toolbox import Toolbox, Tools, definition
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
 from amicus.events import Call
@@ -127,14 +127,14 @@ class Grader:
     def toolbox(self, item: Item, trace: Trace) -> Toolbox:
         return Toolbox(self._runnable, item, trace, self.settings.cache)
 
-    async def briefing(self, advisers: Advisers, plan: str) -> tuple[list[str], list[str]]:
+    async def briefing(self, toolbox: Tools, plan: str) -> tuple[list[str], list[str]]:
         """The tools that the first prompt describes and, in `fusion` mode, their results."""
-        names = self._offered(advisers)
+        names = self._offered(toolbox)
         if self.settings.mode != "fusion":
             return names, []
         names = [name for name in planned_tools(plan, list(self._definitions)) if name in names]
         brief = self.client.backend.wants_brevity
-        return names, await gather(advisers.report(Call(name=name), brief) for name in names)
+        return names, await gather(toolbox.report(Call(name=name), brief) for name in names)
 
     def instructions(self, template: str, names: Sequence[str], plan: str, form: Form) -> str:
         key = (template, plan, form.template, *names)
@@ -162,24 +162,24 @@ class Grader:
         self,
         messages: Sequence[BaseMessage],
         form: Form,
-        advisers: Advisers,
+        toolbox: Tools,
         trace: Trace,
         adapt: Callable[[dict[str, Any]], dict[str, Any]] = dict,
         fuse: Callable[[Scores], Awaitable[Scores]] | None = None,
     ) -> Scores:
         """One conversation. `adapt` changes each tool's definition."""
-        offered = self._offered(advisers) if self.settings.mode == "agent" else []
+        offered = self._offered(toolbox) if self.settings.mode == "agent" else []
         tools = [adapt(self._definitions[name]) for name in offered]
         steps, samples = self.settings.max_steps, self.settings.samples
         try:
-            case = Case(self.client, self.prompts, form, advisers, trace, tools, steps, samples, fuse)
+            case = Case(self.client, self.prompts, form, toolbox, trace, tools, steps, samples, fuse)
             return await deliberate(list(messages), case)
         except Unscorable:
             self.client.forget(trace)
             raise
 
-    def _offered(self, advisers: Advisers) -> list[str]:
-        return [name for name in advisers.names if name in self._definitions]
+    def _offered(self, toolbox: Tools) -> list[str]:
+        return [name for name in toolbox.names if name in self._definitions]
 
     def weighted(self, scores: Scores) -> float | None:
         if not scores or (self.fusion and not self.fusion.keeps_scales):

@@ -19,14 +19,14 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from amicus._loop import gather
-from amicus.agent import scoring
-from amicus.agent.backend import untraced
-from amicus.agent.client import Client
-from amicus.agent.form import Form
-from amicus.agent.reading import Unreadable
-from amicus.agent.request import Request
-from amicus.agent.text_calls import claimed_results
-from amicus.agent.toolbox import Advisers
+from amicus.agent.models.backend import untraced
+from amicus.agent.models.client import Client
+from amicus.agent.models.request import Request
+from amicus.agent.replies import scoring
+from amicus.agent.replies.form import Form
+from amicus.agent.replies.reading import Unreadable
+from amicus.agent.replies.text_calls import claimed_results
+from amicus.agent.toolbox import Tools
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
 from amicus.events import Call, Reply
@@ -51,7 +51,7 @@ class Case:
     client: Client
     prompts: Prompts
     form: Form
-    toolbox: Advisers
+    toolbox: Tools
     trace: Trace
     tools: Sequence[dict[str, Any]] = ()
     rounds: int = 0

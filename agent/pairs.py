@@ -9,9 +9,9 @@ from typing import Any, Literal
 from langchain_core.messages import HumanMessage, SystemMessage
 
 from amicus._loop import gather
-from amicus.agent.form import Form, Slot
 from amicus.agent.grader import Grader
 from amicus.agent.graph import Scores
+from amicus.agent.replies.form import Form, Slot
 from amicus.agent.sides import Sides, with_side
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace

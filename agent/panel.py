@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from amicus._loop import gather
-from amicus.agent.budget import BudgetSpent
 from amicus.agent.grader import Grading
+from amicus.agent.limits.budget import BudgetSpent
 from amicus.agent.notices import Notices
 from amicus.agent.panel_file import Member, Panel
 from amicus.agent.tally import spread, tally

@@ -11,7 +11,7 @@ from typing import Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from amicus.agent.providers import OPENAI_URL
+from amicus.agent.models.providers import OPENAI_URL
 from amicus.agent.settings import Settings
 from amicus.errors import InputError, invalid, too_new
 

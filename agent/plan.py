@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from langchain_core.messages import HumanMessage
 
-from amicus.agent.client import Client
-from amicus.agent.form import Form, Slot
-from amicus.agent.reading import without_thinking
-from amicus.agent.request import Request
+from amicus.agent.models.client import Client
+from amicus.agent.models.request import Request
+from amicus.agent.replies.form import Form, Slot
+from amicus.agent.replies.reading import without_thinking
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
 from amicus.prompts import Prompts

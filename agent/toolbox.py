@@ -27,7 +27,7 @@ def definition(tool: Tool) -> dict[str, Any]:
     return {"type": "function", "function": function}
 
 
-class Advisers(Protocol):
+class Tools(Protocol):
     """The tools as the graph sees them."""
 
     names: list[str]

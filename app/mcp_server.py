@@ -17,8 +17,8 @@ from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
 from amicus.errors import AmicusError, Unscorable, invalid, unknown
 from amicus.eval_runs.assembly import GENERAL
+from amicus.eval_runs.items.reading import to_row
 from amicus.eval_runs.judge import Judge
-from amicus.eval_runs.reading import to_row
 from amicus.events import Call
 from amicus.evidence import Evidence
 from amicus.item import Item

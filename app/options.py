@@ -13,7 +13,7 @@ from typer import Argument, Option
 from amicus.errors import InputError
 
 if TYPE_CHECKING:
-    from amicus.eval_runs.reading import Mapped
+    from amicus.eval_runs.items.reading import Mapped
 
 File = Annotated[
     Path,
@@ -94,7 +94,7 @@ class JudgeOptions:
 
 
 def mapped(file: Path, columns: list[str] | None) -> "Mapped":
-    from amicus.eval_runs.reading import Mapped
+    from amicus.eval_runs.items.reading import Mapped
 
     return Mapped.by_flags(file, columns)
 

@@ -6,8 +6,8 @@ from amicus.app.questions import ask, object_to
 from amicus.app.terminal import say
 from amicus.app.views.review import show_draft, show_item
 from amicus.app.views.rubric import show_criterion
-from amicus.eval_runs.reviews import Entry, Review, queue, save_review
-from amicus.eval_runs.run import Run
+from amicus.eval_runs.review.reviews import Entry, Review, queue, save_review
+from amicus.eval_runs.store.run import Run
 from amicus.rubric import Criterion
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from amicus.analysis.agreement import Levels
-from amicus.eval_runs.agreeing import compare
-from amicus.eval_runs.labels import Labelled
+from amicus.eval_runs.agreement.labels import Labelled
+from amicus.eval_runs.agreement.report import compare
 
 CRITERIA = ("coherence", "consistency", "fluency", "relevance")
 QWEN = "qwen2.5-72b-instruct"

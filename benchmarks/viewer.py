@@ -13,8 +13,8 @@ from urllib.request import ProxyHandler, build_opener
 from driver import AMICUS, environment, parser, print_head, print_row, workspace
 from playwright.sync_api import sync_playwright
 
-from amicus.eval_runs.manifest import Manifest
-from amicus.eval_runs.store import Store
+from amicus.eval_runs.store.database import Store
+from amicus.eval_runs.store.manifest import Manifest
 from amicus.rubric import Criterion, Rubric
 
 OFFLINE = [

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from amicus.errors import AmicusError as AmicusError
     from amicus.errors import InputError as InputError
     from amicus.errors import RunStopped as RunStopped
-    from amicus.eval_runs.frames import to_frame as to_frame
+    from amicus.eval_runs.exports.frames import to_frame as to_frame
+    from amicus.eval_runs.items.reading import Mapped as Mapped
     from amicus.eval_runs.judge import Judge as Judge
-    from amicus.eval_runs.reading import Mapped as Mapped
-    from amicus.eval_runs.run import Run as Run
+    from amicus.eval_runs.store.run import Run as Run
     from amicus.evidence import Evidence as Evidence
     from amicus.evidence import Finding as Finding
     from amicus.item import Item as Item
@@ -34,14 +34,14 @@ _HOMES = {
     "InputError": "errors",
     "Item": "item",
     "Judge": "eval_runs.judge",
-    "Mapped": "eval_runs.reading",
+    "Mapped": "eval_runs.items.reading",
     "Pair": "pair",
     "Rubric": "rubric",
-    "Run": "eval_runs.run",
+    "Run": "eval_runs.store.run",
     "RunStopped": "errors",
     "Score": "verdict",
     "Verdict": "verdict",
-    "to_frame": "eval_runs.frames",
+    "to_frame": "eval_runs.exports.frames",
     "tool": "tools.custom",
 }
 __all__ = list(_HOMES)

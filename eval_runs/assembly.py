@@ -8,12 +8,12 @@ from pathlib import Path
 
 from langchain_core.language_models import BaseChatModel
 
-from amicus.agent.budget import Budget
-from amicus.agent.connect import connect
-from amicus.agent.embedded import Embedded
 from amicus.agent.fit import Fit
 from amicus.agent.fusing import FittedFusion
 from amicus.agent.grader import Grader, Grading
+from amicus.agent.limits.budget import Budget
+from amicus.agent.models.connect import connect
+from amicus.agent.models.embedded import Embedded
 from amicus.agent.no_key import NoKeyFusion
 from amicus.agent.notices import log
 from amicus.agent.panel import PanelGrader
@@ -21,9 +21,9 @@ from amicus.agent.panel_file import Panel
 from amicus.agent.settings import Settings
 from amicus.agent.trace import Sink
 from amicus.errors import InputError, needs_extra
-from amicus.eval_runs.other_runs import OtherRuns
-from amicus.eval_runs.run import Run
+from amicus.eval_runs.agreement.other_runs import OtherRuns
 from amicus.eval_runs.runner import OpenRunner
+from amicus.eval_runs.store.run import Run
 from amicus.prompts import Prompts, inline_rubric, load_rubric
 from amicus.rubric import Criterion, Rubric
 from amicus.tools import Tool
@@ -87,13 +87,13 @@ def elsewhere(batch_api: bool, ray: str | None) -> OpenRunner | None:
     if batch_api and ray:
         raise InputError("Choose --batch-api or --ray: batch jobs run at the provider, and need no cluster.")
     if batch_api:
-        from amicus.eval_runs.batch_api import through_batch_api
+        from amicus.eval_runs.batch_api.runner import through_batch_api
 
         return through_batch_api
     if ray:
         if not find_spec("ray"):
             raise needs_extra("--ray", "ray")
-        from amicus.eval_runs.cluster import on_ray
+        from amicus.eval_runs.cluster.driver import on_ray
 
         return partial(on_ray, ray)
     return None

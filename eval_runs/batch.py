@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from amicus._loop import as_finished
-from amicus.agent.budget import Price
 from amicus.agent.grader import Grading
-from amicus.agent.local_gate import LocalGate
+from amicus.agent.limits.budget import Price
+from amicus.agent.limits.local_turnstile import LocalTurnstile
 from amicus.agent.notices import Notices
 from amicus.agent.trace import Sink, Trace
-from amicus.eval_runs.folder import open_run
 from amicus.eval_runs.runner import Runner
+from amicus.eval_runs.store.folder import open_run
 from amicus.events import Decided, Event, Started
 from amicus.item import Row
 from amicus.verdict import Verdict
@@ -53,8 +53,8 @@ async def run_batch(
         if left:
             notices.say(f"{left:,} items of this run are not in the input now. Their verdicts are kept.")
         for client in grader.clients:
-            if out and isinstance(client.gate, LocalGate):
-                client.gate.resume(out.resolve(), partial(store.spent, client.backend.name))
+            if out and isinstance(client.turnstile, LocalTurnstile):
+                client.turnstile.resume(out.resolve(), partial(store.spent, client.backend.name))
         total, done = store.progress()
         sink(Started(total=total, done=done))
         if manifest.plan is None and done < total:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from amicus.agent.connect import price_of
 from amicus.agent.grader import Grader
-from amicus.agent.tokens import count
+from amicus.agent.models.connect import price_of
+from amicus.agent.models.tokens import count
 from amicus.item import Item
 
 # Typical sizes, in tokens, of what is not written yet.
@@ -44,7 +44,7 @@ def estimate(grader: Grader, items: Iterable[Item], batch_api: bool) -> Estimate
         requests += settings.samples
         read += settings.samples * (prompt + _RESULT * len(names))
         written += settings.samples * _REASON * criteria
-    gate, price = grader.client.gate, price_of(settings, grader.client.backend)
+    turnstile, price = grader.client.turnstile, price_of(settings, grader.client.backend)
     minutes = [requests / (settings.rpm or float("inf")), (read + written) / (settings.tpm or float("inf"))]
     return Estimate(
         items=total,
@@ -52,5 +52,5 @@ def estimate(grader: Grader, items: Iterable[Item], batch_api: bool) -> Estimate
         input_tokens=read,
         output_tokens=written,
         cost=price.of(read, written) / (2 if batch_api else 1) if price else None,
-        seconds=max(60 * max(minutes), requests * _REPLY_SECONDS / gate.concurrency),
+        seconds=max(60 * max(minutes), requests * _REPLY_SECONDS / turnstile.concurrency),
     )

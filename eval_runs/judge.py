@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.language_models import BaseChatModel
 
 from amicus import _loop
-from amicus.agent.budget import Budget
 from amicus.agent.choose_tools import choose_tools
-from amicus.agent.connect import price_of
 from amicus.agent.grader import Grader, Grading
+from amicus.agent.limits.budget import Budget
+from amicus.agent.models.connect import price_of
 from amicus.agent.notices import Notices
 from amicus.agent.pairs import Debias, ListGrader
 from amicus.agent.settings import Mode, Settings
 from amicus.agent.trace import Sink, Trace
 from amicus.errors import InputError
-from amicus.eval_runs import manifest
 from amicus.eval_runs.assembly import GENERAL, Parts, Seats, choose_rubric, elsewhere, with_telemetry
 from amicus.eval_runs.batch import run_batch
 from amicus.eval_runs.comparing import Comparison, Wrap
 from amicus.eval_runs.estimate import Estimate, estimate
-from amicus.eval_runs.pairing import read_lineups, read_pairs
-from amicus.eval_runs.reading import Source, read_rows, to_row
-from amicus.eval_runs.run import Run
+from amicus.eval_runs.items.pairing import read_lineups, read_pairs
+from amicus.eval_runs.items.reading import Source, read_rows, to_row
 from amicus.eval_runs.runner import here
+from amicus.eval_runs.store import manifest
+from amicus.eval_runs.store.run import Run
 from amicus.events import Decided
 from amicus.item import Item, Row
 from amicus.prompts import Prompts, built_in_rubrics
@@ -35,7 +35,7 @@ from amicus.rubric import Criterion, Rubric
 from amicus.verdict import Verdict
 
 if TYPE_CHECKING:
-    from amicus.eval_runs.session import Session
+    from amicus.eval_runs.chat.session import Session
 
 Folder = str | Path
 
@@ -186,7 +186,7 @@ class Judge:
         self, id: str | None = None, *, run: Folder | None = None, item: str | None = None
     ) -> "Session":
         """A conversation with this judge. The same `id` resumes it; `item` opens an item of `run`."""
-        from amicus.eval_runs.session import Session
+        from amicus.eval_runs.chat.session import Session
 
         if not isinstance(self._grading, Grader):
             raise InputError("A chat takes one judge, not a panel. Name one with --judge.")

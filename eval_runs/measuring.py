@@ -10,7 +10,7 @@ from amicus._loop import as_finished, gather
 from amicus.agent.notices import Notices
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
-from amicus.eval_runs.reading import Source, read_rows
+from amicus.eval_runs.items.reading import Source, read_rows
 from amicus.events import Call
 from amicus.evidence import Evidence
 from amicus.item import Item

@@ -10,23 +10,23 @@ from typing import Any, ClassVar
 from langchain_core.language_models import FakeListChatModel
 from pydantic import BaseModel, ConfigDict
 
-from amicus.agent.backend import Backend
-from amicus.agent.client import Client
-from amicus.agent.embedded import is_embedded
 from amicus.agent.fit import Fit
 from amicus.agent.fusing import FittedFusion, Fusion, rebuild_tool
 from amicus.agent.grader import Grader, Grading
-from amicus.agent.limiter import Limits
-from amicus.agent.local_gate import LocalGate
+from amicus.agent.limits.limiter import Limits
+from amicus.agent.limits.local_turnstile import LocalTurnstile
+from amicus.agent.models.backend import Backend
+from amicus.agent.models.client import Client
+from amicus.agent.models.embedded import is_embedded
+from amicus.agent.models.request import Request
 from amicus.agent.no_key import NoKeyFusion
 from amicus.agent.pairs import ListGrader, PairGrader
-from amicus.agent.request import Request
 from amicus.agent.settings import Settings
 from amicus.agent.trace import Trace
 from amicus.analysis.calibration import Curve
 from amicus.errors import InputError, Unscorable
-from amicus.eval_runs.other_runs import OtherRuns
-from amicus.eval_runs.run import Run
+from amicus.eval_runs.agreement.other_runs import OtherRuns
+from amicus.eval_runs.store.run import Run
 from amicus.events import Decided, Event, Prompted, Replied, Reply, ToolAnswered
 from amicus.evidence import Evidence
 from amicus.item import Item
@@ -50,7 +50,7 @@ class _Recorded(Client):
     def __init__(self, name: str, events: Sequence[Event]) -> None:
         backend = Backend(FakeListChatModel(responses=[]), name)
         backend.wants_brevity = is_embedded(name)
-        super().__init__(backend, LocalGate(None, Limits(1), None, None), None)
+        super().__init__(backend, LocalTurnstile(None, Limits(1), None, None), None)
         self._left: dict[str, deque[Replied]] = defaultdict(deque)
         for event in events:
             if isinstance(event, Replied):

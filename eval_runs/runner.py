@@ -23,4 +23,4 @@ OpenRunner = Callable[[Grader, Path | None], AbstractAsyncContextManager[Runner]
 
 @asynccontextmanager
 async def here(grading: Grading) -> AsyncIterator[Runner]:
-    yield Runner(grading.grade, max(client.gate.concurrency for client in grading.clients))
+    yield Runner(grading.grade, max(client.turnstile.concurrency for client in grading.clients))

@@ -15,7 +15,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from amicus.agent.client import Client
+from amicus.agent.models.client import Client
 from amicus.agent.trace import Sink
 from amicus.events import Decided, Event, Message, Prompted, Replied, Retried, ToolAnswered, ToolCalled
 from amicus.verdict import Verdict

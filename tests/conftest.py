@@ -21,7 +21,7 @@ def isolated(monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     monkeypatch.setenv("AMICUS_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("AMICUS_DATA_DIR", str(tmp_path / "data"))
-    monkeypatch.setattr("amicus.agent.sending._FIRST_DELAY", 0.01)
+    monkeypatch.setattr("amicus.agent.models.sending._FIRST_DELAY", 0.01)
     monkeypatch.chdir(tmp_path)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pydantic_core import to_json
 
-from amicus.eval_runs.reading import to_row
+from amicus.eval_runs.items.reading import to_row
 from amicus.item import Item
 
 

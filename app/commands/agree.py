@@ -35,9 +35,9 @@ def agree(
     """Measure how well a judge's scores agree with people's labels."""
     from amicus.app.terminal import err, plain, show_json
     from amicus.app.views.agreement import show_agreement
-    from amicus.eval_runs.agreeing import agree_run, agree_table
-    from amicus.eval_runs.labels import Columns
-    from amicus.eval_runs.run import Run
+    from amicus.eval_runs.agreement.labels import Columns
+    from amicus.eval_runs.agreement.report import agree_run, agree_table
+    from amicus.eval_runs.store.run import Run
 
     theirs = _scale(human_scale, "--human-scale")
     if not source.exists():

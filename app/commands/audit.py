@@ -44,7 +44,7 @@ def audit(
     from amicus.app.terminal import show_json
     from amicus.app.views.audit import show_audit
     from amicus.app.views.summary import show_estimate
-    from amicus.eval_runs import audit as auditing
+    from amicus.eval_runs.audit import checks as auditing
     from amicus.eval_runs.judge import Judge
 
     items = auditing.draw_sample(mapped(file, columns), sample, limit)

@@ -21,7 +21,7 @@ def bench(
     from amicus.app.progress import ProgressBar
     from amicus.app.running import new_folder, resumable
     from amicus.app.terminal import interval, number, say, show_json, show_table
-    from amicus.eval_runs import bench as benching
+    from amicus.eval_runs.agreement import bench as benching
 
     folder = out or new_folder(file)
     with resumable(folder), ProgressBar() as progress:

@@ -21,10 +21,10 @@ def chat(
 ) -> None:
     """Talk with the judge: paste a text for a grade, ask why, dispute it, change the criteria."""
     from amicus.app.chat import converse, show_sessions
+    from amicus.eval_runs.chat.saved import list_sessions, load_session
     from amicus.eval_runs.judge import Judge
-    from amicus.eval_runs.run import Run
-    from amicus.eval_runs.session_judge import judge_from, judge_of
-    from amicus.eval_runs.session_store import list_sessions, load_session
+    from amicus.eval_runs.store.run import Run
+    from amicus.eval_runs.stored_judge import judge_from, judge_of
 
     if listing:
         return show_sessions(list_sessions())

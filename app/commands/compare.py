@@ -78,8 +78,8 @@ def _run(
     from amicus.app.terminal import show_json
     from amicus.app.views.pairs import show_pairs
     from amicus.eval_runs.judge import Judge
-    from amicus.eval_runs.pair_summary import summarise_pairs
-    from amicus.eval_runs.run import Run
+    from amicus.eval_runs.reports.pair_summary import summarise_pairs
+    from amicus.eval_runs.store.run import Run
 
     folder = out or new_folder(file)
     with resumable(folder), ProgressBar() as progress:

@@ -26,10 +26,10 @@ def diff(
     """Show how scores changed between two runs, and the items that moved most."""
     from amicus.app.terminal import show_json
     from amicus.app.views.diff import show_diff
-    from amicus.eval_runs.diff import diff_runs
-    from amicus.eval_runs.gate_files import GateFiles
-    from amicus.eval_runs.gating import check_diff
-    from amicus.eval_runs.run import Run
+    from amicus.eval_runs.reports.diff import diff_runs
+    from amicus.eval_runs.reports.gate import check_diff
+    from amicus.eval_runs.reports.gate_files import GateFiles
+    from amicus.eval_runs.store.run import Run
 
     files = GateFiles("amicus diff", junit, markdown)
     files.clear()

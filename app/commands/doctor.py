@@ -17,8 +17,8 @@ def doctor(
     """Report what the judge supports and which tools can run. It sends a few short requests."""
     from amicus._loop import run
     from amicus.agent.choose_tools import choose_tools, every_tool
-    from amicus.agent.connect import connect
     from amicus.agent.doctor import examine_judge, examine_tools
+    from amicus.agent.models.connect import connect
     from amicus.agent.settings import Settings
     from amicus.app.terminal import show_json, show_table
     from amicus.errors import AmicusError

@@ -34,7 +34,7 @@ def exam(
     from amicus.app.running import resumable
     from amicus.app.terminal import show_json
     from amicus.app.views.exam import show_exam
-    from amicus.eval_runs import exam as examining
+    from amicus.eval_runs.exam import sitting as examining
     from amicus.events import Event, Started
 
     arguments = options.arguments()

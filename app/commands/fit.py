@@ -22,8 +22,8 @@ def fit(
     from amicus._loop import run
     from amicus.agent.choose_tools import choose_tools
     from amicus.app.terminal import interval, number, say, show_json, show_table
-    from amicus.eval_runs import fitting, other_runs
-    from amicus.eval_runs.run import Run
+    from amicus.eval_runs.agreement import fitting, other_runs
+    from amicus.eval_runs.store.run import Run
     from amicus.prompts import Prompts
 
     stored, out = Run(folder).of_items(), out or folder / "fit.json"

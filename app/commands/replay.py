@@ -23,7 +23,7 @@ def replay(
     from amicus.app.views.trace import describe_verdict
     from amicus.errors import InputError
     from amicus.eval_runs import replaying
-    from amicus.eval_runs.run import Run
+    from amicus.eval_runs.store.run import Run
 
     stored, given = (
         Run(folder),
@@ -31,7 +31,7 @@ def replay(
     )
     grader = None
     if live or options.model:
-        from amicus.eval_runs.session import judge_of
+        from amicus.eval_runs.chat.session import judge_of
 
         grader = judge_of(stored, **given, cache=False)._seats.graders[0]
     elif others := sorted(given.keys() - _OFFLINE):

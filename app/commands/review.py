@@ -18,7 +18,7 @@ def review(
 ) -> None:
     """Accept or correct the judge's scores: the least certain first, mixed with a random share."""
     from amicus.app.reviewing import review_queue
-    from amicus.eval_runs.run import Run
+    from amicus.eval_runs.store.run import Run
 
     if reviewer is None:
         with suppress(OSError, KeyError):

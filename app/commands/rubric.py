@@ -35,8 +35,8 @@ def draft(
     from amicus import _loop
     from amicus.app.revising import revise
     from amicus.app.terminal import err, say
-    from amicus.eval_runs.audit import draw_sample
-    from amicus.eval_runs.drafting import SHOWN, draft_rubric
+    from amicus.eval_runs.audit.checks import draw_sample
+    from amicus.eval_runs.criteria.drafting import SHOWN, draft_rubric
     from amicus.prompts.library import save_rubric
 
     _check_free(out, force)
@@ -79,8 +79,8 @@ def check(
     from amicus.app.progress import ProgressBar
     from amicus.app.terminal import show_json
     from amicus.app.views.rubric import show_check
-    from amicus.eval_runs.audit import draw_sample
-    from amicus.eval_runs.rubric_check import check_rubric
+    from amicus.eval_runs.audit.checks import draw_sample
+    from amicus.eval_runs.criteria.checking import check_rubric
     from amicus.prompts import load_rubric
 
     loaded, items = load_rubric(rubric), draw_sample(data, sample)
@@ -123,8 +123,8 @@ def examples(
 ) -> None:
     """Write a run's rubric with its reviewers' corrections as scored examples."""
     from amicus.app.terminal import say
-    from amicus.eval_runs.review_examples import with_examples
-    from amicus.eval_runs.run import Run
+    from amicus.eval_runs.review.examples import with_examples
+    from amicus.eval_runs.store.run import Run
     from amicus.prompts.library import save_rubric
 
     _check_free(out, force)

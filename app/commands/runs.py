@@ -26,9 +26,9 @@ def export(
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
 ) -> None:
     """Write a run's verdicts, one per item, in input order."""
-    from amicus.eval_runs.export import write_csv, write_jsonl
-    from amicus.eval_runs.run import Run
-    from amicus.eval_runs.sheets import write_parquet, write_xlsx
+    from amicus.eval_runs.exports.records import write_csv, write_jsonl
+    from amicus.eval_runs.exports.sheets import write_parquet, write_xlsx
+    from amicus.eval_runs.store.run import Run
 
     run = Run(folder)
     format = format or Format.__members__.get(out.suffix[1:].lower() if out else "", Format.jsonl)
@@ -57,7 +57,7 @@ def trace(
 ) -> None:
     """Show each prompt, reply, tool call and result of an item, with times and tokens."""
     from amicus.app.views.trace import show_overview, show_trace
-    from amicus.eval_runs.run import Run
+    from amicus.eval_runs.store.run import Run
 
     run = Run(folder)
     if as_json:

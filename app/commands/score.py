@@ -44,10 +44,10 @@ def score(
     from amicus.app.running import new_folder, resumable
     from amicus.app.terminal import show_json
     from amicus.app.views.summary import show_estimate, show_summary
-    from amicus.eval_runs.gate_files import GateFiles
-    from amicus.eval_runs.gating import ALL_SCORED, Check, check_run, read_floors
     from amicus.eval_runs.judge import Judge
-    from amicus.eval_runs.summary import summarise
+    from amicus.eval_runs.reports.gate import ALL_SCORED, Check, check_run, read_floors
+    from amicus.eval_runs.reports.gate_files import GateFiles
+    from amicus.eval_runs.reports.summary import summarise
 
     progress = ProgressBar()
     judge = Judge(**options.arguments(), on_event=None if dry_run else progress)

@@ -20,8 +20,8 @@ def view(
 ) -> None:
     """Look through runs, items and traces in the browser."""
     from amicus.app.web.server import serve
-    from amicus.eval_runs import manifest
-    from amicus.eval_runs.run import Run
+    from amicus.eval_runs.store import manifest
+    from amicus.eval_runs.store.run import Run
 
     if folder and not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give a run, or a folder of runs.")
@@ -43,7 +43,7 @@ def report(
     """Write a run as one HTML file that needs no server and no network."""
     from amicus.app.terminal import say
     from amicus.app.web.report import render_report
-    from amicus.eval_runs.run import Run
+    from amicus.eval_runs.store.run import Run
 
     page, out = render_report(Run(folder), items), out or folder / "report.html"
     try:

@@ -2,7 +2,7 @@
 
 from amicus.analysis.agreement import Level, Levels, Statistic
 from amicus.app.terminal import number, say, show_table
-from amicus.eval_runs.agreeing import Agreement, Report
+from amicus.eval_runs.agreement.report import Agreement, Report
 
 
 def show_agreement(report: Report) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from amicus.analysis.agreement import system_means
 from amicus.errors import InputError, needs_extra
-from amicus.eval_runs.agreeing import Agreement, Report
+from amicus.eval_runs.agreement.report import Agreement, Report
 
 try:
     from matplotlib.figure import Figure

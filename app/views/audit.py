@@ -4,7 +4,7 @@ import shlex
 
 from amicus.app.terminal import number, say, show_table
 from amicus.app.views.footer import show_causes, show_usage
-from amicus.eval_runs.audit import Audit, Shift
+from amicus.eval_runs.audit.checks import Audit, Shift
 
 _UNITS = {"length": "length (doubled)"}
 

@@ -2,7 +2,7 @@
 
 from amicus.app.terminal import number, say, show_table
 from amicus.app.views.summary import span
-from amicus.eval_runs.diff import Diff
+from amicus.eval_runs.reports.diff import Diff
 
 _PAIRED = {"id": "by id", "input": "by input", "id_alone": "by id alone"}
 _LEFT_OUT = {

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from amicus.app.terminal import number, say, show_table
-from amicus.eval_runs.exam import Exam, ReportCard, Result
+from amicus.eval_runs.exam.sitting import Exam, ReportCard, Result
 from amicus.verdict import Usage
 
 _FEW_PAIRS = 20

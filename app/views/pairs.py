@@ -4,7 +4,7 @@ import shlex
 
 from amicus.app.terminal import interval, number, say, show_table
 from amicus.app.views.footer import show_causes, show_usage
-from amicus.eval_runs.pair_summary import PairSummary
+from amicus.eval_runs.reports.pair_summary import PairSummary
 
 
 def show_pairs(summary: PairSummary) -> None:

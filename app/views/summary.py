@@ -6,8 +6,8 @@ from datetime import timedelta
 from amicus.app.terminal import number, say, show_table
 from amicus.app.views.footer import show_causes, show_usage
 from amicus.eval_runs.estimate import Estimate
-from amicus.eval_runs.run import Run
-from amicus.eval_runs.summary import Corrected, Mean, Summary
+from amicus.eval_runs.reports.summary import Corrected, Mean, Summary
+from amicus.eval_runs.store.run import Run
 
 _FEW_ITEMS = 10
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.tree import Tree
 
 from amicus.app.terminal import out, plain, say
-from amicus.eval_runs.run import Run
+from amicus.eval_runs.store.run import Run
 from amicus.events import Decided, Event, Prompted, Replied, Retried, ToolAnswered, ToolCalled, Waited
 from amicus.verdict import Verdict
 

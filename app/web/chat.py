@@ -14,8 +14,8 @@ from starlette.routing import Route
 from amicus.app.web.bodies import body_of
 from amicus.app.web.runs import run_of
 from amicus.errors import AmicusError
-from amicus.eval_runs.run import Run
-from amicus.eval_runs.session import Session, judge_of
+from amicus.eval_runs.chat.session import Session, judge_of
+from amicus.eval_runs.store.run import Run
 from amicus.events import Event, Retried, Streamed, ToolAnswered, ToolCalled, Waited
 
 

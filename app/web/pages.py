@@ -11,9 +11,10 @@ from starlette.routing import Route
 
 from amicus.app.web.runs import run_of
 from amicus.errors import InputError, invalid
-from amicus.eval_runs import browsing, overview
-from amicus.eval_runs.diff import diff_runs
-from amicus.eval_runs.run import Run
+from amicus.eval_runs.reports import overview
+from amicus.eval_runs.reports.diff import diff_runs
+from amicus.eval_runs.store import browsing
+from amicus.eval_runs.store.run import Run
 
 
 def _json(value: object) -> Response:

@@ -7,8 +7,9 @@ from importlib.resources import files
 
 from pydantic_core import to_json
 
-from amicus.eval_runs import browsing, overview
-from amicus.eval_runs.run import Run
+from amicus.eval_runs.reports import overview
+from amicus.eval_runs.store import browsing
+from amicus.eval_runs.store.run import Run
 
 _IMPORT = re.compile(r'(?<=from ")\./([\w-]+\.js)(?=";)')
 _PAGE = """<!doctype html>

@@ -8,8 +8,8 @@ from starlette.routing import Route
 from amicus.app.web.bodies import body_of
 from amicus.app.web.runs import run_of
 from amicus.errors import InputError
-from amicus.eval_runs.browsing import detail
-from amicus.eval_runs.reviews import Review, queue, save_review
+from amicus.eval_runs.review.reviews import Review, queue, save_review
+from amicus.eval_runs.store.browsing import detail
 
 
 def _queue(request: Request) -> Response:

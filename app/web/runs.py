@@ -3,8 +3,8 @@
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from amicus.eval_runs.browsing import run_folders
-from amicus.eval_runs.run import Run
+from amicus.eval_runs.store.browsing import run_folders
+from amicus.eval_runs.store.run import Run
 
 
 def run_of(request: Request, parameter: str = "run") -> Run:

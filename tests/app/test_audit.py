@@ -5,7 +5,7 @@ from random import Random
 import pytest
 from support.endpoint import output_of, text_of
 
-from amicus.eval_runs.audit import draw_sample, with_alterations
+from amicus.eval_runs.audit.checks import draw_sample, with_alterations
 
 ROWS = [
     {

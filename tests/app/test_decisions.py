@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from support.endpoint import output_of
 
-from amicus.eval_runs.run import Run
-from amicus.eval_runs.summary import summarise
+from amicus.eval_runs.reports.summary import summarise
+from amicus.eval_runs.store.run import Run
 
 
 def rows(grades, prefix="q"):

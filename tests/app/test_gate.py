@@ -5,8 +5,8 @@ import pytest
 from markdown_it import MarkdownIt
 from support.endpoint import output_of
 
-from amicus.eval_runs.gate_files import to_junit, to_markdown
-from amicus.eval_runs.gating import Check
+from amicus.eval_runs.reports.gate import Check
+from amicus.eval_runs.reports.gate_files import to_junit, to_markdown
 
 FILES = ("--junit", "out/gate.xml", "--markdown", "out/gate.md")
 

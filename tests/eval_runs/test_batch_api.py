@@ -32,7 +32,7 @@ def values(verdicts):
 
 @pytest.fixture
 def endpoint(monkeypatch):
-    monkeypatch.setattr("amicus.eval_runs.batch_routes._FIRST_PAUSE", 0.01)
+    monkeypatch.setattr("amicus.eval_runs.batch_api.routes._FIRST_PAUSE", 0.01)
     server = BatchServer().start()
     server.script = by_number
     yield server
@@ -60,10 +60,10 @@ def test_identical_requests_share_a_line_and_samples_do_not(endpoint, grade):
 
 
 def test_a_round_is_split_at_the_limits(endpoint, grade, monkeypatch):
-    monkeypatch.setattr("amicus.eval_runs.batch_jobs.MOST_REQUESTS", 2)
+    monkeypatch.setattr("amicus.eval_runs.batch_api.jobs.MOST_REQUESTS", 2)
     assert grade() == VALUES
     assert sorted(endpoint.sizes) == [1, 2, 2]
-    monkeypatch.setattr("amicus.eval_runs.batch_jobs.MOST_BYTES", 15_000)
+    monkeypatch.setattr("amicus.eval_runs.batch_api.jobs.MOST_BYTES", 15_000)
     found = grade([{"id": f"long{n}", "output": "a" * n * 4000 + "1"} for n in (1, 2, 4)])
     assert found == {"long1": 1, "long2": 1, "long4": "the item is too long for a batch job"}
     assert endpoint.sizes[3:] == [1, 1]

@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 from support.endpoint import call, has_results, output_of
 
-from amicus.eval_runs.store import Store
+from amicus.eval_runs.store.database import Store
 
 ROWS = [{"id": f"i{n}", "input": "Source.", "output": str(n)} for n in range(4)]
 

@@ -1,0 +1,1 @@
+"""Rate limits and the budget, which every request passes."""

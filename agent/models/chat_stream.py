@@ -1,0 +1,74 @@
+"""Joins a streamed completion into the body that the same request would get without a stream."""
+
+import json
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+import httpx2
+
+from amicus.agent.models.faults import Fault, Kind, classify
+
+_WHOLE = ("role", "id", "type", "name")
+
+
+async def read_stream(response: httpx2.Response, on_text: Callable[[str], None]) -> bytes:
+    try:
+        if "event-stream" not in response.headers.get("content-type", ""):
+            return await response.aread()
+        return await _join(response, on_text)
+    except httpx2.HTTPError as error:
+        raise Fault(Kind.TRANSIENT, f"the reply broke off ({type(error).__name__})") from None
+
+
+async def _join(response: httpx2.Response, on_text: Callable[[str], None]) -> bytes:
+    body: dict[str, Any] = {}
+    message: dict[str, Any] = {}
+    calls: dict[object, dict[str, Any]] = {}
+    tokens: list[object] = []
+    finish = None
+    async for data in _events(response):
+        if data == "[DONE]":
+            finish = finish or "stop"
+            break
+        try:
+            chunk = json.loads(data)
+            choice = (chunk.get("choices") or [{}])[0]
+            if chunk.get("error") or choice.get("error"):
+                raise classify(200, json.dumps(chunk if chunk.get("error") else choice), response.headers)
+            delta = choice.get("delta") or {}
+            for call in delta.pop("tool_calls", None) or []:
+                # Some servers send each call whole, with no index.
+                _extend(calls.setdefault(call.pop("index", len(calls)), {}), call)
+            _extend(message, delta)
+            tokens += (choice.get("logprobs") or {}).get("content") or []
+        except (ValueError, AttributeError, LookupError, TypeError):
+            raise classify(200, data, response.headers) from None
+        body |= {key: value for key, value in chunk.items() if value}
+        finish = choice.get("finish_reason") or finish
+        if isinstance(text := delta.get("content"), str):
+            on_text(text)
+    if not finish:
+        raise Fault(Kind.TRANSIENT, "the reply broke off")
+    message["tool_calls"] = [{"id": "", **call} for call in calls.values()]
+    choice = {"message": message, "finish_reason": finish, "logprobs": {"content": tokens}}
+    return json.dumps(body | {"choices": [choice]}).encode()
+
+
+async def _events(response: httpx2.Response) -> AsyncIterator[str]:
+    """Lines are split as bytes, because as text they would also end at a U+2028 inside a string."""
+    rest = b""
+    async for received in response.aiter_bytes():
+        *lines, rest = (rest + received).split(b"\n")
+        for line in lines:
+            if line.startswith(b"data:") and (data := line[5:].strip()):
+                yield data.decode(errors="replace")
+
+
+def _extend(whole: dict[str, Any], delta: dict[str, Any]) -> None:
+    for key, piece in delta.items():
+        if isinstance(piece, dict):
+            _extend(whole.setdefault(key, {}), piece)
+        elif isinstance(piece, str | list) and key in whole and key not in _WHOLE:
+            whole[key] += piece
+        elif piece:
+            whole[key] = piece

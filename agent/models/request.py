@@ -1,0 +1,53 @@
+"""One turn of a judge, whatever model or server will answer it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from amicus.agent.replies.form import Form
+from amicus.agent.replies.text_calls import as_text
+from amicus.item import digest
+
+
+@dataclass(frozen=True)
+class Request:
+    """`tools` are OpenAI function definitions. `form` is None where the reply is free text.
+
+    `draw` tells apart requests that must not share a reply, such as samples. `repair` marks a
+    request that follows a reply that could not be read. With `prose` the reply may follow the form,
+    and need not. `on_text` asks for a stream, and gets its pieces.
+    """
+
+    messages: Sequence[BaseMessage]
+    form: Form | None = None
+    tools: Sequence[dict[str, Any]] = ()
+    may_call: bool = True
+    temperature: float = 0
+    reply_tokens: int = 512
+    more_room: bool = False
+    repair: bool = False
+    logprobs: bool = True
+    draw: str = ""
+    prose: bool = False
+    on_text: Callable[[str], None] | None = None
+
+    @property
+    def callable_tools(self) -> list[str]:
+        return [tool["function"]["name"] for tool in self.tools] if self.may_call else []
+
+    @property
+    def consulted(self) -> set[str]:
+        turns = (message for message in self.messages if isinstance(message, AIMessage))
+        return {call["name"] for turn in turns for call in turn.tool_calls}
+
+    @cached_property
+    def texts(self) -> list[tuple[str, str]]:
+        return [(message.type, as_text(message)) for message in self.messages]
+
+    def key(self, judge: str) -> str:
+        """Names what is asked, not how it goes over the wire, which changes as quirks are learned."""
+        options = self.may_call, self.temperature, self.reply_tokens, self.more_room, self.logprobs, self.draw
+        return digest(judge, self.texts, self.tools, self.form and self.form.template, options)

@@ -1,0 +1,103 @@
+"""Sends a request until it is answered: through the turnstile, with bounded retries."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+
+from amicus.agent.limits.turnstile import Demand, Outcome, Turnstile
+from amicus.agent.models.backend import Backend
+from amicus.agent.models.faults import Fault, Kind
+from amicus.agent.models.request import Request
+from amicus.agent.models.tokens import count_prompt, was_cut
+from amicus.agent.trace import Trace
+from amicus.errors import AmicusError, InputError, RunStopped, Unscorable
+from amicus.events import Reply, Retried, Waited
+
+_TRIES = {Kind.TRANSIENT: 6, Kind.UNREACHABLE: 5, Kind.TIMEOUT: 3, Kind.THROTTLED: 12}
+_FIRST_DELAY = 0.5
+_LONGEST_RETRY_AFTER = 600
+_FAILURES_THAT_STOP = 5
+
+
+class Sender:
+    def __init__(self, backend: Backend, turnstile: Turnstile, timeout: float | None) -> None:
+        self._backend, self._turnstile, self._timeout = backend, turnstile, timeout
+        self._answered = 0
+        self._failed_in_a_row = 0
+
+    async def send(self, request: Request, trace: Trace) -> Reply:
+        failures: Counter[Kind] = Counter()
+        answered_before = self._answered
+        while True:
+            try:
+                return await self._attempt(request, trace, retrying=bool(failures))
+            except Fault as raised:
+                fault = raised
+            delay = 0.0
+            if not self._backend.adapt(fault, trace.notices):
+                failures[fault.kind] += 1
+                if failures[fault.kind] >= _TRIES.get(fault.kind, 1):
+                    raise self._give_up(fault, others_answered=self._answered > answered_before)
+                backoff = _FIRST_DELAY * min(2 ** (failures[fault.kind] - 1), 8) * random.uniform(0.5, 1)
+                delay = backoff if fault.retry_after is None else fault.retry_after
+            trace.emit(Retried(cause=fault.cause, seconds=delay))
+            await asyncio.sleep(delay)
+
+    async def _attempt(self, request: Request, trace: Trace, retrying: bool) -> Reply:
+        backend, began, size = self._backend, time.monotonic(), count_prompt(request)
+        continuing = retrying or bool(request.draw) or len(request.messages) > 2
+        demand = Demand(*size, backend.reply_room(request), backend.provider.room_rule, continuing)
+        ticket, outcome = await self._turnstile.enter(demand), Outcome()
+        try:
+            if (waited := time.monotonic() - began) > 0.05:
+                trace.emit(Waited(seconds=waited))
+            reply = await self._in_time(request)
+            outcome = Outcome(reply.usage, headers=dict(backend.headers))
+        except Fault as fault:
+            if (fault.retry_after or 0) > _LONGEST_RETRY_AFTER:
+                fault.kind, fault.cause = (
+                    Kind.SPENT,
+                    f"{fault}; it asks for a wait of {fault.retry_after:,.0f} s",
+                )
+            outcome = Outcome(fault=fault.kind, retry_after=fault.retry_after)
+            raise
+        finally:
+            await self._turnstile.leave(ticket, outcome)
+        self._answered += 1
+        self._failed_in_a_row = 0
+        trace.spent.append(reply.usage)
+        if backend.url and was_cut(size.likely, read := reply.usage.input_tokens):
+            raise Unscorable(
+                f"the item is too long for the judge's context: the server cut about {size.likely:,} tokens "
+                f"to {read:,}; raise its context size"
+            )
+        return reply
+
+    async def _in_time(self, request: Request) -> Reply:
+        sent = self._backend.parameters(request)
+        try:
+            # The client's own timeout is for each read, so a trickling reply would outlive it.
+            async with asyncio.timeout(self._timeout):
+                return await self._backend.send(request)
+        except TimeoutError:
+            raise Fault(Kind.TIMEOUT, f"the request timed out after {self._timeout:g} s") from None
+        except Fault as fault:
+            fault.sent = sent
+            raise
+
+    def _give_up(self, fault: Fault, others_answered: bool) -> AmicusError:
+        """Decides whether the fault is this item's or the run's."""
+        named = f"{self._backend.identity}: {fault}"
+        if fault.kind is Kind.SETUP:
+            return InputError(named)
+        if fault.kind is Kind.SPENT or (
+            fault.kind in (Kind.UNREACHABLE, Kind.THROTTLED) and not others_answered
+        ):
+            return RunStopped(named)
+        if fault.kind is not Kind.ITEM and not (fault.kind is Kind.UNKNOWN and self._answered):
+            self._failed_in_a_row += not others_answered
+            if self._failed_in_a_row >= _FAILURES_THAT_STOP:
+                self._failed_in_a_row = 0
+                return RunStopped(f"{named}. So did the {_FAILURES_THAT_STOP - 1} items before.")
+        return Unscorable(fault.cause)

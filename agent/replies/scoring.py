@@ -1,0 +1,66 @@
+"""Turns replies into scores: by token probabilities, else by samples, else as stated."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+from amicus.agent.replies.form import Form, Slot
+from amicus.agent.replies.reading import Unreadable, read
+from amicus.events import Reply
+from amicus.verdict import Score
+
+
+def read_scores(reply: Reply, form: Form) -> dict[str, Score]:
+    statements = read(reply.text, form)
+    scores = {}
+    for slot in form.slots:
+        statement = statements[slot.name]
+        stated = slot.scale.value(statement.written)
+        assert stated is not None
+        if reply.cut_short and statement.end == len(reply.text) and _could_go_on(statement.written, slot):
+            raise Unreadable("it breaks off inside a score")
+        odds = reply.odds.get(slot.name, {})
+        scores[slot.name] = Score(
+            value=sum(slot.scale.points[label] * share for label, share in odds.items()) if odds else stated,
+            method="logprobs" if odds else "single",
+            reason=statement.reason or "",
+            label=_label(slot, stated),
+            distribution=odds,
+        )
+    return scores
+
+
+def is_readable(reply: Reply, form: Form) -> bool:
+    with contextlib.suppress(Unreadable):
+        return bool(read_scores(reply, form))
+    return False
+
+
+def with_samples(first: dict[str, Score], replies: Sequence[Reply], form: Form) -> dict[str, Score]:
+    """Replaces each stated score by the mean of the samples that can be read."""
+    samples = [first, *(read_scores(reply, form) for reply in replies if is_readable(reply, form))]
+    scores = dict(first)
+    for slot in form.slots:
+        if first[slot.name].method == "single" and len(samples) > 1:
+            drawn = [sample[slot.name] for sample in samples]
+            mean = fmean(score.value for score in drawn)
+            counts = Counter(slot.scale.nearest(score.value) for score in drawn)
+            scores[slot.name] = Score(
+                value=mean,
+                method="samples",
+                reason=min(drawn, key=lambda score: abs(score.value - mean)).reason,
+                label=_label(slot, slot.scale.points[counts.most_common(1)[0][0]]),
+                distribution={
+                    label: counts[label] / len(drawn) for label in slot.scale.points if counts[label]
+                },
+            )
+    return scores
+
+
+def _label(slot: Slot, value: float) -> str | None:
+    return None if slot.scale.kind == "numeric" else slot.scale.nearest(value)
+
+
+def _could_go_on(written: str, slot: Slot) -> bool:
+    return sum(spelling.startswith(written.lower()) for spelling in slot.scale.spellings) > 1

@@ -1,0 +1,1 @@
+"""A judge against people: measuring it, fitting it and choosing its mode."""

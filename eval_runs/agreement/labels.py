@@ -1,0 +1,145 @@
+"""Scores beside people's labels, read from a table of any shape."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from amicus.errors import InputError, unknown
+from amicus.eval_runs.items.reading import records
+from amicus.scale import Scale
+
+PASS_FAIL = Scale.model_validate("pass/fail")
+_GAPS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_ABSENT = object()
+# Beyond this, sums of squares overflow.
+_LARGEST = 1e100
+
+
+@dataclass(slots=True)
+class Labelled:
+    """One item on one criterion. `tools` holds other evaluators' values."""
+
+    id: str
+    score: float | None
+    human: float | None
+    group: str | None = None
+    system: str | None = None
+    ratings: Sequence[float | None] = ()
+    tools: Mapping[str, float] = field(default_factory=dict)
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        # A mean written as 4.6667 would break true ties between systems, so the exact one replaces it.
+        given = [rating for rating in self.ratings if rating is not None]
+        if given and self.human is not None and abs(self.human - fmean(given)) < 1e-4:
+            self.human = fmean(given)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Names of columns, or dotted paths into nested rows."""
+
+    score: str
+    human: str
+    group: str | None = None
+    system: str | None = None
+    ratings: str | None = None
+    beside: Sequence[str] = ()
+
+
+def to_number(cell: object, scale: Scale | None, where: str) -> float | None:
+    """A label's value or a number, on the scale or off it. None for a gap."""
+    text = str(cell).strip().lower()
+    if scale and text in scale.spellings:
+        return scale.value(text)
+    if text.isalpha() and text in PASS_FAIL.spellings:
+        return PASS_FAIL.value(text)
+    if cell is _ABSENT or text in _GAPS:
+        return None
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        number = math.inf
+    if not abs(number) < _LARGEST:
+        raise InputError(
+            f"{where}: {str(cell)[:60]!r} is not a number or a known label. "
+            "If it is a label, list the labels from worst to best, as in --human-scale bad,fair,good "
+            "(for the scores of a table, --scale)."
+        )
+    return number
+
+
+def read_table(
+    path: Path, columns: Columns, scale: Scale | None, human_scale: Scale | None
+) -> list[Labelled]:
+    named = columns.score, columns.human, columns.group, columns.system, columns.ratings, *columns.beside
+    unseen = [name for name in named if name]
+    # In Amicus's own item format, `ratings` mirrors `human`.
+    ratings = columns.ratings or f"ratings{columns.human.removeprefix('human')}"
+    rows: list[Labelled] = []
+    known: set[str] = set()
+    for where, record in records(path):
+        if not isinstance(record, Mapping):
+            raise InputError(f"{where}: a row must be an object with named fields.")
+        unseen = [name for name in unseen if _cell(record, name) is _ABSENT]
+        if unseen and len(rows) < 100:
+            known.update(_paths(record))
+        beside = {name: _number(record, name, None, where) for name in columns.beside}
+        row = Labelled(
+            id=_name(record, "id") or str(len(rows) + 1),
+            score=_number(record, columns.score, scale, where),
+            human=_number(record, columns.human, human_scale or scale, where),
+            group=_name(record, columns.group or "group"),
+            system=_name(record, columns.system or "system"),
+            ratings=_ratings(_cell(record, ratings), human_scale or scale, f"{where}, column '{ratings}'"),
+            tools={name: value for name, value in beside.items() if value is not None},
+        )
+        rows.append(row)
+    if not rows:
+        raise InputError(f"{path} has no rows.")
+    if unseen:
+        raise InputError(f"{path}: {unknown('column', unseen[0], known)}")
+    return rows
+
+
+def _cell(record: object, path: str) -> object:
+    """Names may hold dots themselves, as in `scores.gpt-3.5.fluency`."""
+    if not isinstance(record, Mapping):
+        return _ABSENT
+    if path in record:
+        return record[path]
+    dot = -1
+    while (dot := path.find(".", dot + 1)) >= 0:
+        if path[:dot] in record and (found := _cell(record[path[:dot]], path[dot + 1 :])) is not _ABSENT:
+            return found
+    return _ABSENT
+
+
+def _paths(record: Mapping[Any, Any]) -> Iterator[str]:
+    for name, value in record.items():
+        if isinstance(value, Mapping):
+            yield from (f"{name}.{path}" for path in _paths(value))
+        else:
+            yield str(name)
+
+
+def _number(record: object, column: str, scale: Scale | None, where: str) -> float | None:
+    return to_number(_cell(record, column), scale, f"{where}, column '{column}'")
+
+
+def _name(record: object, column: str) -> str | None:
+    cell = _cell(record, column)
+    return None if cell in (_ABSENT, None, "") else str(cell)
+
+
+def _ratings(cell: object, scale: Scale | None, where: str) -> list[float | None]:
+    if isinstance(cell, str) and cell.startswith("["):
+        try:
+            cell = json.loads(cell)
+        except ValueError:
+            raise InputError(f"{where}: write the ratings as a list, such as [4, 5, 4].") from None
+    return [to_number(rating, scale, where) for rating in cell] if isinstance(cell, list) else []

@@ -1,0 +1,1 @@
+"""A run through OpenAI's Batch API. Start reading at `runner.py`."""

@@ -1,0 +1,1 @@
+"""A run on a Ray cluster. Start reading at `driver.py`."""

@@ -1,0 +1,115 @@
+"""The driver's end of one worker: it stores the worker's events and holds its tickets at the turnstile."""
+
+import asyncio
+import itertools
+from dataclasses import replace
+from typing import Any
+
+import ray
+from ray.exceptions import OutOfMemoryError, RayActorError
+
+from amicus._loop import gather
+from amicus.agent.limits.turnstile import Outcome, Turnstile
+from amicus.agent.notices import Notices
+from amicus.agent.trace import Trace
+from amicus.eval_runs.cluster import mail
+from amicus.item import Item
+from amicus.verdict import Verdict
+
+
+class WorkerLost(Exception):
+    """The worker died. The item's trace holds all that it had finished."""
+
+
+class Link:
+    def __init__(self, worker: Any, turnstile: Turnstile) -> None:
+        self._worker, self._turnstile = worker, turnstile
+        self._outbox: mail.Outbox[mail.ToWorker] = mail.Outbox()
+        self._numbers = itertools.count()
+        self._jobs: dict[int, tuple[Trace, asyncio.Future[Verdict]]] = {}
+        self._waiting: dict[int, asyncio.Task[None]] = {}
+        self._tickets: dict[int, int] = {}
+        self._notices = Notices()
+        self._serving = asyncio.create_task(self._serve())
+
+    @property
+    def alive(self) -> bool:
+        return not self._serving.done()
+
+    async def grade(self, item: Item, plan: str, trace: Trace) -> Verdict:
+        job, verdict = next(self._numbers), asyncio.get_running_loop().create_future()
+        self._jobs[job], self._notices = (trace, verdict), trace.notices
+        self._outbox.put(mail.Grade(job, item, plan, replace(trace, sink=None, notices=Notices())))
+        try:
+            await asyncio.wait([verdict, self._serving], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            self._outbox.put(mail.Cancel(job))
+            raise
+        finally:
+            del self._jobs[job]
+        if not verdict.done():
+            # A fault on this side, such as a full disk, must stop the run.
+            self._serving.result()
+            raise WorkerLost
+        result: Verdict = verdict.result()
+        return result
+
+    async def close(self) -> None:
+        self._serving.cancel()
+        await asyncio.gather(self._serving, return_exceptions=True)
+
+    async def _serve(self) -> None:
+        try:
+            await gather([self._send(), self._receive()])
+        except (RayActorError, OutOfMemoryError):
+            pass
+        finally:
+            # One that is only out of reach must not go on sending once its tickets are given back.
+            ray.kill(self._worker)
+            for request in [*self._waiting, *self._tickets]:
+                await self._leave(request, Outcome())
+
+    async def _send(self) -> None:
+        while True:
+            await self._worker.deliver.remote(await self._outbox.take())
+
+    async def _receive(self) -> None:
+        while True:
+            for message in await self._worker.collect.remote():
+                await self._handle(message)
+
+    async def _handle(self, message: mail.ToDriver) -> None:
+        match message:
+            case mail.Enter():
+                self._waiting[message.request] = asyncio.create_task(self._enter(message))
+            case mail.Leave(request, outcome):
+                await self._leave(request, outcome)
+            case mail.Notice(text, topic):
+                self._notices.say(text, topic)
+            case mail.Record(job, event) if job in self._jobs:
+                trace, _ = self._jobs[job]
+                # Not `emit`, which would overwrite the thread that the worker gave the event.
+                if trace.sink:
+                    trace.sink(event)
+                trace.remember([event])
+            case mail.Finish(job, result) if job in self._jobs:
+                _, verdict = self._jobs[job]
+                if isinstance(result, Exception):
+                    verdict.set_exception(result)
+                else:
+                    verdict.set_result(result)
+
+    async def _enter(self, asked: mail.Enter) -> None:
+        refusal = None
+        try:
+            self._tickets[asked.request] = await self._turnstile.enter(asked.demand)
+        except Exception as error:
+            refusal = error
+        self._waiting.pop(asked.request, None)
+        self._outbox.put(mail.Admit(asked.request, refusal))
+
+    async def _leave(self, request: int, outcome: Outcome) -> None:
+        if waiting := self._waiting.pop(request, None):
+            waiting.cancel()
+        elif request in self._tickets:
+            await self._turnstile.leave(self._tickets.pop(request), outcome)

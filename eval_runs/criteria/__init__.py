@@ -1,0 +1,1 @@
+"""Drafting and checking a rubric with the judge."""

@@ -1,0 +1,1 @@
+"""The exam of candidate judges."""

@@ -1,0 +1,146 @@
+"""Builds the exam's pairs from the user's rows."""
+
+import heapq
+import itertools
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from amicus.analysis.exam import Floats, easy_and_hard, win_rates
+from amicus.errors import InputError
+from amicus.eval_runs.items.reading import Source, named_records, to_row
+from amicus.item import Item, Row, digest
+from amicus.pair import Pair
+
+# No other field is read from a row, so labels cannot reach the exam.
+_SHARED = {"input", "context", "reference", "group"}
+_READ = _SHARED | {"id", "output", "output_a", "output_b", "system", "system_a", "system_b"}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`pointwise` says that the rows were single items, so that judges score each answer alone."""
+
+    pairs: list[Pair]
+    pointwise: bool
+
+
+@dataclass(frozen=True)
+class Questions:
+    """In `pertinence`, `a` is right. `easy_from` says whether easy pairs were found or made."""
+
+    pertinence: list[Pair]
+    easy: list[Pair]
+    hard: list[Pair]
+    easy_from: str
+
+
+def draw(source: Source, size: int) -> Sample:
+    """Drawn by a hash of the text, so a larger sample holds a smaller one and can resume its runs."""
+    pairs, groups = list[Pair](), defaultdict[str, list[Item]](list)
+    for number, (where, record) in enumerate(named_records(source), 1):
+        fields = dict(record) if isinstance(record, Row) else record
+        if isinstance(fields, Mapping):
+            fields = {name: value for name, value in fields.items() if name in _READ}
+        if pairs or (not groups and isinstance(fields, dict) and fields.keys() & {"output_a", "output_b"}):
+            row = to_row(fields, Pair, where, number)
+            pairs.append(_pair(row, row.output_a, row.output_b, row.system_a, row.system_b))
+        else:
+            item = to_row(fields, Item, where, number)
+            groups[item.group_key].append(item)
+    found = pairs or itertools.chain(_within(groups), _across(groups))
+    distinct = (pair for pair in found if pair.output_a != pair.output_b)
+    drawn = heapq.nsmallest(size, {pair.id: pair for pair in distinct}.values(), key=lambda p: p.id or "")
+    if not drawn:
+        raise InputError("The exam needs rows with at least two different outputs to compare.")
+    return Sample(drawn, pointwise=not pairs)
+
+
+def questions(pairs: Sequence[Pair], won: Floats) -> Questions:
+    """`won` is the share of the candidates' votes for `a`. It stands in for knowing the strong systems."""
+    rates = win_rates([(pair.system_a, pair.system_b) for pair in pairs], won)
+    gaps = {
+        index: rates[pair.system_a] - rates[pair.system_b]
+        for index, pair in enumerate(pairs)
+        if pair.system_a in rates and pair.system_b in rates
+    }
+    # Each pair with its stronger answer first.
+    ranked = [
+        _pair(p, p.output_a, p.output_b)
+        if (gaps.get(index) or won[index] - 0.5) >= 0 or apart(p)
+        else _pair(p, p.output_b, p.output_a)
+        for index, p in enumerate(pairs)
+    ]
+    pertinence = list(_off_the_point(ranked, [apart(pair) for pair in pairs]))
+    if split := easy_and_hard({index: abs(gap) for index, gap in gaps.items()}):
+        easy, hard = ([pairs[index] for index in indices] for indices in split)
+        return Questions(pertinence, easy, hard, "systems")
+    damaged = [_pair(pair, pair.output_a, _damage(pair.output_a)) for pair in ranked]
+    return Questions(pertinence, [p for p in damaged if p.output_a != p.output_b], list(pairs), "damage")
+
+
+def sides(pair: Pair) -> tuple[Item, Item]:
+    """The two answers as items, each with its own input."""
+    shared = pair.model_dump(include=_SHARED)
+    other = (pair.model_extra or {}).get("other", shared)
+    return Item(**shared, output=pair.output_a), Item(**other, output=pair.output_b)
+
+
+def apart(pair: Pair) -> bool:
+    """Whether the answers are to different inputs, which only scores can compare."""
+    return "other" in (pair.model_extra or {})
+
+
+def _pair(row: Row, a: str, b: str, system_a: str | None = None, system_b: str | None = None) -> Pair:
+    pair = Pair(
+        **row.model_dump(include=_SHARED), output_a=a, output_b=b, system_a=system_a, system_b=system_b
+    )
+    return pair.model_copy(update={"id": pair.fingerprint()[:12]})
+
+
+def _within(groups: Mapping[str, Sequence[Item]]) -> Iterator[Pair]:
+    """Neighbours in a shuffled group: all its pairs would grow with the square of its size."""
+    for items in groups.values():
+        for a, b in itertools.pairwise(sorted(items, key=Item.fingerprint)):
+            yield _joined(a, b)
+
+
+def _across(groups: Mapping[str, Sequence[Item]]) -> Iterator[Pair]:
+    """Items that are alone in their groups, two by two."""
+    alone = sorted((items[0] for items in groups.values() if len(items) == 1), key=Item.fingerprint)
+    return map(_joined, alone[::2], alone[1::2])
+
+
+def _joined(a: Item, b: Item) -> Pair:
+    pair = _pair(a, a.output, b.output, a.system, b.system)
+    same = (a.input, a.context, a.reference) == (b.input, b.context, b.reference)
+    return pair if same else pair.model_copy(update={"other": b.model_dump(include=_SHARED)})
+
+
+def _off_the_point(ranked: Sequence[Pair], only_a: Sequence[bool]) -> Iterator[Pair]:
+    """The weaker answer to each input, against the stronger answer to the most similar other input."""
+    asked = ["\n".join([pair.input_text, *pair.texts("context")]).casefold().strip() for pair in ranked]
+    words = [set(re.findall(r"\w+", text)) for text in asked]
+    counts = Counter(word for bag in words for word in bag)
+    rarity = {word: math.log(1 + len(words) / count) for word, count in counts.items()}
+    sizes = [math.sqrt(math.fsum(rarity[word] for word in bag)) or 1 for bag in words]
+    for index, pair in enumerate(ranked):
+        likeness = {
+            n: math.fsum(rarity[word] for word in words[index] & words[n]) / sizes[n]
+            for n, other in enumerate(ranked)
+            if asked[n] != asked[index]
+            and other.group_key != pair.group_key
+            and other.output_a not in (pair.output_a, pair.output_b)
+        }
+        if asked[index] and likeness:
+            nearest = ranked[max(likeness, key=likeness.__getitem__)]
+            yield _pair(pair, pair.output_a if only_a[index] else pair.output_b, nearest.output_a)
+
+
+def _damage(text: str) -> str:
+    """Half of the words, in no order. A text of few words, or in a script without spaces, loses letters."""
+    parts, between = (words, " ") if len(words := text.split()) > 3 else (list(text), "")
+    order = sorted(range(len(parts)), key=lambda index: digest(text, index))
+    return between.join(parts[index] for index in order[: len(parts) // 2])

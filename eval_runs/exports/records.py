@@ -1,0 +1,77 @@
+"""Writes a run out, one line or row per item in input order."""
+
+import csv
+import json
+from collections.abc import Collection, Iterator
+from typing import Any, TextIO
+
+from amicus.eval_runs.review.reviews import Review, by_item, mean_scores, reviews_of
+from amicus.eval_runs.store.run import Run
+
+_CARRIED = {"system", "system_a", "system_b", "systems", "group", "human", "ratings"}
+
+
+def records(run: Run) -> Iterator[dict[str, Any]]:
+    """Each verdict with its item's labels and own fields. One named like ours gets the prefix `item.`."""
+    reviews = by_item(reviews_of(run))
+    for item, verdict in run:
+        record = verdict.model_dump(mode="json")
+        if run.manifest.kind == "compare":
+            del record["scores"], record["weighted"]
+            record = {"id": verdict.id, "status": verdict.status, "winner": None, "p_a": None} | record
+        if reviews:
+            record |= _reviewed(reviews.get(verdict.id, []))
+        own = item.model_dump(mode="json", include=_CARRIED, exclude_defaults=True) | (item.model_extra or {})
+        yield record | {f"item.{name}" if name in record else name: value for name, value in own.items()}
+
+
+def _reviewed(reviews: list[Review]) -> dict[str, Any]:
+    each = [review.model_dump(mode="json", exclude={"item"}) for review in reviews]
+    return {"reviewed": mean_scores(reviews), "reviews": each}
+
+
+def write_jsonl(run: Run, file: TextIO) -> None:
+    for record in records(run):
+        file.write(json.dumps(record, ensure_ascii=False) + "\n")
+
+
+def table_rows(run: Run) -> Iterator[dict[str, Any]]:
+    criteria = run.manifest.rubric.by_name if run.manifest.kind == "score" else {}
+    return (flat(record, criteria) for record in records(run))
+
+
+def flat(record: dict[str, Any], criteria: Collection[str]) -> dict[str, Any]:
+    """A criterion's value under its own name, and the rest under dotted names. Uses the record up."""
+    scores, evidence = record.pop("scores") if criteria else {}, record.pop("evidence")
+    row = {name: record.pop(name) for name in ("id", "status")}
+    for name in criteria:
+        score = scores.get(name, {})
+        row[f"score.{name}" if name in row or name in record else name] = score.get("value")
+        row |= {f"{name}.{part}": score.get(part) for part in ("method", "reason")}
+    row |= {
+        ".".join(filter(None, ["evidence", entry["tool"], entry.get("side")])): entry["value"]
+        for entry in evidence
+        if not entry["arguments"]
+    }
+    for name, value in record.items():
+        if name in ("usage", "human", "reviewed") and isinstance(value, dict):
+            row |= {f"{name}.{part}": entry for part, entry in value.items()}
+        else:
+            row[name] = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
+    return row
+
+
+def columns(run: Run) -> list[str]:
+    return list(dict.fromkeys(name for row in table_rows(run) for name in row))
+
+
+def _not_a_formula(value: object) -> object:
+    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
+    risky = isinstance(value, str) and (value.lstrip()[:1] in tuple("=+-@") or value[:1] in ("\t", "\r"))
+    return f"'{value}" if risky else value
+
+
+def write_csv(run: Run, file: TextIO) -> None:
+    names, writer = columns(run), csv.writer(file)
+    writer.writerow(map(_not_a_formula, names))
+    writer.writerows([_not_a_formula(row.get(name)) for name in names] for row in table_rows(run))

@@ -1,0 +1,1 @@
+"""Items and pairs, from files as people save them or from Python."""

@@ -1,0 +1,84 @@
+"""Records from a file of any format, which is told by its content."""
+
+import itertools
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from amicus.errors import InputError
+from amicus.eval_runs.items.decoding import as_text, open_bytes, peek
+from amicus.eval_runs.items.tables import MOST_CHARACTERS, Recognise, text_table, workbook
+
+_WRAPPERS = ("data", "items", "rows", "records", "examples", "samples", "results")
+
+
+def file_records(path: Path, recognise: Recognise) -> Iterator[tuple[str, object]]:
+    name = "standard input" if str(path) == "-" else str(path)
+    try:
+        with open_bytes(path) as file:
+            magic = peek(file, 4)
+            if magic == b"PK\x03\x04":
+                yield from workbook(file, name, recognise)
+            elif magic == b"PAR1":
+                yield from _parquet(file, name)
+            elif magic == b"\xd0\xcf\x11\xe0":
+                raise InputError(f"{name} is an old or encrypted Excel file. Save it as xlsx or CSV.")
+            else:
+                text = as_text(file, name)
+                is_json = (
+                    re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text.read(4096)) or ".json" in path.name.lower()
+                )
+                text.seek(0)
+                yield from _json(text, name) if is_json else text_table(text, name, recognise)
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _parquet(file: IO[bytes], name: str) -> Iterator[tuple[str, object]]:
+    import pyarrow.parquet
+
+    batches = pyarrow.parquet.ParquetFile(file).iter_batches(256)
+    rows = itertools.chain.from_iterable(batch.to_pylist(maps_as_pydicts="lossy") for batch in batches)
+    return ((f"{name}, row {number}", row) for number, row in enumerate(rows, 1))
+
+
+def _json(file: IO[str], name: str) -> Iterator[tuple[str, object]]:
+    """JSON Lines are streamed. One document, or several that span lines, are read whole."""
+    read = iter(lambda: file.readline(MOST_CHARACTERS + 1), "")
+    lines = ((number, line) for number, line in enumerate(read, 1) if line.strip())
+    first = next(lines, None)
+    if first and re.match(r"\s*\{.*\}\s*$", first[1]):
+        for number, line in itertools.chain([first], lines):
+            if len(line) > MOST_CHARACTERS:
+                raise InputError(f"{name}, line {number}: a row may have {MOST_CHARACTERS:,} characters.")
+            yield from _documents(line.lstrip("\ufeff"), name, number)
+    elif first:
+        file.seek(0)
+        yield from _documents(file.read(), name, 1)
+
+
+def _documents(text: str, name: str, line: int) -> Iterator[tuple[str, object]]:
+    decoder, end = json.JSONDecoder(strict=False), 0
+    while found := re.compile(r"\S").search(text, end):
+        start_line = line + text.count("\n", end, found.start())
+        try:
+            value, end = decoder.raw_decode(text, found.start())
+        except (ValueError, RecursionError) as error:
+            at = min(getattr(error, "pos", found.start()), len(text.rstrip()))
+            cause = getattr(error, "msg", "it is nested too deeply, or a number is too long")
+            where = start_line + text.count("\n", found.start(), at)
+            raise InputError(f"{name}, line {where}: not valid JSON ({cause}).") from None
+        line = start_line + text.count("\n", found.start(), end)
+        if isinstance(value, dict) and "output" not in value:
+            lists = [value[key] for key in _WRAPPERS if isinstance(value.get(key), list) and value[key]]
+            value = next((rows for rows in lists if isinstance(rows[0], dict)), value)
+        if isinstance(value, list):
+            yield from ((f"{name}, row {number}", row) for number, row in enumerate(value, 1))
+        else:
+            yield f"{name}, line {start_line}", value

@@ -1,0 +1,82 @@
+"""Reads items from a file or from Python, one at a time, and says where a bad one is."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from amicus.errors import InputError, invalid
+from amicus.eval_runs.items.fields import Fields
+from amicus.eval_runs.items.files import file_records
+from amicus.item import Row
+
+R = TypeVar("R", bound=Row)
+Unmapped = str | Path | Iterable[Row | Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """Items whose columns need naming: `Mapped("items.csv", {"output": "model_reply"})`."""
+
+    source: Unmapped
+    columns: Mapping[str, str]
+
+    @classmethod
+    def by_flags(cls, source: Unmapped, flags: Sequence[str] | None) -> "Mapped":
+        entries = [entry.partition("=") for flag in flags or () for entry in flag.split(",")]
+        if not all(all(entry) for entry in entries):
+            raise InputError("Write --map as FIELD=COLUMN, such as --map output=model_reply.")
+        return cls(source, {field.strip(): column.strip() for field, _, column in entries})
+
+
+Source = Unmapped | Mapped
+
+
+def read_rows(source: Source, kind: type[R]) -> Iterator[tuple[str, R]]:
+    """Each row with its place, for messages. A row without an id gets its number."""
+    for number, (where, record) in enumerate(named_records(source), 1):
+        yield where, to_row(record, kind, where, number)
+
+
+def to_row(record: object, kind: type[R], where: str, number: int = 1) -> R:
+    if not isinstance(record, kind | Mapping):
+        raise InputError(f"{where}: a row must be an object with named fields, not {type(record).__name__}.")
+    try:
+        row = kind.model_validate(record if isinstance(record, kind) else dict(record))
+    except ValidationError as error:
+        problem = invalid(where, error)
+        if isinstance(record, Mapping) and any(detail["type"] == "missing" for detail in error.errors()):
+            problem = InputError(f"{problem}. The row has {', '.join(map(str, record))}; see --map.")
+        raise problem from error
+    return row if row.id else row.model_copy(update={"id": str(number)})
+
+
+def named_records(source: Source) -> Iterator[tuple[str, object]]:
+    """Each row under Amicus's names for its fields, with its place."""
+    mapped = source if isinstance(source, Mapped) else Mapped(source, {})
+    fields, where = Fields(mapped.columns), None
+    for where, record in records(mapped.source, fields):
+        yield where, fields.convert(record, where) if isinstance(record, Mapping) else record
+    if where is None and isinstance(mapped.source, str | Path):
+        raise InputError(f"{mapped.source} has no rows.")
+
+
+def records(source: Unmapped, fields: Fields | None = None) -> Iterator[tuple[str, object]]:
+    """Each row as it was written, unchecked, with its place."""
+    if isinstance(source, str | Path):
+        return file_records(Path(source), (fields or Fields({})).recognise)
+    if isinstance(source, Row | Mapping):
+        raise InputError(
+            "Give a list of items, a data frame or one split of a dataset, and not a single mapping."
+        )
+    rows = _frame_rows(source) if hasattr(source, "itertuples") else source
+    return ((f"Row {number}", record) for number, record in enumerate(rows, 1))
+
+
+def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
+    """A pandas frame, with its arrays as lists and its gaps as None."""
+    frame = frame.reset_index() if frame.index.name == "id" and "id" not in frame else frame
+    for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
+        yield {name: value.tolist() if hasattr(value, "tolist") else value for name, value in row.items()}

@@ -1,0 +1,119 @@
+"""A run of pairs or lineups in a few numbers."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+import numpy as np
+from pydantic import BaseModel
+
+from amicus.agent.pairs import ARRANGEMENTS, for_a, winner_of
+from amicus.analysis.calibration import Curve
+from amicus.analysis.consistency import fleiss_kappa, icc
+from amicus.analysis.ranking import Game, Standing, leaderboard
+from amicus.eval_runs.comparing import games
+from amicus.eval_runs.store.run import Run
+from amicus.pair import Lineup, Pair
+from amicus.verdict import Usage, Verdict
+
+
+class Stability(BaseModel):
+    """Across the arrangements of the pairs that were shown in several.
+
+    `position_bias` is the share of choices for the answer shown first, less one half.
+    """
+
+    pairs: int
+    consistency: float
+    position_bias: float
+    fleiss_kappa: float | None
+    icc: float | None
+
+
+class PairSummary(BaseModel):
+    """`accuracy` is on the pairs that people decided, with a tie counting half.
+
+    `recall` is the same for the pairs whose better answer is `a`, and for those where it is `b`.
+    """
+
+    run: str
+    judge: str
+    items: int
+    scored: int
+    unscored: int
+    winners: dict[str, int]
+    accuracy: float | None
+    recall: dict[str, float]
+    recall_spread: float | None
+    raw: Stability | None
+    calibrated: Stability | None
+    for_review: int
+    leaderboard: list[Standing]
+    causes: dict[str, int]
+    usage: Usage
+
+
+def summarise_pairs(run: Run) -> PairSummary:
+    entries = list(run)
+    verdicts = [verdict for _, verdict in entries]
+    pairs = [(row, verdict) for row, verdict in entries if isinstance(row, Pair) and verdict.winner]
+    credit = {
+        side: [
+            0.5 if v.winner == "tie" else float(v.winner == side) for pair, v in pairs if pair.human == side
+        ]
+        for side in "ab"
+    }
+    recall = {side: fmean(marks) for side, marks in credit.items() if marks}
+    played = games(pairs) + [
+        game for row, v in entries if isinstance(row, Lineup) for game in _implied(row, v)
+    ]
+    causes = Counter(verdict.error for verdict in verdicts if verdict.error)
+    curve = getattr(run.manifest, "debias", {}).get("curve")
+    return PairSummary(
+        run=str(run.folder),
+        judge=run.manifest.judge["model"],
+        items=len(entries),
+        scored=len(entries) - causes.total(),
+        unscored=causes.total(),
+        winners=Counter(str(verdict.winner) for _, verdict in pairs),
+        accuracy=fmean(credit["a"] + credit["b"]) if recall else None,
+        recall=recall,
+        recall_spread=abs(recall["a"] - recall["b"]) if len(recall) == 2 else None,
+        raw=_stability(verdicts, None),
+        calibrated=_stability(verdicts, Curve.model_validate(curve)) if curve else None,
+        for_review=sum(verdict.for_review for verdict in verdicts),
+        leaderboard=leaderboard(played) if played else [],
+        causes=dict(causes.most_common(5)),
+        usage=sum((verdict.usage for verdict in verdicts), Usage()),
+    )
+
+
+def _stability(verdicts: Sequence[Verdict], curve: Curve | None) -> Stability | None:
+    several = [verdict.arrangements for verdict in verdicts if len(verdict.arrangements) > 1]
+    if not several:
+        return None
+    table = np.array(
+        [[for_a(name, curve(p) if curve else p) for name, p in each.items()] for each in several]
+    )
+    a_first = [next(iter(ARRANGEMENTS[name].values())) == "a" for name in several[0]]
+    # Each order counts the same, however many arrangements have it.
+    for_first = [
+        np.sign(table[:, np.equal(a_first, first)] - 0.5).mean() * (1 if first else -1)
+        for first in (True, False)
+    ]
+    return Stability(
+        pairs=len(table),
+        consistency=fmean(len(set(map(winner_of, row))) == 1 for row in table),
+        position_bias=fmean(for_first) / 2,
+        fleiss_kappa=fleiss_kappa(table),
+        icc=icc(table),
+    )
+
+
+def _implied(lineup: Lineup, verdict: Verdict) -> Iterator[Game]:
+    for a, b in itertools.combinations([id_ for id_ in verdict.scores if id_ in lineup.systems], 2):
+        if lineup.systems[a] != lineup.systems[b]:
+            p_a = (1 + np.sign(verdict.scores[b].value - verdict.scores[a].value)) / 2
+            lengths = len(lineup.outputs[a]), len(lineup.outputs[b])
+            yield Game(lineup.systems[a], lineup.systems[b], float(p_a), *lengths, lineup.group_key)

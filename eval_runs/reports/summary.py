@@ -1,0 +1,164 @@
+"""A run in a few numbers. Unscored items are counted, and never averaged."""
+
+from array import array
+from collections import Counter, defaultdict
+from hashlib import blake2b
+from math import nan
+
+import numpy as np
+from pydantic import BaseModel
+
+from amicus._html import element, table
+from amicus.agent.limits.budget import Price
+from amicus.analysis import means
+from amicus.analysis.resampling import Interval, Ints
+from amicus.eval_runs.store.run import Run
+from amicus.events import Replied
+from amicus.item import Item
+from amicus.rubric import Criterion
+from amicus.verdict import Usage, Verdict
+
+
+class Corrected(BaseModel):
+    """The prediction-powered estimate of people's mean. The labelled items must be a random sample."""
+
+    mean: float
+    interval: Interval | None
+    labelled: int
+
+
+class Mean(BaseModel):
+    """`interval` is at 95%. There is none for a single group, or for scores that are all the same."""
+
+    mean: float | None
+    scored: int
+    unscored: int
+    interval: Interval | None = None
+    prediction_powered: Corrected | None = None
+
+
+class Summary(BaseModel):
+    run: str
+    judge: str
+    items: int
+    scored: int
+    unscored: int
+    criteria: dict[str, Mean]
+    systems: dict[str, dict[str, Mean]]
+    methods: dict[str, int]
+    tool_calls: dict[str, int]
+    causes: dict[str, int]
+    usage: Usage
+    cost: float | None = None
+    notes: list[str] = []
+
+    def _repr_html_(self) -> str:
+        rows = (
+            [system, name, m.mean, *(m.interval or (None, None)), m.scored, m.unscored]
+            for system, by_name in [("all", self.criteria), *self.systems.items()]
+            for name, m in by_name.items()
+        )
+        return (
+            element("p", f"{self.run}: {self.scored:,} of {self.items:,} scored by {self.judge}.")
+            + table(["system", "criterion", "mean", "95% from", "to", "scored", "unscored"], rows)
+            + table(["unscored", "cause"], ([count, cause] for cause, count in self.causes.items()))
+        )
+
+
+class _Column:
+    """One criterion's scores and labels, with NaN for a gap. Arrays keep a long run small in memory."""
+
+    def __init__(self, criterion: Criterion) -> None:
+        self.name, self.scale = criterion.name, criterion.scale
+        self.scores, self.labels = array("d"), array("d")
+        self.off_scale = 0
+
+    def add(self, item: Item, verdict: Verdict) -> None:
+        score, written = verdict.scores.get(self.name), item.human.get(self.name)
+        label = None if written is None else self.scale.value(written)
+        self.off_scale += written is not None and label is None
+        self.scores.append(score.value if score else nan)
+        self.labels.append(nan if label is None else label)
+
+    def mean(self, rows: Ints, groups: Ints) -> Mean:
+        scored = rows[~np.isnan(np.asarray(self.scores)[rows])]
+        result = Mean(mean=None, scored=len(scored), unscored=len(rows) - len(scored))
+        if not result.scored:
+            return result
+        scores, labels = np.asarray(self.scores)[scored], np.asarray(self.labels)[scored]
+        result.mean, interval = means.mean(scores, groups[scored])
+        # Five passes out of five do not make a pass certain.
+        result.interval = self._on_scale(interval) if np.ptp(scores) else None
+        labelled = int(np.isfinite(labels).sum())
+        # Leaving out the labels that are off the scale would bias the rest.
+        usable = 0 < labelled < result.scored and not self.off_scale
+        if usable and (found := means.prediction_powered(scores, labels, groups[scored])):
+            result.prediction_powered = Corrected(
+                mean=self._clip(found.value), interval=self._on_scale(found.interval), labelled=labelled
+            )
+        return result
+
+    def _clip(self, value: float) -> float:
+        return min(max(value, self.scale.low), self.scale.high)
+
+    def _on_scale(self, interval: Interval | None) -> Interval | None:
+        return (self._clip(interval[0]), self._clip(interval[1])) if interval else None
+
+
+def summarise(run: Run) -> Summary:
+    columns = [_Column(criterion) for criterion in run.manifest.rubric.criteria]
+    groups = array("q")
+    rows_of: dict[str, array[int]] = defaultdict(lambda: array("q"))
+    methods: Counter[str] = Counter()
+    tools: Counter[str] = Counter()
+    causes: Counter[str] = Counter()
+    planning = [event for event in run.events() if isinstance(event, Replied) and event.source == "judge"]
+    usage = sum((event.reply.usage for event in planning), Usage())
+    for row, (item, verdict) in enumerate(run):
+        usage += verdict.usage
+        tools.update(evidence.tool for evidence in verdict.evidence)
+        methods.update(score.method for score in verdict.scores.values())
+        if verdict.error:
+            causes[verdict.error] += 1
+        if item.system:
+            rows_of[item.system].append(row)
+        # A hash, so that no table of the groups' names is held.
+        groups.append(int.from_bytes(blake2b(item.group_key.encode(), digest_size=7).digest()))
+        for column in columns:
+            column.add(item, verdict)
+
+    def means_of(rows: Ints) -> dict[str, Mean]:
+        return {column.name: column.mean(rows, np.asarray(groups)) for column in columns}
+
+    criteria = means_of(np.arange(len(groups)))
+    price = getattr(run.manifest, "price", None)
+    return Summary(
+        run=str(run.folder),
+        judge=run.manifest.judge["model"],
+        items=len(groups),
+        scored=len(groups) - causes.total(),
+        unscored=causes.total(),
+        criteria=criteria,
+        systems={system: means_of(np.asarray(rows)) for system, rows in rows_of.items()},
+        methods=methods,
+        tool_calls=tools,
+        causes=dict(causes.most_common(5)),
+        usage=usage,
+        cost=Price(*price).of(usage.input_tokens, usage.output_tokens) if price else None,
+        notes=_notes(columns, criteria),
+    )
+
+
+def _notes(columns: list[_Column], criteria: dict[str, Mean]) -> list[str]:
+    notes = [
+        f"No prediction-powered estimate for {column.name}: {column.off_scale:,} of its labels in 'human' "
+        f"are off the scale ({column.scale})."
+        for column in columns
+        if column.off_scale
+    ]
+    if any(mean.prediction_powered for mean in criteria.values()):
+        notes.append(
+            "Prediction-powered estimates assume that the labelled items are a random sample. "
+            "With few labels, or nearly all alike, their intervals are too narrow."
+        )
+    return notes

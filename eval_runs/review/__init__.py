@@ -1,0 +1,1 @@
+"""People's reviews of verdicts, and what is made of them."""

@@ -1,0 +1,79 @@
+"""Opens a run's folder for writing: locked, checked against the settings, and filled with the input."""
+
+import asyncio
+import contextlib
+import sqlite3
+from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from amicus.errors import InputError, RunStopped
+from amicus.eval_runs.store import database, manifest
+from amicus.eval_runs.store.database import Store
+from amicus.eval_runs.store.manifest import Manifest
+from amicus.item import Item, Row
+
+_LOCK = "run.lock"
+
+
+@contextlib.asynccontextmanager
+async def open_run(
+    folder: Path | None, setup: dict[str, Any], rows: Iterable[tuple[str, Row]]
+) -> AsyncIterator[tuple[Store, Manifest, int]]:
+    """Every row is read and checked before this yields. The number is of items left from earlier input."""
+    with contextlib.ExitStack() as stack:
+        described = Manifest(**setup)
+        try:
+            if folder:
+                stack.callback(_remove_if_unused, folder, made=not folder.exists())
+                _lock(folder, stack)
+            opened = stack.enter_context(contextlib.closing(Store.for_writing(folder)))
+            # A run that never got a reply, say for a misspelt model, can start again under other settings.
+            if folder and opened.has_replies():
+                described = Manifest.load(folder)
+                described.check_same(setup, folder)
+            opened.begin_listing()
+            for position, (where, row) in enumerate(rows, 1):
+                row = row.labelled_as(described.rubric.by_name) if isinstance(row, Item) else row
+                opened.list_row(row, position, where)
+                if position % 100 == 0:
+                    await asyncio.sleep(0)
+            left = opened.end_listing()
+            if folder:
+                described.save(folder)
+            stack.callback(_commit, opened)
+            yield opened, described, left
+        except (sqlite3.Error, OSError) as error:
+            raise RunStopped(
+                f"The run cannot be written to {folder or 'the temporary folder'}: {error}"
+            ) from error
+
+
+def _lock(folder: Path, stack: contextlib.ExitStack) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        stack.enter_context(filelock.FileLock(folder / _LOCK, blocking=False))
+    except filelock.Timeout:
+        raise InputError(
+            f"{folder} is in use by another run. Wait for it, or choose another --out."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{folder} cannot be used as a run's folder: {error.strerror}") from error
+
+
+def _commit(opened: Store) -> None:
+    with contextlib.suppress(sqlite3.Error):
+        opened.db.commit()
+
+
+def _remove_if_unused(folder: Path, made: bool) -> None:
+    """Bad input leaves no empty run behind."""
+    if made and not (folder / manifest.FILE).exists():
+        with contextlib.suppress(OSError), filelock.FileLock(folder / _LOCK, blocking=False):
+            (folder / database.FILE).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            if not (folder / database.FILE).exists():
+                (folder / _LOCK).unlink(missing_ok=True)
+                folder.rmdir()

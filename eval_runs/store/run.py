@@ -1,0 +1,61 @@
+"""A stored run, for reading. It may still be going."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from amicus.errors import InputError
+from amicus.eval_runs.store.database import Store
+from amicus.eval_runs.store.manifest import Manifest
+from amicus.events import Event
+from amicus.verdict import Verdict
+
+NOT_REACHED = "not reached: the run stopped before this item"
+
+
+class Run:
+    """Iterating gives each item, pair or lineup with its verdict, in input order."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self.manifest = Manifest.load(self.folder)
+
+    def __iter__(self) -> Iterator[tuple[Any, Verdict]]:
+        return self._entries(None)
+
+    def __getitem__(self, item_id: str) -> tuple[Any, Verdict]:
+        for entry in self._entries(item_id):
+            return entry
+        raise InputError(f"{self.folder} has no item '{item_id}'.")
+
+    def of_items(self) -> "Run":
+        """This run, if it scored items."""
+        if self.manifest.kind != "score":
+            raise InputError(f"{self.folder} was made by `amicus {self.manifest.kind}`, and holds no scores.")
+        return self
+
+    def events(self, item_id: str | None = None) -> list[Event]:
+        """The trace of an item or, with no id, of the run's own steps, such as writing the plan."""
+        with closing(Store.for_reading(self.folder)) as store:
+            return list(store.events(item_id))
+
+    def to_frame(self) -> Any:
+        """A pandas data frame, with the rows and columns of the CSV export."""
+        from amicus.eval_runs.exports.frames import to_frame
+
+        return to_frame(self)
+
+    def _repr_html_(self) -> str:
+        from amicus.eval_runs.exports.notebook import run_html
+
+        return run_html(self)
+
+    def _entries(self, item_id: str | None) -> Iterator[tuple[Any, Verdict]]:
+        with closing(Store.for_reading(self.folder)) as store:
+            for row, stored in store.entries(item_id):
+                item = self.manifest.row_type.model_validate_json(row)
+                if stored:
+                    yield item, Verdict.model_validate_json(stored)
+                else:
+                    yield item, Verdict(id=item.id or "", status="unscored", error=NOT_REACHED)
