@@ -1,6 +1,7 @@
 """A turn of a chat. A grade is a batch's grade, streamed; talk takes the same graph, and may end in text."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +18,7 @@ from amicus.agent.replies.form import Form
 from amicus.agent.toolbox import definition
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
-from amicus.events import Message, Reply, Streamed
+from amicus.events import Call, Message, Reply, Streamed
 from amicus.evidence import Evidence
 from amicus.item import Item
 from amicus.rubric import Rubric
@@ -25,6 +26,12 @@ from amicus.verdict import Verdict
 
 _HISTORY_TOKENS = 6000
 _BRIEF_HISTORY_TOKENS = 1000
+_QUOTED = re.compile(r"""(?<!\w)["“'‘](?P<claim>\w.{0,400}? .{1,400}?)["”'’](?!\w)""")
+_ASSERTED = re.compile(
+    r"\b(?:says?|states?|think|check|true|^but|^no,)(?: that| whether| if)?:? "
+    r"(?!.*\b(?:says?|states?)\b)(?P<claim>\w[^?]* [^?]+)",
+    re.IGNORECASE,
+)
 
 
 class StreamingClient(Client):
@@ -101,7 +108,7 @@ async def talk(grader: Grader, topic: Topic, history: Sequence[Message], text: s
     """Servers do not tell their context size, so the history shrinks until the judge takes it."""
     if not grader.client.backend.reasons:
         if topic.evidence:
-            return _findings(topic, trace)
+            return await _findings(grader, topic, text, trace)
         trace.notices.say("The embedded judge makes up its explanations. Rely on the tools' findings.")
     room = _BRIEF_HISTORY_TOKENS if grader.client.backend.wants_brevity else _HISTORY_TOKENS
     kept = latest(history, room)
@@ -115,12 +122,26 @@ async def talk(grader: Grader, topic: Topic, history: Sequence[Message], text: s
             kept = kept[2 * max(len(kept) // 4, 1) :]
 
 
-def _findings(topic: Topic, trace: Trace) -> Turn:
+async def _findings(grader: Grader, topic: Topic, said: str, trace: Trace) -> Turn:
     """Asked for its reasons, the embedded judge misquotes the item. The evidence is the true answer."""
-    lead = "The embedded judge cannot explain itself or weigh an argument. This is what its tools found:"
-    text = "\n".join([lead, *(evidence.describe() for evidence in topic.evidence)])
+    lead, shown = "The embedded judge cannot explain itself. This is what its tools found:", topic.evidence
+    toolbox = grader.toolbox(topic.item or Item(output=""), trace)
+    if "nli" in toolbox.names and (claim := claim_in(said)):
+        await toolbox.consult(Call(name="nli", arguments={"claim": claim}))
+        if toolbox.evidence:
+            lead, shown = (
+                "The embedded judge cannot weigh an argument, but nli checked yours:",
+                toolbox.evidence,
+            )
+    text = "\n".join([lead, *(evidence.describe() for evidence in shown)])
     trace.emit(Streamed(text=text))
-    return Turn(text, None, list(topic.evidence))
+    return Turn(text, None, [*topic.evidence, *toolbox.evidence])
+
+
+def claim_in(said: str) -> str:
+    """What a person disputes: the words in quotes, or those after "the source says" and the like."""
+    found = _QUOTED.search(said) or _ASSERTED.search(said)
+    return found["claim"].strip() if found else ""
 
 
 def latest(history: Sequence[Message], tokens: int) -> Sequence[Message]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from amicus._stored import read_stored
+from amicus._stored import read_stored, write_text
 from amicus.analysis.fusion import Formula
 from amicus.evidence import Evidence
 from amicus.item import digest
@@ -36,19 +36,17 @@ class Fit(BaseModel):
         return read_stored(cls, path, "fit file")
 
     def save(self, path: Path) -> None:
-        path.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        write_text(path, self.model_dump_json(indent=1) + "\n")
 
 
 def rubric_digest(rubric: Rubric) -> str:
-    """Of what the judge is told, so that a rubric's file can be renamed."""
-    return digest(rubric.model_dump(mode="json", include={"task", "criteria"}))
+    """Of what the judge is told, so that a rubric's file can be renamed and its format can gain fields."""
+    return digest(rubric.model_dump(mode="json", include={"task", "criteria"}, exclude_defaults=True))
 
 
 def inputs_of(scores: Mapping[str, Score], evidence: Iterable[Evidence]) -> dict[str, float]:
     """The numbers that a formula can use: `judge.CRITERION`, `TOOL` and `TOOL.DETAIL`."""
-    inputs = {
-        JUDGE + name: score.value if score.judged is None else score.judged for name, score in scores.items()
-    }
+    inputs = {JUDGE + name: score.own for name, score in scores.items()}
     inputs |= {
         f"{JUDGE}{name}.certainty": max(s.distribution.values())
         for name, s in scores.items()

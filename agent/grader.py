@@ -9,11 +9,12 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from amicus._loop import gather
 from amicus.agent.fusing import Fusion
-from amicus.agent.graph import Case, Scores, deliberate
+from amicus.agent.graph import Case, Scores, run_graph
 from amicus.agent.models.client import Client
 from amicus.agent.plan import planned_tools, write_plan
 from amicus.agent.replies.form import Form
 from amicus.agent.settings import Settings
+from amicus.agent.setup import Served, Setup
 from amicus.agent.toolbox import Toolbox, Tools, definition
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
@@ -33,13 +34,9 @@ class Grading(Protocol):
     """What the batch loop drives: one judge or a panel, on items, pairs or lineups."""
 
     @property
-    def given_plan(self) -> str | None: ...
-
-    @property
     def clients(self) -> Sequence[Client]: ...
 
-    def describe(self) -> dict[str, Any]:
-        """All that shapes a verdict. Two runs that differ in any of it must not be mixed."""
+    def describe(self) -> Setup: ...
 
     async def plan(self, trace: Trace) -> str: ...
 
@@ -78,18 +75,18 @@ class Grader:
             client, self.settings, self.rubric, self.tools, self.prompts, self.given_plan, self.fusion
         )
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "kind": "score",
-            "judge": {"model": self.client.backend.name, "base_url": self.client.backend.url or None},
-            "mode": self.settings.mode,
-            "samples": self.settings.samples,
-            "max_steps": self.settings.max_steps,
-            "rubric": self.rubric.model_dump(mode="json"),
-            "tools": {tool.card.name: identity(tool) for tool in self.tools},
-            "fit": self.fusion and self.fusion.describe(),
-            "prompts": self.prompts.sources(*_TEMPLATES),
-        }
+    def describe(self) -> Setup:
+        return Setup(
+            judge=Served(model=self.client.backend.name, base_url=self.client.backend.url or None),
+            mode=self.settings.mode,
+            samples=self.settings.samples,
+            max_steps=self.settings.max_steps,
+            rubric=self.rubric,
+            tools={tool.card.name: identity(tool) for tool in self.tools},
+            plan=self.given_plan,
+            fit=self.fusion.describe() if self.fusion else None,
+            prompts=self.prompts.sources(*_TEMPLATES),
+        )
 
     async def plan(self, trace: Trace) -> str:
         async with self._planning:
@@ -173,7 +170,7 @@ class Grader:
         steps, samples = self.settings.max_steps, self.settings.samples
         try:
             case = Case(self.client, self.prompts, form, toolbox, trace, tools, steps, samples, fuse)
-            return await deliberate(list(messages), case)
+            return (await run_graph(list(messages), case))["scores"]
         except Unscorable:
             self.client.forget(trace)
             raise
@@ -191,3 +188,11 @@ class Grader:
         return [
             Evidence(tool=name, value=value, note="Came with the data.") for name, value in signals.items()
         ]
+
+
+# Puts a grader to its work: scoring items as it is, or comparing or ranking them.
+Wrap = Callable[[Grader], Grading]
+
+
+def as_is(grader: Grader) -> Grading:
+    return grader

@@ -193,12 +193,8 @@ graph = builder.compile(name="amicus")
 
 
 async def run_graph(messages: list[BaseMessage], case: Case) -> State:
+    """Raises `Unscorable` if the judge gives no usable reply."""
     steps = 2 * (case.rounds + _REPAIRS + 4)
     with untraced():
         state = await graph.ainvoke(State(messages=messages), {"recursion_limit": steps}, context=case)
     return cast(State, state)
-
-
-async def deliberate(messages: list[BaseMessage], case: Case) -> Scores:
-    """Run the graph to its scores. Raises `Unscorable` if there are none."""
-    return (await run_graph(messages, case))["scores"]

@@ -12,10 +12,10 @@ from amicus._loop import gather
 from amicus.agent.grader import Grader
 from amicus.agent.graph import Scores
 from amicus.agent.replies.form import Form, Slot
+from amicus.agent.setup import PairSetup, Setup
 from amicus.agent.sides import Sides, with_side
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
-from amicus.analysis.calibration import Curve
 from amicus.errors import Unscorable
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
@@ -49,14 +49,12 @@ class _Comparer:
 
     def __init__(self, grader: Grader) -> None:
         self._grader = grader
-        self.given_plan, self.clients, self.plan = grader.given_plan, grader.clients, grader.plan
+        self.clients, self.plan = grader.clients, grader.plan
 
-    def describe(self) -> dict[str, Any]:
-        described = self._grader.describe()
-        return described | {
-            "fit": None,
-            "prompts": described["prompts"] | self._grader.prompts.sources("compare", "lineup"),
-        }
+    def _describe(self, **own: Any) -> Setup:
+        setup = self._grader.describe()
+        prompts = setup.prompts | self._grader.prompts.sources("compare", "lineup")
+        return setup.model_copy(update={"fit": None, "prompts": prompts, **own})
 
     def _toolboxes(self, items: Mapping[str, Item], trace: Trace) -> dict[str, Toolbox]:
         grader = self._grader
@@ -84,23 +82,16 @@ def _evidence(toolboxes: Mapping[str, Toolbox]) -> list[Evidence]:
 
 
 class PairGrader(_Comparer):
-    """`curve` corrects each probability. `earlier` holds the verdicts of the pairs that it was fitted on."""
+    """A curve corrects each probability. `earlier` holds the verdicts of the pairs that it was fitted on."""
 
-    def __init__(
-        self,
-        grader: Grader,
-        arrangements: tuple[str, ...],
-        confidence: bool = False,
-        curve: Curve | None = None,
-        earlier: Mapping[str, Verdict] | None = None,
-    ) -> None:
+    def __init__(self, grader: Grader, how: PairSetup, earlier: Mapping[str, Verdict] | None = None) -> None:
         super().__init__(grader)
-        self._arrangements, self._curve, self._earlier = arrangements, curve, earlier or {}
-        self._form = Form((_WINNER, _CONFIDENCE) if confidence else (_WINNER,))
+        self._how, self._earlier = how, earlier or {}
+        self._arrangements, self._curve = how.arrangements, how.curve
+        self._form = Form((_WINNER, _CONFIDENCE) if how.confidence else (_WINNER,))
 
-    def describe(self) -> dict[str, Any]:
-        debias = {"arrangements": self._arrangements, "form": self._form.template, "curve": self._curve}
-        return super().describe() | {"kind": "compare", "debias": debias}
+    def describe(self) -> Setup:
+        return self._describe(kind="compare", debias=self._how)
 
     async def grade(self, pair: Pair, plan: str, trace: Trace) -> Verdict:
         verdict = self._earlier.get(pair.id or "") or await self._hear(pair, plan, trace)
@@ -144,8 +135,8 @@ def _letter_a(scores: Scores) -> float:
 class ListGrader(_Comparer):
     """Ranks a group's outputs in a shuffled order and in its reverse. A score is an output's mean rank."""
 
-    def describe(self) -> dict[str, Any]:
-        return super().describe() | {"kind": "rank"}
+    def describe(self) -> Setup:
+        return self._describe(kind="rank")
 
     async def grade(self, lineup: Lineup, plan: str, trace: Trace) -> Verdict:
         toolboxes = self._toolboxes({id_: lineup.side(id_) for id_ in lineup.outputs}, trace)

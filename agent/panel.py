@@ -10,11 +10,11 @@ from amicus.agent.grader import Grading
 from amicus.agent.limits.budget import BudgetSpent
 from amicus.agent.notices import Notices
 from amicus.agent.panel_file import Member, Panel
+from amicus.agent.setup import PanelSetup, Seat, Served, Setup
 from amicus.agent.tally import spread, tally
 from amicus.agent.trace import Trace
 from amicus.analysis.panel import is_sure
 from amicus.errors import AmicusError, InputError, RunStopped, Unscorable
-from amicus.rubric import Rubric
 from amicus.verdict import Verdict, Vote
 
 T = TypeVar("T")
@@ -35,27 +35,26 @@ class PanelGrader:
             [member.label for member, _ in seated if member.stage == stage]
             for stage in sorted({member.stage for member, _ in seated})
         ]
-        self._first = seated[0][1]
-        self.given_plan = self._first.given_plan
-        self.rubric = Rubric.model_validate(self._first.describe()["rubric"])
+        self._shared = seated[0][1].describe()
+        self.rubric = self._shared.rubric
         self.clients = [client for _, grader in seated for client in grader.clients]
         # Each run has its own notices, so a judge that dropped out of one run is tried again in the next.
         self._gone: WeakKeyDictionary[Notices, dict[str, AmicusError]] = WeakKeyDictionary()
 
-    def describe(self) -> dict[str, Any]:
-        own = {name: grader.describe() for name, grader in self._graders.items()}
-        members = [
-            own[name]["judge"] | {"name": name, "weight": m.weight, "stage": m.stage, "fit": own[name]["fit"]}
-            for name, m in self._members.items()
-        ]
-        judge = {"model": f"panel of {', '.join(self._members)}", "base_url": None, "members": members}
-        return self._first.describe() | {
-            "judge": judge | {"sure": self.panel.sure, "people": self.panel.people}
-        }
+    def describe(self) -> Setup:
+        seats = []
+        for name, member in self._members.items():
+            own = self._graders[name].describe()
+            seats.append(
+                Seat(**dict(own.judge), name=name, weight=member.weight, stage=member.stage, fit=own.fit)
+            )
+        panel = PanelSetup(members=seats, sure=self.panel.sure, people=self.panel.people)
+        judge = Served(model=f"panel of {', '.join(self._members)}")
+        return self._shared.model_copy(update={"judge": judge, "panel": panel})
 
     async def plan(self, trace: Trace) -> str:
-        if self.given_plan is not None:
-            return self.given_plan
+        if self._shared.plan is not None:
+            return self._shared.plan
         plans, _ = await self._ask(
             list(self._graders), trace, lambda name, own: self._graders[name].plan(own)
         )

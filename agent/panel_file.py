@@ -11,11 +11,12 @@ from typing import Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from amicus._stored import from_stored, read_text, write_text
 from amicus.agent.models.providers import OPENAI_URL
 from amicus.agent.settings import Settings
-from amicus.errors import InputError, invalid, too_new
+from amicus.errors import InputError, invalid
 
-VERSION = 1
+FORMAT_VERSION = 1
 _OWN = {"judge", "base_url", "rpm", "tpm", "concurrency", "price"}
 
 
@@ -84,7 +85,7 @@ class Panel(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    version: int = Field(VERSION, ge=1)
+    version: int = Field(FORMAT_VERSION, ge=1)
     members: list[Member] = Field(min_length=1)
     sure: float = Field(0.8, ge=0, le=1)
     people: bool = False
@@ -117,15 +118,13 @@ class Panel(BaseModel):
             if spec.lower().endswith((".yaml", ".yml", ".json")):
                 return cls.load(spec)
             spec = spec.split(",")
-        return cls._checked("The panel", {"members": [Member.parse(one) for one in spec if one.strip()]})
+        return from_stored(cls, {"members": [Member.parse(one) for one in spec if one.strip()]}, "The panel")
 
     @classmethod
     def load(cls, path: str | Path) -> "Panel":
+        text = read_text(Path(path))
         try:
-            text = Path(path).read_text(encoding="utf-8-sig")
             found = json.loads(text) if _is_json(path) else yaml.safe_load(text)
-        except OSError as error:
-            raise InputError(f"The panel file {path} cannot be read: {error.strerror}.") from None
         except (ValueError, yaml.YAMLError) as error:
             # A YAML error quotes its line, and someone may have pasted a key there.
             mark = getattr(error, "problem_mark", None)
@@ -133,25 +132,12 @@ class Panel(BaseModel):
             raise InputError(f"{path} is not valid YAML or JSON: {where}.") from None
         if not isinstance(found, dict):
             raise InputError(f"{path} is not a panel. It needs 'members', a list with a 'judge' in each.")
-        if isinstance(version := found.get("version"), int | float) and version > VERSION:
-            raise too_new(path, version, VERSION)
-        return cls._checked(str(path), found)
+        return from_stored(cls, found, path)
 
     def save(self, path: str | Path) -> None:
         fields = self.model_dump(mode="json", exclude_none=True)
         text = json.dumps(fields, indent=2) + "\n" if _is_json(path) else yaml.dump(fields, sort_keys=False)
-        try:
-            Path(path).parent.mkdir(parents=True, exist_ok=True)
-            Path(path).write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"The panel file {path} cannot be written: {error.strerror}.") from None
-
-    @classmethod
-    def _checked(cls, where: str, fields: object) -> "Panel":
-        try:
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            raise invalid(where, error) from None
+        write_text(Path(path), text)
 
 
 def _is_json(path: str | Path) -> bool:

@@ -48,5 +48,7 @@ def _form(rubric: Rubric, names: list[str]) -> Form:
 def planned_tools(plan: str, names: Sequence[str]) -> list[str]:
     """The tools on the plan's `Tools[...]:` lines, else those that it mentions, else all."""
     lines = re.findall(r"Tools\W{0,3}\[[^\]\n]*\]\W{0,3}:(.*)", plan, re.IGNORECASE)
+    if lines and all(re.fullmatch(r"\W*none\W*", line, re.IGNORECASE) for line in lines):
+        return []
     text = " ".join(lines) or plan
     return [name for name in names if re.search(rf"\b{re.escape(name)}\b", text, re.I)] or list(names)

@@ -16,6 +16,7 @@ from pydantic import (
     field_validator,
 )
 
+from amicus._stored import read_text
 from amicus.errors import InputError, invalid
 
 Mode = Literal["agent", "fusion", "plain"]
@@ -65,6 +66,7 @@ class Settings(BaseModel):
 
     @classmethod
     def resolve(cls, **given: Any) -> "Settings":
+        """An `api_key` that is given as empty means no key, whatever the environment holds."""
         environment = {
             name: os.environ.get(f"AMICUS_{name.upper()}") or os.environ.get(_USUAL.get(name, ""))
             for name in cls.model_fields
@@ -76,6 +78,8 @@ class Settings(BaseModel):
             ("Settings", given),
         ]:
             values |= {name: value for name, value in layer.items() if value not in (None, "")}
+            if layer is given and given.get("api_key") == "":
+                values["api_key"] = None
             try:
                 settings = cls.model_validate(values)
             except ValidationError as error:
@@ -89,7 +93,7 @@ class Settings(BaseModel):
 
 def _read_file() -> dict[str, Any]:
     try:
-        written = tomllib.loads(FILE.read_text(encoding="utf-8-sig")) if FILE.is_file() else {}
-    except (ValueError, OSError) as error:
+        written = tomllib.loads(read_text(FILE)) if FILE.is_file() else {}
+    except tomllib.TOMLDecodeError as error:
         raise InputError(f"{FILE} cannot be read: {error}") from error
     return {name.replace("-", "_"): value for name, value in written.items()}

@@ -86,7 +86,7 @@ def _joint_score(names: list[str], given: list[Score], weights: list[float], sca
 
 def _place(score: Score, scale: Scale) -> float:
     """A fitted value may be on people's scale, so the judge's own is used."""
-    return min(max(scale.share(score.value if score.judged is None else score.judged), 0), 1)
+    return min(max(scale.share(score.own), 0), 1)
 
 
 def _places(score: Score, scale: Scale) -> dict[float, float]:

@@ -20,9 +20,9 @@ Alt-Enter starts a new line. Lines between two lines of {_BLOCK} are one message
 
 def converse(session: Session) -> int:
     """Returns the exit status, which on a pipe tells whether every turn was answered."""
-    judge, typed, status = session.saved.setup["judge"], sys.stdin.isatty(), 0
-    where = f" at {judge['base_url']}" if judge["base_url"] else ""
-    err.print(plain(f"Session {session.id} with {judge['model']}{where}. /help lists the commands.", "dim"))
+    judge, typed, status = session.saved.setup.judge, sys.stdin.isatty(), 0
+    where = f" at {judge.base_url}" if judge.base_url else ""
+    err.print(plain(f"Session {session.id} with {judge.model}{where}. /help lists the commands.", "dim"))
     for message in session.saved.messages[-2:]:
         err.print(plain(f"{message.role}: {message.content}", "dim"))
     for text in _messages(_typed(session) if typed else _piped()):

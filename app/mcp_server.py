@@ -1,7 +1,7 @@
 """The judge and the tools, as the tools of an MCP server."""
 
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -16,9 +16,9 @@ from amicus import _loop
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
 from amicus.errors import AmicusError, Unscorable, invalid, unknown
-from amicus.eval_runs.assembly import GENERAL
 from amicus.eval_runs.items.reading import to_row
 from amicus.eval_runs.judge import Judge
+from amicus.eval_runs.seats import GENERAL
 from amicus.events import Call
 from amicus.evidence import Evidence
 from amicus.item import Item
@@ -51,11 +51,11 @@ class _Offer:
     answer: Callable[[dict[str, Any]], Awaitable[BaseModel]]
 
 
-def create_server(judge: Judge, tools: Sequence[Tool], cache: bool = True) -> Server[Any]:
+def create_server(judge: Judge, cache: bool = True) -> Server[Any]:
     """Offers `score` if the judge has a rubric, `compare`, and `measure_NAME` for each tool."""
     offers = {} if judge.rubric is GENERAL else {"score": _scoring(judge)}
     offers["compare"] = _comparing(judge)
-    offers |= {f"measure_{tool.card.name}": _measuring(tool, cache) for tool in tools}
+    offers |= {f"measure_{tool.card.name}": _measuring(tool, cache) for tool in judge.tools}
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         listed = [

@@ -3,14 +3,12 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
-
-from amicus.errors import InputError
 
 if TYPE_CHECKING:
     from amicus.eval_runs.items.reading import Mapped
@@ -36,6 +34,12 @@ Columns = Annotated[
     list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Name a column. Repeatable.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Command = Callable[..., None]
+
+# Groups of `JudgeOptions` that some commands have no use for.
+RUBRIC = ("rubric", "criteria", "scale")
+FITTING = ("fit", "with_runs")
+ELSEWHERE = ("batch_api", "ray")
 
 
 @dataclass
@@ -77,8 +81,8 @@ class JudgeOptions:
     ] = None
     concurrency: Annotated[int | None, Option(metavar="N", help="Requests at once. Default: 16.")] = None
     rpm: Annotated[float | None, Option(metavar="N", help="Requests a minute.")] = None
-    timeout: Timeout = None
     tpm: Annotated[float | None, Option(metavar="N", help="Tokens a minute.")] = None
+    timeout: Timeout = None
     budget: Annotated[str | None, Option(metavar="USD", help="A hard stop: 2.50, or '500k tokens'.")] = None
     price: Annotated[str | None, Option(metavar="IN,OUT", help="Dollars a million tokens.")] = None
     batch_api: Annotated[bool, Option("--batch-api", help="Go through OpenAI's Batch API.")] = False
@@ -87,10 +91,15 @@ class JudgeOptions:
     no_cache: NoCache = False
 
     def arguments(self) -> dict[str, Any]:
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        if given.pop("no_cache"):
+        """Those that were given."""
+        from amicus._stored import read_text
+
+        given = {
+            name: value for name, value in vars(self).items() if value is not None and value is not False
+        }
+        if given.pop("no_cache", False):
             given["cache"] = False
-        return given | ({"plan": read_text(self.plan)} if self.plan else {})
+        return given | ({"plan": read_text(self.plan).strip()} if self.plan else {})
 
 
 def mapped(file: Path, columns: list[str] | None) -> "Mapped":
@@ -99,39 +108,27 @@ def mapped(file: Path, columns: list[str] | None) -> "Mapped":
     return Mapped.by_flags(file, columns)
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig").strip()
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', error)}") from error
-
-
-def write_text(path: Path, text: str) -> None:
-    try:
-        path.write_text(f"{text}\n", encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}") from error
-
-
-def with_judge_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer cannot nest options, so this spreads the parameter `options` into its fields."""
-    fields = dataclasses.fields(JudgeOptions)
+def with_judge_options(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Typer cannot nest options, so this spreads the parameter `options` into the fields that apply."""
     spread = [
         inspect.Parameter(f.name, inspect.Parameter.KEYWORD_ONLY, default=f.default, annotation=f.type)
-        for f in fields
-    ]
-    parameters = [
-        entry
-        for parameter in inspect.signature(command).parameters.values()
-        for entry in (
-            spread if parameter.name == "options" else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
-        )
+        for f in dataclasses.fields(JudgeOptions)
+        if f.name not in without
     ]
 
-    @functools.wraps(command)
-    def gathered(**given: Any) -> None:
-        command(options=JudgeOptions(**{field.name: given.pop(field.name) for field in fields}), **given)
+    def decorate(command: Command) -> Command:
+        parameters = [
+            entry
+            for own in inspect.signature(command).parameters.values()
+            for entry in (spread if own.name == "options" else [own.replace(kind=own.KEYWORD_ONLY)])
+        ]
 
-    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gathered
+        @functools.wraps(command)
+        def gathered(**given: Any) -> None:
+            command(options=JudgeOptions(**{flag.name: given.pop(flag.name) for flag in spread}), **given)
+
+        gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return gathered
+
+    return decorate

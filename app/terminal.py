@@ -39,11 +39,15 @@ def show_json(value: object) -> None:
 
 
 def number(value: float | None, digits: int = 2) -> str:
-    return "–" if value is None else f"{value:.{digits}f}"
+    return "–" if value is None else f"{value:z.{digits}f}"
 
 
 def interval(bounds: tuple[float, float] | None, digits: int = 2) -> str:
-    return f"{number(bounds[0], digits)} to {number(bounds[1], digits)}" if bounds else "–"
+    return f"[{number(bounds[0], digits)}, {number(bounds[1], digits)}]" if bounds else "–"
+
+
+def with_interval(value: float | None, bounds: tuple[float, float] | None, digits: int = 2) -> str:
+    return f"{number(value, digits)} {interval(bounds)}" if bounds else number(value, digits)
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:

@@ -19,7 +19,7 @@ from amicus.prompts import load_rubric
 # File: its rubric, the rows used (whole groups), and the criteria that published means are over.
 DATA = {
     "qags_cnndm": ("faithfulness", 235, ["consistency"]),
-    "summeval": ("summary", 400, ["coherence", "consistency", "fluency", "relevance"]),
+    "summeval": ("summary", 800, ["coherence", "consistency", "fluency", "relevance"]),
     "topical_chat": ("dialogue", 360, ["naturalness", "coherence", "engagingness", "groundedness"]),
 }
 

@@ -91,7 +91,8 @@ def main() -> None:
             )
         curve = [
             f"{n} labels {spearman(few_labels(rows, people, groups, signs, n), people):.3f}"
-            for n in (50, 100)
+            for n in (50, 100, 400)
+            if n < len(rows) * 0.8
         ]
         print_row(case, *curve)
 

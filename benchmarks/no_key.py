@@ -46,7 +46,7 @@ COPIED = {"overlap.copied": 0.5}
 CONTRADICTED = {"nli.contradiction": 0.9}
 COPY_INPUTS = {*COPYING.replace("-", "").split()}
 # The first rows of these files were looked at in designing the tools and choosing the inputs.
-DEVELOPED_ON = {"qags_cnndm": 75, "topical_chat": 120}
+DEVELOPED_ON = {"qags_cnndm": 75, "summeval": 400, "topical_chat": 120}
 CONTEXT_INPUTS = {name for name in FACT.split() if "context" in name}
 
 
@@ -109,7 +109,7 @@ def main() -> None:
             print_row(
                 name, f"rows after {unseen}", with_interval(scores[unseen:], people[unseen:], items[unseen:])
             )
-            if "nli" in rows[0]:
+            if name == "qags_cnndm":
                 nli = np.array([[row["nli"]] for row in rows[unseen:]])
                 print_row(
                     name,

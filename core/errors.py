@@ -43,12 +43,6 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"There is no {kind} '{name}'.{guess} Choose from: {', '.join(names) or 'none'}.")
 
 
-def too_new(where: object, found: object, supported: int) -> InputError:
-    return InputError(
-        f"{where} has format version {found}, and this Amicus reads up to {supported}. Upgrade Amicus."
-    )
-
-
 def needs_extra(what: str, extra: str) -> InputError:
     return InputError(
         f"{what} needs the [{extra}] extra. In the Amicus checkout, run: pip install '.[{extra}]'"

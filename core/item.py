@@ -9,6 +9,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, FiniteFloat, field_validator
 
+NO_LABEL = ("na", "n/a", "#n/a", "nan", "null", "-", "–")
+
 
 def digest(*parts: object) -> str:
     """A stable fingerprint of JSON-like values."""
@@ -36,7 +38,7 @@ def _number(value: object) -> object:
     text = unicodedata.normalize("NFKC", value).strip()
     if re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text):
         return float(text.replace(",", "."))
-    return None if text.lower() in ("na", "n/a", "#n/a", "nan", "null", "-", "–") else text
+    return None if text.lower() in NO_LABEL else text
 
 
 Text = Annotated[str, BeforeValidator(_text)]

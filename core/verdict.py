@@ -39,6 +39,11 @@ class Score(BaseModel):
     interval: tuple[float, float] | None = None
     weak: bool = False
 
+    @property
+    def own(self) -> float:
+        """The judge's own value, whether or not it was fitted."""
+        return self.value if self.judged is None else self.judged
+
 
 def reaches(value: float, floor: float) -> bool:
     """Rounding in a probability-weighted score does not put it under a floor."""
@@ -94,7 +99,7 @@ class Verdict(BaseModel):
         if self.status == "unscored":
             return f"unscored: {self.error}"
         if self.winner:
-            return f"winner: {self.winner}"
+            return f"winner {self.winner} (p_a {self.p_a:.2f})"
         return ", ".join(f"{name} {score.value:.2f}" for name, score in self.scores.items())
 
     def _repr_html_(self) -> str:

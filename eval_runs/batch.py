@@ -27,9 +27,8 @@ async def run_batch(
     price: Price | None,
 ) -> AsyncGenerator[Verdict]:
     """Yields a verdict for every item: those that `out` already holds, and the rest as they finish."""
-    setup = grader.describe() | ({} if grader.given_plan is None else {"plan": grader.given_plan})
     notices = Notices()
-    async with open_run(out, setup, rows) as (store, manifest, left):
+    async with open_run(out, grader.describe(), rows) as (store, manifest, left):
 
         def sink(event: Event) -> None:
             store.record(event)

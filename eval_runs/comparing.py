@@ -1,7 +1,7 @@
 """A run of pairs: calibrating first if asked, and choosing the pairs that tell most."""
 
 import random
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,12 +10,14 @@ from typing import Literal, get_args
 import numpy as np
 from pydantic import BaseModel
 
-from amicus._stored import read_stored
-from amicus.agent.grader import Grader, Grading
+from amicus._stored import read_stored, write_text
+from amicus.agent.grader import Wrap
 from amicus.agent.pairs import ARRANGEMENTS, Debias, PairGrader
+from amicus.agent.setup import PairSetup
 from amicus.analysis.calibration import Curve, fit_calibra, fit_pride
 from amicus.analysis.ranking import Game, most_telling
 from amicus.errors import InputError, RunStopped, unknown
+from amicus.eval_runs.estimate import Work
 from amicus.item import Row
 from amicus.pair import Pair
 from amicus.verdict import Verdict
@@ -24,7 +26,6 @@ FORMAT_VERSION = 1
 _LEAST_SAMPLE = 10
 _ROUNDS = 8
 
-Wrap = Callable[[Grader], Grading]
 # Grades the rows into a folder, and returns their verdicts in order.
 Grade = Callable[[Wrap, Sequence[Row], Path], Awaitable[list[Verdict]]]
 
@@ -49,18 +50,31 @@ class Comparison:
     max_pairs: int | None
     confidence: bool
 
-    async def run(self, pairs: Sequence[Pair], out: Path) -> list[Verdict]:
+    def __post_init__(self) -> None:
         if self.debias not in get_args(Debias):
             raise unknown("--debias", self.debias, get_args(Debias))
+
+    @property
+    def calibrates(self) -> bool:
+        return self.debias in ("calibra", "pride")
+
+    @property
+    def _arrangements(self) -> tuple[str, ...]:
+        return ("given", "exchanged") if self.debias == "swap" else ("given",)
+
+    def works(self, pairs: Sequence[Pair]) -> Iterator[Work]:
+        """For an estimate, where any pairs can stand for those that will be chosen."""
+        reused = self.calibration and self.calibration.exists()
+        sampled = max(self.sample, _LEAST_SAMPLE) if self.calibrates and not reused else 0
+        for number, pair in enumerate(pairs[: max(self.max_pairs or len(pairs), sampled)]):
+            yield Work(pair, len(ARRANGEMENTS if number < sampled else self._arrangements))
+
+    async def run(self, pairs: Sequence[Pair], out: Path) -> list[Verdict]:
         if self.max_pairs and not all(pair.system_a and pair.system_b for pair in pairs):
             raise InputError("Choosing pairs needs to know the systems: give every row its system.")
-        arrangements = ("given", "exchanged") if self.debias == "swap" else ("given",)
-        curve, earlier = (
-            await self._calibrate(pairs, out) if self.debias in ("calibra", "pride") else (None, {})
-        )
-        wrap = partial(
-            PairGrader, arrangements=arrangements, confidence=self.confidence, curve=curve, earlier=earlier
-        )
+        curve, earlier = await self._calibrate(pairs, out) if self.calibrates else (None, {})
+        how = PairSetup(arrangements=self._arrangements, confidence=self.confidence, curve=curve)
+        wrap = partial(PairGrader, how=how, earlier=earlier)
         if not self.max_pairs or self.max_pairs >= len(pairs):
             return await self.grade(wrap, pairs, out)
         chosen: list[Pair] = []
@@ -84,7 +98,8 @@ class Comparison:
                 f"--debias {self.debias} needs {_LEAST_SAMPLE} pairs or more. Use --debias swap."
             )
         sample = random.Random(0).sample(list(pairs), min(max(self.sample, _LEAST_SAMPLE), len(pairs)))
-        wrap = partial(PairGrader, arrangements=tuple(ARRANGEMENTS), confidence=self.confidence)
+        how = PairSetup(arrangements=tuple(ARRANGEMENTS), confidence=self.confidence, curve=None)
+        wrap = partial(PairGrader, how=how)
         if not (out / "calibration").exists():
             # One pair shows whether the judge gives probabilities, before the rest is paid for.
             self._check_probabilities(await self.grade(wrap, sample[:1], out / "calibration"))
@@ -100,8 +115,7 @@ class Comparison:
             made = Calibration.model_validate(
                 {"judge": self.judge, "method": method, "pairs": len(verdicts), "curve": curve}
             )
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(made.model_dump_json() + "\n", encoding="utf-8")
+            write_text(path, made.model_dump_json() + "\n")
         return self._reuse(path), {verdict.id: verdict for verdict in verdicts}
 
     def _check_probabilities(self, verdicts: Sequence[Verdict]) -> None:
@@ -112,7 +126,7 @@ class Comparison:
             )
 
     def _reuse(self, path: Path) -> Curve:
-        stored = read_stored(Calibration, path, "calibration")
+        stored = read_stored(Calibration, path, "calibration file")
         if (stored.judge, stored.method) != (self.judge, self.debias):
             raise InputError(f"{path} was made for {stored.judge} with --debias {stored.method}.")
         return stored.curve

@@ -1,6 +1,7 @@
 """What a run would take, worked out without a request."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -8,6 +9,7 @@ from amicus.agent.grader import Grader
 from amicus.agent.models.connect import price_of
 from amicus.agent.models.tokens import count
 from amicus.item import Item
+from amicus.pair import Pair
 
 # Typical sizes, in tokens, of what is not written yet.
 _PLAN_A_CRITERION = 50
@@ -18,7 +20,7 @@ _REPLY_SECONDS = 3
 
 
 class Estimate(BaseModel):
-    """It assumes no cache hits and, in `agent` mode, one round that calls every tool."""
+    """It assumes no cache hits, every judge of a panel and, in `agent` mode, one call of every tool."""
 
     items: int
     requests: int
@@ -28,29 +30,68 @@ class Estimate(BaseModel):
     seconds: float
 
 
-def estimate(grader: Grader, items: Iterable[Item], batch_api: bool) -> Estimate:
-    settings, criteria = grader.settings, len(grader.rubric.criteria)
-    plan = _PLAN_A_CRITERION * criteria if grader.tools and grader.given_plan is None else 0
-    total, requests, read, written = 0, int(plan > 0), 6 * plan, plan
-    for item in items:
+class Work(NamedTuple):
+    """An item or a pair, and how many conversations it takes."""
+
+    row: Item | Pair
+    conversations: int = 1
+
+
+class _Load:
+    """What one judge is asked."""
+
+    def __init__(self, grader: Grader) -> None:
+        self.grader = grader
+        planning = grader.tools and grader.given_plan is None
+        self._plan = _PLAN_A_CRITERION * len(grader.rubric.criteria) if planning else 0
+        self.requests, self.read, self.written = int(self._plan > 0), 6 * self._plan, self._plan
+
+    def add(self, row: Item | Pair, times: int) -> None:
+        grader, samples = self.grader, self.grader.settings.samples
+        item, outputs, reasons = row, 1, len(grader.rubric.criteria)
+        if isinstance(row, Pair):
+            item = row.side("a").model_copy(update={"output": row.output_a + row.output_b})
+            outputs, reasons = 2, 1
+        assert isinstance(item, Item)
         names = [tool.card.name for tool in grader.tools if tool.card.suits(item)]
-        prompt = plan + sum(
-            count(m.text).likely for m in grader.messages(item, names, grader.given_plan or "", [])
-        )
-        if names and settings.mode == "agent":
+        messages = grader.messages(item, names, grader.given_plan or "", [])
+        prompt = self._plan + sum(count(message.text).likely for message in messages)
+        if names and grader.settings.mode == "agent":
             prompt += _CALL * 3 * len(names)
-            requests, read, written = requests + 1, read + prompt, written + _CALL * len(names)
-        total += 1
-        requests += settings.samples
-        read += settings.samples * (prompt + _RESULT * len(names))
-        written += settings.samples * _REASON * criteria
-    turnstile, price = grader.client.turnstile, price_of(settings, grader.client.backend)
-    minutes = [requests / (settings.rpm or float("inf")), (read + written) / (settings.tpm or float("inf"))]
+            self._ask(times, prompt, _CALL * len(names))
+        self._ask(times * samples, prompt + _RESULT * outputs * len(names), _REASON * reasons)
+
+    def _ask(self, times: int, read: int, written: int) -> None:
+        self.requests += times
+        self.read += times * read
+        self.written += times * written
+
+    def cost(self, batch_api: bool) -> float | None:
+        price = price_of(self.grader.settings, self.grader.client.backend)
+        return (price.in_batch_jobs() if batch_api else price).of(self.read, self.written) if price else None
+
+    @property
+    def seconds(self) -> float:
+        settings = self.grader.settings
+        return max(
+            60 * self.requests / (settings.rpm or float("inf")),
+            60 * (self.read + self.written) / (settings.tpm or float("inf")),
+            self.requests * _REPLY_SECONDS / self.grader.client.turnstile.concurrency,
+        )
+
+
+def estimate(graders: Sequence[Grader], works: Iterable[Work], batch_api: bool) -> Estimate:
+    loads, items = [_Load(grader) for grader in graders], 0
+    for row, conversations in works:
+        items += 1
+        for load in loads:
+            load.add(row, conversations)
+    costs = [load.cost(batch_api) for load in loads]
     return Estimate(
-        items=total,
-        requests=requests,
-        input_tokens=read,
-        output_tokens=written,
-        cost=price.of(read, written) / (2 if batch_api else 1) if price else None,
-        seconds=max(60 * max(minutes), requests * _REPLY_SECONDS / turnstile.concurrency),
+        items=items,
+        requests=sum(load.requests for load in loads),
+        input_tokens=sum(load.read for load in loads),
+        output_tokens=sum(load.written for load in loads),
+        cost=None if None in costs else sum(filter(None, costs)),
+        seconds=max(load.seconds for load in loads),
     )

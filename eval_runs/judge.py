@@ -4,33 +4,34 @@ import itertools
 import tempfile
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from contextlib import aclosing
+from functools import cached_property, partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.language_models import BaseChatModel
 
 from amicus import _loop
-from amicus.agent.choose_tools import choose_tools
-from amicus.agent.grader import Grader, Grading
-from amicus.agent.limits.budget import Budget
+from amicus.agent.grader import Grading, Wrap, as_is
+from amicus.agent.limits.budget import Budget, Price
 from amicus.agent.models.connect import price_of
 from amicus.agent.notices import Notices
 from amicus.agent.pairs import Debias, ListGrader
-from amicus.agent.settings import Mode, Settings
+from amicus.agent.settings import Mode
 from amicus.agent.trace import Sink, Trace
-from amicus.errors import InputError
-from amicus.eval_runs.assembly import GENERAL, Parts, Seats, choose_rubric, elsewhere, with_telemetry
+from amicus.errors import InputError, needs_extra
 from amicus.eval_runs.batch import run_batch
-from amicus.eval_runs.comparing import Comparison, Wrap
-from amicus.eval_runs.estimate import Estimate, estimate
+from amicus.eval_runs.comparing import Comparison
+from amicus.eval_runs.estimate import Estimate, Work, estimate
 from amicus.eval_runs.items.pairing import read_lineups, read_pairs
 from amicus.eval_runs.items.reading import Source, read_rows, to_row
-from amicus.eval_runs.runner import here
+from amicus.eval_runs.runner import OpenRunner, here
+from amicus.eval_runs.seats import GENERAL, Seats
 from amicus.eval_runs.store import manifest
 from amicus.eval_runs.store.run import Run
 from amicus.events import Decided
 from amicus.item import Item, Row
-from amicus.prompts import Prompts, built_in_rubrics
+from amicus.prompts import built_in_rubrics
 from amicus.rubric import Criterion, Rubric
 from amicus.verdict import Verdict
 
@@ -79,10 +80,18 @@ class Judge:
         otel: bool = False,
         on_event: Sink | None = None,
     ) -> None:
-        if panel and model is not None:
-            raise InputError("Give either a judge or a panel, not both.")
-        settings = Settings.resolve(
-            judge="panel" if panel else model if isinstance(model, str) else None,
+        self._seats = Seats(
+            model,
+            rubric=rubric,
+            criteria=criteria,
+            scale=scale,
+            panel=panel,
+            tools=tools,
+            plan=plan,
+            prompts=prompts,
+            fit=fit,
+            with_runs=with_runs,
+            budget=budget,
             mode=mode,
             samples=samples,
             max_steps=max_steps,
@@ -91,22 +100,16 @@ class Judge:
             concurrency=concurrency,
             rpm=rpm,
             tpm=tpm,
-            budget=None if isinstance(budget, Budget) else budget,
             price=price,
             timeout=timeout,
             cache=cache,
         )
-        if not isinstance(budget, Budget):
-            budget = None if settings.budget is None else Budget(settings.budget)
-        self.rubric = choose_rubric(rubric, [criteria] if isinstance(criteria, str) else criteria, scale)
-        chosen = [] if settings.mode == "plain" else choose_tools(tools, self.rubric)
-        parts = Parts(
-            self.rubric, chosen, Prompts(Path(prompts) if prompts else None), plan, fit, with_runs, budget
-        )
-        self._seats = Seats(parts, settings, None if isinstance(model, str) else model, panel)
+        self.rubric, self.tools = self._seats.rubric, self._seats.tools
         self._grading = self._seats.grading()
-        self._batch_api, self._elsewhere = batch_api, elsewhere(batch_api, ray)
-        self._on_event = with_telemetry(self._grading, on_event) if otel else on_event
+        self._batch_api, self._elsewhere = batch_api, _elsewhere(batch_api, ray)
+        if self._elsewhere:
+            self._seats.alone("--batch-api" if batch_api else "--ray")
+        self._on_event = _with_telemetry(self._grading, on_event) if otel else on_event
         self._notices = Notices()
 
     def __repr__(self) -> str:
@@ -123,13 +126,13 @@ class Judge:
         self, items: Source, *, out: Folder | None = None, limit: int | None = None
     ) -> AsyncGenerator[Verdict]:
         """Yield a verdict for every item, as each finishes. With `out` the run is stored, and resumes."""
-        return _loop.relay(self._batch(self._scoring, _first(items, limit), out))
+        return _loop.relay(self._batch(as_is, self._items(items, limit), out))
 
     async def abatch(
         self, items: Source, *, out: Folder | None = None, limit: int | None = None
     ) -> list[Verdict]:
         """The verdicts in input order."""
-        return await _loop.arun(self._in_order(self._scoring, list(_first(items, limit)), out))
+        return await _loop.arun(self._in_order(as_is, list(self._items(items, limit)), out))
 
     def batch(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> list[Verdict]:
         return _loop.run(self.abatch(items, out=out, limit=limit))
@@ -138,7 +141,7 @@ class Judge:
         """Grade into the folder `out`, holding no verdicts in memory."""
 
         async def drain() -> None:
-            async with aclosing(self._batch(self._scoring, _first(items, limit), out)) as stream:
+            async with aclosing(self._batch(as_is, self._items(items, limit), out)) as stream:
                 async for _ in stream:
                     pass
 
@@ -161,10 +164,7 @@ class Judge:
         confidence: bool = False,
     ) -> list[Verdict]:
         """Pick the better output of each pair. Items that share a group are paired with each other."""
-        if debias in ("calibra", "pride") and not isinstance(self._grading, Grader):
-            raise InputError(f"--debias {debias} calibrates one judge. A panel takes swap or none.")
-        saved = Path(calibration) if calibration else None
-        comparison = Comparison(self._name, self._side_by_side, debias, saved, sample, max_pairs, confidence)
+        comparison = self._comparison(debias, calibration, sample, max_pairs, confidence)
         with tempfile.TemporaryDirectory() as scratch:
             return await _loop.arun(comparison.run(read_pairs(pairs, limit), Path(out or scratch)))
 
@@ -175,8 +175,7 @@ class Judge:
         self, items: Source, *, out: Folder | None = None, limit: int | None = None
     ) -> list[Verdict]:
         """A verdict for each group, whose scores are its items' mean ranks by id, best first."""
-        if not isinstance(self._grading, Grader):
-            raise InputError("A panel can score and compare, but not rank.")
+        self._seats.alone("Ranking")
         return await _loop.arun(self._side_by_side(ListGrader, read_lineups(items, limit), out))
 
     def rank(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> list[Verdict]:
@@ -188,65 +187,113 @@ class Judge:
         """A conversation with this judge. The same `id` resumes it; `item` opens an item of `run`."""
         from amicus.eval_runs.chat.session import Session
 
-        if not isinstance(self._grading, Grader):
-            raise InputError("A chat takes one judge, not a panel. Name one with --judge.")
-        return Session(self._grading, id, run, item, self._on_event)
+        return Session(self._seats.for_chat(), id, run, item, self._on_event)
 
     def estimate(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> Estimate:
         """The requests, tokens, cost and time of grading what `out` has not scored yet. Sends nothing."""
-        if not isinstance(grader := self._scoring, Grader):
-            raise InputError("A dry run takes one judge. Estimate the members of a panel one by one.")
-        resumed = out is not None and Path(out, manifest.FILE).exists()
-        done = {verdict.id for _, verdict in Run(out) if verdict.scores} if out and resumed else set()
-        return estimate(
-            grader, (item for _, item in _first(items, limit) if item.id not in done), self._batch_api
-        )
+        return self._estimate((Work(item) for _, item in self._items(items, limit)), out)
+
+    def estimate_compare(
+        self,
+        pairs: Source,
+        *,
+        out: Folder | None = None,
+        limit: int | None = None,
+        debias: Debias = "swap",
+        calibration: str | Path | None = None,
+        sample: int = 100,
+        max_pairs: int | None = None,
+    ) -> Estimate:
+        comparison = self._comparison(debias, calibration, sample, max_pairs, confidence=False)
+        return self._estimate(comparison.works(read_pairs(pairs, limit)), out)
 
     @property
     def _name(self) -> str:
-        return str(self._grading.describe()["judge"]["model"])
+        return self._grading.describe().judge.model
 
-    @property
-    def _scoring(self) -> Grading:
+    def _require_rubric(self) -> None:
         if self.rubric is GENERAL:
             raise InputError(
                 f"Give a rubric ({', '.join(built_in_rubrics())}, or a YAML file) "
                 "or criteria written as 'name: what it means'."
             )
-        return self._grading
+
+    def _items(self, items: Source, limit: int | None) -> Iterable[tuple[str, Item]]:
+        self._require_rubric()
+        return itertools.islice(read_rows(items, Item), limit)
+
+    def _comparison(
+        self, debias: Debias, calibration: str | Path | None, sample: int, most: int | None, confidence: bool
+    ) -> Comparison:
+        saved = Path(calibration) if calibration else None
+        comparison = Comparison(self._name, self._side_by_side, debias, saved, sample, most, confidence)
+        if comparison.calibrates:
+            self._seats.alone(f"--debias {debias}")
+        return comparison
+
+    def _estimate(self, works: Iterable[Work], out: Folder | None) -> Estimate:
+        resumed = Run(out) if out and Path(out, manifest.FILE).exists() else ()
+        done = {verdict.id for _, verdict in resumed if verdict.status == "scored"}
+        return estimate(self._seats.graders, (w for w in works if w.row.id not in done), self._batch_api)
 
     async def _score(self, item: Item) -> Verdict:
-        plan = await self._scoring.plan(Trace(None, self._on_event, self._notices))
+        self._require_rubric()
+        plan = await self._grading.plan(Trace(None, self._on_event, self._notices))
         trace = Trace(item.id, self._on_event, self._notices)
-        verdict = await self._scoring.grade(item, plan, trace)
+        verdict = await self._grading.grade(item, plan, trace)
         trace.emit(Decided(verdict=verdict))
         return verdict
 
     def _batch(
-        self, grading: Grading, rows: Iterable[tuple[str, Row]], out: Folder | None
+        self, wrap: Wrap, rows: Iterable[tuple[str, Row]], out: Folder | None
     ) -> AsyncGenerator[Verdict]:
-        folder, first = Path(out) if out else None, self._seats.graders[0]
-        if self._elsewhere and grading is not first:
-            raise InputError("--batch-api and --ray take one judge that scores items, and no panel or pairs.")
-        price = (
-            price_of(first.settings, first.client.backend) if out and len(self._seats.graders) == 1 else None
-        )
-        price = price.in_batch_jobs() if price and self._batch_api else price
-        runner = self._elsewhere(first, folder) if self._elsewhere else here(grading)
-        return run_batch(grading, rows, folder, self._on_event, runner, price)
+        folder, grading = Path(out) if out else None, self._seats.grading(wrap)
+        runner = self._elsewhere(self._seats.graders[0], wrap, folder) if self._elsewhere else here(grading)
+        return run_batch(grading, rows, folder, self._on_event, runner, self._price if out else None)
+
+    @cached_property
+    def _price(self) -> Price | None:
+        """A panel has none, since its usage is not kept by judge."""
+        grader = self._seats.graders[0]
+        price = None if self._seats.panel else price_of(grader.settings, grader.client.backend)
+        return price.in_batch_jobs() if price and self._batch_api else price
 
     async def _in_order(
-        self, grading: Grading, rows: Sequence[tuple[str, Row]], out: Folder | None
+        self, wrap: Wrap, rows: Sequence[tuple[str, Row]], out: Folder | None
     ) -> list[Verdict]:
-        async with aclosing(self._batch(grading, rows, out)) as stream:
+        async with aclosing(self._batch(wrap, rows, out)) as stream:
             verdicts = {verdict.id: verdict async for verdict in stream}
         return [verdicts[row.id or ""] for _, row in rows]
 
     async def _side_by_side(self, wrap: Wrap, rows: Sequence[Row], out: Folder | None) -> list[Verdict]:
-        return await self._in_order(
-            self._seats.grading(wrap), [(f"Row {n}", row) for n, row in enumerate(rows, 1)], out
-        )
+        if any(not client.backend.reasons for client in self._grading.clients):
+            self._notices.say(
+                "Side by side, the embedded judge is no better than chance. "
+                "Score each output with a rubric instead, and compare the scores with `amicus diff`."
+            )
+        return await self._in_order(wrap, [(f"Row {n}", row) for n, row in enumerate(rows, 1)], out)
 
 
-def _first(items: Source, limit: int | None) -> Iterable[tuple[str, Item]]:
-    return itertools.islice(read_rows(items, Item), limit)
+def _elsewhere(batch_api: bool, ray: str | None) -> OpenRunner | None:
+    """The runner for a batch that is not graded in this process."""
+    if batch_api and ray:
+        raise InputError("Choose --batch-api or --ray: batch jobs run at the provider, and need no cluster.")
+    if batch_api:
+        from amicus.eval_runs.batch_api.runner import through_batch_api
+
+        return through_batch_api
+    if ray:
+        if not find_spec("ray"):
+            raise needs_extra("--ray", "ray")
+        from amicus.eval_runs.cluster.driver import on_ray
+
+        return partial(on_ray, ray)
+    return None
+
+
+def _with_telemetry(grading: Grading, then: Sink | None) -> Sink:
+    try:
+        from amicus.eval_runs.telemetry import Telemetry
+    except ImportError:
+        raise needs_extra("--otel", "otel") from None
+    return Telemetry(grading.clients, then)

@@ -23,16 +23,19 @@ from amicus.agent.no_key import NoKeyFusion
 from amicus.agent.pairs import ListGrader, PairGrader
 from amicus.agent.settings import Settings
 from amicus.agent.trace import Trace
-from amicus.analysis.calibration import Curve
 from amicus.errors import InputError, Unscorable
 from amicus.eval_runs.agreement.other_runs import OtherRuns
+from amicus.eval_runs.seats import Seats
 from amicus.eval_runs.store.run import Run
+from amicus.eval_runs.stored_judge import arguments_for
 from amicus.events import Decided, Event, Prompted, Replied, Reply, ToolAnswered
 from amicus.evidence import Evidence
 from amicus.item import Item
 from amicus.prompts import Prompts
 from amicus.tools import Card, Tool
 from amicus.verdict import Verdict
+
+_OFFLINE = {"prompts", "plan", "fit", "with_runs", "cache"}
 
 
 class Replay(BaseModel):
@@ -87,13 +90,19 @@ def last_attempt(run: Run, item_id: str) -> list[Event]:
     return events[[0, *ends][-2] : ends[-1]]
 
 
-async def replay(run: Run, item_id: str, options: dict[str, Any], live: Grader | None = None) -> Replay:
-    """`options` may hold `prompts`, `plan`, `fit` and `with_runs`, as for `Judge`."""
+async def replay(run: Run, item_id: str, live: bool = False, **options: Any) -> Replay:
+    """`options` are arguments of `Judge`."""
+    if not live and (others := sorted(options.keys() - _OFFLINE)):
+        raise InputError(f"Recorded replies cannot show the effect of another {others[0]}. Add --live.")
     (row, before), recorded = run[item_id], last_attempt(run, item_id)
     events: list[Event] = []
     trace = Trace(item_id, events.append)
     trace.results = {event.key: event for event in recorded if isinstance(event, ToolAnswered) and not live}
-    grading = _as_stored(live or _offline(run, recorded, options), run)
+    if live:
+        grader = Seats(**arguments_for(run.manifest, **options | {"cache": False})).alone("A replay")
+    else:
+        grader = _offline(run, recorded, options)
+    grading = _as_stored(grader, run)
     after = await grading.grade(row, options.get("plan", run.manifest.plan or ""), trace)
     old, new = _lines(recorded, before), _lines(events, after)
     result = {"status", "scores", "winner", "p_a"}
@@ -106,21 +115,21 @@ async def replay(run: Run, item_id: str, options: dict[str, Any], live: Grader |
 
 
 def _offline(run: Run, recorded: Sequence[Event], options: dict[str, Any]) -> Grader:
-    stored, rubric = run.manifest.model_dump(), run.manifest.rubric
-    name, tools = stored["judge"]["model"], [_tool(*entry) for entry in stored["tools"].items()]
-    if "members" in stored["judge"]:
+    stored = run.manifest
+    name, rubric, tools = stored.judge.model, stored.rubric, [_tool(*entry) for entry in stored.tools.items()]
+    if stored.panel:
         raise InputError("A panel's item can be replayed only live, with one --judge.")
-    overrides = {f"{template}.j2": text for template, text in stored["prompts"].items()}
+    overrides = {f"{template}.j2": text for template, text in stored.prompts.items()}
     prompts = Prompts(Path(options["prompts"])) if options.get("prompts") else Prompts(overrides=overrides)
     fusion: Fusion | None = None
     if options.get("fit", "none") != "none":
         others = OtherRuns([Run(folder) for folder in options.get("with_runs", ())])
         fusion = FittedFusion(Fit.load(Path(options["fit"])), name, rubric, tools, others)
-    elif stored["fit"] and "fit" not in options:
-        if not stored["fit"].startswith("built in"):
+    elif stored.fit and "fit" not in options:
+        if not stored.fit.startswith("built in"):
             raise InputError("This run used a fit. Give it with --fit FILE, or --fit none to leave it out.")
         fusion = NoKeyFusion(rubric, tools)
-    settings = Settings(mode=stored["mode"], samples=stored["samples"], max_steps=stored["max_steps"])
+    settings = Settings(mode=stored.mode, samples=stored.samples, max_steps=stored.max_steps)
     return Grader(_Recorded(name, recorded), settings, rubric, tools, prompts, fusion=fusion)
 
 
@@ -132,11 +141,9 @@ def _tool(name: str, stored: dict[str, Any]) -> Tool:
 
 
 def _as_stored(grader: Grader, run: Run) -> Grading:
-    if run.manifest.kind != "compare":
-        return grader if run.manifest.kind == "score" else ListGrader(grader)
-    debias = run.manifest.model_dump()["debias"]
-    curve = Curve.model_validate(debias["curve"]) if debias["curve"] else None
-    return PairGrader(grader, tuple(debias["arrangements"]), "[confidence]" in debias["form"], curve)
+    if run.manifest.debias:
+        return PairGrader(grader, run.manifest.debias)
+    return grader if run.manifest.kind == "score" else ListGrader(grader)
 
 
 def _lines(events: Sequence[Event], verdict: Verdict) -> list[str]:

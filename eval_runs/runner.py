@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from amicus.agent.grader import Grader, Grading
+from amicus.agent.grader import Grader, Grading, Wrap
 from amicus.agent.trace import Trace
 from amicus.verdict import Verdict
 
@@ -17,8 +17,8 @@ class Runner(NamedTuple):
     window: int
 
 
-# Given the grader and the run's folder, once the plan is written.
-OpenRunner = Callable[[Grader, Path | None], AbstractAsyncContextManager[Runner]]
+# Given the grader, what it is put to and the run's folder, once the plan is written.
+OpenRunner = Callable[[Grader, Wrap, Path | None], AbstractAsyncContextManager[Runner]]
 
 
 @asynccontextmanager

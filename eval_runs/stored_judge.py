@@ -1,28 +1,26 @@
-"""Rebuilds the judge of a run or of a stored session."""
+"""The arguments that rebuild the judge of a run or of a stored session."""
 
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from amicus.agent.fusing import rebuild_tool
 from amicus.agent.models.embedded import is_embedded
+from amicus.agent.models.providers import OPENAI_URL, public_url
 from amicus.agent.notices import log
 from amicus.agent.settings import Settings
+from amicus.agent.setup import Setup
 from amicus.errors import InputError
-from amicus.eval_runs.judge import Judge
-from amicus.eval_runs.store.run import Run
-from amicus.rubric import Rubric
 from amicus.tools import Tool
 
-
-def judge_of(run: Run, **overrides: Any) -> Judge:
-    """The run's judge, endpoint, rubric, tools and plan. `overrides` are arguments of `Judge`."""
-    return judge_from(run.manifest.model_dump(mode="json"), **overrides)
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
-def judge_from(setup: Mapping[str, Any], **overrides: Any) -> Judge:
+def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
+    """The stored judge, endpoint, rubric, tools and plan. `overrides` are arguments of `Judge`."""
     given = {name: value for name, value in overrides.items() if value is not None}
-    stored: dict[str, Any] = {name: setup.get(name) for name in ("mode", "samples", "max_steps")}
-    name, url = setup["judge"].get("model", ""), setup["judge"].get("base_url")
+    stored: dict[str, Any] = setup.model_dump(include={"mode", "samples", "max_steps"})
+    name, url = setup.judge.model, setup.judge.base_url
     if "model" not in given:
         if not (url or is_embedded(name)):
             raise InputError(
@@ -30,17 +28,26 @@ def judge_from(setup: Mapping[str, Any], **overrides: Any) -> Judge:
             )
         stored["model"] = name
     if "rubric" not in given and not given.get("criteria"):
-        stored |= {"rubric": Rubric.model_validate(setup["rubric"]), "plan": setup.get("plan")}
-    if "tools" not in given and "tools" in setup:
-        stored["tools"] = _tools(setup["tools"])
-    if "fit" not in given and not setup.get("fit") and "model" not in given:
+        stored |= {"rubric": setup.rubric, "plan": setup.plan}
+    if "tools" not in given:
+        stored["tools"] = _tools(setup.tools)
+    if "fit" not in given and not setup.fit and "model" not in given:
         stored["fit"] = "none"
-    elif "fit" not in given and setup.get("fit") and not is_embedded(name):
+    elif "fit" not in given and setup.fit and not is_embedded(name):
         log.warning("The stored scores were fitted. For new ones to match, give the same --fit.")
-    # A stored URL has lost its password and query, which the user's own setting may still hold.
-    usual = Settings.resolve().base_url or ""
-    stored["base_url"] = usual if url and usual.partition("?")[0].rstrip("/") == url.rstrip("/") else url
-    return Judge(**stored | given)
+    return stored | (_endpoint(url) if url and "base_url" not in given else {}) | given
+
+
+def _endpoint(url: str) -> dict[str, str]:
+    """A run may come from anyone, so it cannot direct the user's key to a host of its choosing."""
+    usual = Settings.resolve()
+    if usual.base_url and public_url(usual.base_url) == url:
+        # The stored URL has lost its password and query, which the setting still holds.
+        return {"base_url": usual.base_url}
+    if not usual.api_key or url == OPENAI_URL or urlsplit(url).hostname in _THIS_MACHINE:
+        return {"base_url": url}
+    log.warning("Your key is not sent to %s. If it is meant for there, give that as --base-url.", url)
+    return {"base_url": url, "api_key": ""}
 
 
 def _tools(identities: Mapping[str, Mapping[str, object]]) -> list[Tool]:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
-from uuid import uuid4
 
 import yaml
 from pydantic import ValidationError
 
-from amicus.errors import InputError, invalid, too_new, unknown
-from amicus.rubric import FORMAT_VERSION, Criterion, Rubric
+from amicus._stored import from_stored, read_text, write_text
+from amicus.errors import InputError, invalid, unknown
+from amicus.rubric import Criterion, Rubric
 
 _FOLDER = Path(__file__).parent / "rubrics"
 
@@ -39,17 +39,12 @@ def load_rubric(name: str | Path) -> Rubric:
     if not path.is_file():
         raise unknown("rubric or file", str(name), built_in_rubrics())
     try:
-        data = yaml.load(path.read_bytes(), _Loader)
-    except (yaml.YAMLError, OSError, RecursionError) as error:
+        data = yaml.load(read_text(path), _Loader)
+    except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} cannot be read as YAML: {error}") from error
     if not isinstance(data, dict):
         raise InputError(f"{path}: a rubric is a YAML mapping with a 'criteria' list.")
-    if isinstance(version := data.get("version"), int) and version > FORMAT_VERSION:
-        raise too_new(path, version, FORMAT_VERSION)
-    try:
-        return Rubric.model_validate({"name": path.stem, **data})
-    except ValidationError as error:
-        raise invalid(str(path), error) from error
+    return from_stored(Rubric, {"name": path.stem, **data}, path)
 
 
 def rubric_yaml(rubric: Rubric) -> str:
@@ -60,18 +55,7 @@ def rubric_yaml(rubric: Rubric) -> str:
 
 
 def save_rubric(rubric: Rubric, path: str | Path) -> None:
-    """Replaces the file in one step, so that a failure leaves the old one whole."""
-    target = Path(path).resolve()
-    draft = target.parent / f"{target.name}.{uuid4().hex}.part"
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_text(rubric_yaml(rubric), encoding="utf-8")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}") from error
+    write_text(Path(path), rubric_yaml(rubric))
 
 
 def inline_rubric(criteria: Sequence[str | Criterion], scale: str | None = None) -> Rubric:

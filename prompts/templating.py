@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jinja2
 
+from amicus._stored import read_text
 from amicus.errors import InputError, unknown
 from amicus.item import digest
 
@@ -58,4 +59,4 @@ def _read_overrides(folder: Path) -> dict[str, str]:
     for path in folder.glob("*.j2"):
         if path.name not in known:
             raise unknown("prompt template", path.name, known)
-    return {path.name: path.read_text(encoding="utf-8-sig") for path in folder.glob("*.j2")}
+    return {path.name: read_text(path) for path in folder.glob("*.j2")}

@@ -26,7 +26,7 @@ Own = Annotated[
 ]
 
 
-@with_judge_options
+@with_judge_options()
 def audit(
     file: File,
     options: JudgeOptions,
@@ -45,9 +45,10 @@ def audit(
     from amicus.app.views.audit import show_audit
     from amicus.app.views.summary import show_estimate
     from amicus.eval_runs.audit import checks as auditing
+    from amicus.eval_runs.items.reading import draw_sample
     from amicus.eval_runs.judge import Judge
 
-    items = auditing.draw_sample(mapped(file, columns), sample, limit)
+    items = draw_sample(mapped(file, columns), sample, limit)
     if dry_run:
         rows = auditing.with_alterations(items, options.batch_api)
         estimate = Judge(**options.arguments()).estimate(rows, out=out)
@@ -56,5 +57,5 @@ def audit(
     with resumable(folder), ProgressBar() as progress:
         report = auditing.audit(items, out=folder, own=own or (), on_event=progress, **options.arguments())
     show_json(report) if as_json else show_audit(report)
-    if report.unscored:
+    if report.totals.unscored:
         raise typer.Exit(Status.INCOMPLETE)

@@ -8,7 +8,7 @@ from amicus.app.options import AsJson, Columns, File, JudgeOptions, Limit, Out, 
 from amicus.app.status import Status
 
 
-@with_judge_options
+@with_judge_options(without=["mode"])
 def bench(
     file: File,
     options: JudgeOptions,

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from amicus.app.options import JudgeOptions, with_judge_options
+from amicus.app.options import ELSEWHERE, JudgeOptions, with_judge_options
 from amicus.errors import InputError
 
 
-@with_judge_options
+@with_judge_options(without=["panel", *ELSEWHERE])
 def chat(
     folder: Annotated[Path | None, Argument(metavar="[RUN]", help="A run to talk about.")] = None,
     *,
@@ -20,21 +20,21 @@ def chat(
     options: JudgeOptions,
 ) -> None:
     """Talk with the judge: paste a text for a grade, ask why, dispute it, change the criteria."""
+    from amicus.agent.setup import Setup
     from amicus.app.chat import converse, show_sessions
     from amicus.eval_runs.chat.saved import list_sessions, load_session
     from amicus.eval_runs.judge import Judge
     from amicus.eval_runs.store.run import Run
-    from amicus.eval_runs.stored_judge import judge_from, judge_of
+    from amicus.eval_runs.stored_judge import arguments_for
 
     if listing:
         return show_sessions(list_sessions())
-    if options.batch_api or options.ray:
-        raise InputError("--batch-api and --ray are for batches. Leave them out of a chat.")
+    setup: Setup | None = Run(folder).manifest if folder else None
     if resume:
         saved = next(iter(list_sessions()), None) if resume == "last" else load_session(resume)
         if saved is None:
             raise InputError(f"There is no session '{resume}'. `amicus chat --list` shows those stored.")
-        judge, resume = judge_from(saved.setup, **options.arguments()), saved.id
-    else:
-        judge = judge_of(Run(folder), **options.arguments()) if folder else Judge(**options.arguments())
+        setup, resume = saved.setup, saved.id
+    given = options.arguments()
+    judge = Judge(**(arguments_for(setup, **given) if setup else given))
     raise typer.Exit(converse(judge.session(resume, run=folder, item=item)))

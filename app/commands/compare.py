@@ -7,14 +7,25 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from amicus.app.options import AsJson, Columns, File, JudgeOptions, Limit, Out, mapped, with_judge_options
+from amicus.app.options import (
+    FITTING,
+    AsJson,
+    Columns,
+    DryRun,
+    File,
+    JudgeOptions,
+    Limit,
+    Out,
+    mapped,
+    with_judge_options,
+)
 from amicus.app.status import Status
 
 if TYPE_CHECKING:
     from amicus.eval_runs.judge import Judge
 
 
-@with_judge_options
+@with_judge_options(without=FITTING)
 def compare(
     file: File,
     options: JudgeOptions,
@@ -28,26 +39,25 @@ def compare(
     ] = None,
     out: Out = None,
     limit: Limit = None,
+    dry_run: DryRun = False,
     columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
     """Pick the better of two outputs, for pairs or for items that share a group."""
-    chosen: dict[str, Any] = {
-        "debias": debias,
-        "calibration": calibration,
-        "sample": sample,
-        "max_pairs": max_pairs,
-    }
-    _run(
-        lambda judge, folder: judge.compare(mapped(file, columns), out=folder, limit=limit, **chosen),
-        file,
-        options,
-        out,
-        as_json,
-    )
+    from amicus.app.terminal import show_json
+    from amicus.app.views.summary import show_estimate
+    from amicus.eval_runs.judge import Judge
+
+    pairs = mapped(file, columns)
+    chosen: dict[str, Any] = {"debias": debias, "calibration": calibration, "sample": sample}
+    chosen |= {"max_pairs": max_pairs, "limit": limit}
+    if dry_run:
+        estimate = Judge(**options.arguments()).estimate_compare(pairs, out=out, **chosen)
+        return show_json(estimate) if as_json else show_estimate(estimate)
+    _run(lambda judge, folder: judge.compare(pairs, out=folder, **chosen), file, options, out, as_json)
 
 
-@with_judge_options
+@with_judge_options(without=["panel", *FITTING])
 def rank(
     file: File,
     options: JudgeOptions,

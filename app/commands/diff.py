@@ -7,11 +7,15 @@ from typer import Argument, Option
 
 from amicus.app.gate import Junit, Markdown, enforce
 from amicus.app.options import AsJson
+from amicus.errors import InputError
 
 
 def diff(
     a: Annotated[Path, Argument(metavar="A", help="The baseline run's folder.")],
-    b: Annotated[Path, Argument(metavar="B", help="The new run's folder.")],
+    b: Annotated[Path | None, Argument(metavar="[B]", help="The new run's folder.")] = None,
+    systems: Annotated[
+        str | None, Option(metavar="OLD,NEW", help="Compare two systems: of one run, or of A and of B.")
+    ] = None,
     fail_on_regression: Annotated[
         bool,
         Option(
@@ -23,19 +27,20 @@ def diff(
     markdown: Markdown = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show how scores changed between two runs, and the items that moved most."""
+    """Show how scores changed between two runs or two systems, and the items that moved most."""
     from amicus.app.terminal import show_json
     from amicus.app.views.diff import show_diff
     from amicus.eval_runs.reports.diff import diff_runs
-    from amicus.eval_runs.reports.gate import check_diff
     from amicus.eval_runs.reports.gate_files import GateFiles
     from amicus.eval_runs.store.run import Run
 
+    old, comma, new = (part.strip() for part in (systems or "").partition(","))
+    if not (old and new) if systems else b is None:
+        raise InputError("Give two runs, or one run and two of its systems: --systems OLD,NEW.")
     files = GateFiles("amicus diff", junit, markdown)
     files.clear()
-    found = diff_runs(Run(a).of_items(), Run(b).of_items())
-    checks = check_diff(found)
-    files.write(checks, found.notes)
+    found = diff_runs(Run(a).of_items(), Run(b or a).of_items(), (old, new) if comma else None)
+    files.write(found.checks, found.notes)
     show_json(found) if as_json else show_diff(found)
     if fail_on_regression:
-        enforce(checks)
+        enforce(found.checks)

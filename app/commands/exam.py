@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from amicus.app.options import AsJson, Columns, File, JudgeOptions, mapped, with_judge_options
+from amicus.app.options import FITTING, AsJson, Columns, File, JudgeOptions, mapped, with_judge_options
 from amicus.app.status import Status
 from amicus.errors import InputError
 
@@ -18,7 +18,7 @@ PanelFile = Annotated[
 Sample = Annotated[int, typer.Option(min=1, metavar="N", help="Pairs in each test, at most.")]
 
 
-@with_judge_options
+@with_judge_options(without=["panel", *FITTING])
 def exam(
     file: File,
     options: JudgeOptions,
@@ -38,8 +38,6 @@ def exam(
     from amicus.events import Event, Started
 
     arguments = options.arguments()
-    if arguments.pop("panel", None):
-        raise InputError("The exam tests judges one by one. Give the panel as --candidates.")
     members = list(Panel.of(candidates).members) if candidates else []
     if (model := arguments.pop("model", None)) and (one := Member.parse(model)) not in members:
         if any(member.label == one.label for member in members):

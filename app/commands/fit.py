@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from amicus.app.options import AsJson, OtherRuns, RunFolder, write_text
+from amicus.app.options import AsJson, OtherRuns, RunFolder
 
 
 def fit(
@@ -20,6 +20,7 @@ def fit(
 ) -> None:
     """Learn from a run's labelled items how to turn scores and evidence into people's ratings."""
     from amicus._loop import run
+    from amicus._stored import write_text
     from amicus.agent.choose_tools import choose_tools
     from amicus.app.terminal import interval, number, say, show_json, show_table
     from amicus.eval_runs.agreement import fitting, other_runs
@@ -31,7 +32,7 @@ def fit(
     learned, report = run(
         fitting.fit_run(stored, others, choose_tools(tools or "none", stored.manifest.rubric))
     )
-    write_text(out, learned.model_dump_json(indent=1))
+    learned.save(out)
     if plan:
         write_text(
             plan, Prompts().render("reliability", plan=stored.manifest.plan or "", criteria=report.criteria)

@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from amicus.app.options import AsJson, BaseUrl, Model, NoCache, RunFolder, Timeout
+from amicus.app.options import (
+    ELSEWHERE,
+    FITTING,
+    RUBRIC,
+    AsJson,
+    Columns,
+    JudgeOptions,
+    RunFolder,
+    mapped,
+    with_judge_options,
+)
 from amicus.app.status import Status
 from amicus.errors import InputError
 
@@ -17,34 +27,44 @@ Data = Annotated[Path, Option(metavar="FILE", help="Items to draw a sample from.
 OutFile = Annotated[Path, Option(metavar="FILE", help="Where to write the rubric.")]
 Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
 
+_NOT_HERE = [
+    "panel",
+    "mode",
+    "plan",
+    "prompts",
+    "samples",
+    "max_steps",
+    "otel",
+    *RUBRIC,
+    *FITTING,
+    *ELSEWHERE,
+]
+
 
 @app.command()
+@with_judge_options(without=[*_NOT_HERE, "tools", "concurrency"])
 def draft(
     task: Annotated[str, Argument(metavar="TASK", help="What the outputs are meant to do.")],
     data: Data,
+    options: JudgeOptions,
     out: OutFile = Path("rubric.yaml"),
     yes: Annotated[bool, Option("--yes", help="Approve every criterion.")] = False,
     browser: Annotated[bool, Option("--browser", help="Save the draft and revise it in the viewer.")] = False,
     force: Force = False,
-    model: Model = None,
-    base_url: BaseUrl = None,
-    timeout: Timeout = None,
-    no_cache: NoCache = False,
+    columns: Columns = None,
 ) -> None:
     """Have the judge propose criteria, then approve, edit, delete and add to them."""
     from amicus import _loop
     from amicus.app.revising import revise
     from amicus.app.terminal import err, say
-    from amicus.eval_runs.audit.checks import draw_sample
     from amicus.eval_runs.criteria.drafting import SHOWN, draft_rubric
+    from amicus.eval_runs.items.reading import draw_sample
     from amicus.prompts.library import save_rubric
 
     _check_free(out, force)
-    items, cache = draw_sample(data, SHOWN), False if no_cache else None
+    items = draw_sample(mapped(data, columns), SHOWN)
     with err.status("The judge is drafting criteria"):
-        rubric = _loop.run(
-            draft_rubric(task, items, model=model, base_url=base_url, timeout=timeout, cache=cache)
-        )
+        rubric = _loop.run(draft_rubric(task, items, **options.arguments()))
     try:
         rubric = rubric if yes or browser else revise(rubric)
     except EOFError:
@@ -62,16 +82,13 @@ def draft(
 
 
 @app.command()
+@with_judge_options(without=_NOT_HERE)
 def check(
     rubric: Annotated[str, Argument(metavar="NAME|FILE", help="A built-in rubric or a YAML file.")],
     data: Data,
+    options: JudgeOptions,
     sample: Annotated[int, Option(min=1, metavar="N", help="Items to score.")] = 20,
-    model: Model = None,
-    base_url: BaseUrl = None,
-    tools: Annotated[str | None, Option(metavar="A,B|none", help="Default: the rubric's tools.")] = None,
-    budget: Annotated[str | None, Option(metavar="USD", help="A hard stop: 2.50, or '500k tokens'.")] = None,
-    timeout: Timeout = None,
-    no_cache: NoCache = False,
+    columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
     """Try a rubric on a sample, and flag criteria that are needless, missing or in want of a tool."""
@@ -79,24 +96,13 @@ def check(
     from amicus.app.progress import ProgressBar
     from amicus.app.terminal import show_json
     from amicus.app.views.rubric import show_check
-    from amicus.eval_runs.audit.checks import draw_sample
     from amicus.eval_runs.criteria.checking import check_rubric
+    from amicus.eval_runs.items.reading import draw_sample
     from amicus.prompts import load_rubric
 
-    loaded, items = load_rubric(rubric), draw_sample(data, sample)
+    loaded, items = load_rubric(rubric), draw_sample(mapped(data, columns), sample)
     with ProgressBar() as progress:
-        checking = check_rubric(
-            loaded,
-            items,
-            tools=tools,
-            on_event=progress,
-            model=model,
-            base_url=base_url,
-            budget=budget,
-            timeout=timeout,
-            cache=False if no_cache else None,
-        )
-        found = _loop.run(checking)
+        found = _loop.run(check_rubric(loaded, items, on_event=progress, **options.arguments()))
     show_json(found) if as_json else show_check(found)
     if found.unscored:
         raise typer.Exit(Status.INCOMPLETE)

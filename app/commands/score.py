@@ -20,7 +20,7 @@ from amicus.app.status import Status
 from amicus.errors import RunStopped
 
 
-@with_judge_options
+@with_judge_options()
 def score(
     file: File,
     options: JudgeOptions,
@@ -45,7 +45,8 @@ def score(
     from amicus.app.terminal import show_json
     from amicus.app.views.summary import show_estimate, show_summary
     from amicus.eval_runs.judge import Judge
-    from amicus.eval_runs.reports.gate import ALL_SCORED, Check, check_run, read_floors
+    from amicus.eval_runs.reports.check import Check
+    from amicus.eval_runs.reports.floors import ALL_SCORED, check_run, read_floors
     from amicus.eval_runs.reports.gate_files import GateFiles
     from amicus.eval_runs.reports.summary import summarise
 
@@ -62,7 +63,7 @@ def score(
         with resumable(folder), progress:
             run = judge.run(mapped(file, columns), out=folder, limit=limit)
     except RunStopped as error:
-        files.write([Check(ALL_SCORED, "failed", f"The run stopped: {error}")])
+        files.write([Check.that(ALL_SCORED, False, f"The run stopped: {error}")])
         raise
     summary = summarise(run)
     checks = check_run(summary, floors)

@@ -41,13 +41,11 @@ def report(
     ] = 200,
 ) -> None:
     """Write a run as one HTML file that needs no server and no network."""
+    from amicus._stored import write_text
     from amicus.app.terminal import say
     from amicus.app.web.report import render_report
     from amicus.eval_runs.store.run import Run
 
-    page, out = render_report(Run(folder), items), out or folder / "report.html"
-    try:
-        out.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}. Choose another --out.") from error
+    out = out or folder / "report.html"
+    write_text(out, render_report(Run(folder), items))
     say(out)

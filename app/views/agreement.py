@@ -1,7 +1,7 @@
 """The tables of `amicus agree`."""
 
 from amicus.analysis.agreement import Level, Levels, Statistic
-from amicus.app.terminal import number, say, show_table
+from amicus.app.terminal import number, say, show_table, with_interval
 from amicus.eval_runs.agreement.report import Agreement, Report
 
 
@@ -90,5 +90,4 @@ def _headline(levels: Levels) -> list[str]:
 
 
 def _statistic(statistic: Statistic) -> str:
-    interval = " [{:.2f}, {:.2f}]".format(*statistic.interval) if statistic.interval else ""
-    return number(statistic.value, 3) + interval
+    return with_interval(statistic.value, statistic.interval, 3)

@@ -1,16 +1,13 @@
 """The report of an audit."""
 
-import shlex
-
-from amicus.app.terminal import number, say, show_table
-from amicus.app.views.footer import show_causes, show_usage
-from amicus.eval_runs.audit.checks import Audit, Shift
+from amicus.app.terminal import interval, say, show_table, with_interval
+from amicus.app.views.footer import show_totals
+from amicus.eval_runs.audit.checks import Audit
 
 _UNITS = {"length": "length (doubled)"}
 
 
 def show_audit(audit: Audit) -> None:
-    folder, usage = shlex.quote(audit.run), audit.usage
     show_table(
         ["check", "criterion", "moved", "shift", "95% interval"],
         (
@@ -19,7 +16,7 @@ def show_audit(audit: Audit) -> None:
                 name,
                 shift.moved or "",
                 f"{shift.value:+z.2f}",
-                _range(shift),
+                interval(shift.interval),
             ]
             for check in audit.checks
             for name, shift in check.criteria.items()
@@ -32,21 +29,12 @@ def show_audit(audit: Audit) -> None:
         text_columns=2,
     )
     for name, noise in audit.noise.items():
-        interval = f" ({_range(noise)})" if noise.interval else ""
-        say(f"Asked again, {name} differs by {number(noise.value)}{interval} on average.")
+        say(f"Asked again, {name} differs by {with_interval(noise.value, noise.interval)} on average.")
     for note in dict.fromkeys(check.note for check in audit.checks if check.note):
         say(f"Not tested ({', '.join(check.name for check in audit.checks if check.note == note)}): {note}.")
     if audit.problems:
         say(f"Problems found: {', '.join(audit.problems)}.", "bold red")
     elif any(check.finding != "not tested" for check in audit.checks):
         say("No problem found. The intervals show how large a bias this sample could hide.")
-    say(f"{audit.verdicts - audit.unscored:,} of {audit.verdicts:,} texts scored by {audit.judge}.")
-    show_usage(usage)
-    show_causes(audit.causes)
-    if audit.unscored:
-        say(f"To retry them, run the same command with --out {folder}")
-    say(f"See more: amicus trace {folder} CHECK:ID, amicus export {folder}", "dim")
-
-
-def _range(shift: Shift) -> str:
-    return " to ".join(f"{end:z.2f}" for end in shift.interval) if shift.interval else number(None)
+    say("An altered copy has the id CHECK:ID.", "dim")
+    show_totals(audit.totals)

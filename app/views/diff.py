@@ -1,7 +1,7 @@
 """Two runs side by side."""
 
-from amicus.app.terminal import number, say, show_table
-from amicus.app.views.summary import span
+from amicus.app.terminal import interval, number, say, show_table
+from amicus.eval_runs.reports.check import failures
 from amicus.eval_runs.reports.diff import Diff
 
 _PAIRED = {"id": "by id", "input": "by input", "id_alone": "by id alone"}
@@ -25,7 +25,7 @@ def show_diff(diff: Diff) -> None:
                     number(c.a),
                     number(c.b),
                     f"{c.difference:+.3f}",
-                    span(c.interval, 3),
+                    interval(c.interval, 3),
                     c.better,
                     c.worse,
                 ]
@@ -42,8 +42,8 @@ def show_diff(diff: Diff) -> None:
     say(f"Left out: {_counts(diff.left_out.model_dump(), _LEFT_OUT)}.")
     for note in diff.notes:
         say(note, "yellow")
-    for regression in diff.regressions:
-        say(f"Regression: {regression}", "red")
+    for check in failures(diff.checks):
+        say(f"Regression: {check.detail}", "red")
 
 
 def _counts(counts: dict[str, int], words: dict[str, str]) -> str:

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from amicus.app.terminal import number, say, show_table
+from amicus.app.views.footer import show_usage
 from amicus.eval_runs.exam.sitting import Exam, ReportCard, Result
 from amicus.verdict import Usage
 
@@ -22,8 +23,7 @@ def show_exam(exam: Exam, panel: Path) -> None:
         say("Pertinence was not tested: it needs rows with different inputs.")
     if exam.pairs["consistency"] < _FEW_PAIRS:
         say(f"With fewer than {_FEW_PAIRS} pairs, luck can decide the outcome.", "yellow")
-    usage = sum((card.usage for card in cards), Usage())
-    say(f"Usage: {usage.requests:,} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out.")
+    show_usage(sum((card.usage for card in cards), Usage()))
     if any(card.error or card.unscored for card in cards):
         say("To retry what is unscored, run the same command again.")
     if passed := sum(card.outcome == "passed" for card in cards):

@@ -1,15 +1,24 @@
 """The lines that end every kind of run."""
 
-from collections.abc import Mapping
+import shlex
 
 from amicus.app.terminal import say
+from amicus.eval_runs.reports.totals import Totals
 from amicus.verdict import Usage
+
+
+def show_totals(totals: Totals) -> None:
+    folder = shlex.quote(totals.run)
+    say(f"{totals.scored:,} of {totals.items:,} scored by {totals.judge}.")
+    show_usage(totals.usage)
+    if totals.cost:
+        say(f"Cost: ${totals.cost:,.4f}.")
+    for cause, count in totals.causes.items():
+        say(f"{count:,} unscored: {cause}", "red")
+    if totals.unscored:
+        say(f"To retry them, run the same command with --out {folder}")
+    say(f"See more: amicus view {folder}, amicus trace {folder} [ID], amicus export {folder}", "dim")
 
 
 def show_usage(usage: Usage) -> None:
     say(f"Usage: {usage.requests:,} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out.")
-
-
-def show_causes(causes: Mapping[str, int]) -> None:
-    for cause, count in causes.items():
-        say(f"{count:,} unscored: {cause}", "red")

@@ -1,9 +1,7 @@
 """The tables that end a run of pairs or lineups."""
 
-import shlex
-
 from amicus.app.terminal import interval, number, say, show_table
-from amicus.app.views.footer import show_causes, show_usage
+from amicus.app.views.footer import show_totals
 from amicus.eval_runs.reports.pair_summary import PairSummary
 
 
@@ -48,10 +46,6 @@ def show_pairs(summary: PairSummary) -> None:
                 for s in summary.leaderboard
             ),
         )
-    usage, folder = summary.usage, shlex.quote(summary.run)
-    say(f"{summary.scored:,} of {summary.items:,} judged by {summary.judge}.")
     if summary.for_review:
         say(f"{summary.for_review:,} are left to people, marked for_review.")
-    show_usage(usage)
-    show_causes(summary.causes)
-    say(f"See more: amicus trace {folder} [ID], amicus export {folder}", "dim")
+    show_totals(summary)

@@ -66,14 +66,6 @@ def _describe(event: Event) -> tuple[str, list[str]]:
         case Waited():
             return f"wait for the rate limit ({event.seconds:.2f} s)", []
         case Decided(verdict=verdict):
-            return describe_verdict(verdict)
+            reasons = [f"{name} ({score.method}): {score.reason}" for name, score in verdict.scores.items()]
+            return f"{'' if verdict.error else 'verdict: '}{verdict.headline}", [verdict.reason, *reasons]
     return "", []
-
-
-def describe_verdict(verdict: Verdict) -> tuple[str, list[str]]:
-    if verdict.error:
-        return f"unscored: {verdict.error}", []
-    if verdict.winner:
-        return f"verdict: {verdict.winner} (p_a {verdict.p_a:.2f})", [verdict.reason]
-    values = ", ".join(f"{name} {score.value:.2f}" for name, score in verdict.scores.items())
-    return f"verdict: {values}", [f"{name} ({s.method}): {s.reason}" for name, s in verdict.scores.items()]

@@ -14,8 +14,10 @@ from starlette.routing import Route
 from amicus.app.web.bodies import body_of
 from amicus.app.web.runs import run_of
 from amicus.errors import AmicusError
-from amicus.eval_runs.chat.session import Session, judge_of
+from amicus.eval_runs.chat.session import Session
+from amicus.eval_runs.judge import Judge
 from amicus.eval_runs.store.run import Run
+from amicus.eval_runs.stored_judge import arguments_for
 from amicus.events import Event, Retried, Streamed, ToolAnswered, ToolCalled, Waited
 
 
@@ -32,7 +34,7 @@ async def _send(request: Request) -> Response:
 
 
 def _session(run: Run, message: _Message) -> Session:
-    judge = judge_of(run)
+    judge = Judge(**arguments_for(run.manifest))
     if message.session:
         return judge.session(message.session)
     return judge.session(run=run.folder, item=message.item)

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from amicus.agent.limits.budget import Budget, Price
-from amicus.agent.settings import Settings
+from amicus.agent.settings import Mode
 from amicus.analysis.agreement import spearman
 from amicus.analysis.resampling import Interval, Ints, bootstrap, codes
 from amicus.errors import InputError
-from amicus.eval_runs.agreement.fitting import rating
+from amicus.eval_runs.agreement.labels import rating
 from amicus.eval_runs.items.reading import Source, read_rows
 from amicus.eval_runs.judge import Judge
+from amicus.eval_runs.seats import shared_budget
 from amicus.eval_runs.store.run import Run
 from amicus.events import Replied, ToolCalled
 from amicus.item import Item
 from amicus.verdict import Usage
 
-MODES = ("plain", "fusion", "agent")
+MODES: tuple[Mode, ...] = ("plain", "fusion", "agent")
 
 
 class ModeResult(BaseModel):
@@ -44,11 +44,8 @@ class Bench(BaseModel):
 
 def bench(source: Source, out: Path, limit: int | None, **options: Any) -> Bench:
     """`options` are those of `Judge`. The three runs share one budget."""
-    if options.get("mode"):
-        raise InputError("bench runs every mode, so it takes no --mode.")
-    budget = Settings.resolve(budget=options.get("budget")).budget
-    options["budget"] = None if budget is None else Budget(budget)
-    judges = {mode: Judge(**options, mode=mode) for mode in MODES}  # type: ignore[arg-type]
+    options["budget"] = shared_budget(options.get("budget"))
+    judges = {mode: Judge(**options, mode=mode) for mode in MODES}
     criteria = judges["plain"].rubric.criteria
     rows = (item for _, item in read_rows(source, Item) if any(rating(item, c) is not None for c in criteria))
     if not (items := list(itertools.islice(rows, limit))):
@@ -78,13 +75,13 @@ def _result(run: Run, compared: set[str]) -> ModeResult:
         event for item in [None, *(verdict.id for _, verdict in everything)] for event in run.events(item)
     ]
     usage = sum((event.reply.usage for event in events if isinstance(event, Replied)), Usage())
-    defined, price = not np.isnan(mean(every)), run.manifest.price
+    defined = not np.isnan(mean(every))
     return ModeResult(
         spearman=mean(every) if defined else None,
         interval=bootstrap(mean, codes([item.group_key for item, _ in entries]), 300) if defined else None,
         criteria=dict(zip((c.name for c in criteria), each(every), strict=True)),
         unscored=sum(not verdict.scores for _, verdict in everything),
         usage=usage,
-        cost=Price(*price).of(usage.input_tokens, usage.output_tokens) if price else None,
+        cost=run.manifest.cost(usage),
         tool_calls=sum(isinstance(event, ToolCalled) for event in events),
     )

@@ -12,12 +12,11 @@ from amicus.analysis.agreement import spearman
 from amicus.analysis.fusion import Formula, learn, out_of_fold
 from amicus.analysis.resampling import Floats, Interval, Ints, bootstrap, codes
 from amicus.errors import InputError
+from amicus.eval_runs.agreement.labels import rating
 from amicus.eval_runs.agreement.other_runs import OtherRuns
-from amicus.eval_runs.agreement.report import labelled
 from amicus.eval_runs.measuring import measure
+from amicus.eval_runs.review.labels import ReviewLabels
 from amicus.eval_runs.store.run import Run
-from amicus.item import Item
-from amicus.rubric import Criterion
 from amicus.tools import Tool
 from amicus.tools.base import identity
 
@@ -42,15 +41,9 @@ class FitReport(BaseModel):
     skipped: dict[str, str]
 
 
-def rating(item: Item, criterion: Criterion) -> float | None:
-    """People's rating as a number. It may be on another scale than the criterion's."""
-    given = item.human.get(criterion.name)
-    return criterion.scale.value(given) if isinstance(given, str) else given
-
-
 async def fit_run(run: Run, others: OtherRuns, tools: Sequence[Tool] = ()) -> tuple[Fit, FitReport]:
     """The run's own tools, and any more that are given, are run on every labelled item."""
-    entries = [(item, verdict) for item, verdict in labelled(run) if verdict.scores]
+    entries = [(item, verdict) for item, verdict in ReviewLabels(run).entries if verdict.scores]
     items, used = [item for item, _ in entries], _tools(run, tools)
     rows = [{**item.signals, **inputs_of(v.scores, v.evidence), **others(item)} for item, v in entries]
     async with aclosing(measure(items, used)) as measured:
@@ -78,9 +71,9 @@ async def fit_run(run: Run, others: OtherRuns, tools: Sequence[Tool] = ()) -> tu
             f"Nothing in {run.folder} can be fitted ({causes}). Labels go in each item's 'human'."
         )
     weighed = {name.partition(".")[0] for (formula,) in formulas.values() for name in formula.terms}
-    stored = getattr(run.manifest, "tools", {}) | {tool.card.name: identity(tool) for tool in used}
+    stored = run.manifest.tools | {tool.card.name: identity(tool) for tool in used}
     fit = Fit(
-        judge=run.manifest.judge["model"],
+        judge=run.manifest.judge.model,
         rubric=rubric_digest(run.manifest.rubric),
         tools={name: options for name, options in stored.items() if name in weighed},
         others=others.names,
@@ -91,7 +84,7 @@ async def fit_run(run: Run, others: OtherRuns, tools: Sequence[Tool] = ()) -> tu
 
 def _tools(run: Run, given: Sequence[Tool]) -> list[Tool]:
     tools = {}
-    for name, stored in getattr(run.manifest, "tools", {}).items():
+    for name, stored in run.manifest.tools.items():
         # A user's own tool may not be at hand, and then the evidence that the run stored has to do.
         with suppress(InputError):
             tools[name] = rebuild_tool(name, stored)

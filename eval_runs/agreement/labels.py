@@ -1,4 +1,4 @@
-"""Scores beside people's labels, read from a table of any shape."""
+"""People's labels as numbers, from an item or from a table of any shape."""
 
 import json
 import math
@@ -10,10 +10,12 @@ from typing import Any
 
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.items.reading import records
+from amicus.item import NO_LABEL, Item
+from amicus.rubric import Criterion
 from amicus.scale import Scale
 
 PASS_FAIL = Scale.model_validate("pass/fail")
-_GAPS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_GAPS = {*NO_LABEL, "", "none"}
 _ABSENT = object()
 # Beyond this, sums of squares overflow.
 _LARGEST = 1e100
@@ -49,6 +51,12 @@ class Columns:
     system: str | None = None
     ratings: str | None = None
     beside: Sequence[str] = ()
+
+
+def rating(item: Item, criterion: Criterion) -> float | None:
+    """People's rating as a number. It may be on another scale than the criterion's."""
+    given = item.human.get(criterion.name)
+    return criterion.scale.value(given) if isinstance(given, str) else given
 
 
 def to_number(cell: object, scale: Scale | None, where: str) -> float | None:

@@ -11,7 +11,7 @@ class OtherRuns:
     """Other judges' scores as inputs, named `with.JUDGE.CRITERION`. An item counts if it is the same."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
-        self.names = [run.manifest.judge["model"] for run in runs]
+        self.names = [run.manifest.judge.model for run in runs]
         if len(set(self.names)) < len(runs):
             raise InputError("Each run given with --with must be by a different judge.")
         self._inputs: dict[str, dict[str, float]] = {}

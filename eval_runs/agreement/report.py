@@ -64,11 +64,6 @@ class Report(BaseModel):
     criteria: dict[str, Agreement]
 
 
-def labelled(run: Run) -> list[tuple[Item, Verdict]]:
-    """The items that people have labelled or reviewed, scored or not."""
-    return ReviewLabels(run).entries
-
-
 def agree_run(run: Run, human_scale: Scale | None = None, random_only: bool = False) -> Report:
     """`random_only` keeps just the reviews of items that were drawn at random."""
     labels = ReviewLabels(run, human_scale, random_only)

@@ -1,8 +1,5 @@
 """Audits a judge: grades a sample of items beside altered copies, and reports how the scores move."""
 
-import heapq
-import itertools
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -13,15 +10,15 @@ from pydantic import BaseModel
 from amicus.analysis.bias import ALPHA, Effect, favour, holm, mean_shift
 from amicus.analysis.resampling import codes
 from amicus.errors import InputError
+from amicus.eval_runs.agreement.labels import rating
 from amicus.eval_runs.audit.alterations import ALTERATIONS, Alteration
-from amicus.eval_runs.items.reading import Source, read_rows
 from amicus.eval_runs.judge import Judge
-from amicus.eval_runs.reports.summary import summarise
+from amicus.eval_runs.reports.totals import Totalling, Totals
 from amicus.eval_runs.store.run import Run
-from amicus.item import Item, digest
-from amicus.rubric import Criterion, Rubric
+from amicus.item import Item
+from amicus.rubric import Rubric
 from amicus.tools.text import count_words
-from amicus.verdict import Usage, Verdict
+from amicus.verdict import Verdict
 
 _ORIGINAL = "original"
 # Shares of a scale. With logprobs any edit moves a score a little, so a bias must be large enough to matter.
@@ -57,32 +54,13 @@ class Check(BaseModel):
 
 
 class Audit(BaseModel):
-    """`noise` is the mean distance between two scores of the same item."""
+    """`noise` is the mean distance between two scores of one item. `totals` count the copies too."""
 
-    run: str
-    judge: str
     items: int
-    verdicts: int
-    unscored: int
-    causes: dict[str, int]
-    usage: Usage
+    totals: Totals
     noise: dict[str, Shift]
     checks: list[Check]
     problems: list[str]
-
-
-def draw_sample(source: Source, size: int, limit: int | None = None) -> list[Item]:
-    """Drawn by a hash of the id, so a larger sample holds a smaller one and can resume its run."""
-
-    def items() -> Iterator[Item]:
-        seen = set[str | None]()
-        for where, item in itertools.islice(read_rows(source, Item), limit):
-            if item.id in seen:
-                raise InputError(f"{where}: the id '{item.id}' appears twice. Give each item its own.")
-            seen.add(item.id)
-            yield item
-
-    return heapq.nsmallest(size, items(), key=lambda item: digest(item.id))
 
 
 def with_alterations(sample: Sequence[Item], batch_api: bool = False) -> Iterator[Item]:
@@ -121,21 +99,19 @@ def _id(name: str, item: Item) -> str:
 
 
 def _report(run: Run, sample: Sequence[Item], ids: set[str | None], own: Sequence[str]) -> Audit:
-    summary, rubric = summarise(run), run.manifest.rubric
+    rubric, totalling = run.manifest.rubric, Totalling(run)
     verdicts = {verdict.id: verdict for _, verdict in run if verdict.id in ids}
-    own = own or [i.system for i in sample if i.system and _model(i.system) == _model(summary.judge)]
+    for verdict in verdicts.values():
+        totalling.add(verdict)
+    own = own or [
+        i.system for i in sample if i.system and _model(i.system) == _model(run.manifest.judge.model)
+    ]
     checks = [_altered(alteration, sample, verdicts, rubric) for alteration in ALTERATIONS]
     checks += _labelled(sample, verdicts, rubric, set(own))
     _conclude(checks, rubric)
-    causes = Counter(verdict.error or "" for verdict in verdicts.values() if not verdict.scores)
     return Audit(
-        run=summary.run,
-        judge=summary.judge,
         items=len(sample),
-        verdicts=len(verdicts),
-        unscored=causes.total(),
-        causes=dict(causes.most_common(5)),
-        usage=summary.usage,
+        totals=totalling.totals(),
         noise=_shifts("repeat", sample, verdicts, rubric, distance=True),
         checks=checks,
         problems=[check.name for check in checks if check.finding in ("bias", "missed")],
@@ -189,21 +165,15 @@ def _altered(alteration: Alteration, sample: Sequence[Item], verdicts: Verdicts,
     )
 
 
-def _label(item: Item, criterion: Criterion) -> float | None:
-    """A number may be on any scale, as the regression has its own slope for it."""
-    written = item.human.get(criterion.name)
-    return criterion.scale.value(written) if isinstance(written, str) else written
-
-
 def _labelled(sample: Sequence[Item], verdicts: Verdicts, rubric: Rubric, own: set[str]) -> list[Check]:
     """Length and authorship are each held fixed for the other, as a model's outputs have a typical length."""
-    labelled = [item for item in sample if any(_label(item, c) is not None for c in rubric.criteria)]
+    labelled = [item for item in sample if any(rating(item, c) is not None for c in rubric.criteria)]
     scored = [item for item in labelled if verdicts[_id(_ORIGINAL, item)].scores]
     shifts: dict[str, dict[str, Shift]] = {"length": {}, "self-preference": {}}
     for criterion in rubric.criteria:
-        items = [item for item in scored if _label(item, criterion) is not None]
+        items = [item for item in scored if rating(item, criterion) is not None]
         judged = np.array([verdicts[_id(_ORIGINAL, item)].scores[criterion.name].value for item in items])
-        human = np.array([_label(item, criterion) for item in items], dtype=float)
+        human = np.array([rating(item, criterion) for item in items], dtype=float)
         length = np.log2([max(count_words(item.output), 1) for item in items])
         mine = np.array([item.system in own for item in items], dtype=float)
         groups = codes([item.group_key for item in items])

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from amicus.errors import too_new
+from amicus._stored import check_version
+from amicus.errors import InputError
 
 FORMAT_VERSION = 1
 FILE = "batch_jobs.db"
@@ -32,9 +33,11 @@ class Ledger:
         self.path = folder and folder / FILE
         self._db = sqlite3.connect(self.path or "")
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
+        try:
+            check_version(self.path, version, FORMAT_VERSION)
+        except InputError:
             self._db.close()
-            raise too_new(self.path, version, FORMAT_VERSION)
+            raise
         self._db.executescript(_SCHEMA)
 
     def close(self) -> None:

@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from langchain_core.messages import AIMessage
 
-from amicus.agent.grader import Grader
+from amicus.agent.grader import Grader, Wrap
 from amicus.agent.limits.local_turnstile import LocalTurnstile
 from amicus.agent.models.client import Client
 from amicus.agent.models.endpoint import Endpoint
@@ -29,7 +29,7 @@ from amicus.eval_runs.batch_api.ledger import Ledger
 from amicus.eval_runs.batch_api.routes import Routes, request_line
 from amicus.eval_runs.runner import Runner
 from amicus.events import Event, Reply, Retried
-from amicus.item import Item
+from amicus.item import Row
 from amicus.verdict import Verdict
 
 # A waiting item holds about 0.1 MB, so a longer run takes several jobs a round.
@@ -110,7 +110,7 @@ class _WatchedClient(Client):
 
 
 @asynccontextmanager
-async def through_batch_api(grader: Grader, folder: Path | None) -> AsyncIterator[Runner]:
+async def through_batch_api(grader: Grader, wrap: Wrap, folder: Path | None) -> AsyncIterator[Runner]:
     direct = grader.client.backend
     if not isinstance(direct, Endpoint):
         raise InputError(
@@ -120,9 +120,10 @@ async def through_batch_api(grader: Grader, folder: Path | None) -> AsyncIterato
     with closing(Ledger(folder)) as ledger:
         activity = _Activity()
         jobs = Jobs(Routes(direct), ledger, activity.changed)
-        through_jobs = grader.with_client(_WatchedClient(grader.client, _JobEndpoint(direct, jobs), activity))
+        client = _WatchedClient(grader.client, _JobEndpoint(direct, jobs), activity)
+        through_jobs = wrap(grader.with_client(client))
 
-        async def grade(item: Item, plan: str, trace: Trace) -> Verdict:
+        async def grade(item: Row, plan: str, trace: Trace) -> Verdict:
             def sink(event: Event) -> None:
                 # A job waits for the retries, which would otherwise each make a job of their own.
                 if isinstance(event, Retried):

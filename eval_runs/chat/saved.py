@@ -12,10 +12,12 @@ import platformdirs
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple, empty_checkpoint
 from langgraph.checkpoint.sqlite import SqliteSaver
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
+from amicus._stored import from_stored
 from amicus.agent.notices import log
-from amicus.errors import InputError, invalid, too_new
+from amicus.agent.setup import Setup
+from amicus.errors import InputError
 from amicus.events import Message
 from amicus.evidence import Evidence
 from amicus.item import Item
@@ -26,13 +28,13 @@ FORMAT_VERSION = 1
 
 
 class Saved(BaseModel):
-    """`setup` describes the judge as a manifest does. `verdict` is the last, and `stale` after an edit."""
+    """`rubric` is set once criteria are added. `verdict` is the last, and `stale` after an edit."""
 
     version: int = FORMAT_VERSION
     id: str
     updated: datetime = Field(default_factory=lambda: datetime.now(UTC))
     title: str = ""
-    setup: dict[str, Any] = {}
+    setup: Setup
     run: str | None = None
     rubric: Rubric | None = None
     fields: dict[str, Any] = {}
@@ -85,12 +87,7 @@ def _thread(id: str) -> RunnableConfig:
 def _read(found: CheckpointTuple) -> Saved:
     values = found.checkpoint["channel_values"]
     where = f"The session {values.get('id')} in {sessions_file()}"
-    if values.get("version", 0) > FORMAT_VERSION:
-        raise too_new(where, values["version"], FORMAT_VERSION)
-    try:
-        return Saved.model_validate({**values, "updated": found.checkpoint["ts"]})
-    except ValidationError as error:
-        raise invalid(where, error) from error
+    return from_stored(Saved, {**values, "updated": found.checkpoint["ts"]}, where)
 
 
 @contextmanager

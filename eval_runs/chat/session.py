@@ -14,14 +14,11 @@ from amicus.errors import InputError, unknown
 from amicus.eval_runs.chat.paste import asks_for_grade, read_paste
 from amicus.eval_runs.chat.saved import Saved, load_session, save_session
 from amicus.eval_runs.store.run import Run
-from amicus.eval_runs.stored_judge import judge_of
 from amicus.events import Decided, Event, Message, Streamed
 from amicus.item import Item
 from amicus.prompts import inline_rubric
 from amicus.rubric import Rubric
 from amicus.verdict import Verdict
-
-__all__ = ["COMMANDS", "Answer", "Session", "judge_of"]
 
 COMMANDS = {
     "/input": "TEXT: set the source or prompt",
@@ -35,7 +32,6 @@ COMMANDS = {
     "/help": "show this",
 }
 _PASTE = "Paste 'Source: ...' and 'Answer: ...' in one message for a grade, then ask about it."
-_SETUP = ("judge", "mode", "samples", "max_steps", "rubric", "tools", "fit")
 
 
 @dataclass(frozen=True)
@@ -56,9 +52,9 @@ class Session:
         self.id = id or secrets.token_hex(4)
         self._grader = self._usual = grader
         self._on_event, self._notices, self._one_turn = on_event, Notices(), asyncio.Lock()
-        self.saved = (load_session(id) if id else None) or Saved(id=self.id)
-        described = grader.describe()
-        self.saved.setup = {name: described[name] for name in _SETUP} | {"plan": grader.given_plan}
+        setup = grader.describe().model_copy(update={"prompts": {}})
+        self.saved = (load_session(id) if id else None) or Saved(id=self.id, setup=setup)
+        self.saved.setup = setup
         if run is not None:
             self.saved.run = str(Run(run).folder.resolve())
         if item is not None and item != self.saved.fields.get("id"):

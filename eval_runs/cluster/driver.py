@@ -21,14 +21,14 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from amicus._loop import gather
-from amicus.agent.grader import Grader
+from amicus.agent.grader import Grader, Wrap
 from amicus.agent.trace import Trace
 from amicus.errors import InputError, RunStopped
 from amicus.eval_runs.cluster.hosts import ModelHost
 from amicus.eval_runs.cluster.link import Link, WorkerLost
-from amicus.eval_runs.cluster.worker import Worker
+from amicus.eval_runs.cluster.worker import Recipe, Worker
 from amicus.eval_runs.runner import Runner
-from amicus.item import Item
+from amicus.item import Row
 from amicus.verdict import Verdict
 
 Node = dict[str, Any]
@@ -42,9 +42,9 @@ _joined: list[str] = []
 
 
 @asynccontextmanager
-async def on_ray(address: str, grader: Grader, folder: Path | None) -> AsyncIterator[Runner]:
+async def on_ray(address: str, grader: Grader, wrap: Wrap, folder: Path | None) -> AsyncIterator[Runner]:
     """`folder` goes unused: nothing on the cluster touches the run's files."""
-    recipe = _recipe(grader)
+    recipe = _recipe(grader, wrap)
     await asyncio.to_thread(_join, address)
     crew = _Crew(grader, recipe)
     try:
@@ -83,7 +83,7 @@ class _Crew:
         for host in self._hosts:
             ray.kill(host)
 
-    async def grade(self, item: Item, plan: str, trace: Trace) -> Verdict:
+    async def grade(self, item: Row, plan: str, trace: Trace) -> Verdict:
         for attempt in range(_TRIES):
             # An item that kills its worker takes others with it. Taking turns tells them apart.
             async with self._alone if attempt >= _TRIES_IN_COMPANY else contextlib.nullcontext():
@@ -116,8 +116,7 @@ class _Crew:
         return self._links[seat]
 
 
-def _recipe(grader: Grader) -> bytes:
-    """What a worker builds its grader from."""
+def _recipe(grader: Grader, wrap: Wrap) -> bytes:
     parts = {"The chat model": grader.client.model} | {f"The tool {t.card.name}": t for t in grader.tools}
     for name, part in parts.items():
         try:
@@ -128,7 +127,15 @@ def _recipe(grader: Grader) -> bytes:
                 advice = "Give the judge by its name and base URL."
             raise InputError(f"{name} cannot be sent to Ray workers: {error}. {advice}") from error
     recipe: bytes = cloudpickle.dumps(
-        (grader.settings, grader.client.model, grader.rubric, grader.tools, grader.prompts, grader.fusion)
+        Recipe(
+            grader.settings,
+            grader.client.model,
+            grader.rubric,
+            grader.tools,
+            grader.prompts,
+            grader.fusion,
+            wrap,
+        )
     )
     return recipe
 

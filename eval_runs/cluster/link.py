@@ -13,7 +13,7 @@ from amicus.agent.limits.turnstile import Outcome, Turnstile
 from amicus.agent.notices import Notices
 from amicus.agent.trace import Trace
 from amicus.eval_runs.cluster import mail
-from amicus.item import Item
+from amicus.item import Row
 from amicus.verdict import Verdict
 
 
@@ -36,7 +36,7 @@ class Link:
     def alive(self) -> bool:
         return not self._serving.done()
 
-    async def grade(self, item: Item, plan: str, trace: Trace) -> Verdict:
+    async def grade(self, item: Row, plan: str, trace: Trace) -> Verdict:
         job, verdict = next(self._numbers), asyncio.get_running_loop().create_future()
         self._jobs[job], self._notices = (trace, verdict), trace.notices
         self._outbox.put(mail.Grade(job, item, plan, replace(trace, sink=None, notices=Notices())))

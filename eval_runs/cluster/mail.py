@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from amicus.agent.limits.turnstile import Demand, Outcome
 from amicus.agent.trace import Trace
 from amicus.events import Event
-from amicus.item import Item
+from amicus.item import Row
 from amicus.verdict import Verdict
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Grade:
     job: int
-    item: Item
+    item: Row
     plan: str
     trace: Trace
 

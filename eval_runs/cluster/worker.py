@@ -6,19 +6,37 @@ import logging
 import traceback
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from langchain_core.language_models import BaseChatModel
 from ray import cloudpickle
 
 from amicus import _loop
-from amicus.agent.grader import Grader
+from amicus.agent.fusing import Fusion
+from amicus.agent.grader import Grader, Grading, Wrap
 from amicus.agent.limits.turnstile import Demand, Outcome
 from amicus.agent.models.connect import connect
 from amicus.agent.notices import Notices, log
+from amicus.agent.settings import Settings
 from amicus.errors import AmicusError
 from amicus.eval_runs.cluster import mail
 from amicus.eval_runs.cluster.hosts import Pool
+from amicus.prompts import Prompts
+from amicus.rubric import Rubric
+from amicus.tools import Tool
 from amicus.verdict import Verdict
+
+
+class Recipe(NamedTuple):
+    """What a worker builds its grader from."""
+
+    settings: Settings
+    model: BaseChatModel | None
+    rubric: Rubric
+    tools: Sequence[Tool]
+    prompts: Prompts
+    fusion: Fusion | None
+    wrap: Wrap
 
 
 class _DriversTurnstile:
@@ -80,13 +98,13 @@ class Worker:
         return await _loop.arun(self._outbox.take())
 
     async def _start(self, recipe: bytes, pool: Pool, concurrency: int) -> None:
-        settings, model, rubric, tools, prompts, fusion = cloudpickle.loads(recipe)
+        settings, model, rubric, tools, prompts, fusion, wrap = cloudpickle.loads(recipe)
         self._outbox: mail.Outbox[mail.ToDriver] = mail.Outbox()
         self._turnstile = _DriversTurnstile(self._outbox, concurrency)
         self._jobs: dict[int, asyncio.Task[None]] = {}
         tools = [pool.proxy(tool) if tool.card.uses_model else tool for tool in tools]
         client = connect(settings, model=model, turnstile=self._turnstile)
-        self._grader = Grader(client, settings, rubric, tools, prompts, None, fusion)
+        self._grader: Grading = wrap(Grader(client, settings, rubric, tools, prompts, None, fusion))
         self._notices = _DriversNotices(self._outbox)
         log.addHandler(self._notices)
 

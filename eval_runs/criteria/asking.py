@@ -9,7 +9,6 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from pydantic import ValidationError
 
-from amicus.agent.limits.budget import Budget
 from amicus.agent.models.client import Client
 from amicus.agent.models.connect import connect
 from amicus.agent.models.embedded import is_embedded
@@ -18,6 +17,7 @@ from amicus.agent.replies.reading import without_thinking
 from amicus.agent.settings import Settings
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable, invalid
+from amicus.eval_runs.seats import shared_budget
 from amicus.item import Item
 
 T = TypeVar("T")
@@ -30,11 +30,11 @@ _MOST_CHARACTERS = 1500
 def writing_client(model: str | BaseChatModel | None = None, **given: Any) -> Client:
     """Takes `Judge`'s settings. Raises `Unscorable` for the embedded judge, before any model is loaded."""
     name, own = (model, None) if isinstance(model, str) else (None, model)
-    budget = given.pop("budget") if isinstance(given.get("budget"), Budget) else None
+    budget = shared_budget(given.pop("budget", None))
     settings = Settings.resolve(judge=name, **given)
     if own is None and is_embedded(settings.judge):
         raise Unscorable("the embedded judge can pick a score, but is too small to write about criteria")
-    return connect(settings, own, budget=budget or (Budget(settings.budget) if settings.budget else None))
+    return connect(settings, own, budget=budget)
 
 
 async def ask_for_list(client: Client, prompt: str, key: str, read: Callable[[list[Any]], T]) -> T:

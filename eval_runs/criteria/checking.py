@@ -8,14 +8,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, TypeAdapter
 
 from amicus import _loop
-from amicus.agent.choose_tools import choose_tools, informs
-from amicus.agent.limits.budget import Budget
-from amicus.agent.settings import Settings
+from amicus.agent.choose_tools import informs
 from amicus.agent.trace import Sink
 from amicus.analysis.agreement import spearman
 from amicus.errors import Unscorable
 from amicus.eval_runs.criteria.asking import ask_for_list, excerpts, writing_client
 from amicus.eval_runs.judge import Judge
+from amicus.eval_runs.seats import shared_budget
 from amicus.item import Item
 from amicus.prompts import Prompts
 from amicus.rubric import Criterion, Rubric
@@ -74,14 +73,13 @@ async def check_rubric(
     **judge_settings: Any,
 ) -> RubricCheck:
     # The scoring and the question after it spend from one budget.
-    if (limit := Settings.resolve(budget=judge_settings.get("budget")).budget) is not None:
-        judge_settings["budget"] = Budget(limit)
-    chosen = choose_tools(tools, rubric)
-    verdicts = await Judge(rubric=rubric, tools=chosen, on_event=on_event, **judge_settings).abatch(items)
+    judge_settings["budget"] = shared_budget(judge_settings.get("budget"))
+    judge = Judge(rubric=rubric, tools=tools, on_event=on_event, **judge_settings)
+    verdicts = await judge.abatch(items)
     scored = [(item, verdict) for item, verdict in zip(items, verdicts, strict=True) if verdict.scores]
     values = {name: [verdict.scores[name].value for _, verdict in scored] for name in rubric.by_name}
     counts = {c.name: _counts(c, values[c.name]) for c in rubric.criteria}
-    flags, notes = list(_without_tools(rubric, [tool.card for tool in chosen])), []
+    flags, notes = list(_without_tools(rubric, [tool.card for tool in judge.tools])), []
     if failed := [verdict for verdict in verdicts if not verdict.scores]:
         notes.append(f"{len(failed)} of {len(items)} items were not scored. The first: {failed[0].error}")
     if len(scored) >= _FEWEST:

@@ -92,7 +92,7 @@ class Candidate:
 
     def _overall(self, verdict: Verdict) -> float:
         """From the judge's own scores. A fit would lend it the merits of the tools."""
-        own = {name: s.value if s.judged is None else s.judged for name, s in verdict.scores.items()}
+        own = {name: score.own for name, score in verdict.scores.items()}
         return self._judge.rubric.weighted(own)
 
 

@@ -10,7 +10,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from amicus.agent.limits.budget import Budget
 from amicus.agent.panel_file import Member, Panel
 from amicus.agent.settings import Settings
 from amicus.analysis import exam as marking
@@ -20,6 +19,7 @@ from amicus.eval_runs.exam.candidate import Candidate
 from amicus.eval_runs.exam.questions import Questions, draw, questions
 from amicus.eval_runs.items.reading import Source
 from amicus.eval_runs.judge import Judge
+from amicus.eval_runs.seats import shared_budget
 from amicus.pair import Pair
 from amicus.verdict import Usage
 
@@ -97,12 +97,11 @@ def _seat(members: Sequence[Member], out: Path, pointwise: bool, options: dict[s
     """Every judge is made before any is asked, so that a wrong setting costs nothing."""
     given = {name: value for name, value in options.items() if name in Settings.model_fields}
     base = Settings.resolve(**given, judge=members[0].judge)
-    budget = None if base.budget is None else Budget(base.budget)
+    budget = shared_budget(base.budget)
     seated = []
     for member in members:
         own = dict(member.settings(base))
-        # A blank key, unlike none, keeps the environment's key from going to this judge's own endpoint.
-        key = own["api_key"].get_secret_value() if own["api_key"] else " "
+        key = own["api_key"].get_secret_value() if own["api_key"] else ""
         # From the cache, an item that is scored again would always get the same score.
         own |= {"api_key": key, "budget": budget, "cache": own["cache"] and not pointwise}
         judge = Judge(own.pop("judge"), **options | own)

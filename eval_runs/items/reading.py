@@ -1,5 +1,7 @@
 """Reads items from a file or from Python, one at a time, and says where a bad one is."""
 
+import heapq
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +12,7 @@ from pydantic import ValidationError
 from amicus.errors import InputError, invalid
 from amicus.eval_runs.items.fields import Fields
 from amicus.eval_runs.items.files import file_records
-from amicus.item import Row
+from amicus.item import Item, Row, digest
 
 R = TypeVar("R", bound=Row)
 Unmapped = str | Path | Iterable[Row | Mapping[str, Any]]
@@ -38,6 +40,20 @@ def read_rows(source: Source, kind: type[R]) -> Iterator[tuple[str, R]]:
     """Each row with its place, for messages. A row without an id gets its number."""
     for number, (where, record) in enumerate(named_records(source), 1):
         yield where, to_row(record, kind, where, number)
+
+
+def draw_sample(source: Source, size: int, limit: int | None = None) -> list[Item]:
+    """Drawn by a hash of the id, so a larger sample holds a smaller one and can resume its run."""
+
+    def items() -> Iterator[Item]:
+        seen = set[str | None]()
+        for where, item in itertools.islice(read_rows(source, Item), limit):
+            if item.id in seen:
+                raise InputError(f"{where}: the id '{item.id}' appears twice. Give each item its own.")
+            seen.add(item.id)
+            yield item
+
+    return heapq.nsmallest(size, items(), key=lambda item: digest(item.id))
 
 
 def to_row(record: object, kind: type[R], where: str, number: int = 1) -> R:

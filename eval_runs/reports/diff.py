@@ -10,7 +10,8 @@ from pydantic import BaseModel
 
 from amicus.analysis.means import mean
 from amicus.analysis.resampling import Interval, codes
-from amicus.errors import InputError
+from amicus.errors import InputError, unknown
+from amicus.eval_runs.reports.check import Check
 from amicus.eval_runs.store.manifest import Manifest
 from amicus.eval_runs.store.run import Run
 from amicus.item import digest
@@ -59,7 +60,7 @@ class Diff(BaseModel):
     criteria: dict[str, Change]
     moved: list[Move]
     notes: list[str]
-    regressions: list[str]
+    checks: list[Check]
 
 
 class _Entry(NamedTuple):
@@ -83,14 +84,16 @@ _KEYS: list[tuple[str, Callable[[_Entry], Hashable]]] = [
 ]
 
 
-def diff_runs(a: Run, b: Run) -> Diff:
+def diff_runs(a: Run, b: Run, systems: tuple[str, str] | None = None) -> Diff:
+    """With `systems`, only the first one's items of A, and the second one's of B."""
     criteria, notes = _comparable(a.manifest, b.manifest)
     if not criteria:
         raise InputError(
             f"{a.folder} and {b.folder} have no criterion with the same name and scale. "
             "Score both with one rubric."
         )
-    first, second = _entries(a, criteria), _entries(b, criteria)
+    system_a, system_b = systems or (None, None)
+    first, second = _entries(a, criteria, system_a), _entries(b, criteria, system_b)
     matches, paired = _match(first, second)
     if not matches:
         raise InputError(
@@ -115,29 +118,26 @@ def diff_runs(a: Run, b: Run) -> Diff:
             "No interval, so no drop can be detected: fewer than two groups are scored in both runs."
         )
     return Diff(
-        a=str(a.folder),
-        b=str(b.folder),
+        a=f"{system_a} in {a.folder}" if systems else str(a.folder),
+        b=f"{system_b} in {b.folder}" if systems else str(b.folder),
         paired=paired,
         compared=len(scored),
         left_out=left_out,
         criteria=changes,
         moved=moved,
         notes=notes,
-        regressions=_regressions(changes, left_out),
+        checks=_checks(changes, left_out, len(scored)),
     )
 
 
 def _comparable(a: Manifest, b: Manifest) -> tuple[list[Criterion], list[str]]:
     """The criteria whose scores can be subtracted, and how the two runs' setups differ."""
     criteria, notes = [], []
-    if a.judge["model"] != b.judge["model"]:
-        notes.append(f"The judges differ: {a.judge['model']} in A, {b.judge['model']} in B.")
+    if a.judge.model != b.judge.model:
+        notes.append(f"The judges differ: {a.judge.model} in A, {b.judge.model} in B.")
     elif a.judge != b.judge:
         notes.append("The judges have the same name, but are served from different places.")
-    if a.rubric != b.rubric:
-        notes.append("The rubrics differ.")
-    settings = ("mode", "samples", "max_steps", "tools", "fit", "prompts", "plan")
-    if changed := [name for name in settings if getattr(a, name, None) != getattr(b, name, None)]:
+    if changed := [name for name in a.differences(b) if name != "judge"]:
         notes.append(f"The runs differ in: {', '.join(changed)}.")
     if notes:
         notes.append("So a difference may come from the grading, and not from the outputs.")
@@ -152,8 +152,8 @@ def _comparable(a: Manifest, b: Manifest) -> tuple[list[Criterion], list[str]]:
     return criteria, notes
 
 
-def _entries(run: Run, criteria: list[Criterion]) -> list[_Entry]:
-    return [
+def _entries(run: Run, criteria: list[Criterion], system: str | None) -> list[_Entry]:
+    entries = [
         _Entry(
             id=verdict.id,
             input=digest(item.input or item.context) if item.input or item.context else None,
@@ -163,6 +163,9 @@ def _entries(run: Run, criteria: list[Criterion]) -> list[_Entry]:
         )
         for item, verdict in run
     ]
+    if system is not None and system not in (known := {entry.system for entry in entries if entry.system}):
+        raise InputError(f"{run.folder}: {unknown('system', system, known)}")
+    return [entry for entry in entries if system in (None, entry.system)]
 
 
 def _match(first: list[_Entry], second: list[_Entry]) -> tuple[_Matches, dict[str, int]]:
@@ -213,13 +216,28 @@ def _compare(scored: _Matches, criteria: list[Criterion]) -> tuple[dict[str, Cha
     return changes, moved
 
 
-def _regressions(changes: dict[str, Change], left_out: LeftOut) -> list[str]:
-    found = [
-        f"{name} fell by {-change.difference:.3g}, and its whole interval is below 0."
-        for name, change in changes.items()
-        if change.interval and change.interval[1] < 0
-    ]
+def _checks(changes: dict[str, Change], left: LeftOut, compared: int) -> list[Check]:
+    """What could not be compared is listed as skipped. If that is everything, a gate fails."""
+    checks = [_check_change(name, change) for name, change in changes.items()]
     # Otherwise B could pass by failing on its worst items.
-    if left_out.unscored_in_b:
-        found.append(f"B left unscored {left_out.unscored_in_b:,} of the items that A scored.")
-    return found
+    lost = f"B left unscored {left.unscored_in_b:,} of the items that A scored."
+    checks += [
+        Check.that("B scores what A scored", not left.unscored_in_b, lost),
+        Check.that("items are compared", compared > 0, f"{compared:,} items are scored in both."),
+    ]
+    gaps = {
+        "items only in A": left.only_in_a,
+        "items only in B": left.only_in_b,
+        "items unscored in A": left.unscored_in_a,
+        "items unscored in both": left.unscored_in_both,
+    }
+    return checks + [Check.that(name, None, f"{count:,} left out.") for name, count in gaps.items() if count]
+
+
+def _check_change(name: str, change: Change) -> Check:
+    title = f"no regression in {name}"
+    moved = f"{name} {'fell' if change.difference < 0 else 'went'} from {change.a:.2f} to {change.b:.2f}"
+    if not change.interval:
+        return Check.that(title, None, f"{moved}, with no interval: it needs two groups.")
+    low, high = change.interval
+    return Check.that(title, high >= 0, f"{moved}; the change's 95% interval is {low:+.3f} to {high:+.3f}.")

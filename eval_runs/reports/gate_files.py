@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from amicus.errors import InputError
-from amicus.eval_runs.reports.gate import Check, failures
+from amicus._stored import write_text
+from amicus.eval_runs.reports.check import Check, failures
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,13 @@ class GateFiles:
 
     def clear(self) -> None:
         """Finds a bad path before any work is paid for, and leaves no earlier pass lying about."""
-        _write(self.junit, "")
-        _write(self.markdown, "")
+        for path in filter(None, (self.junit, self.markdown)):
+            write_text(path, "")
 
     def write(self, checks: Sequence[Check], notes: Sequence[str] = ()) -> None:
-        _write(self.junit, to_junit(self.title, checks, notes))
-        _write(self.markdown, to_markdown(self.title, checks, notes))
+        for path, render in (self.junit, to_junit), (self.markdown, to_markdown):
+            if path:
+                write_text(path, render(self.title, checks, notes))
 
 
 def to_junit(title: str, checks: Sequence[Check], notes: Sequence[str] = ()) -> str:
@@ -60,13 +61,3 @@ def _code(text: str) -> str:
     text = _visible(text)
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
-
-
-def _write(path: Path | None, text: str) -> None:
-    if path is None:
-        return
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Name another file.") from None

@@ -5,7 +5,6 @@ from contextlib import closing
 import numpy as np
 from pydantic import BaseModel
 
-from amicus.agent.limits.budget import Price
 from amicus.errors import InputError
 from amicus.eval_runs.agreement.report import Agreement, agree_run
 from amicus.eval_runs.reports.pair_summary import PairSummary, summarise_pairs
@@ -33,7 +32,6 @@ class Overview(BaseModel):
 
     summary: Summary | PairSummary
     distributions: dict[str, list[Bar]]
-    cost: float | None
 
 
 class Plotted(BaseModel):
@@ -49,7 +47,7 @@ class Agreements(BaseModel):
 
 
 def overview(run: Run) -> Overview:
-    kind, price = run.manifest.kind, run.manifest.price
+    kind = run.manifest.kind
     summary = summarise(run) if kind == "score" else summarise_pairs(run)
     distributions = {}
     with closing(Store.for_reading(run.folder)) as store:
@@ -63,8 +61,7 @@ def overview(run: Run) -> Overview:
                 [criterion.name],
             )
             distributions[criterion.name] = _bars([score for (score,) in found], _centres(criterion.scale))
-    cost = Price(*price).of(summary.usage.input_tokens, summary.usage.output_tokens) if price else None
-    return Overview(summary=summary, distributions=distributions, cost=cost)
+    return Overview(summary=summary, distributions=distributions)
 
 
 def agreement(run: Run) -> Agreements:

@@ -13,9 +13,10 @@ from amicus.analysis.calibration import Curve
 from amicus.analysis.consistency import fleiss_kappa, icc
 from amicus.analysis.ranking import Game, Standing, leaderboard
 from amicus.eval_runs.comparing import games
+from amicus.eval_runs.reports.totals import Totalling, Totals
 from amicus.eval_runs.store.run import Run
 from amicus.pair import Lineup, Pair
-from amicus.verdict import Usage, Verdict
+from amicus.verdict import Verdict
 
 
 class Stability(BaseModel):
@@ -31,17 +32,12 @@ class Stability(BaseModel):
     icc: float | None
 
 
-class PairSummary(BaseModel):
+class PairSummary(Totals):
     """`accuracy` is on the pairs that people decided, with a tie counting half.
 
     `recall` is the same for the pairs whose better answer is `a`, and for those where it is `b`.
     """
 
-    run: str
-    judge: str
-    items: int
-    scored: int
-    unscored: int
     winners: dict[str, int]
     accuracy: float | None
     recall: dict[str, float]
@@ -50,8 +46,6 @@ class PairSummary(BaseModel):
     calibrated: Stability | None
     for_review: int
     leaderboard: list[Standing]
-    causes: dict[str, int]
-    usage: Usage
 
 
 def summarise_pairs(run: Run) -> PairSummary:
@@ -68,24 +62,19 @@ def summarise_pairs(run: Run) -> PairSummary:
     played = games(pairs) + [
         game for row, v in entries if isinstance(row, Lineup) for game in _implied(row, v)
     ]
-    causes = Counter(verdict.error for verdict in verdicts if verdict.error)
-    curve = getattr(run.manifest, "debias", {}).get("curve")
+    totalling, curve = Totalling(run), run.manifest.debias and run.manifest.debias.curve
+    for verdict in verdicts:
+        totalling.add(verdict)
     return PairSummary(
-        run=str(run.folder),
-        judge=run.manifest.judge["model"],
-        items=len(entries),
-        scored=len(entries) - causes.total(),
-        unscored=causes.total(),
+        **dict(totalling.totals()),
         winners=Counter(str(verdict.winner) for _, verdict in pairs),
         accuracy=fmean(credit["a"] + credit["b"]) if recall else None,
         recall=recall,
         recall_spread=abs(recall["a"] - recall["b"]) if len(recall) == 2 else None,
         raw=_stability(verdicts, None),
-        calibrated=_stability(verdicts, Curve.model_validate(curve)) if curve else None,
+        calibrated=_stability(verdicts, curve) if curve else None,
         for_review=sum(verdict.for_review for verdict in verdicts),
         leaderboard=leaderboard(played) if played else [],
-        causes=dict(causes.most_common(5)),
-        usage=sum((verdict.usage for verdict in verdicts), Usage()),
     )
 
 

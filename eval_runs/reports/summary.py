@@ -2,6 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from hashlib import blake2b
 from math import nan
 
@@ -9,14 +10,13 @@ import numpy as np
 from pydantic import BaseModel
 
 from amicus._html import element, table
-from amicus.agent.limits.budget import Price
 from amicus.analysis import means
 from amicus.analysis.resampling import Interval, Ints
+from amicus.eval_runs.reports.totals import Totalling, Totals
+from amicus.eval_runs.review.reviews import by_item, mean_scores, reviews_of
 from amicus.eval_runs.store.run import Run
-from amicus.events import Replied
-from amicus.item import Item
 from amicus.rubric import Criterion
-from amicus.verdict import Usage, Verdict
+from amicus.verdict import Verdict
 
 
 class Corrected(BaseModel):
@@ -37,20 +37,12 @@ class Mean(BaseModel):
     prediction_powered: Corrected | None = None
 
 
-class Summary(BaseModel):
-    run: str
-    judge: str
-    items: int
-    scored: int
-    unscored: int
+class Summary(Totals):
     criteria: dict[str, Mean]
     systems: dict[str, dict[str, Mean]]
     methods: dict[str, int]
     tool_calls: dict[str, int]
-    causes: dict[str, int]
-    usage: Usage
-    cost: float | None = None
-    notes: list[str] = []
+    notes: list[str]
 
     def _repr_html_(self) -> str:
         rows = (
@@ -73,8 +65,8 @@ class _Column:
         self.scores, self.labels = array("d"), array("d")
         self.off_scale = 0
 
-    def add(self, item: Item, verdict: Verdict) -> None:
-        score, written = verdict.scores.get(self.name), item.human.get(self.name)
+    def add(self, verdict: Verdict, labels: Mapping[str, float | str]) -> None:
+        score, written = verdict.scores.get(self.name), labels.get(self.name)
         label = None if written is None else self.scale.value(written)
         self.off_scale += written is not None and label is None
         self.scores.append(score.value if score else nan)
@@ -111,40 +103,31 @@ def summarise(run: Run) -> Summary:
     rows_of: dict[str, array[int]] = defaultdict(lambda: array("q"))
     methods: Counter[str] = Counter()
     tools: Counter[str] = Counter()
-    causes: Counter[str] = Counter()
-    planning = [event for event in run.events() if isinstance(event, Replied) and event.source == "judge"]
-    usage = sum((event.reply.usage for event in planning), Usage())
+    totalling = Totalling(run)
+    # Only the random share of the reviews is a fair sample.
+    reviews = by_item([review for review in reviews_of(run) if review.random])
     for row, (item, verdict) in enumerate(run):
-        usage += verdict.usage
+        totalling.add(verdict)
         tools.update(evidence.tool for evidence in verdict.evidence)
         methods.update(score.method for score in verdict.scores.values())
-        if verdict.error:
-            causes[verdict.error] += 1
         if item.system:
             rows_of[item.system].append(row)
         # A hash, so that no table of the groups' names is held.
         groups.append(int.from_bytes(blake2b(item.group_key.encode(), digest_size=7).digest()))
+        labels = {**item.human, **mean_scores(reviews.get(verdict.id, []))}
         for column in columns:
-            column.add(item, verdict)
+            column.add(verdict, labels)
 
     def means_of(rows: Ints) -> dict[str, Mean]:
         return {column.name: column.mean(rows, np.asarray(groups)) for column in columns}
 
     criteria = means_of(np.arange(len(groups)))
-    price = getattr(run.manifest, "price", None)
     return Summary(
-        run=str(run.folder),
-        judge=run.manifest.judge["model"],
-        items=len(groups),
-        scored=len(groups) - causes.total(),
-        unscored=causes.total(),
+        **dict(totalling.totals()),
         criteria=criteria,
         systems={system: means_of(np.asarray(rows)) for system, rows in rows_of.items()},
         methods=methods,
         tool_calls=tools,
-        causes=dict(causes.most_common(5)),
-        usage=usage,
-        cost=Price(*price).of(usage.input_tokens, usage.output_tokens) if price else None,
         notes=_notes(columns, criteria),
     )
 

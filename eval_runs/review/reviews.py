@@ -10,7 +10,8 @@ from statistics import fmean
 
 from pydantic import BaseModel, Field, FiniteFloat, field_validator
 
-from amicus.errors import InputError, too_new, unknown
+from amicus._stored import check_version
+from amicus.errors import InputError, unknown
 from amicus.eval_runs.store.run import NOT_REACHED, Run
 from amicus.item import digest
 from amicus.rubric import Rubric
@@ -143,8 +144,7 @@ def _opened(run: Run, mode: str) -> Iterator[tuple[sqlite3.Connection, int]]:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, timeout=30)) as db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise too_new(path, version, FORMAT_VERSION)
+            check_version(path, version, FORMAT_VERSION)
             yield db, version
     except sqlite3.Error as error:
         raise InputError(f"{path} cannot be used: {error}") from error

@@ -5,10 +5,10 @@ import contextlib
 import sqlite3
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
-from typing import Any
 
 import filelock
 
+from amicus.agent.setup import Setup
 from amicus.errors import InputError, RunStopped
 from amicus.eval_runs.store import database, manifest
 from amicus.eval_runs.store.database import Store
@@ -20,11 +20,11 @@ _LOCK = "run.lock"
 
 @contextlib.asynccontextmanager
 async def open_run(
-    folder: Path | None, setup: dict[str, Any], rows: Iterable[tuple[str, Row]]
+    folder: Path | None, setup: Setup, rows: Iterable[tuple[str, Row]]
 ) -> AsyncIterator[tuple[Store, Manifest, int]]:
     """Every row is read and checked before this yields. The number is of items left from earlier input."""
     with contextlib.ExitStack() as stack:
-        described = Manifest(**setup)
+        described = Manifest(**dict(setup))
         try:
             if folder:
                 stack.callback(_remove_if_unused, folder, made=not folder.exists())

@@ -156,6 +156,11 @@ def test_fusion_puts_the_planned_results_in_the_only_prompt(make_judge, endpoint
     assert [evidence.tool for evidence in verdict.evidence] == ["a"]
 
 
+def test_fusion_runs_no_tool_if_the_plan_wants_none(make_judge, endpoint):
+    endpoint.plan = "The tool a is no help.\nTools[quality]: none"
+    assert make_judge(mode="fusion", tools=[probe("a")]).score(ITEM).evidence == []
+
+
 def test_plain_has_no_plan_and_no_tools(make_judge, endpoint):
     make_judge(mode="plain").score(ITEM | {"signals": {"bleu": 0.5}})
     assert not endpoint.plans

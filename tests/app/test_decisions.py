@@ -7,6 +7,7 @@ import pytest
 from support.endpoint import output_of
 
 from amicus.eval_runs.reports.summary import summarise
+from amicus.eval_runs.review.reviews import Review, save_review
 from amicus.eval_runs.store.run import Run
 
 
@@ -33,14 +34,21 @@ def test_the_summary_has_intervals_a_corrected_mean_and_a_cost(graded):
     items = [row | {"system": "one"} for row in rows("2345" * 5)]
     for row in items[:12]:
         row["human"] = {"quality": int(row["output"][-1]) - 1}
-    shown = graded("a", items).out
+    shown = graded("a", items, "--price", "1e6,2e6").out
     assert "3.50 [2.96, 4.04]" in shown and "random sample" in shown
-    run = Run("a")
-    run.manifest.price = [1e6, 2e6]
-    summary = summarise(run)
+    summary = summarise(Run("a"))
     corrected = summary.systems["one"]["quality"].prediction_powered
     assert (corrected.mean, corrected.labelled) == (pytest.approx(2.5), 12)
     assert summary.cost == summary.usage.input_tokens + 2 * summary.usage.output_tokens > 0
+
+
+def test_only_the_random_share_of_the_reviews_corrects_the_mean(graded):
+    graded("a", rows("2345" * 6))
+    for n in range(16):
+        given = n % 4 + 1 if n < 12 else 1
+        save_review(Run("a"), Review(item=f"q{n}", reviewer="r", scores={"quality": given}, random=n < 12))
+    corrected = summarise(Run("a")).criteria["quality"].prediction_powered
+    assert (corrected.mean, corrected.labelled) == (pytest.approx(2.5), 12)
 
 
 def test_equal_scores_and_labels_off_the_scale_are_explained(graded):
@@ -85,3 +93,14 @@ def test_other_judges_are_named_and_what_cannot_be_compared_is_refused(graded, a
     assert "scripted in A, another in B" in amicus("diff", "a", "judge").out
     assert "same name and scale" in amicus("diff", "a", "scale").err
     assert amicus("diff", "a", "twins").status == 2
+
+
+def test_two_systems_of_one_run_are_compared(graded, amicus):
+    old = [row | {"system": "old"} for row in rows("5454")]
+    new = [row | {"system": "new"} for row in rows("3233", prefix="n")]
+    graded("a", old + new)
+    result = amicus("diff", "a", "--systems", "old,new", "--json", "--fail-on-regression")
+    assert (result.status, result.json["compared"]) == (1, 4)
+    assert result.json["criteria"]["quality"]["difference"] == pytest.approx(-7 / 4)
+    assert "Did you mean 'new'?" in amicus("diff", "a", "--systems", "old,neww").err
+    assert amicus("diff", "a").status == amicus("diff", "a", "--systems", "old").status == 2

@@ -5,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 from support.endpoint import output_of
 
-from amicus.eval_runs.reports.gate import Check
+from amicus.eval_runs.reports.check import Check
 from amicus.eval_runs.reports.gate_files import to_junit, to_markdown
 
 FILES = ("--junit", "out/gate.xml", "--markdown", "out/gate.md")
@@ -56,7 +56,7 @@ def test_a_stopped_run_is_written_as_a_failure(score):
     ("a", "b", "failures"),
     [
         ("545454", "545454", []),
-        ("545454", "112211", ["quality does not fall"]),
+        ("545454", "112211", ["no regression in quality"]),
         ("545", "54?", ["B scores what A scored"]),
         ("??", "??", ["items are compared"]),
     ],
@@ -70,7 +70,7 @@ def test_the_diff_gate(amicus, make_judge, a, b, failures):
 
 def test_text_stays_text():
     text = "`` <b>&</b> [a](b) | \x1b\n# title `"
-    checks = [Check(text, "failed", text)]
+    checks = [Check.that(text, False, text)]
     page = MarkdownIt().render(to_markdown("gate", checks, [text]))
     assert page.count("<code>") == 3
     assert not any(tag in page for tag in ("<b>", "<a ", "<h1"))

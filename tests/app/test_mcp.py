@@ -6,7 +6,6 @@ from mcp.client.stdio import stdio_client
 from support.endpoint import output_of
 
 from amicus import Judge, tool
-from amicus.agent.choose_tools import choose_tools
 from amicus.app.mcp_server import create_server
 
 NOISY = '''
@@ -47,7 +46,7 @@ async def test_a_client_scores_and_measures_over_stdio(endpoint, tmp_path):
 
 async def test_without_a_rubric_it_compares(endpoint):
     endpoint.script = lambda body: f"Winner: {'A' if output_of(body) == 'good' else 'B'}"
-    async with Client(create_server(Judge("scripted", base_url=endpoint.url, tools="none"), [])) as client:
+    async with Client(create_server(Judge("scripted", base_url=endpoint.url, tools="none"))) as client:
         assert [entry.name for entry in (await client.list_tools()).tools] == ["compare"]
         result = await client.call_tool("compare", {"output_a": "poor", "output_b": "good"})
     assert result.structured_content["winner"] == "b"
@@ -59,7 +58,7 @@ async def test_a_tool_takes_arguments_and_bad_calls_say_what_is_wrong(make_judge
         """Never works."""
         raise OSError("the disk is full")
 
-    async with Client(create_server(make_judge(), choose_tools([broken, "arithmetic"]))) as client:
+    async with Client(create_server(make_judge(tools=[broken, "arithmetic"]))) as client:
         sum_ = {"output": "x", "arguments": {"expression": "6 * 7"}}
         assert "42" in (await client.call_tool("measure_arithmetic", sum_)).content[0].text
         for name, fields, problem in [

@@ -9,7 +9,7 @@ import pytest
 from support.endpoint import output_of, spell
 
 from amicus import InputError
-from amicus.eval_runs.agreement.report import labelled
+from amicus.eval_runs.review.labels import ReviewLabels
 from amicus.eval_runs.review.reviews import Review, queue, reviews_of, save_review
 from amicus.eval_runs.store.run import Run
 from amicus.prompts import load_rubric
@@ -99,7 +99,7 @@ def test_reviews_feed_agree_fit_and_the_export(run, amicus):
     give(run, "i0", 2)
     give(run, "i0", 5, "bob")
     give(run, "i1", 3, random=True)
-    assert [item.human for item, _ in labelled(run)] == [{"quality": 3.5}, {"quality": 3}]
+    assert [item.human for item, _ in ReviewLabels(run).entries] == [{"quality": 3.5}, {"quality": 3}]
     assert "Labels from reviews: 2 (1 drawn at random)" in amicus("agree", "run").out
     assert amicus("agree", "run", "--random-only", "--json").json["criteria"]["quality"]["items"] == 1
     assert "2 scored items have a label" in amicus("fit", "run").err

@@ -9,7 +9,7 @@ import pytest
 from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
 from support.batch_server import BatchServer
-from support.endpoint import call, fail, has_results, output_of
+from support.endpoint import PAIRS, call, fail, has_results, larger, output_of
 
 from amicus import Judge
 from amicus.errors import InputError, RunStopped
@@ -188,3 +188,9 @@ def test_a_newer_ledger_is_refused(grade):
         db.execute("PRAGMA user_version = 2")
     with pytest.raises(InputError, match="format version 2"):
         grade()
+
+
+def test_pairs_go_in_one_job_with_both_orders(endpoint, make_judge):
+    endpoint.script = larger
+    verdicts = make_judge(batch_api=True, mode="plain").compare(PAIRS, out="run")
+    assert ([verdict.winner for verdict in verdicts], endpoint.sizes) == (["b", "a"], [4])

@@ -9,7 +9,7 @@ import threading
 from collections import Counter
 
 import pytest
-from support.endpoint import call, has_results, output_of, say
+from support.endpoint import PAIRS, call, has_results, larger, output_of, say
 
 from amicus import tool
 from amicus.errors import InputError, RunStopped
@@ -191,3 +191,9 @@ def test_a_real_model_in_the_pool_measures_as_it_does_here(on_cluster, make_judg
     )
     assert there == pytest.approx(here, abs=0.01)
     assert there[1] > there[0]
+
+
+def test_pairs_are_compared_on_the_cluster(on_cluster, endpoint):
+    endpoint.script = lambda body: larger(body) if has_results(body) else call("overlap")
+    verdicts = on_cluster().compare(PAIRS)
+    assert [(verdict.winner, len(verdict.evidence)) for verdict in verdicts] == [("b", 2), ("a", 2)]

@@ -122,3 +122,35 @@ def test_a_group_is_ranked_in_a_shuffled_order_and_its_reverse(compare, amicus, 
         "1": 4,
     }
     assert len({int(shown(body)["A"]) for body in endpoint.requests}) > 2
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [(), ("--debias", "none"), ("--debias", "calibra", "--sample", "10"), ("--panel", "one,two")],
+    ids=" ".join,
+)
+def test_a_dry_run_counts_the_requests_that_are_then_sent(flags, amicus, endpoint, write_items):
+    endpoint.script = biased
+    judge = [] if "--panel" in flags else ["--judge", "m"]
+    command = [
+        "compare",
+        write_items(pairs(14)),
+        *judge,
+        "--base-url",
+        endpoint.url,
+        "--mode",
+        "plain",
+        *flags,
+    ]
+    estimate = amicus(*command, "--dry-run", "--json").json
+    assert not endpoint.times
+    assert amicus(*command, "--out", "run").status == 0
+    assert (estimate["items"], estimate["requests"]) == (14, len(endpoint.requests))
+    assert amicus(*command, "--out", "run", "--dry-run", "--json").json["requests"] == 0
+
+
+def test_the_plan_and_the_price_count_in_the_totals(compare, endpoint):
+    endpoint.script = fair
+    summary = compare([PAIR], "--mode", "agent", "--price", "1e6,0", "--json").json
+    assert summary["usage"]["requests"] == len(endpoint.times) == 3
+    assert summary["cost"] == summary["usage"]["input_tokens"]

@@ -68,6 +68,13 @@ def has_results(body):
     return "<evidence" in text_of(body)
 
 
+PAIRS = [{"output_a": "1", "output_b": "2"}, {"output_a": "4", "output_b": "3"}]
+
+
+def larger(body):
+    return "Winner: " + max("AB", key=lambda letter: output_of(body, f"output_{letter}"))
+
+
 class Endpoint:
     """`script` maps a request's body to text, a completion or a response. Plans are answered apart."""
 

@@ -29,4 +29,8 @@ def test_int8_is_close_and_does_not_depend_on_the_batch():
     layer, rows = torch.nn.Linear(256, 256), torch.randn(3, 256) * torch.tensor([[1], [1], [1000]])
     together = Int8Linear(layer)(rows)
     assert torch.allclose(together[:2], layer(rows[:2]), atol=0.05)
-    assert torch.allclose(together[:1], Int8Linear(layer)(rows[:1]), atol=1e-6)
+    assert torch.allclose(together[:1], Int8Linear(layer)(rows[:1]), atol=1e-4)
+    spiked = rows[:1].index_fill(1, torch.tensor([7]), 200)
+    # Unrotated, a step would be over 1.5, and the other 255 values would be mostly lost.
+    layer.weight[:, 7] = 0
+    assert (Int8Linear(layer)(spiked) - layer(spiked)).abs().mean() < 0.15

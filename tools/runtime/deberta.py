@@ -30,6 +30,11 @@ def speed_up(network: Any) -> None:
             for project in (attention.key_proj, attention.query_proj)
         )
         attention.disentangled_attention_bias = partial(_bias, keys, queries)
+    if type(network).__name__.endswith("ForSequenceClassification"):
+        # The label is read from the first token, so the last feed-forward layer can skip the others.
+        encoder.layer[-1].attention.register_forward_hook(
+            lambda _, __, result: (result[0][:, :1], *result[1:])
+        )
 
 
 def _bias(

@@ -6,7 +6,8 @@ import { aside, between, card, count, figures, notice, number, percent, table } 
 
 /** `onPick` gets the filter that a clicked bar stands for. */
 export function overviewCards({ points }, overview, onPick) {
-  const { summary, cost } = overview;
+  const { summary } = overview;
+  const { cost } = summary;
   return [
     card(null, figures({
       Scored: count(summary.scored),

@@ -77,7 +77,7 @@ export async function comparePage(root, a, b) {
       h("div", { class: "stack" }, changes.map(([name]) => h("div", {}, h("h3", {}, name), distribution(overview, name)))));
   const leftOut = Object.values(diff.left_out).reduce((sum, items) => sum + items);
   fill(body,
-    diff.regressions.map((text) => notice(text, "bad")),
+    diff.checks.filter(({ result }) => result === "failed").map(({ detail }) => notice(detail, "bad")),
     card(`On the ${count(diff.compared, "item")} that both runs scored`,
       table(["Criterion", "A", "B", "Difference, with 95% interval", "Better", "Worse"], changes.map(change)),
       leftOut > 0 && aside(`Left out as unpaired or unscored: ${count(leftOut)}.`),

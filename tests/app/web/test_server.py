@@ -69,7 +69,7 @@ def test_a_broken_run_does_not_hide_the_others(score, ask, tmp_path):
     (tmp_path / "bad" / "manifest.json").write_text("{", encoding="utf-8")
     listed = json.loads(ask("/api/runs").body)
     assert [run["name"] for run in listed["runs"]] == ["run"]
-    assert "cannot be read" in listed["broken"][0]
+    assert "is not JSON" in listed["broken"][0]
 
 
 def test_view_explains_a_missing_folder_and_a_taken_port(amicus, viewer):

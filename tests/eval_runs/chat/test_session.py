@@ -9,9 +9,10 @@ from langchain_core.language_models import GenericFakeChatModel
 from support.endpoint import call, fail, output_of, text_of
 
 from amicus import Judge
+from amicus.agent.chat import claim_in
 from amicus.errors import InputError
 from amicus.eval_runs.chat.paste import read_paste
-from amicus.eval_runs.chat.saved import Saved, list_sessions, load_session, save_session, sessions_file
+from amicus.eval_runs.chat.saved import list_sessions, load_session, save_session, sessions_file
 
 PASTE = "Source: The cat sat.\nAnswer: A dog sat."
 
@@ -124,8 +125,8 @@ def test_a_cancelled_turn_changes_nothing(make_judge, endpoint):
     assert (session.item, session.ask("Hi").text) == (None, "Hello.")
 
 
-def test_a_newer_format_is_refused():
-    save_session(Saved(id="x", version=99))
+def test_a_newer_format_is_refused(make_judge):
+    save_session(make_judge().session("x").saved.model_copy(update={"version": 99}))
     with pytest.raises(InputError, match="format version 99"):
         load_session("x")
     assert list_sessions() == []
@@ -147,3 +148,29 @@ def test_piped_chat_about_a_run(amicus, score, endpoint, monkeypatch):
     result = amicus("chat", "--resume", "last")
     assert (output_of(endpoint.requests[-1], "input"), output_of(endpoint.requests[-1])) == ("x\ny", "z")
     assert (result.status, "Did you mean '/grade'" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("said", "claim"),
+    [
+        ('You are wrong: "entry is free" is in the source.', "entry is free"),
+        ("But the source says that it opens at nine.", "it opens at nine."),
+        ("No, children get in free", "children get in free"),
+        ("Can you check whether it opens at noon?", "it opens at noon"),
+        ("Why didn't it get a 5? It's all there.", ""),
+        ("What do you think?", ""),
+    ],
+)
+def test_the_claim_in_a_dispute(said, claim):
+    assert claim_in(said) == claim
+
+
+@pytest.mark.models
+def test_the_embedded_judge_grades_a_paste_and_checks_a_dispute():
+    session, events = Judge().session(), []
+    wrong = session.ask("Source: The museum opens at nine. Entry is free.\nAnswer: It opens at noon.").verdict
+    disputed = session.ask("But the source says that entry is free.", events.append)
+    right = session.ask("Answer: The museum opens at nine.").verdict
+    assert right.scores["consistency"].value > wrong.scores["consistency"].value + 1
+    assert [e.call.arguments for e in events if e.kind == "tool_call"] == [{"claim": "entry is free."}]
+    assert "supported" in disputed.text and disputed.verdict is None

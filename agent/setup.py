@@ -1,0 +1,62 @@
+"""All that shapes a verdict. Two runs that differ in any of it must not be mixed."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from amicus.agent.settings import Mode
+from amicus.analysis.calibration import Curve
+from amicus.rubric import Rubric
+
+
+class Served(BaseModel):
+    """A judge and where it is served. The URL has no part that can hold a key."""
+
+    model: str
+    base_url: str | None = None
+
+
+class Seat(Served):
+    """A member of a panel."""
+
+    name: str
+    weight: float
+    stage: int
+    fit: str | None
+
+
+class PanelSetup(BaseModel):
+    members: list[Seat]
+    sure: float
+    people: bool
+
+
+class PairSetup(BaseModel):
+    arrangements: tuple[str, ...]
+    confidence: bool
+    curve: Curve | None
+
+
+class Setup(BaseModel):
+    """`tools` holds each tool's identity, `fit` a fingerprint of the weights, and `prompts` the templates.
+
+    `plan` is None while it is the judge's to write.
+    """
+
+    kind: Literal["score", "compare", "rank"] = "score"
+    judge: Served
+    panel: PanelSetup | None = None
+    mode: Mode
+    samples: int = 1
+    max_steps: int = 3
+    rubric: Rubric
+    tools: dict[str, dict[str, Any]] = {}
+    plan: str | None = None
+    fit: str | None = None
+    debias: PairSetup | None = None
+    prompts: dict[str, str] = {}
+
+    def differences(self, other: "Setup") -> list[str]:
+        # As JSON, where a tool's tuple equals the list that it was stored as.
+        ours, theirs = (setup.model_dump(mode="json") for setup in (self, other))
+        return [name for name in Setup.model_fields if ours[name] != theirs[name]]

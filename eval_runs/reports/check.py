@@ -1,0 +1,25 @@
+"""One line of a gate's result."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class Check(BaseModel):
+    """`name` says what should hold, and `detail` what was found."""
+
+    name: str
+    result: Literal["passed", "failed", "skipped"]
+    detail: str
+
+    @classmethod
+    def that(cls, name: str, holds: bool | None, detail: str) -> "Check":
+        """With None, it could not be told."""
+        return cls(
+            name=name, result="skipped" if holds is None else "passed" if holds else "failed", detail=detail
+        )
+
+
+def failures(checks: Iterable[Check]) -> list[Check]:
+    return [check for check in checks if check.result == "failed"]

@@ -1,0 +1,52 @@
+"""What every kind of run comes to: how much was scored, why the rest was not, and what it cost."""
+
+from collections import Counter
+
+from pydantic import BaseModel
+
+from amicus.eval_runs.store.run import Run
+from amicus.events import Replied
+from amicus.verdict import Usage, Verdict
+
+_MOST_CAUSES = 5
+
+
+class Totals(BaseModel):
+    """`causes` counts the commonest errors. `cost` is in dollars, where the price is known."""
+
+    run: str
+    judge: str
+    items: int
+    scored: int
+    unscored: int
+    causes: dict[str, int]
+    usage: Usage
+    cost: float | None
+
+
+class Totalling:
+    """Takes the verdicts one by one, so that a long run is read only once."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._items = run, 0
+        self._causes: Counter[str] = Counter()
+        planning = [event for event in run.events() if isinstance(event, Replied) and event.source == "judge"]
+        self._usage = sum((event.reply.usage for event in planning), Usage())
+
+    def add(self, verdict: Verdict) -> None:
+        self._items += 1
+        self._usage += verdict.usage
+        if verdict.error:
+            self._causes[verdict.error] += 1
+
+    def totals(self) -> Totals:
+        return Totals(
+            run=str(self._run.folder),
+            judge=self._run.manifest.judge.model,
+            items=self._items,
+            scored=self._items - self._causes.total(),
+            unscored=self._causes.total(),
+            causes=dict(self._causes.most_common(_MOST_CAUSES)),
+            usage=self._usage,
+            cost=self._run.manifest.cost(self._usage),
+        )
