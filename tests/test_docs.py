@@ -1,25 +1,25 @@
-"""The manual's Python examples run, its commands use flags that exist, and its links lead somewhere."""
+"""The manual's examples run, against a scripted endpoint, and its links lead somewhere."""
 
 import ast
 import asyncio
+import csv
 import inspect
-import json
+import io
 import re
 import shlex
 import shutil
 from pathlib import Path
 
 import pytest
-import typer
-from aiohttp import web
-from support.endpoint import text_of
+from support.batch_server import BatchServer
+from support.obliging import obliging
 
-from amicus import Verdict
-from amicus.app.cli import app
+from amicus import Judge, Verdict
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+# What the reader types. Enter accepts a draft.
+TYPED = {"draft": "\n" * 9, "review": "2\nToo kind.\n" + "\n" * 200, "chat": "Why?\n"}
 
 
 def blocks(page, language):
@@ -28,26 +28,67 @@ def blocks(page, language):
     )
 
 
-def fill_in(body):
-    """Gives every score that the prompt asks for its lowest value."""
-    asked = re.findall(r"^(\S.*?:) <(?:a whole number from )?(\w+)", text_of(body), re.MULTILINE)
-    text = "\n".join(f"{lead} {value}" for lead, value in asked)
-    if not body.get("stream"):
-        return text
-    chunk = json.dumps({"choices": [{"delta": {"content": text}, "finish_reason": "stop"}]})
-    return web.Response(text=f"data: {chunk}\n\ndata: [DONE]\n\n", content_type="text/event-stream")
+def pages_with(language):
+    return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, language)], ids=lambda p: p.name)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
-def test_python_examples_run(page, endpoint, monkeypatch):
-    endpoint.script = fill_in
-    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
-    monkeypatch.setenv("OPENAI_API_KEY", "key")
-    monkeypatch.setenv("AMICUS_JUDGE", "scripted")
+@pytest.fixture
+def endpoint(monkeypatch):
+    """Stands in for OpenAI, in an install without local models."""
+    server = BatchServer().start()
+    server.script = obliging
+    for name, value in ("BASE_URL", server.url), ("API_KEY", "key"):
+        monkeypatch.setenv(f"OPENAI_{name}", value)
+    monkeypatch.setenv("AMICUS_JUDGE", "gpt-4o-mini")
     monkeypatch.setattr("amicus.tools.custom.registered", {})
+    monkeypatch.setattr("amicus.tools.base.find_spec", lambda name: None)
     shutil.copytree(ROOT / "examples", "examples")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def readers_files(endpoint, write_items):
+    """The files that the manual takes its reader to have. The labels are made up."""
+    rows = list(csv.DictReader(Path("examples/support.csv").read_text(encoding="utf-8").splitlines()))
+    marks = [len(row["answer"]) // 25 + 1 for row in rows]
+    write_items(
+        [r | {"human": {"faithfulness": m}} for r, m in zip(rows, marks, strict=True)], "labelled.jsonl"
+    )
+    scores = [{"judge": {"coherence": m % 3}, "human": {"coherence": m}} for m in marks]
+    write_items([row | {"article": n // 2, "model": n % 2} for n, row in enumerate(scores)], "scores.jsonl")
+    answers = zip(rows[::2], rows[1::2], strict=True)
+    write_items(
+        [{"context": a["context"], "chosen": b["answer"], "rejected": a["answer"]} for a, b in answers],
+        "pairs.jsonl",
+    )
+    Path("plan.txt").write_text("Trust no tool.", encoding="utf-8")
+
+
+@pages_with("sh")
+def test_commands_run(page, amicus, endpoint, readers_files, monkeypatch):
+    served = []
+    monkeypatch.setattr("amicus.app.web.server.serve", lambda root, **_: served.append(root))
+    monkeypatch.setattr("amicus.eval_runs.judge.find_spec", lambda name: None)
+    script = "".join(blocks(page, "sh")).replace("http://localhost:8080/v1", endpoint.url)
+    if "runs/support" in script and page.name != "quickstart.md":
+        Judge(rubric="rag").run("examples/support.csv", out="runs/support")
+    for line in re.findall(r"^amicus .*", script, re.MULTILINE):
+        command, _, target = line.partition(" > ")
+        words = shlex.split(command, comments=True)[1:]
+        monkeypatch.setattr("sys.stdin", io.StringIO(next((TYPED[w] for w in words if w in TYPED), "")))
+        result = amicus(*words)
+        if "--ray" in words:
+            assert "[ray] extra" in result.err
+        else:
+            assert result.status == 0, f"{line}\n{result.out}\n{result.err}"
+        if target:
+            Path(target).write_text(result.out, encoding="utf-8")
+    assert all(root.is_dir() for root in served)
+
+
+@pages_with("python")
+def test_python_examples_run(page, endpoint):
     names = {"__name__": "example"}
     for block in blocks(page, "python"):
         result = eval(compile(block, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
@@ -56,17 +97,7 @@ def test_python_examples_run(page, endpoint, monkeypatch):
     assert not [value.error for value in names.values() if isinstance(value, Verdict) and value.error]
 
 
-@each_page
-def test_commands_and_flags_exist(page):
-    for line in re.findall(r"^amicus .*", "".join(blocks(page, "sh")).replace("\\\n", " "), re.MULTILINE):
-        command, words = typer.main.get_command(app), shlex.split(line, comments=True)[1:]
-        while hasattr(command, "commands"):
-            command = command.commands[words.pop(0)]
-        flags = {flag for parameter in command.params for flag in parameter.opts}
-        assert {word for word in words if word.startswith("--")} <= flags, line
-
-
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / path if path else page

@@ -54,11 +54,14 @@ def fit(
         ),
     )
     say("Item Spearman with people, out of fold, split by group.", "dim")
-    for name in (name for name, gain in report.criteria.items() if not gain.helps):
-        say(
-            f"{name}: no gain is shown. The fit still puts scores on people's scale, with intervals.",
-            "yellow",
-        )
+    for name, gain in report.criteria.items():
+        if not gain.helps:
+            left = (
+                "The weights did harm and are left out, so the fit only"
+                if gain.scale_only
+                else "The fit still"
+            )
+            say(f"{name}: no gain is shown. {left} puts scores on people's scale, with intervals.", "yellow")
     for name, cause in report.skipped.items():
         say(f"{name} is not fitted: {cause}.", "yellow")
     say(f"Wrote {out}. Apply it with: amicus score FILE ... --fit {out}")

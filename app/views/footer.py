@@ -17,7 +17,7 @@ def show_totals(totals: Totals) -> None:
         say(f"{count:,} unscored: {cause}", "red")
     if totals.unscored:
         say(f"To retry them, run the same command with --out {folder}")
-    say(f"See more: amicus view {folder}, amicus trace {folder} [ID], amicus export {folder}", "dim")
+    say(f"See more: amicus view {folder} (or trace, export)", "dim")
 
 
 def show_usage(usage: Usage) -> None:

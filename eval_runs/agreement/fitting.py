@@ -25,13 +25,17 @@ _LEAST_GROUPS = 5
 
 
 class Gain(BaseModel):
-    """Item Spearman with people. `reliability` is each tool's and signal's, alone."""
+    """Item Spearman with people. `reliability` is each tool's and signal's, alone.
+
+    Weights that order the items worse than the judge are noise, and then the fit is `scale_only`.
+    """
 
     labels: int
     judge: float | None
     fitted: float | None
     gain_interval: Interval | None
     helps: bool
+    scale_only: bool
     coverage: float
     reliability: dict[str, float]
 
@@ -115,9 +119,9 @@ def _fit(
         fitted=spearman(scores, people),
         gain_interval=interval,
         helps=bool(interval and interval[0] > 0),
+        scale_only=gain(np.arange(len(rows))) < 0,
         coverage=float(np.mean(np.abs(scores - people) <= margins)),
         reliability=reliability,
     )
-    # Weights that order the items worse than the judge are noise, so then only the scale is fitted.
-    harms = gain(np.arange(len(rows))) < 0
-    return learn(rows, people, groups, {JUDGE + name: 1} if harms else signs, allow_ties=not harms), report
+    kept = {JUDGE + name: 1} if report.scale_only else signs
+    return learn(rows, people, groups, kept, allow_ties=not report.scale_only), report

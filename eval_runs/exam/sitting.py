@@ -1,7 +1,7 @@
 """Auto-PRE (arXiv 2410.12265): candidate judges sit an exam, and those who pass form a panel.
 
 The paper has models write the questions, and is told which models are strong. Here both come from the
-user's rows. docs/exam.md lists every departure.
+user's rows. docs/pairs-and-panels.md lists every departure.
 """
 
 from collections.abc import Callable, Sequence

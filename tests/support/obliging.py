@@ -1,0 +1,45 @@
+"""A script that answers whatever Amicus asks. It likes whole sentences that share the context's words."""
+
+import json
+import re
+
+from aiohttp import web
+
+from support.endpoint import call, has_results, output_of, text_of
+
+_LEVELS = {"1": "Not at all.", "5": "Wholly."}
+_DRAFT = [{"name": "grounded", "definition": "The pages back it.", "levels": _LEVELS, "tools": ["facts"]}]
+
+
+def obliging(body):
+    if body.get("tools") and not has_results(body) and not body.get("stream"):
+        return call(body["tools"][0]["function"]["name"])
+    text = _answer(body)
+    if not body.get("stream"):
+        return text
+    chunk = json.dumps({"choices": [{"delta": {"content": text}, "finish_reason": "stop"}]})
+    return web.Response(text=f"data: {chunk}\n\ndata: [DONE]\n\n", content_type="text/event-stream")
+
+
+def _answer(body):
+    prompt = text_of(body)
+    if "Reply with one JSON object" in prompt:
+        return json.dumps({"criteria": _DRAFT, "faults": []})
+    if "Winner: <" in prompt:
+        gap = _merit(body, "output_A") - _merit(body, "output_B")
+        return f"Winner: {'A' if gap > 0 else 'B'}\nScore[confidence]: {50 + round(50 * abs(gap))}"
+    if not (asked := re.findall(r"^(\S.*?:) <a whole number from (\d+) to (\d+)", prompt, re.MULTILINE)):
+        return (
+            "\n".join(f"{lead} pass" for lead in re.findall(r"^(\S.*?:) <fail", prompt, re.MULTILINE))
+            or "Yes."
+        )
+    share = _merit(body, "output") if "<output>" in prompt else 0
+    lines = (f"{lead} {round(int(low) + share * (int(high) - int(low)))}" for lead, low, high in asked)
+    return "It follows the pages this far.\n" + "\n".join(lines)
+
+
+def _merit(body, tag):
+    context = output_of(body, "context") if "<context>" in text_of(body) else "none"
+    output = output_of(body, tag)
+    wanted, said = (set(re.findall(r"\w{4,}|\d+", text.lower())) for text in (context, output))
+    return 0.4 * bool(re.fullmatch(r"[A-Z\d].*\.", output)) + 0.6 * len(wanted & said) / len(wanted)
