@@ -88,11 +88,17 @@ def records(source: Unmapped, fields: Fields | None = None) -> Iterator[tuple[st
             "Give a list of items, a data frame or one split of a dataset, and not a single mapping."
         )
     rows = _frame_rows(source) if hasattr(source, "itertuples") else source
-    return ((f"Row {number}", record) for number, record in enumerate(rows, 1))
+    return ((f"Row {number}", _without_arrays(record)) for number, record in enumerate(rows, 1))
 
 
-def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
-    """A pandas frame, with its arrays as lists and its gaps as None."""
+def _frame_rows(frame: Any) -> Any:
+    """A pandas frame, with its gaps as None."""
     frame = frame.reset_index() if frame.index.name == "id" and "id" not in frame else frame
-    for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
-        yield {name: value.tolist() if hasattr(value, "tolist") else value for name, value in row.items()}
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def _without_arrays(value: Any, depth: int = 2) -> Any:
+    """Frames and datasets hold NumPy's arrays and numbers, in a row's fields and in its labels."""
+    if isinstance(value, Mapping) and depth:
+        return {name: _without_arrays(inner, depth - 1) for name, inner in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else value

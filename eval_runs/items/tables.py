@@ -4,6 +4,7 @@ import contextlib
 import csv
 import datetime
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
@@ -14,6 +15,8 @@ from amicus.errors import InputError
 MOST_CHARACTERS = 20_000_000
 _SEPARATORS = ",\t;|"
 _HEAD = 40
+_TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?(\t[-+]?[\d., ]+%?)+", re.IGNORECASE)
+_UNITS = re.compile(r"(([-–]|\([^\t]{1,12}\)|\[[^\t]{1,12}\])(\t|$))+")
 
 Numbered = tuple[int, list[str]]
 # How many of a row's cells are names of fields that we know.
@@ -39,6 +42,14 @@ def _header(head: list[Numbered], recognise: Recognise) -> tuple[tuple[int, int]
     return best, merits.index(best)
 
 
+def _is_margin(cells: list[str], width: int, first: bool) -> bool:
+    """Units under the header, or a row of totals. Either leaves the columns of text blank."""
+    if _filled(cells) >= width:
+        return False
+    filled = "\t".join(cell.strip() for cell in cells if cell.strip())
+    return (_UNITS if first else _TOTAL).fullmatch(filled) is not None
+
+
 def _records(
     rows: Iterable[Numbered], where: str, recognise: Recognise, ragged: bool
 ) -> Iterator[tuple[str, Cells]]:
@@ -52,8 +63,11 @@ def _records(
         names.pop()
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{where} {number}: two columns are named '{twice[0]}'. Rename one.")
-    for number, cells in itertools.chain(head[at + 1 :], rows):
+    for position, (number, cells) in enumerate(itertools.chain(head[at + 1 :], rows)):
         if not _filled(cells) or [cell.strip() for cell in cells[: len(names)]] == names:
+            continue
+        if _is_margin(cells, len(names), first=position == 0):
+            log.warning("%s %d holds totals or units, and is left out.", where, number)
             continue
         if _filled(cells[len(names) :]) or (not ragged and recognise(names[len(cells) :])):
             raise InputError(
@@ -84,9 +98,8 @@ def _lines(
 
 def text_table(file: IO[str], name: str, recognise: Recognise) -> Iterator[tuple[str, Cells]]:
     def merit(separator: str) -> tuple[int, int]:
-        return _header(list(itertools.islice(_lines(file, name, separator, strict=False), _HEAD)), recognise)[
-            0
-        ]
+        head = list(itertools.islice(_lines(file, name, separator, strict=False), _HEAD))
+        return _header(head, recognise)[0]
 
     separator, quoted = max(_SEPARATORS, key=merit), True
     if separator == "\t":

@@ -62,6 +62,9 @@ FILES = {
     },
     "untidy": as_csv(UNTIDY, ";"),
     "xlsx": as_xlsx(UNTIDY),
+    "units and totals": as_csv(
+        [TABLE[0], ["", "", "", "", "(1-5)"], *TABLE[1:], ["Total", "", "", "", "4.5"]]
+    ),
     "jsonl": LINES,
     "gzip": gzip.compress(LINES.encode("utf-16")),
     "json": json.dumps(DICTS, indent=1),
@@ -158,3 +161,29 @@ def test_exports_keep_a_formula_as_text(score, amicus):
 def test_labels_are_matched_to_the_criteria_however_they_are_typed(score, amicus):
     score([{"output": "a", "human": {"QUALITY": "４,５", "other": "n/a"}}])
     assert amicus("export", "run").lines[0]["human"] == {"quality": 4.5}
+
+
+def test_only_a_true_row_of_totals_is_left_out_and_it_is_named(caplog):
+    rows = [
+        ["id", "input", "output"],
+        ["a", "", "-"],
+        ["sum", "2", "2"],
+        ["b", "Total", ""],
+        ["Mean", "", "3,5"],
+    ]
+    assert [item.id for item in read(saved(as_csv(rows)))] == ["a", "sum", "b"]
+    assert "line 5 holds totals" in caplog.text
+
+
+def test_a_hugging_face_dataset():
+    import datasets
+
+    rows = [{"question": "Why?", "answer": "007", "contexts": ["a", "b"], "human": {"quality": 4.0}}]
+    rows.append({"question": None, "answer": "", "contexts": None, "human": {"quality": None}})
+    expected = [Item(id="1", input="Why?", output="007", context=["a", "b"], human={"quality": 4})]
+    expected.append(Item(id="2", output=""))
+    split = datasets.Dataset.from_list(rows)
+    for source in split, split.to_iterable_dataset(), split.with_format("numpy"):
+        assert [item.model_dump() for item in read(source)] == [item.model_dump() for item in expected]
+    with pytest.raises(InputError, match="one split"):
+        read(datasets.DatasetDict(train=split))
