@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, model_validator
 from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 
-Floats = NDArray[np.float64]
+from amicus.analysis.resampling import Floats
 
 EDGE = 1e-9  # Probabilities nearer than this to 0 or 1 count as equally certain.
 REWARD = 0.05  # The paper's lambda.

@@ -11,12 +11,12 @@ from amicus.analysis.resampling import Floats, Interval, Ints
 FEWEST_LABELLED_GROUPS = 10
 
 
-class Estimate(NamedTuple):
+class Average(NamedTuple):
     value: float
     interval: Interval | None
 
 
-def mean(values: Floats, groups: Ints) -> Estimate:
+def mean(values: Floats, groups: Ints) -> Average:
     """The interval is the leave-one-group-out jackknife (CR3), and needs two groups.
 
     With groups of one size, it is Student's interval for the groups' means.
@@ -25,11 +25,11 @@ def mean(values: Floats, groups: Ints) -> Estimate:
     distinct, groups = np.unique(groups, return_inverse=True)
     count = len(distinct)
     if count < 2:
-        return Estimate(value, None)
-    return Estimate(value, _interval(value, _pulls(values, groups, count), count, count - 1))
+        return Average(value, None)
+    return Average(value, _interval(value, _pulls(values, groups, count), count, count - 1))
 
 
-def prediction_powered(scores: Floats, labels: Floats, groups: Ints) -> Estimate | None:
+def prediction_powered(scores: Floats, labels: Floats, groups: Ints) -> Average | None:
     """The mean that people would give, from every score and a random few labels; the others are NaN.
 
     This is the power-tuned estimate of PPI++, written as a regression estimate: the labels' mean, moved
@@ -48,12 +48,12 @@ def prediction_powered(scores: Floats, labels: Floats, groups: Ints) -> Estimate
     weight = float(np.clip(people @ judge / (judge @ judge), 0, 1)) if varies else 0.0
     value = float(labels[known].mean() + weight * (scores.mean() - scores[known].mean()))
     if not np.ptp(labels[known]):
-        return Estimate(value, None)
+        return Average(value, None)
     pulls = people - weight * (judge - _pulls(scores, groups, count))
     # The weight was fitted to the same labels, which costs a degree of freedom.
     low, high = _interval(value, pulls, labelled_groups, labelled_groups - 2)
     stretch = _stretch(pulls)
-    return Estimate(value, (low + min(stretch, 0), high + max(stretch, 0)))
+    return Average(value, (low + min(stretch, 0), high + max(stretch, 0)))
 
 
 def _pulls(values: Floats, groups: Ints, count: int) -> Floats:

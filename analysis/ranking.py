@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-Floats = NDArray[np.float64]
+from amicus.analysis.resampling import Floats
+
 Indices = NDArray[np.intp]
 
 # The precision of a normal prior on each strength. It keeps an unbeaten system finite, and centres on zero.

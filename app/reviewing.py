@@ -10,6 +10,8 @@ from amicus.eval_runs.review.reviews import Entry, Review, queue, save_review
 from amicus.eval_runs.store.run import Run
 from amicus.rubric import Criterion
 
+_QUIT = ("q", "quit")
+
 
 def review_queue(run: Run, reviewer: str, blind: bool, size: int) -> None:
     if not (entries := queue(run, reviewer, size)):
@@ -19,8 +21,11 @@ def review_queue(run: Run, reviewer: str, blind: bool, size: int) -> None:
     with suppress(EOFError, KeyboardInterrupt):
         for number, entry in enumerate(entries, 1):
             if review := _review(run, entry, f"{number} of {len(entries)}", reviewer, blind):
-                save_review(run, review)
+                quits = review.note.lower() in _QUIT
+                save_review(run, review.model_copy(update={"note": ""}) if quits else review)
                 saved += 1
+                if quits:
+                    break
     say(f"\nReviews saved: {saved}. `amicus agree` compares them with the judge.")
 
 
@@ -55,6 +60,6 @@ def _score(criterion: Criterion, draft: str | None) -> float | None:
             return value
         if answer.lower() in ("s", "skip"):
             return None
-        if answer.lower() in ("q", "quit"):
+        if answer.lower() in _QUIT:
             raise EOFError
         object_to(f"Give a score on the scale ({criterion.scale}), s to skip the item, or q to quit.")

@@ -13,7 +13,7 @@ import numpy as np
 
 from amicus.analysis.agreement import Levels
 from amicus.eval_runs.agreement.labels import Labelled
-from amicus.eval_runs.agreement.report import compare
+from amicus.eval_runs.agreement.report import agreement_of
 
 CRITERIA = ("coherence", "consistency", "fluency", "relevance")
 QWEN = "qwen2.5-72b-instruct"
@@ -84,7 +84,7 @@ def main() -> None:
                 )
                 for r in rows
             ]
-            each.append(compare(table, None, None, len(table)))
+            each.append(agreement_of(table, None, None, len(table)))
         print_row(label, each)
     print_row("one expert against the other two", [found.raters for found in each])
     for count in args.rows:

@@ -1,6 +1,8 @@
 """Files that users keep: read with a check of their format version, and written in one step."""
 
 import json
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -68,6 +70,14 @@ def replace_text(path: Path, text: str) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def protect(path: Path, is_ours: Callable[[Path], object], what: str) -> None:
+    """A slip in a file's name must not cost the user their data. An earlier result may be replaced."""
+    with suppress(InputError):
+        if not path.is_file() or not path.stat().st_size or is_ours(path):
+            return
+    raise InputError(f"{path} exists, and is not {what}. Name another file, or delete it.")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ from langchain_core.language_models import SimpleChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 
 from amicus.errors import InputError, unknown
-from amicus.verdict import Verdict, reaches
+from amicus.verdict import Score, Verdict, reaches
 
 Scores = int | str | Mapping[str, int | str]
 
@@ -16,8 +16,10 @@ _SCORE_LINE = re.compile(r"^Score\[(.+)\]: <", re.MULTILINE)
 _OUTPUT = re.compile(r"^<(output[-\w]*)>\n(.*?)\n</\1>", re.MULTILINE | re.DOTALL)
 
 
-def assert_scores(verdict: Verdict, floors: Mapping[str, float] | None = None, /, **named: float) -> None:
-    """Fail unless each named criterion has at least its value. An unscored verdict always fails."""
+def assert_scores(
+    verdict: Verdict, floors: Mapping[str, float | str] | None = None, /, **named: float | str
+) -> None:
+    """Fail unless each criterion has at least its number, or just its label. An unscored verdict fails."""
     __tracebackhide__ = True
     wanted = {**(floors or {}), **named}
     if not wanted:
@@ -30,14 +32,19 @@ def assert_scores(verdict: Verdict, floors: Mapping[str, float] | None = None, /
             if name not in verdict.scores:
                 raise unknown("criterion", name, verdict.scores)
             score = verdict.scores[name]
-            if not reaches(score.value, floor):
-                problems += [
-                    f"{name} is {score.value:g}, under {floor:g}.",
-                    f"Reason: {score.reason or 'none'}",
-                ]
+            if problem := _shortfall(score, floor):
+                problems += [f"{name} is {problem}.", f"Reason: {score.reason or 'none'}"]
     if problems:
         evidence = [found.describe() for found in verdict.evidence] or ["none"]
         raise AssertionError("\n".join([*problems, "Evidence:", *evidence]))
+
+
+def _shortfall(score: Score, floor: float | str) -> str | None:
+    if not isinstance(floor, str):
+        return None if reaches(score.value, floor) else f"{score.value:g}, under {floor:g}"
+    if score.label is None:
+        raise InputError(f"'{floor}' is a label, and this scale has none. Give a number.")
+    return None if score.label.lower() == floor.lower() else f"{score.label}, not {floor}"
 
 
 class ScriptedJudge(SimpleChatModel):

@@ -96,18 +96,27 @@ class Verdict(BaseModel):
 
     @property
     def headline(self) -> str:
-        if self.status == "unscored":
-            return f"unscored: {self.error}"
-        if self.winner:
-            return f"winner {self.winner} (p_a {self.p_a:.2f})"
-        return ", ".join(f"{name} {score.value:.2f}" for name, score in self.scores.items())
+        return f"unscored: {self.error}" if self.status == "unscored" else _headline(self)
 
     def _repr_html_(self) -> str:
-        scores = ([name, s.label or s.value, s.method, s.reason] for name, s in self.scores.items())
+        scores = ([name, _shown(s), s.method, s.reason] for name, s in self.scores.items())
+        votes = ([name, _headline(vote)] for name, vote in self.votes.items())
         evidence = ([f"{e.side}: {e.describe()}" if e.side else e.describe()] for e in self.evidence)
         return (
             element("p", f"{self.id}: {self.headline}" if self.id else self.headline)
             + (element("p", self.reason) if self.reason else "")
             + table(["criterion", "score", "method", "reason"], scores)
+            + table(["judge", "vote"], [*votes, *self.missing.items()])
             + table(["evidence"], evidence)
         )
+
+
+def _headline(said: Verdict | Vote) -> str:
+    if said.winner:
+        return f"winner {said.winner} (p_a {said.p_a:.2f})"
+    return ", ".join(f"{name} {score.value:.2f}" for name, score in said.scores.items())
+
+
+def _shown(score: Score) -> str:
+    bounds = " [{:.2f}, {:.2f}]".format(*score.interval) if score.interval else ""
+    return f"{score.label or f'{score.value:.2f}'}{bounds}"

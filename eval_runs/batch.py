@@ -50,7 +50,7 @@ async def run_batch(
             return verdict
 
         if left:
-            notices.say(f"{left:,} items of this run are not in the input now. Their verdicts are kept.")
+            notices.say(f"{left:,} earlier items are not in the input. They are kept, but not summed up.")
         for client in grader.clients:
             if out and isinstance(client.turnstile, LocalTurnstile):
                 client.turnstile.resume(out.resolve(), partial(store.spent, client.backend.name))

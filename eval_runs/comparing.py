@@ -1,7 +1,7 @@
 """A run of pairs: calibrating first if asked, and choosing the pairs that tell most."""
 
 import random
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -62,6 +62,10 @@ class Comparison:
     def _arrangements(self) -> tuple[str, ...]:
         return ("given", "exchanged") if self.debias == "swap" else ("given",)
 
+    def wrap(self, curve: Curve | None = None, earlier: Mapping[str, Verdict] | None = None) -> Wrap:
+        how = PairSetup(arrangements=self._arrangements, confidence=self.confidence, curve=curve)
+        return partial(PairGrader, how=how, earlier=earlier)
+
     def works(self, pairs: Sequence[Pair]) -> Iterator[Work]:
         """For an estimate, where any pairs can stand for those that will be chosen."""
         reused = self.calibration and self.calibration.exists()
@@ -72,9 +76,7 @@ class Comparison:
     async def run(self, pairs: Sequence[Pair], out: Path) -> list[Verdict]:
         if self.max_pairs and not all(pair.system_a and pair.system_b for pair in pairs):
             raise InputError("Choosing pairs needs to know the systems: give every row its system.")
-        curve, earlier = await self._calibrate(pairs, out) if self.calibrates else (None, {})
-        how = PairSetup(arrangements=self._arrangements, confidence=self.confidence, curve=curve)
-        wrap = partial(PairGrader, how=how, earlier=earlier)
+        wrap = self.wrap(*await self._calibrate(pairs, out)) if self.calibrates else self.wrap()
         if not self.max_pairs or self.max_pairs >= len(pairs):
             return await self.grade(wrap, pairs, out)
         chosen: list[Pair] = []

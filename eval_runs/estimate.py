@@ -1,6 +1,6 @@
 """What a run would take, worked out without a request."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -8,6 +8,9 @@ from pydantic import BaseModel
 from amicus.agent.grader import Grader
 from amicus.agent.models.connect import price_of
 from amicus.agent.models.tokens import count
+from amicus.agent.setup import Setup
+from amicus.eval_runs.store.database import changed
+from amicus.eval_runs.store.run import Run
 from amicus.item import Item
 from amicus.pair import Pair
 
@@ -37,6 +40,21 @@ class Work(NamedTuple):
     conversations: int = 1
 
 
+def left_to_do(works: Iterable[Work], run: Run, setup: Setup) -> Iterator[Work]:
+    """Refuses what resuming would refuse."""
+    done = {verdict.id: row.fingerprint() for row, verdict in run if verdict.status == "scored"}
+    if setup.debias and (stored := run.manifest.debias) and stored.arrangements == setup.debias.arrangements:
+        # The curve is known only once the sample is judged.
+        setup = setup.model_copy(update={"debias": stored})
+    if done:
+        run.manifest.check_same(setup, run.folder)
+    for work in works:
+        if work.row.id not in done:
+            yield work
+        elif done[work.row.id] != work.row.fingerprint():
+            raise changed(work.row, str(run.folder))
+
+
 class _Load:
     """What one judge is asked."""
 
@@ -44,15 +62,20 @@ class _Load:
         self.grader = grader
         planning = grader.tools and grader.given_plan is None
         self._plan = _PLAN_A_CRITERION * len(grader.rubric.criteria) if planning else 0
-        self.requests, self.read, self.written = int(self._plan > 0), 6 * self._plan, self._plan
+        self.requests = self.read = self.written = 0
 
     def add(self, row: Item | Pair, times: int) -> None:
         grader, samples = self.grader, self.grader.settings.samples
-        item, outputs, reasons = row, 1, len(grader.rubric.criteria)
+        if self._plan and not self.requests:
+            self._ask(1, 6 * self._plan, self._plan)
         if isinstance(row, Pair):
-            item = row.side("a").model_copy(update={"output": row.output_a + row.output_b})
-            outputs, reasons = 2, 1
-        assert isinstance(item, Item)
+            item, outputs, reasons = (
+                row.side("a").model_copy(update={"output": row.output_a + row.output_b}),
+                2,
+                1,
+            )
+        else:
+            item, outputs, reasons = row, 1, len(grader.rubric.criteria)
         names = [tool.card.name for tool in grader.tools if tool.card.suits(item)]
         messages = grader.messages(item, names, grader.given_plan or "", [])
         prompt = self._plan + sum(count(message.text).likely for message in messages)

@@ -22,7 +22,8 @@ from amicus.agent.trace import Sink, Trace
 from amicus.errors import InputError, needs_extra
 from amicus.eval_runs.batch import run_batch
 from amicus.eval_runs.comparing import Comparison
-from amicus.eval_runs.estimate import Estimate, Work, estimate
+from amicus.eval_runs.estimate import Estimate, Work, estimate, left_to_do
+from amicus.eval_runs.items.fields import Fields
 from amicus.eval_runs.items.pairing import read_lineups, read_pairs
 from amicus.eval_runs.items.reading import Source, read_rows, to_row
 from amicus.eval_runs.runner import OpenRunner, here
@@ -110,14 +111,15 @@ class Judge:
         if self._elsewhere:
             self._seats.alone("--batch-api" if batch_api else "--ray")
         self._on_event = _with_telemetry(self._grading, on_event) if otel else on_event
-        self._notices = Notices()
+        self._notices, self._fields = Notices(), Fields({})
 
     def __repr__(self) -> str:
         return f"Judge({self._name!r}, rubric={self.rubric.name!r})"
 
     async def ascore(self, item: Item | Mapping[str, Any]) -> Verdict:
         """Grade one item. If the judge cannot, the verdict is unscored and names the cause."""
-        return await _loop.arun(self._score(to_row(item, Item, "The item")))
+        named = self._fields.convert(item, "The item") if isinstance(item, Mapping) else item
+        return await _loop.arun(self._score(to_row(named, Item, "The item")))
 
     def score(self, item: Item | Mapping[str, Any]) -> Verdict:
         return _loop.run(self.ascore(item))
@@ -191,7 +193,7 @@ class Judge:
 
     def estimate(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> Estimate:
         """The requests, tokens, cost and time of grading what `out` has not scored yet. Sends nothing."""
-        return self._estimate((Work(item) for _, item in self._items(items, limit)), out)
+        return self._estimate((Work(item) for _, item in self._items(items, limit)), out, as_is)
 
     def estimate_compare(
         self,
@@ -205,7 +207,7 @@ class Judge:
         max_pairs: int | None = None,
     ) -> Estimate:
         comparison = self._comparison(debias, calibration, sample, max_pairs, confidence=False)
-        return self._estimate(comparison.works(read_pairs(pairs, limit)), out)
+        return self._estimate(comparison.works(read_pairs(pairs, limit)), out, comparison.wrap())
 
     @property
     def _name(self) -> str:
@@ -231,10 +233,10 @@ class Judge:
             self._seats.alone(f"--debias {debias}")
         return comparison
 
-    def _estimate(self, works: Iterable[Work], out: Folder | None) -> Estimate:
-        resumed = Run(out) if out and Path(out, manifest.FILE).exists() else ()
-        done = {verdict.id for _, verdict in resumed if verdict.status == "scored"}
-        return estimate(self._seats.graders, (w for w in works if w.row.id not in done), self._batch_api)
+    def _estimate(self, works: Iterable[Work], out: Folder | None, wrap: Wrap) -> Estimate:
+        if out and Path(out, manifest.FILE).exists():
+            works = left_to_do(works, Run(out), self._seats.grading(wrap).describe())
+        return estimate(self._seats.graders, works, self._batch_api)
 
     async def _score(self, item: Item) -> Verdict:
         self._require_rubric()

@@ -36,13 +36,15 @@ _NUMBER = re.compile(
     re.IGNORECASE,
 )
 _LETTERS = re.compile(r"[^\W\d_]+")
+_TITLES = {"Mr", "Mrs", "Ms", "Dr", "Prof"}
 # A capital at the start of a sentence makes no name of these, nor of a word with such an ending.
 _ORDINARY = re.compile(
     r"(?:a|an|the|i|it|he|she|we|you|they|her|our|your|my|their|that|these|those|there|here|in|on|at|by|for|from|to|of"
     r"|with|without|after|before|over|under|about|until|since|while|when|where|what|who|why|how|which|if|so|but|and|or"
     r"|yet|no|not|now|then|also|both|each|every|all|some|most|many|more|other|such|only|however|although|though|because"
     r"|despite|meanwhile|instead|still|even|first|second|last|next|later|today|overall|people|police|please|sorry|sure"
-    r"|do|did|can|will|would|should|could|may|are|were|have|had|let|mr|ms|dr|\w*(?:s|ly|ing|ed|tion|ment|ity))",
+    r"|dear|hello|hi|hey|thank|good|kind|best|welcome|great|okay|just|feel|note|once|again|maybe|be|am|see|use"
+    r"|do|did|can|will|would|should|could|may|are|were|have|had|let|\w*(?:s|ly|ing|ed|tion|ment|ity))",
     re.IGNORECASE,
 )
 
@@ -87,6 +89,7 @@ def _names(text: str) -> Iterator[Fact]:
         if (
             word[0][0].isupper()
             and len(word[0]) > 1
+            and word[0] not in _TITLES
             and not (word.start() in starts and _ORDINARY.fullmatch(word[0]))
         ):
             if runs and text[runs[-1][1] : word.start()] in (" ", "-"):

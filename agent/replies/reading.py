@@ -163,9 +163,17 @@ def _with_reasons(text: str, found: dict[str, Statement]) -> dict[str, Statement
     gaps = [_tidy(text[edges[i] : edges[i + 1]]) for i in range(0, len(edges), 2)]
     reasons = gaps[1:] if gaps[-1] and not gaps[0] else gaps[:-1]
     return {
-        name: statement if statement.reason is not None else replace(statement, reason=reason or gaps[0])
+        name: statement
+        if statement.reason is not None
+        else replace(statement, reason=_without_heading(reason or gaps[0], name))
         for (name, statement), reason in zip(ordered, reasons, strict=True)
     }
+
+
+def _without_heading(reason: str, name: str) -> str:
+    heading = rf"[#\d.)*_ ]*{_name_pattern(name)}(?: ?\([^)\n]{{1,12}}\))?[*_]*(?::[*_]*|[ \t]*\r?\n| [–—-] )"
+    found = re.match(heading, reason, re.IGNORECASE) if name else None
+    return _tidy(reason[found.end() :]) if found else reason
 
 
 def _tidy(gap: str) -> str:

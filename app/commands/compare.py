@@ -89,12 +89,12 @@ def _run(
     from amicus.app.views.pairs import show_pairs
     from amicus.eval_runs.judge import Judge
     from amicus.eval_runs.reports.pair_summary import summarise_pairs
-    from amicus.eval_runs.store.run import Run
+    from amicus.eval_runs.store.run import LatestInput
 
     folder = out or new_folder(file)
     with resumable(folder), ProgressBar() as progress:
         start(Judge(**options.arguments(), on_event=progress), folder)
-    summary = summarise_pairs(Run(folder))
+    summary = summarise_pairs(LatestInput(folder))
     show_json(summary) if as_json else show_pairs(summary)
     if summary.unscored:
         raise typer.Exit(Status.INCOMPLETE)

@@ -20,14 +20,16 @@ def fit(
 ) -> None:
     """Learn from a run's labelled items how to turn scores and evidence into people's ratings."""
     from amicus._loop import run
-    from amicus._stored import write_text
+    from amicus._stored import protect, write_text
     from amicus.agent.choose_tools import choose_tools
+    from amicus.agent.fit import Fit
     from amicus.app.terminal import interval, number, say, show_json, show_table
     from amicus.eval_runs.agreement import fitting, other_runs
     from amicus.eval_runs.store.run import Run
     from amicus.prompts import Prompts
 
     stored, out = Run(folder).of_items(), out or folder / "fit.json"
+    protect(out, Fit.load, "an earlier fit")
     others = other_runs.OtherRuns([Run(other) for other in with_runs or ()])
     learned, report = run(
         fitting.fit_run(stored, others, choose_tools(tools or "none", stored.manifest.rubric))

@@ -74,7 +74,14 @@ def draft(
     _check_free(out, force)  # Revising takes minutes, in which the file may have appeared.
     save_rubric(rubric.model_copy(update={"name": out.stem}), out)
     say(f"Wrote {out}, with {', '.join(rubric.by_name)}.")
-    say(f"To try it: {shlex.join(['amicus', 'rubric', 'check', str(out), '--data', str(data)])}")
+    given = {
+        "--data": data,
+        "--judge": options.model,
+        "--base-url": options.base_url,
+        "--map": ",".join(columns or ()),
+    }
+    flags = [str(word) for flag, value in given.items() if value for word in (flag, value)]
+    say(f"To try it: {shlex.join(['amicus', 'rubric', 'check', str(out), *flags])}")
     if browser:
         from amicus.app.web.server import serve
 

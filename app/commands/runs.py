@@ -1,11 +1,10 @@
 """Commands that read a stored run."""
 
-import codecs
 import sys
 from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, TextIO, cast
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -15,7 +14,9 @@ from amicus.errors import InputError
 
 class Format(StrEnum):
     jsonl = "jsonl"
+    json = "json"
     csv = "csv"
+    tsv = "tsv"
     xlsx = "xlsx"
     parquet = "parquet"
 
@@ -26,26 +27,22 @@ def export(
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
 ) -> None:
     """Write a run's verdicts, one per item, in input order."""
-    from amicus.eval_runs.exports.records import write_csv, write_jsonl
-    from amicus.eval_runs.exports.sheets import write_parquet, write_xlsx
+    from amicus._stored import protect
+    from amicus.eval_runs.exports.files import WRITERS, is_export
     from amicus.eval_runs.store.run import Run
 
     run = Run(folder)
     format = format or Format.__members__.get(out.suffix[1:].lower() if out else "", Format.jsonl)
-    binary = {Format.xlsx: write_xlsx, Format.parquet: write_parquet}.get(format)
-    if binary and not out and sys.stdout.isatty():
+    if out:
+        protect(out, is_export, "an earlier export")
+    elif format in (Format.xlsx, Format.parquet) and sys.stdout.isatty():
         raise InputError(f"{format} is not for a terminal. Add --out FILE.")
     try:
         file = out.open("wb") if out else nullcontext(sys.stdout.buffer)
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}") from error
     with file as stream:
-        if binary:
-            binary(run, stream)
-        else:
-            (write_csv if format is Format.csv else write_jsonl)(
-                run, cast(TextIO, codecs.getwriter("utf-8")(stream))
-            )
+        WRITERS[format](run, stream)
 
 
 def trace(

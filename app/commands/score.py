@@ -49,6 +49,7 @@ def score(
     from amicus.eval_runs.reports.floors import ALL_SCORED, check_run, read_floors
     from amicus.eval_runs.reports.gate_files import GateFiles
     from amicus.eval_runs.reports.summary import summarise
+    from amicus.eval_runs.store.run import LatestInput
 
     progress = ProgressBar()
     judge = Judge(**options.arguments(), on_event=None if dry_run else progress)
@@ -61,10 +62,11 @@ def score(
     folder = out or new_folder(file)
     try:
         with resumable(folder), progress:
-            run = judge.run(mapped(file, columns), out=folder, limit=limit)
+            judge.run(mapped(file, columns), out=folder, limit=limit)
     except RunStopped as error:
         files.write([Check.that(ALL_SCORED, False, f"The run stopped: {error}")])
         raise
+    run = LatestInput(folder)
     summary = summarise(run)
     checks = check_run(summary, floors)
     files.write(checks)

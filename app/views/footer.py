@@ -13,6 +13,8 @@ def show_totals(totals: Totals) -> None:
     show_usage(totals.usage)
     if totals.cost:
         say(f"Cost: ${totals.cost:,.4f}.")
+    for name, count in totals.missing.items():
+        say(f"{name} cast no vote on {count:,} of them. The export's `missing` says why.", "yellow")
     for cause, count in totals.causes.items():
         say(f"{count:,} unscored: {cause}", "red")
     if totals.unscored:

@@ -6,7 +6,7 @@ from amicus.eval_runs.reports.pair_summary import PairSummary
 
 
 def show_pairs(summary: PairSummary) -> None:
-    if summary.winners:
+    if summary.winners and not summary.leaderboard:
         say(
             f"Winners: {', '.join(f'{side} {summary.winners.get(side, 0):,}' for side in ('a', 'b', 'tie'))}."
         )
@@ -33,7 +33,7 @@ def show_pairs(summary: PairSummary) -> None:
         )
     if summary.leaderboard:
         show_table(
-            ["system", "strength", "95% interval", "win rate", "length-controlled", "pairs"],
+            ["system", "strength", "95% interval", "win rate", "length-controlled", "won", "tied", "lost"],
             (
                 [
                     s.system,
@@ -41,7 +41,7 @@ def show_pairs(summary: PairSummary) -> None:
                     interval(s.interval),
                     number(s.win_rate),
                     number(s.length_controlled),
-                    s.games,
+                    *summary.records[s.system],
                 ]
                 for s in summary.leaderboard
             ),

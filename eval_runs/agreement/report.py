@@ -84,7 +84,7 @@ def agree_run(run: Run, human_scale: Scale | None = None, random_only: bool = Fa
     report = Report(source=str(run.folder), criteria={})
     for name, criterion in criteria.items():
         rows = [_row(item, verdict, name, human_scale or criterion.scale) for item, verdict in entries]
-        report.criteria[name] = result = compare(rows, criterion.scale, human_scale, total)
+        report.criteria[name] = result = agreement_of(rows, criterion.scale, human_scale, total)
         result.reviewed, result.reviewed_at_random = labels.counts(name)
         result.notes += labels.cautions(name)
     return report
@@ -94,7 +94,9 @@ def agree_table(
     path: Path, columns: Columns, scale: Scale | None = None, human_scale: Scale | None = None
 ) -> Report:
     rows = read_table(path, columns, scale, human_scale)
-    return Report(source=str(path), criteria={columns.score: compare(rows, scale, human_scale, len(rows))})
+    return Report(
+        source=str(path), criteria={columns.score: agreement_of(rows, scale, human_scale, len(rows))}
+    )
 
 
 def _row(item: Item, verdict: Verdict, name: str, scale: Scale) -> Labelled:
@@ -115,7 +117,7 @@ def _row(item: Item, verdict: Verdict, name: str, scale: Scale) -> Labelled:
     )
 
 
-def compare(
+def agreement_of(
     rows: Sequence[Labelled], scale: Scale | None, human_scale: Scale | None, total: int
 ) -> Agreement:
     """`scale` is that of the scores, and `total` the number of items with or without labels."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from amicus.agent.limits.budget import BudgetSpent
-from amicus.analysis.exam import Floats
+from amicus.analysis.resampling import Floats
 from amicus.errors import InputError, RunStopped
 from amicus.eval_runs.exam.questions import sides
 from amicus.eval_runs.judge import Judge

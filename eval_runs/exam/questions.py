@@ -8,7 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from amicus.analysis.exam import Floats, easy_and_hard, win_rates
+from amicus.analysis.exam import easy_and_hard, win_rates
+from amicus.analysis.resampling import Floats
 from amicus.errors import InputError
 from amicus.eval_runs.items.reading import Source, named_records, to_row
 from amicus.item import Item, Row, digest

@@ -14,6 +14,7 @@ from amicus.agent.panel_file import Member, Panel
 from amicus.agent.settings import Settings
 from amicus.analysis import exam as marking
 from amicus.analysis.panel import vote_weights
+from amicus.analysis.resampling import Floats
 from amicus.errors import InputError
 from amicus.eval_runs.exam.candidate import Candidate
 from amicus.eval_runs.exam.questions import Questions, draw, questions
@@ -140,7 +141,7 @@ def _mark(
 
 
 def _against_the_field(
-    field: Sequence[Candidate], pairs: Sequence[Pair], measure: Callable[[marking.Floats], float | None]
+    field: Sequence[Candidate], pairs: Sequence[Pair], measure: Callable[[Floats], float | None]
 ) -> dict[str, Result]:
     values = {one.name: value for one in field if (value := measure(one.answers(pairs))) is not None}
     if not values:

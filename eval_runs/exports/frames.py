@@ -10,7 +10,7 @@ from amicus.eval_runs.store.run import Run
 from amicus.verdict import Verdict
 
 
-def to_frame(verdicts: Run | Iterable[Verdict]) -> Any:
+def to_frame(verdicts: Run | Verdict | Iterable[Verdict]) -> Any:
     """One row for each verdict. An unscored item keeps its row, with its cause and no score."""
     try:
         pandas = import_module("pandas")
@@ -18,7 +18,8 @@ def to_frame(verdicts: Run | Iterable[Verdict]) -> Any:
         raise InputError("A data frame needs pandas. Run: pip install pandas") from None
     if isinstance(verdicts, Run):
         return pandas.DataFrame(table_rows(verdicts))
-    records = [verdict.model_dump(mode="json") for verdict in verdicts]
+    listed = [verdicts] if isinstance(verdicts, Verdict) else verdicts
+    records = [verdict.model_dump(mode="json") for verdict in listed]
     criteria = dict.fromkeys(name for record in records for name in record["scores"])
     for record in records:
         if not criteria:

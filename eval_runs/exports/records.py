@@ -1,12 +1,13 @@
-"""Writes a run out, one line or row per item in input order."""
+"""A run's verdicts as records, or as the rows of a table, in input order."""
 
-import csv
 import json
 from collections.abc import Collection, Iterator
-from typing import Any, TextIO
+from typing import Any
 
 from amicus.eval_runs.review.reviews import Review, by_item, mean_scores, reviews_of
 from amicus.eval_runs.store.run import Run
+from amicus.pair import Lineup
+from amicus.verdict import Verdict
 
 _CARRIED = {"system", "system_a", "system_b", "systems", "group", "human", "ratings"}
 
@@ -30,14 +31,20 @@ def _reviewed(reviews: list[Review]) -> dict[str, Any]:
     return {"reviewed": mean_scores(reviews), "reviews": each}
 
 
-def write_jsonl(run: Run, file: TextIO) -> None:
-    for record in records(run):
-        file.write(json.dumps(record, ensure_ascii=False) + "\n")
-
-
 def table_rows(run: Run) -> Iterator[dict[str, Any]]:
+    if run.manifest.kind == "rank":
+        return (row for lineup, verdict in run for row in _ranked(lineup, verdict))
     criteria = run.manifest.rubric.by_name if run.manifest.kind == "score" else {}
     return (flat(record, criteria) for record in records(run))
+
+
+def _ranked(lineup: Lineup, verdict: Verdict) -> Iterator[dict[str, Any]]:
+    """A row for each item of the list."""
+    for id_ in verdict.scores or lineup.outputs:
+        own = verdict.model_dump(mode="json", include={"status", "error"})
+        own["scores"] = {"rank": verdict.scores[id_].model_dump()} if verdict.scores else {}
+        own["evidence"] = [e.model_dump(exclude={"side"}) for e in verdict.evidence if e.side == id_]
+        yield flat({"id": id_, "group": lineup.id, "system": lineup.systems.get(id_), **own}, ["rank"])
 
 
 def flat(record: dict[str, Any], criteria: Collection[str]) -> dict[str, Any]:
@@ -63,15 +70,3 @@ def flat(record: dict[str, Any], criteria: Collection[str]) -> dict[str, Any]:
 
 def columns(run: Run) -> list[str]:
     return list(dict.fromkeys(name for row in table_rows(run) for name in row))
-
-
-def _not_a_formula(value: object) -> object:
-    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
-    risky = isinstance(value, str) and (value.lstrip()[:1] in tuple("=+-@") or value[:1] in ("\t", "\r"))
-    return f"'{value}" if risky else value
-
-
-def write_csv(run: Run, file: TextIO) -> None:
-    names, writer = columns(run), csv.writer(file)
-    writer.writerow(map(_not_a_formula, names))
-    writer.writerows([_not_a_formula(row.get(name)) for name in names] for row in table_rows(run))

@@ -5,7 +5,7 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -16,7 +16,7 @@ from amicus.eval_runs.items.tables import MOST_CHARACTERS, Recognise, text_table
 _WRAPPERS = ("data", "items", "rows", "records", "examples", "samples", "results")
 
 
-def file_records(path: Path, recognise: Recognise) -> Iterator[tuple[str, object]]:
+def file_records(path: Path, recognise: Recognise) -> Generator[tuple[str, object]]:
     name = "standard input" if str(path) == "-" else str(path)
     try:
         with open_bytes(path) as file:

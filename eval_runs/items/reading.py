@@ -64,7 +64,9 @@ def to_row(record: object, kind: type[R], where: str, number: int = 1) -> R:
     except ValidationError as error:
         problem = invalid(where, error)
         if isinstance(record, Mapping) and any(detail["type"] == "missing" for detail in error.errors()):
-            problem = InputError(f"{problem}. The row has {', '.join(map(str, record))}; see --map.")
+            problem = InputError(
+                f"{problem}. It has {', '.join(map(str, record))}. Rename one, or name it with --map."
+            )
         raise problem from error
     return row if row.id else row.model_copy(update={"id": str(number)})
 

@@ -164,7 +164,8 @@ def _entries(run: Run, criteria: list[Criterion], system: str | None) -> list[_E
         for item, verdict in run
     ]
     if system is not None and system not in (known := {entry.system for entry in entries if entry.system}):
-        raise InputError(f"{run.folder}: {unknown('system', system, known)}")
+        advice = "" if known else " To name its column, score again with --map system=COLUMN."
+        raise InputError(f"{run.folder}: {unknown('system', system, known)}{advice}")
     return [entry for entry in entries if system in (None, entry.system)]
 
 

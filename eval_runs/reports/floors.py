@@ -45,6 +45,10 @@ def check_run(summary: Summary, floors: Mapping[str, float]) -> list[Check]:
         Check.that(
             ALL_SCORED, not summary.unscored, f"{summary.scored:,} of {summary.items:,} scored.{causes}"
         ),
+        *(
+            Check.that(f"{name} votes", None, f"No vote on {n:,} items.")
+            for name, n in summary.missing.items()
+        ),
     ]
 
 
@@ -52,5 +56,6 @@ def _check_mean(name: str, mean: Mean, floor: float) -> Check:
     title = f"{name} is at least {floor:g}"
     if mean.mean is None:
         return Check.that(title, False, "No item was scored.")
-    detail = f"The mean is {mean.mean:g}, over {mean.scored:,} scored."
-    return Check.that(title, reaches(mean.mean, floor), detail)
+    # With logprobs a sure pass is worth 0.99, so on a scale of labels it is the labels that count.
+    value, what = (mean.mean, "mean") if mean.of_labels is None else (mean.of_labels, "mean of the labels")
+    return Check.that(title, reaches(value, floor), f"The {what} is {value:g}, over {mean.scored:,} scored.")

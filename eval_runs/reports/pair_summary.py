@@ -1,13 +1,15 @@
 """A run of pairs or lineups in a few numbers."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
+from amicus._html import table
 from amicus.agent.pairs import ARRANGEMENTS, for_a, winner_of
 from amicus.analysis.calibration import Curve
 from amicus.analysis.consistency import fleiss_kappa, icc
@@ -32,6 +34,12 @@ class Stability(BaseModel):
     icc: float | None
 
 
+class Record(NamedTuple):
+    won: int
+    tied: int
+    lost: int
+
+
 class PairSummary(Totals):
     """`accuracy` is on the pairs that people decided, with a tie counting half.
 
@@ -46,6 +54,11 @@ class PairSummary(Totals):
     calibrated: Stability | None
     for_review: int
     leaderboard: list[Standing]
+    records: dict[str, Record]
+
+    def _repr_html_(self) -> str:
+        rows = ([s.system, s.strength, *self.records[s.system], s.win_rate] for s in self.leaderboard)
+        return super()._repr_html_() + table(["system", "strength", *Record._fields, "win rate"], rows)
 
 
 def summarise_pairs(run: Run) -> PairSummary:
@@ -59,9 +72,12 @@ def summarise_pairs(run: Run) -> PairSummary:
         for side in "ab"
     }
     recall = {side: fmean(marks) for side, marks in credit.items() if marks}
-    played = games(pairs) + [
-        game for row, v in entries if isinstance(row, Lineup) for game in _implied(row, v)
-    ]
+    implied = [game for row, v in entries if isinstance(row, Lineup) for game in _implied(row, v)]
+    played = games(pairs) + implied
+    # By the winner, since a judge that contradicts itself gives a tie whichever way `p_a` leans.
+    decided = games(
+        (pair, v.model_copy(update={"p_a": 0.5}) if v.winner == "tie" else v) for pair, v in pairs
+    )
     totalling, curve = Totalling(run), run.manifest.debias and run.manifest.debias.curve
     for verdict in verdicts:
         totalling.add(verdict)
@@ -75,7 +91,16 @@ def summarise_pairs(run: Run) -> PairSummary:
         calibrated=_stability(verdicts, curve) if curve else None,
         for_review=sum(verdict.for_review for verdict in verdicts),
         leaderboard=leaderboard(played) if played else [],
+        records=_records(decided + implied),
     )
+
+
+def _records(played: Sequence[Game]) -> dict[str, Record]:
+    results: dict[str, Counter[str]] = defaultdict(Counter)
+    for a, b, p_a, *_ in played:
+        results[a][winner_of(p_a)] += 1
+        results[b][winner_of(1 - p_a)] += 1
+    return {system: Record(own["a"], own["tie"], own["b"]) for system, own in results.items()}
 
 
 def _stability(verdicts: Sequence[Verdict], curve: Curve | None) -> Stability | None:

@@ -9,7 +9,7 @@ from math import nan
 import numpy as np
 from pydantic import BaseModel
 
-from amicus._html import element, table
+from amicus._html import table
 from amicus.analysis import means
 from amicus.analysis.resampling import Interval, Ints
 from amicus.eval_runs.reports.totals import Totalling, Totals
@@ -28,9 +28,13 @@ class Corrected(BaseModel):
 
 
 class Mean(BaseModel):
-    """`interval` is at 95%. There is none for a single group, or for scores that are all the same."""
+    """`interval` is at 95%. There is none for a single group, or for scores that are all the same.
+
+    On a scale of labels, `of_labels` is the mean of the labels given: on pass/fail, the pass rate.
+    """
 
     mean: float | None
+    of_labels: float | None = None
     scored: int
     unscored: int
     interval: Interval | None = None
@@ -50,11 +54,8 @@ class Summary(Totals):
             for system, by_name in [("all", self.criteria), *self.systems.items()]
             for name, m in by_name.items()
         )
-        return (
-            element("p", f"{self.run}: {self.scored:,} of {self.items:,} scored by {self.judge}.")
-            + table(["system", "criterion", "mean", "95% from", "to", "scored", "unscored"], rows)
-            + table(["unscored", "cause"], ([count, cause] for cause, count in self.causes.items()))
-        )
+        headings = ["system", "criterion", "mean", "95% from", "to", "scored", "unscored"]
+        return super()._repr_html_() + table(headings, rows)
 
 
 class _Column:
@@ -62,7 +63,7 @@ class _Column:
 
     def __init__(self, criterion: Criterion) -> None:
         self.name, self.scale = criterion.name, criterion.scale
-        self.scores, self.labels = array("d"), array("d")
+        self.scores, self.points, self.labels = array("d"), array("d"), array("d")
         self.off_scale = 0
 
     def add(self, verdict: Verdict, labels: Mapping[str, float | str]) -> None:
@@ -70,6 +71,7 @@ class _Column:
         label = None if written is None else self.scale.value(written)
         self.off_scale += written is not None and label is None
         self.scores.append(score.value if score else nan)
+        self.points.append(self.scale.points[score.label] if score and score.label else nan)
         self.labels.append(nan if label is None else label)
 
     def mean(self, rows: Ints, groups: Ints) -> Mean:
@@ -79,6 +81,8 @@ class _Column:
             return result
         scores, labels = np.asarray(self.scores)[scored], np.asarray(self.labels)[scored]
         result.mean, interval = means.mean(scores, groups[scored])
+        if self.scale.kind != "numeric":
+            result.of_labels = float(np.asarray(self.points)[scored].mean())
         # Five passes out of five do not make a pass certain.
         result.interval = self._on_scale(interval) if np.ptp(scores) else None
         labelled = int(np.isfinite(labels).sum())

@@ -4,6 +4,7 @@ from collections import Counter
 
 from pydantic import BaseModel
 
+from amicus._html import element, table
 from amicus.eval_runs.store.run import Run
 from amicus.events import Replied
 from amicus.verdict import Usage, Verdict
@@ -12,7 +13,10 @@ _MOST_CAUSES = 5
 
 
 class Totals(BaseModel):
-    """`causes` counts the commonest errors. `cost` is in dollars, where the price is known."""
+    """`causes` counts the commonest errors, and `missing` the votes that a panel's judges did not cast.
+
+    `cost` is in dollars, where the price is known.
+    """
 
     run: str
     judge: str
@@ -20,8 +24,13 @@ class Totals(BaseModel):
     scored: int
     unscored: int
     causes: dict[str, int]
+    missing: dict[str, int]
     usage: Usage
     cost: float | None
+
+    def _repr_html_(self) -> str:
+        causes = table(["unscored", "cause"], ([count, cause] for cause, count in self.causes.items()))
+        return element("p", f"{self.run}: {self.scored:,} of {self.items:,} scored by {self.judge}.") + causes
 
 
 class Totalling:
@@ -30,12 +39,14 @@ class Totalling:
     def __init__(self, run: Run) -> None:
         self._run, self._items = run, 0
         self._causes: Counter[str] = Counter()
+        self._missing: Counter[str] = Counter()
         planning = [event for event in run.events() if isinstance(event, Replied) and event.source == "judge"]
         self._usage = sum((event.reply.usage for event in planning), Usage())
 
     def add(self, verdict: Verdict) -> None:
         self._items += 1
         self._usage += verdict.usage
+        self._missing.update(verdict.missing.keys())
         if verdict.error:
             self._causes[verdict.error] += 1
 
@@ -47,6 +58,7 @@ class Totalling:
             scored=self._items - self._causes.total(),
             unscored=self._causes.total(),
             causes=dict(self._causes.most_common(_MOST_CAUSES)),
+            missing=self._missing,
             usage=self._usage,
             cost=self._run.manifest.cost(self._usage),
         )

@@ -1,5 +1,6 @@
 """`run.db`: a run's items, verdicts and trace, in SQLite."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,6 +25,14 @@ CREATE TABLE IF NOT EXISTS instructions (key TEXT PRIMARY KEY, text TEXT NOT NUL
 """
 _JOINED = "FROM items JOIN rows USING (id) LEFT JOIN verdicts USING (id)"
 _PAGE = 200
+_NAMES = {"system", "system_a", "system_b", "group"}
+
+
+def changed(row: Row, where: str) -> InputError:
+    return InputError(
+        f"{where}: item '{row.id}' has changed since this run scored it. "
+        "Restore it, give it a new id, or choose another --out."
+    )
 
 
 class Store:
@@ -84,17 +93,23 @@ class Store:
             if self.db.execute(
                 "SELECT 1 FROM verdicts WHERE id = ? AND status = 'scored'", [row.id]
             ).fetchone():
-                raise InputError(
-                    f"{where}: item '{row.id}' has changed since this run scored it. "
-                    "Restore it, give it a new id, or choose another --out."
-                )
+                raise changed(row, where)
             self.db.execute("DELETE FROM verdicts WHERE id = ?", [row.id])
+        if known:
+            row = self._with_earlier_names(row)
         try:
             body = row.model_dump_json(exclude_unset=True, fallback=str)
         except ValueError as error:
             raise InputError(f"{where}: cannot be stored ({error})") from error
         self.db.execute("REPLACE INTO items VALUES (?, ?, 1, ?)", [row.id, position, fingerprint])
         self.db.execute("REPLACE INTO rows VALUES (?, ?)", [row.id, body])
+
+    def _with_earlier_names(self, row: Row) -> Row:
+        """Resuming without the --map that named the systems or groups must not erase them."""
+        (body,) = self.db.execute("SELECT body FROM rows WHERE id = ?", [row.id]).fetchone()
+        earlier = json.loads(body)
+        absent = _NAMES - row.model_fields_set
+        return row.model_copy(update={field: earlier[field] for field in absent if field in earlier})
 
     def end_listing(self) -> int:
         """Returns how many items have a verdict but are no longer in the input."""
@@ -121,11 +136,11 @@ class Store:
             position = page[-1][0]
             yield from (entry[1:] for entry in page)
 
-    def entries(self, item: str | None = None) -> Iterator[tuple[str, str | None]]:
-        """Every row, or the one with this id, with its verdict if it has one."""
+    def entries(self, item: str | None = None, latest: bool = False) -> Iterator[tuple[str, str | None]]:
+        """Every row, those of the `latest` input or the one with this id, with its verdict if it has one."""
         select = f"SELECT rows.body, verdicts.body {_JOINED}"
         if item is None:
-            return self.db.execute(f"{select} ORDER BY listed DESC, position")
+            return self.db.execute(f"{select} WHERE listed >= ? ORDER BY listed DESC, position", [latest])
         return self.db.execute(f"{select} WHERE id = ?", [item])
 
     def record(self, event: Event) -> None:

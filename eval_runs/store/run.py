@@ -17,6 +17,8 @@ NOT_REACHED = "not reached: the run stopped before this item"
 class Run:
     """Iterating gives each item, pair or lineup with its verdict, in input order."""
 
+    _latest = False
+
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self.manifest = Manifest.load(self.folder)
@@ -53,9 +55,15 @@ class Run:
 
     def _entries(self, item_id: str | None) -> Iterator[tuple[Any, Verdict]]:
         with closing(Store.for_reading(self.folder)) as store:
-            for row, stored in store.entries(item_id):
+            for row, stored in store.entries(item_id, self._latest):
                 item = self.manifest.row_type.model_validate_json(row)
                 if stored:
                     yield item, Verdict.model_validate_json(stored)
                 else:
                     yield item, Verdict(id=item.id or "", status="unscored", error=NOT_REACHED)
+
+
+class LatestInput(Run):
+    """A run without the rows that earlier inputs left in it, which must not sway a summary or a gate."""
+
+    _latest = True

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from support.endpoint import output_of
+from support.endpoint import fail, output_of, spell
 
 from amicus.eval_runs.reports.check import Check
 from amicus.eval_runs.reports.gate_files import to_junit, to_markdown
@@ -76,3 +76,23 @@ def test_text_stays_text():
     assert not any(tag in page for tag in ("<b>", "<a ", "<h1"))
     failure = ElementTree.fromstring(to_junit("gate", checks, [text])).find(".//failure")
     assert failure.get("message") == "`` <b>&</b> [a](b) | \\x1b # title `"
+
+
+def test_a_pass_rate_counts_labels_and_not_their_probabilities(score, endpoint):
+    endpoint.replies(spell("Score:", (" pass", {" pass": 0.9, " fail": 0.1})))
+    result = score(rows("a", "b"), "--scale", "pass/fail", "--fail-under", "quality=pass", "--json")
+    assert (result.status, result.json["criteria"]["quality"]["mean"]) == (0, pytest.approx(0.9))
+
+
+def test_rows_of_an_earlier_input_do_not_carry_the_gate(score, amicus):
+    assert score(rows(3, 5, 5), "--fail-under", "quality=4").status == 0
+    assert score(rows(3), "--fail-under", "quality=4").status == 1
+    assert len(amicus("export", "run").lines) == 3
+
+
+def test_a_judge_that_cast_no_vote_is_named(amicus, endpoint, write_items):
+    endpoint.script = lambda body: "Score: 4" if body["model"] == "good" else fail(404, "model_not_found")
+    flags = ["--panel", "good,gone", "--base-url", endpoint.url, "--criterion", "quality: good", *FILES]
+    result = amicus("score", write_items(rows(4, 5)), "--mode", "plain", *flags)
+    assert "gone cast no vote on 2" in result.out
+    assert "gone votes" in Path("out/gate.md").read_text(encoding="utf-8")

@@ -126,3 +126,8 @@ def test_undisputed_corrections_become_examples(run, amicus):
     assert amicus("rubric", "examples", "run", "--out", "r.yaml").status == 0
     found = [(e.input, e.score, e.reason) for e in load_rubric(Path("r.yaml")).criteria[0].examples]
     assert found == [("Q2", "2", "Too vague."), ("Q1", "1", "")]
+
+
+def test_q_in_place_of_a_note_keeps_the_scores_and_quits(run, review):
+    review("2\nq\n\n\n")
+    assert [(r.scores["quality"], r.note) for r in reviews_of(run)] == [(2, "")]

@@ -5,6 +5,7 @@ import pytest
 from support.endpoint import output_of
 
 from amicus import InputError, Item, Judge, Run
+from amicus.testing import assert_scores
 
 ITEMS = [Item(id=f"i{n}", output=str(n)) for n in range(1, 6)]
 
@@ -75,3 +76,16 @@ def test_the_base_install_runs_with_the_tools_that_need_no_model(endpoint, monke
     assert "overlap" in offered and "nli" not in offered and "[local]" in caplog.text
     with pytest.raises(InputError, match=r"\[local\]"):
         Judge(rubric="faithfulness")
+
+
+def test_one_item_takes_the_usual_names_too(make_judge, endpoint):
+    assert make_judge().score({"question": "Why?", "answer": "Because."}).status == "scored"
+    assert "<output>\nBecause." in endpoint.requests[0]["messages"][1]["content"]
+
+
+def test_an_assertion_takes_a_label(make_judge, endpoint):
+    endpoint.replies("Rude.\nScore: fail")
+    verdict = make_judge(scale="pass/fail").score({"output": "No."})
+    assert_scores(verdict, quality="fail")
+    with pytest.raises(AssertionError, match="quality is fail, not pass"):
+        assert_scores(verdict, quality="pass")

@@ -91,7 +91,7 @@ def test_changed_rows_are_noticed_while_new_rows_and_labels_are_welcome(score, a
         (f"i{n}", {"quality": 2}) for n in (3, 2, 1, 0)
     ]
     assert len(endpoint.requests) == 4
-    assert "not in the input now" in score(ROWS[:1]).err
+    assert "are not in the input" in score(ROWS[:1]).err
 
 
 def test_a_full_disk_stops_the_run_and_it_resumes(score, monkeypatch):
@@ -110,3 +110,18 @@ def test_a_full_disk_stops_the_run_and_it_resumes(score, monkeypatch):
     assert result.status == 3 and "disk is full" in result.err
     assert score(rows, "--json").json["scored"] == 100
     assert score(rows).status == 0
+
+
+def test_a_dry_run_refuses_what_resuming_would(score):
+    rows = [{"id": "a", "output": "One."}]
+    score(rows)
+    assert score(rows, "--dry-run", "--json").json["requests"] == 0
+    assert "different mode" in score(rows, "--dry-run", "--mode", "fusion").err
+    assert "has changed" in score([{"id": "a", "output": "Two."}], "--dry-run").err
+
+
+def test_resuming_without_the_map_keeps_the_systems(score, amicus):
+    rows = [{"id": "a", "output": "One.", "bot": "old"}]
+    score(rows, "--map", "system=bot")
+    assert list(score(rows, "--json").json["systems"]) == ["old"]
+    assert list(score([rows[0] | {"system": "new"}], "--json").json["systems"]) == ["new"]

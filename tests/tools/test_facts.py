@@ -11,6 +11,7 @@ SOURCE = "Zoë Lindqvist paid $1,500,000 for twenty-five boats on March 3, 2021.
         ("She paid $150,000 for five boats.", ["150,000", "five"]),
         ("It was on 4 March, a Friday.", ["4 March", "Friday"]),
         ("Berg met Anna Lindqvist in Bergen.", ["Berg", "Anna Lindqvist", "Bergen"]),
+        ("Dear Ms Lindqvist, hello. Thank you.", []),
         ("她买了26条船。", ["26"]),
     ],
 )

@@ -157,3 +157,9 @@ def test_the_last_score_line_wins_whatever_the_reason_holds(reason, value):
     assert read(f"Because {reason}.\nScore[quality]: {value}", form("quality"))["quality"].written == str(
         value
     )
+
+
+@pytest.mark.parametrize("lead", ["- **Tone**: ", "**Tone:** ", "### Tone\n", "1. Tone (1-5): ", ""])
+def test_a_reason_loses_its_heading_and_nothing_else(lead):
+    form = Form((Slot("tone", Scale.model_validate("1-5")),))
+    assert read(f"{lead}Tone is kind.\nScore[tone]: 4", form)["tone"].reason == "Tone is kind."

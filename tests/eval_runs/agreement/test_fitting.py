@@ -116,3 +116,9 @@ def test_bench_compares_the_three_modes(amicus, endpoint, write_items):
         and modes["plain"]["cost"] < modes["agent"]["cost"]
     )
     assert "tool calls" in amicus("bench", file, *flags, "--out", "b").out
+
+
+def test_a_fit_replaces_only_a_fit(score, amicus):
+    score(rows(50))
+    assert amicus("fit", "run").status == amicus("fit", "run").status == 0
+    assert "not an earlier fit" in amicus("fit", "run", "--out", "items.jsonl").err

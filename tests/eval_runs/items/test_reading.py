@@ -102,7 +102,7 @@ def test_ambiguous_columns_are_named_and_can_be_mapped(caplog):
 
 
 def test_the_map_flag(score):
-    assert "see --map" in score([{"reply": "Hi."}]).err
+    assert "name it with --map" in score([{"reply": "Hi."}]).err
     assert score([{"reply": "Hi."}], "--map", "output=reply").status == 0
 
 

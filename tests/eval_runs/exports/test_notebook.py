@@ -1,9 +1,10 @@
 import sys
 
 import pytest
-from support.endpoint import output_of
+from support.endpoint import larger, output_of
 
-from amicus import InputError, to_frame
+from amicus import InputError, Run, to_frame
+from amicus.eval_runs.reports.pair_summary import summarise_pairs
 
 
 @pytest.fixture
@@ -30,3 +31,18 @@ def test_without_pandas(monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(InputError, match="pip install pandas"):
         to_frame([])
+
+
+def test_pairs_and_ranks_show_their_systems_and_ranks_have_a_row_for_each_item(make_judge, endpoint):
+    items = [{"id": s, "input": "Count.", "output": n, "system": s} for s, n in (("low", "1"), ("high", "2"))]
+    endpoint.script = larger
+    (verdict,) = make_judge().compare(items, out="pairs")
+    assert len(to_frame(verdict)) == 1
+    endpoint.script = lambda body: (
+        "Rank[A]: 1\nRank[B]: 2" if larger(body)[-1] == "A" else "Rank[A]: 2\nRank[B]: 1"
+    )
+    make_judge().rank(items, out="ranks")
+    assert Run("ranks").to_frame()[["system", "rank"]].to_numpy().tolist() == [["high", 1], ["low", 2]]
+    for folder in "pairs", "ranks":
+        assert summarise_pairs(Run(folder)).records == {"high": (1, 0, 0), "low": (0, 0, 1)}
+        assert ">high<" in Run(folder)._repr_html_()
