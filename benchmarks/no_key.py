@@ -15,20 +15,21 @@ from amicus.tools.base import identity
 
 # The inputs of each criterion. Each may only help, or with a minus only harm, so that no weight
 # learns an accident of one data set. The judge's own score for the criterion is always an input.
-SUPPORT = "nli nli.weakest -nli.contradiction -facts.missing"
+SUPPORT = "nli nli.weakest_log_odds -nli.contradiction -facts.missing"
 COPYING = "overlap.copied -overlap.novel likelihood.source likelihood.worst"
 REFERENCE = "likelihood.reference similarity.reference_covered similarity.recall overlap.rouge1"
-SHAPE = "-overlap.repeated similarity.opening similarity.order similarity.flow"
+SHAPE = "-overlap.repeated similarity.opening similarity.order"
+SOUND = "nli -nli.contradiction similarity.source_covered similarity.source_match"
 TURN = "similarity.last_turn fluency.gain -overlap.repeated overlap.questions similarity.source_match"
 FACT = "overlap.context_words similarity.context_covered overlap.from_context"
 FACT += " similarity.context_match overlap.words"
 INPUTS = {
     "faithfulness": {"consistency": f"{SUPPORT} {COPYING}"},
     "summary": {
-        "coherence": f"{SHAPE} {COPYING} {REFERENCE} nli similarity.source_covered",
-        "consistency": f"{SUPPORT} {COPYING}",
-        "fluency": f"{COPYING} -overlap.repeated nli",
-        "relevance": f"{SHAPE} {REFERENCE} likelihood.source nli similarity.source_covered",
+        "coherence": f"{SHAPE} {COPYING} {REFERENCE} {SOUND}",
+        "consistency": f"{SUPPORT} {COPYING} similarity.source_match",
+        "fluency": f"{COPYING} {SOUND} -overlap.repeated -facts.missing",
+        "relevance": f"{SHAPE} {REFERENCE} {SOUND} likelihood.source overlap.words",
     },
     "dialogue": {
         "naturalness": f"{TURN} overlap.novel",
@@ -44,7 +45,7 @@ INPUTS = {
 COPIED = {"overlap.copied": 0.5}
 # Nor may copying outvote a flat contradiction, as when one word of a copied sentence is changed.
 CONTRADICTED = {"nli.contradiction": 0.9}
-COPY_INPUTS = {*COPYING.replace("-", "").split()}
+COPY_INPUTS = {*COPYING.replace("-", "").split(), "similarity.source_match"}
 # The first rows of these files were looked at in designing the tools and choosing the inputs.
 DEVELOPED_ON = {"qags_cnndm": 75, "summeval": 400, "topical_chat": 120}
 CONTEXT_INPUTS = {name for name in FACT.split() if "context" in name}
@@ -59,9 +60,11 @@ def formulas(
     left_out = [set(), set(REFERENCE.split())] + (
         [CONTEXT_INPUTS] if criterion.name != "groundedness" else []
     )
-    gated = rubric != "dialogue" and COPY_INPUTS & set(signs)
+    gated = rubric != "dialogue"
     if gated:
-        left_out += [COPY_INPUTS, COPY_INPUTS | set(REFERENCE.split())]
+        # The judge has read those measures, so its own score goes with them.
+        copying = COPY_INPUTS | {f"judge.{criterion.name}"}
+        left_out += [copying, copying | set(REFERENCE.split())]
     found = []
     for names in dict.fromkeys(tuple(name for name in signs if name not in without) for without in left_out):
         formula = learn(rows, people, groups, {name: signs[name] for name in names}, allow_ties=False)

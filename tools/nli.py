@@ -1,5 +1,6 @@
 """Whether the source entails each sentence of the output."""
 
+import math
 from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar, Literal
@@ -33,6 +34,11 @@ class Arguments(BaseModel):
 
 def _class(probabilities: dict[str, float], stem: str) -> float | None:
     return next((p for label, p in probabilities.items() if label.lower().startswith(stem)), None)
+
+
+def _log_odds(probability: float) -> float:
+    """The model is mostly near 0 or 1, where only this scale tells one sentence from another."""
+    return math.log(max(probability, 1e-6) / max(1 - probability, 1e-6))
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,11 @@ class Nli:
             against.append(contradicted)
         return Evidence(
             value=fmean(support),
-            details={"weakest": min(support), "contradiction": max(against)},
+            details={
+                "weakest": min(support),
+                "weakest_log_odds": _log_odds(min(support)),
+                "contradiction": max(against),
+            },
             findings=findings,
             note=f"{sum(p >= 0.5 for p in support)} of {len(support)} sentences are supported.",
         )

@@ -6,6 +6,8 @@ weights are also rotated alike, as in QuaRot (Ashkboos et al., 2024): that leave
 and spreads a token's few huge values over their neighbours, which cuts the rounding error tenfold.
 """
 
+import ctypes
+import platform
 import warnings
 
 import torch
@@ -51,10 +53,18 @@ def quantise(network: torch.nn.Module) -> None:
     """Swaps the large layers in place. Where there are no int8 kernels, it changes nothing."""
     if torch.backends.quantized.engine not in ("x86", "fbgemm"):
         return
-    for module in list(network.modules()):
-        for name, child in list(module.named_children()):
-            if isinstance(child, torch.nn.Linear) and _fits(child):
-                setattr(module, name, Int8Linear(child))
+    _swap(network)
+    # The freed weights lie between those that stay, and glibc keeps such holes unless asked.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _swap(module: torch.nn.Module) -> None:
+    for name, child in module.named_children():
+        if isinstance(child, torch.nn.Linear) and _fits(child):
+            setattr(module, name, Int8Linear(child))
+        else:
+            _swap(child)
 
 
 def _fits(layer: torch.nn.Linear) -> bool:
