@@ -19,7 +19,7 @@ from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
-from amicus.pair import Lineup, Pair, Winner
+from amicus.pair import Lineup, Pair, winner_of
 from amicus.scale import Scale
 from amicus.verdict import Score, Verdict
 
@@ -38,10 +38,6 @@ _CONFIDENCE = Slot("confidence", Scale.model_validate("50-100"))
 def for_a(arrangement: str, letter_a: float) -> float:
     """The probability that the answer `a` wins, from that of the letter A."""
     return letter_a if ARRANGEMENTS[arrangement]["A"] == "a" else 1 - letter_a
-
-
-def winner_of(p_a: float) -> Winner:
-    return "tie" if abs(p_a - 0.5) < 1e-9 else "a" if p_a > 0.5 else "b"
 
 
 class _Comparer:

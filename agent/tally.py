@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from amicus.analysis.panel import combine, disagreement, pair_sureness, score_sureness, winner
+from amicus.analysis.panel import combine, disagreement, pair_sureness, score_sureness
+from amicus.pair import winner_of
 from amicus.rubric import Rubric
 from amicus.scale import Scale
 from amicus.verdict import Score, Verdict
@@ -41,12 +42,12 @@ def _vote(verdict: Verdict) -> float:
 def _of_pair(names: list[str], said: list[Verdict], weights: list[float]) -> Tally:
     votes = [_vote(verdict) for verdict in said]
     p_a = combine(votes, weights)
-    agreeing = [i for i, vote in enumerate(votes) if winner(vote) == winner(p_a)]
+    agreeing = [i for i, vote in enumerate(votes) if winner_of(vote) == winner_of(p_a)]
     speaker = max(agreeing, key=weights.__getitem__, default=None)
     reason = (
         "The judges' votes cancel out." if speaker is None else f"{names[speaker]}: {said[speaker].reason}"
     )
-    return Tally({"p_a": p_a, "winner": winner(p_a), "reason": reason}, pair_sureness(p_a))
+    return Tally({"p_a": p_a, "winner": winner_of(p_a), "reason": reason}, pair_sureness(p_a))
 
 
 def _of_scores(names: list[str], said: list[Verdict], weights: list[float], rubric: Rubric) -> Tally:

@@ -4,7 +4,9 @@ Both measures take pairs by arrangements, holding P(answer a wins). A pair with 
 """
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from amicus.analysis.resampling import Floats
 
 
 def fleiss_kappa(p_a: ArrayLike) -> float | None:
@@ -37,7 +39,7 @@ def icc(p_a: ArrayLike) -> float | None:
     return float((pairs - error) / total) if total > 1e-15 else None
 
 
-def _complete(p_a: ArrayLike) -> NDArray[np.float64] | None:
+def _complete(p_a: ArrayLike) -> Floats | None:
     """The pairs that have every arrangement, or None unless there are two of each."""
     table = np.asarray(p_a, dtype=float)
     if table.size == 0:

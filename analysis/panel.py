@@ -7,15 +7,7 @@ Sums are exact, so the order of the judges cannot change even the last digit.
 from collections.abc import Mapping, Sequence
 from math import fsum
 
-from amicus.pair import Winner
-
 _ROUNDING = 1e-9
-
-
-def consistency(first: Sequence[str | None], swapped: Sequence[str | None]) -> float:
-    """The share of pairs with the same winner in both orders. An unreadable reply, None, matches nothing."""
-    same = [one is not None and one == other for one, other in zip(first, swapped, strict=True)]
-    return sum(same) / len(same) if same else 0.0
 
 
 def vote_weights(consistencies: Mapping[str, float], pairs: int = 100) -> dict[str, float]:
@@ -36,10 +28,6 @@ def combine(votes: Sequence[float], weights: Sequence[float]) -> float:
     """The weighted mean."""
     mean = fsum(vote * weight for vote, weight in zip(votes, weights, strict=True)) / fsum(weights)
     return min(max(mean, min(votes)), max(votes))
-
-
-def winner(p_a: float) -> Winner:
-    return "tie" if abs(p_a - 0.5) < _ROUNDING else "a" if p_a > 0.5 else "b"
 
 
 def disagreement(votes: Sequence[float], weights: Sequence[float]) -> float:

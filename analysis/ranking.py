@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from amicus.analysis.resampling import Floats
-
-Indices = NDArray[np.intp]
+from amicus.analysis.resampling import Floats, Ints
 
 # The precision of a normal prior on each strength. It keeps an unbeaten system finite, and centres on zero.
 PRIOR = 0.1
@@ -145,7 +142,7 @@ def _discounted(information: Floats) -> Floats:
     return information / (1 + QUIRK * information)
 
 
-def _columns(games: Sequence[Game], systems: list[str]) -> tuple[Indices, Indices, Floats]:
+def _columns(games: Sequence[Game], systems: list[str]) -> tuple[Ints, Ints, Floats]:
     for game in games:
         if not 0 <= game.p_a <= 1:
             raise ValueError(
@@ -160,7 +157,7 @@ def _columns(games: Sequence[Game], systems: list[str]) -> tuple[Indices, Indice
     )
 
 
-def _wins(n: int, a: Indices, b: Indices, p_a: Floats, weights: Floats | float = 1.0) -> Floats:
+def _wins(n: int, a: Ints, b: Ints, p_a: Floats, weights: Floats | float = 1.0) -> Floats:
     """How often the row's system beat the column's."""
     flat = np.bincount(a * n + b, weights * p_a, n * n) + np.bincount(b * n + a, weights * (1 - p_a), n * n)
     return flat.reshape(n, n).astype(float)
@@ -181,7 +178,7 @@ def _strengths(wins: Floats) -> Floats:
     return strength
 
 
-def _length_controlled(n: int, a: Indices, b: Indices, p_a: Floats, longer: Floats) -> Floats:
+def _length_controlled(n: int, a: Ints, b: Ints, p_a: Floats, longer: Floats) -> Floats:
     """Fit the strengths beside a saturating term for length, then predict with that term at zero."""
     length = np.tanh(longer / (np.sqrt(np.mean(longer**2)) or 1.0))
 

@@ -8,7 +8,9 @@ import numpy as np
 from common import parser, print_row, read_lines
 
 from amicus.agent.panel_file import Panel
-from amicus.analysis.panel import combine, consistency, is_sure, pair_sureness, vote_weights, winner
+from amicus.analysis.exam import same_winner
+from amicus.analysis.panel import combine, is_sure, pair_sureness, vote_weights
+from amicus.pair import winner_of
 
 STRONG = {"nfqa": "gpt4", "llmbar": "GPT-4"}
 SURE = Panel.model_fields["sure"].default
@@ -30,7 +32,7 @@ class Recorded:
 
     def consistency(self, judge: str, rows: Sequence[int] | None = None) -> float:
         orders = self.winners[judge] if rows is None else [self.winners[judge][row] for row in rows]
-        return consistency(*zip(*orders, strict=True))
+        return same_winner(np.array([[_SHARE[first], _SHARE[swapped]] for first, swapped in orders]))
 
     def weights(self, judges: Sequence[str], rows: Sequence[int] | None = None) -> dict[str, float]:
         found = {judge: self.consistency(judge, rows) for judge in judges}
@@ -45,7 +47,7 @@ class Recorded:
 
     def credit(self, p_a: Sequence[float]) -> list[float]:
         """On the pairs that people decided, with half for a tie."""
-        decided = [(winner(p), human) for p, human in zip(p_a, self.human, strict=True) if human != "tie"]
+        decided = [(winner_of(p), human) for p, human in zip(p_a, self.human, strict=True) if human != "tie"]
         return [0.5 if ours == "tie" else float(ours == human) for ours, human in decided]
 
     def accuracy(self, p_a: Sequence[float]) -> float:

@@ -9,6 +9,10 @@ from amicus.item import Item, OptionalText, Row, Text
 Winner = Literal["a", "b", "tie"]
 
 
+def winner_of(p_a: float) -> Winner:
+    return "tie" if abs(p_a - 0.5) < 1e-9 else "a" if p_a > 0.5 else "b"
+
+
 class Pair(Row):
     output_a: Text
     output_b: Text

@@ -10,14 +10,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from amicus._html import table
-from amicus.agent.pairs import ARRANGEMENTS, for_a, winner_of
+from amicus.agent.pairs import ARRANGEMENTS, for_a
 from amicus.analysis.calibration import Curve
 from amicus.analysis.consistency import fleiss_kappa, icc
 from amicus.analysis.ranking import Game, Standing, leaderboard
 from amicus.eval_runs.comparing import games
 from amicus.eval_runs.reports.totals import Totalling, Totals
 from amicus.eval_runs.store.run import Run
-from amicus.pair import Lineup, Pair
+from amicus.pair import Lineup, Pair, winner_of
 from amicus.verdict import Verdict
 
 

@@ -6,20 +6,15 @@ from hypothesis import strategies as st
 
 from amicus.analysis.panel import (
     combine,
-    consistency,
     disagreement,
     is_sure,
     pair_sureness,
     score_sureness,
     vote_weights,
-    winner,
 )
+from amicus.pair import winner_of
 
 ballots = st.lists(st.tuples(st.floats(0, 1), st.floats(0.001, 100)), min_size=1, max_size=8)
-
-
-def test_unreadable_replies_are_not_consistent():
-    assert consistency(["a", "b", None, None], ["a", "a", None, "b"]) == 0.25
 
 
 def test_a_judge_that_contradicts_itself_twice_as_often_as_the_best_has_no_vote():
@@ -48,7 +43,7 @@ def test_disagreement_runs_from_unanimous_to_opposed():
 
 
 def test_rounding_neither_breaks_a_tie_nor_misses_a_threshold():
-    assert winner(combine([1, 1, 0], [0.1, 0.2, 0.3])) == "tie"
+    assert winner_of(combine([1, 1, 0], [0.1, 0.2, 0.3])) == "tie"
     assert is_sure(pair_sureness(0.6), 0.2)
 
 

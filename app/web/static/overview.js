@@ -6,8 +6,7 @@ import { aside, between, card, count, figures, notice, number, percent, table } 
 
 /** `onPick` gets the filter that a clicked bar stands for. */
 export function overviewCards({ points }, overview, onPick) {
-  const { summary } = overview;
-  const { cost } = summary;
+  const { summary, summary: { cost } } = overview;
   return [
     card(null, figures({
       Scored: count(summary.scored),
@@ -20,6 +19,7 @@ export function overviewCards({ points }, overview, onPick) {
     })),
     summary.criteria ? scoreCards(points, overview, onPick) : pairCards(overview, onPick),
     Object.entries(summary.causes).map(([cause, items]) => notice(`${count(items)} unscored: ${cause}`)),
+    Object.entries(summary.missing).map(([judge, items]) => notice(`${judge} cast no vote on ${count(items, "item")}.`)),
     summary.notes?.map((note) => aside(note)),
   ];
 }
