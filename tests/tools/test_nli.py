@@ -1,4 +1,11 @@
 import pytest
+import torch
+import transformers
+
+from amicus.tools.nli import Nli
+from amicus.tools.runtime.classifier import Classifier
+from amicus.tools.runtime.deberta import speed_up
+from amicus.tools.runtime.hub import fetch
 
 pytestmark = pytest.mark.models
 SOURCE = "The museum opens at nine. Entry is free for children."
@@ -38,11 +45,6 @@ def test_an_empty_output_has_no_value(measure):
 
 
 def test_the_faster_attention_gives_the_models_own_result():
-    import torch
-    import transformers
-
-    from amicus.tools.runtime.deberta import speed_up
-
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "num_attention_heads": 4, "num_hidden_layers": 2, "intermediate_size": 32}
     relative = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]}
@@ -55,5 +57,15 @@ def test_the_faster_attention_gives_the_models_own_result():
     )
     expected = network(ids).last_hidden_state
     speed_up(network)
-    assert "disentangled_attention_bias" in vars(network.encoder.layer[0].attention.self)
+    assert type(network.encoder.layer[0].attention.self).__module__ == speed_up.__module__
     assert torch.allclose(network(ids).last_hidden_state, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("precision", "within"), [("float32", 1e-4), ("int8", 0.1)])
+def test_a_padded_batch_gives_what_transformers_gives_one_by_one(precision, within):
+    pairs = [(SOURCE * 30, "The museum is busy at ten."), (SOURCE, "Children get in free.")]
+    ours = Classifier(Nli.model, precision)
+    stock = transformers.AutoModelForSequenceClassification.from_pretrained(fetch(Nli.model), dtype="float32")
+    for pair, (labels,) in zip(pairs, ours._classify(pairs), strict=True):
+        expected = stock(**ours.tokenizer(*pair, return_tensors="pt")).logits.softmax(-1)[0].tolist()
+        assert list(labels.values()) == pytest.approx(expected, abs=within)

@@ -2,10 +2,9 @@
 
 Transformers projects all 512 relative positions in every call, copies them for each text of the
 batch and multiplies by all of them, which is near half of the model's time. Here they are projected
-once, and only the distances that occur are used.
+once, only the distances that occur are used, and the rest is left to PyTorch's fused attention.
 """
 
-from functools import partial
 from typing import Any
 
 import torch
@@ -23,38 +22,49 @@ def speed_up(network: Any) -> None:
         return
     encoder = network.base_model.encoder
     for layer in encoder.layer:
-        attention = layer.attention.self
-        table = encoder.get_rel_embedding()[None, : 2 * attention.pos_ebd_size]
-        keys, queries = (
-            attention.transpose_for_scores(project(table), attention.num_attention_heads).mT.contiguous()
-            for project in (attention.key_proj, attention.query_proj)
-        )
-        attention.disentangled_attention_bias = partial(_bias, keys, queries)
+        layer.attention.self = _Attention(layer.attention.self, encoder.get_rel_embedding())
     if type(network).__name__.endswith("ForSequenceClassification"):
         # The label is read from the first token, so the last feed-forward layer can skip the others.
-        encoder.layer[-1].attention.register_forward_hook(
-            lambda _, __, result: (result[0][:, :1], *result[1:])
+        encoder.layer[-1].attention.register_forward_hook(lambda _, __, result: (result[0][:, :1], None))
+
+
+class _Attention(torch.nn.Module):
+    def __init__(self, stock: Any, positions: torch.Tensor) -> None:
+        super().__init__()
+        parts = stock.query_proj, stock.key_proj, stock.value_proj
+        weight, bias = (torch.cat([getattr(part, name) for part in parts]) for name in ("weight", "bias"))
+        self.project = torch.nn.Linear(*weight.shape[::-1], device="meta")
+        self.project.load_state_dict({"weight": weight, "bias": bias}, assign=True)
+        self.project.requires_grad_(False)
+        self._heads = stock.num_attention_heads
+        queries, keys, _ = self._split(positions[None, : 2 * stock.pos_ebd_size])
+        # A score has three terms: content to content, content to position and position to content.
+        self._scale = (3 * keys.shape[-1]) ** -0.5
+        self._queries, self._keys = ((table[0] * self._scale).mT.contiguous() for table in (queries, keys))
+
+    def _split(self, states: torch.Tensor) -> torch.Tensor:
+        """Queries, keys and values, each by text, head and token."""
+        projected: torch.Tensor = self.project(states)
+        return projected.unflatten(-1, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+
+    def forward(
+        self, states: torch.Tensor, mask: torch.Tensor, *_: Any, relative_pos: torch.Tensor, **__: Any
+    ) -> tuple[torch.Tensor, None]:
+        queries, keys, values = self._split(states)
+        distances = relative_pos.reshape(relative_pos.shape[-2:])
+        bias = _against(queries, self._keys, distances).add_(_against(keys, self._queries, -distances).mT)
+        if not mask.all():
+            bias.masked_fill_(~mask.bool(), torch.finfo(bias.dtype).min)
+        mixed = torch.nn.functional.scaled_dot_product_attention(
+            queries, keys, values, bias, scale=self._scale
         )
+        return mixed.transpose(1, 2).flatten(2), None
 
 
-def _bias(
-    position_keys: torch.Tensor,
-    position_queries: torch.Tensor,
-    queries: torch.Tensor,
-    keys: torch.Tensor,
-    distances: torch.Tensor,
-    _table: torch.Tensor,
-    terms: int,
-) -> torch.Tensor:
-    heads, width, positions = position_keys.shape
-    length = queries.shape[1]
-
-    def against(content: torch.Tensor, table: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
-        index = (offsets.reshape(length, length) + positions // 2).clamp(0, positions - 1)
-        first, last = int(index.min()), int(index.max())
-        by_head = content.view(-1, heads, length, width).transpose(0, 1).reshape(heads, -1, width)
-        scores = (by_head @ table[:, :, first : last + 1]).view(heads, -1, length, last + 1 - first)
-        return scores.gather(-1, (index - first).expand(heads, scores.shape[1], -1, -1))
-
-    both = against(queries, position_keys, distances).add_(against(keys, position_queries, -distances).mT)
-    return both.div_((width * terms) ** 0.5).transpose(0, 1).reshape(-1, length, length)
+def _against(content: torch.Tensor, table: torch.Tensor, distances: torch.Tensor) -> torch.Tensor:
+    """Each token's product with the position at which every other token stands from it."""
+    positions = table.shape[-1]
+    index = (distances + positions // 2).clamp(0, positions - 1)
+    first, last = int(index.min()), int(index.max())
+    scores = content @ table[:, :, first : last + 1]
+    return scores.gather(-1, (index - first).expand(*scores.shape[:2], -1, -1))
