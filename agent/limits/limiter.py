@@ -21,6 +21,8 @@ _WINDOW = 1.012
 _TRUST = 0.992
 _CATCH_UP = 0.02
 _SENDING = 0.006
+# This much of a stall fits in the margin.
+_HARMLESS_STALL = 0.01
 _FIRST_CONNECTION = 0.4
 
 
@@ -164,6 +166,6 @@ class Limiter:
 
     def _allow_for_stall(self, expected: float) -> None:
         """If the loop stalled while a request was leaving, it left late, and so must those after it."""
-        if (late := time.monotonic() - expected) > _SENDING:
+        if (late := time.monotonic() - expected - _HARMLESS_STALL) > 0:
             self._requests_due += late
             self._tokens_due += late
