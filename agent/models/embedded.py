@@ -29,7 +29,7 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _OTHER_CAVEAT = "This embedded judge has not been measured against people. Check it with `amicus agree`."
 _CAVEAT = (
     "The embedded judge is a small model (135M parameters), so its scores rest on the tools. Its Spearman "
-    "with people: 0.69 on QAGS, 0.50 on TopicalChat, 0.39 on SummEval; not measured for other rubrics."
+    "with people: 0.69 on QAGS, 0.50 on TopicalChat, 0.45 on SummEval; not measured for other rubrics."
 )
 
 
