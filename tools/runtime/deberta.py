@@ -33,7 +33,7 @@ class _Attention(torch.nn.Module):
         super().__init__()
         parts = stock.query_proj, stock.key_proj, stock.value_proj
         weight, bias = (torch.cat([getattr(part, name) for part in parts]) for name in ("weight", "bias"))
-        self.project = torch.nn.Linear(*weight.shape[::-1], device="meta")
+        self.project = torch.nn.Linear(weight.shape[1], weight.shape[0], device="meta")
         self.project.load_state_dict({"weight": weight, "bias": bias}, assign=True)
         self.project.requires_grad_(False)
         self._heads = stock.num_attention_heads
@@ -44,8 +44,8 @@ class _Attention(torch.nn.Module):
 
     def _split(self, states: torch.Tensor) -> torch.Tensor:
         """Queries, keys and values, each by text, head and token."""
-        projected: torch.Tensor = self.project(states)
-        return projected.unflatten(-1, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        projected: torch.Tensor = self.project(states).unflatten(-1, (3, self._heads, -1))
+        return projected.permute(2, 0, 3, 1, 4)
 
     def forward(
         self, states: torch.Tensor, mask: torch.Tensor, *_: Any, relative_pos: torch.Tensor, **__: Any
