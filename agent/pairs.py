@@ -83,7 +83,6 @@ class PairGrader(_Comparer):
     def __init__(self, grader: Grader, how: PairSetup, earlier: Mapping[str, Verdict] | None = None) -> None:
         super().__init__(grader)
         self._how, self._earlier = how, earlier or {}
-        self._arrangements, self._curve = how.arrangements, how.curve
         self._form = Form((_WINNER, _CONFIDENCE) if how.confidence else (_WINNER,))
 
     def describe(self) -> Setup:
@@ -93,8 +92,9 @@ class PairGrader(_Comparer):
         verdict = self._earlier.get(pair.id or "") or await self._hear(pair, plan, trace)
         if verdict.error:
             return verdict
-        each = [for_a(name, self._curve(p) if self._curve else p) for name, p in verdict.arrangements.items()]
-        contradicts = not self._curve and {"a", "b"} <= set(map(winner_of, each))
+        curve = self._how.curve
+        each = [for_a(name, curve(p) if curve else p) for name, p in verdict.arrangements.items()]
+        contradicts = not curve and {"a", "b"} <= set(map(winner_of, each))
         winner = "tie" if contradicts else winner_of(fmean(each))
         return verdict.model_copy(update={"p_a": fmean(each), "winner": winner})
 
@@ -108,7 +108,7 @@ class PairGrader(_Comparer):
             except Unscorable as cause:
                 return cause
 
-        answers = await gather(map(ask, self._arrangements))
+        answers = await gather(map(ask, self._how.arrangements))
         heard = [answer for answer in answers if not isinstance(answer, Unscorable)]
         verdict = Verdict(
             id=pair.id or "", status="unscored", evidence=_evidence(toolboxes), usage=trace.usage
@@ -117,7 +117,7 @@ class PairGrader(_Comparer):
             verdict.error = next(str(answer) for answer in answers if isinstance(answer, Unscorable))
             return verdict
         verdict.status, verdict.method, verdict.reason = "scored", heard[0][""].method, heard[0][""].reason
-        verdict.arrangements = dict(zip(self._arrangements, map(_letter_a, heard), strict=True))
+        verdict.arrangements = dict(zip(self._how.arrangements, map(_letter_a, heard), strict=True))
         return verdict
 
 

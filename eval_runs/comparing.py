@@ -62,6 +62,10 @@ class Comparison:
     def _arrangements(self) -> tuple[str, ...]:
         return ("given", "exchanged") if self.debias == "swap" else ("given",)
 
+    @property
+    def _sample_size(self) -> int:
+        return max(self.sample, _LEAST_SAMPLE)
+
     def wrap(self, curve: Curve | None = None, earlier: Mapping[str, Verdict] | None = None) -> Wrap:
         how = PairSetup(arrangements=self._arrangements, confidence=self.confidence, curve=curve)
         return partial(PairGrader, how=how, earlier=earlier)
@@ -69,7 +73,7 @@ class Comparison:
     def works(self, pairs: Sequence[Pair]) -> Iterator[Work]:
         """For an estimate, where any pairs can stand for those that will be chosen."""
         reused = self.calibration and self.calibration.exists()
-        sampled = max(self.sample, _LEAST_SAMPLE) if self.calibrates and not reused else 0
+        sampled = self._sample_size if self.calibrates and not reused else 0
         for number, pair in enumerate(pairs[: max(self.max_pairs or len(pairs), sampled)]):
             yield Work(pair, len(ARRANGEMENTS if number < sampled else self._arrangements))
 
@@ -99,7 +103,7 @@ class Comparison:
             raise InputError(
                 f"--debias {self.debias} needs {_LEAST_SAMPLE} pairs or more. Use --debias swap."
             )
-        sample = random.Random(0).sample(list(pairs), min(max(self.sample, _LEAST_SAMPLE), len(pairs)))
+        sample = random.Random(0).sample(list(pairs), min(self._sample_size, len(pairs)))
         how = PairSetup(arrangements=tuple(ARRANGEMENTS), confidence=self.confidence, curve=None)
         wrap = partial(PairGrader, how=how)
         if not (out / "calibration").exists():

@@ -90,8 +90,8 @@ class _Load:
         self.written += times * written
 
     def cost(self, batch_api: bool) -> float | None:
-        price = price_of(self.grader.settings, self.grader.client.backend)
-        return (price.in_batch_jobs() if batch_api else price).of(self.read, self.written) if price else None
+        price = price_of(self.grader.settings, self.grader.client.backend, batch_api)
+        return price.of(self.read, self.written) if price else None
 
     @property
     def seconds(self) -> float:

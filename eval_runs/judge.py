@@ -257,8 +257,9 @@ class Judge:
     def _price(self) -> Price | None:
         """A panel has none, since its usage is not kept by judge."""
         grader = self._seats.graders[0]
-        price = None if self._seats.panel else price_of(grader.settings, grader.client.backend)
-        return price.in_batch_jobs() if price and self._batch_api else price
+        return (
+            None if self._seats.panel else price_of(grader.settings, grader.client.backend, self._batch_api)
+        )
 
     async def _in_order(
         self, wrap: Wrap, rows: Sequence[tuple[str, Row]], out: Folder | None

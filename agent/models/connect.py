@@ -53,10 +53,13 @@ def _backend(settings: Settings, model: BaseChatModel | None) -> Backend:
     return Embedded(settings.judge)
 
 
-def price_of(settings: Settings, backend: Backend) -> Price | None:
+def price_of(settings: Settings, backend: Backend, batch_api: bool = False) -> Price | None:
+    price: Price | None
     if settings.price:
-        return Price(*settings.price)
-    return Price(0, 0) if isinstance(backend, Embedded) else listed_price(backend.name, backend.url)
+        price = Price(*settings.price)
+    else:
+        price = Price(0, 0) if isinstance(backend, Embedded) else listed_price(backend.name, backend.url)
+    return price.in_batch_jobs() if price and batch_api else price
 
 
 def _turnstile(settings: Settings, backend: Backend, budget: Budget | None) -> LocalTurnstile:

@@ -35,7 +35,8 @@ def diff(
     from amicus.eval_runs.store.run import Run
 
     old, comma, new = (part.strip() for part in (systems or "").partition(","))
-    if not (old and new) if systems else b is None:
+    has_two_sides = bool(old and new) if systems else b is not None
+    if not has_two_sides:
         raise InputError("Give two runs, or one run and two of its systems: --systems OLD,NEW.")
     files = GateFiles("amicus diff", junit, markdown)
     files.clear()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from amicus.errors import unknown
 
-# Only where 8 bits move agreement with people by less than 0.01.
+# Only where 8 bits were measured against people; docs/benchmarks.md has what they cost.
 _INT8_BY_DEFAULT = {"facebook/bart-large-cnn", "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"}
 _PRECISIONS = ("int8", "float32", "bfloat16")
 
