@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from amicus.agent.notices import Notices
 from amicus.events import Decided, Event, Replied, Reply, ToolAnswered
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 Sink = Callable[[Event], object]
 

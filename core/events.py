@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from amicus.evidence import Evidence
-from amicus.verdict import Usage, Verdict
+from amicus.usage import Usage
+from amicus.verdict import Verdict
 
 
 class Call(BaseModel):

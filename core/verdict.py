@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 from amicus._html import element, table
 from amicus.evidence import Evidence
 from amicus.pair import Winner
+from amicus.usage import Usage
 
 Method = Literal["logprobs", "samples", "single", "fitted", "check"]
 ROUNDING = 1e-9
@@ -15,17 +16,6 @@ ROUNDING = 1e-9
 def optional_field(default: Any = None) -> Any:
     """A field that is left out of the JSON while it has its default."""
     return Field(default, exclude_if=lambda value: value == default)
-
-
-class Usage(BaseModel):
-    """What was paid for. Replies that came from the cache are not counted."""
-
-    requests: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**{name: count + getattr(other, name) for name, count in self})
 
 
 class Score(BaseModel):

@@ -24,7 +24,7 @@ from amicus.tools.base import models_installed
 from amicus.tools.runtime import load
 from amicus.tools.runtime.batching import on_worker
 from amicus.tools.runtime.precision import stamp
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 if TYPE_CHECKING:
     from amicus.tools.runtime.writer import Draft, Writer

@@ -16,7 +16,7 @@ from amicus.agent.models.logprobs import tokens_in
 from amicus.agent.models.request import Request
 from amicus.agent.models.tokens import with_cache_writes
 from amicus.events import Call, Reply
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 

@@ -17,7 +17,7 @@ from amicus.agent.models.fixed import LENGTH_NAMES
 from amicus.agent.models.logprobs import Token, tokens_in
 from amicus.agent.models.tokens import with_cache_writes
 from amicus.events import Call, Reply
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 _SHORTEST_LIMIT = 16
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")

@@ -16,7 +16,7 @@ from amicus.agent.models.faults import Fault, Kind, classify, refusal_in
 from amicus.agent.models.logprobs import tokens_in
 from amicus.agent.models.tokens import with_cache_writes
 from amicus.events import Call, Reply
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 _ROLES = {"human": "user", "ai": "assistant"}
 _ECHOED = ("reasoning_content", "reasoning_details", "thinking_blocks", "extra_content")

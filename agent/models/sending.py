@@ -17,7 +17,7 @@ from amicus.agent.models.tokens import cache_surcharge, count_prompt
 from amicus.agent.trace import Trace
 from amicus.errors import AmicusError, InputError, RunStopped, Unscorable
 from amicus.events import Reply, Retried, Waited
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 _TRIES = {Kind.TRANSIENT: 6, Kind.UNREACHABLE: 5, Kind.TIMEOUT: 3, Kind.THROTTLED: 12}
 _FIRST_DELAY = 0.5

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from amicus.agent.models.request import Request
 from amicus.events import Reply
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 _LETTERS = (string.ascii_letters + " ").encode()
 _IDEOGRAPHS = re.compile("[\u2e80-\ud7ff]+")

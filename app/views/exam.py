@@ -7,7 +7,7 @@ from amicus.app.terminal import number, say, show_table
 from amicus.app.terms import in_flags
 from amicus.app.views.footer import show_usage
 from amicus.eval_runs.studies.exam.sitting import Exam, ReportCard, Result
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 _FEW_PAIRS = 20
 _EASY = {"systems": "systems that are far apart", "damage": "an answer and a damaged copy"}

@@ -5,7 +5,7 @@ import shlex
 from amicus.app.terminal import say
 from amicus.app.terms import in_flags
 from amicus.eval_runs.results.totals import Totals
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 
 def show_totals(totals: Totals) -> None:

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from amicus.eval_runs.store.database import Store
 from amicus.eval_runs.store.run import StoredRun
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 
 def cost_of(run: StoredRun, usage: Usage, ids: Iterable[str]) -> float | None:

@@ -11,7 +11,8 @@ from amicus.eval_runs.results.costs import cost_of
 from amicus.eval_runs.results.grades import Graded
 from amicus.eval_runs.store.run import PENDING, StoredRun
 from amicus.events import Replied
-from amicus.verdict import Usage, optional_field
+from amicus.usage import Usage
+from amicus.verdict import optional_field
 
 _MOST_CAUSES = 5
 

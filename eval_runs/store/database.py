@@ -11,7 +11,7 @@ from amicus.errors import InputError
 from amicus.events import EVENT, Decided, Event, Prompted, Replied, TextMessage, ToolAnswered
 from amicus.item import Row, digest
 from amicus.tools.base import own_fields
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 FILE = "run.db"
 

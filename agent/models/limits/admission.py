@@ -5,7 +5,7 @@ from typing import Protocol
 
 from amicus.agent.models.faults import Kind
 from amicus.agent.models.providers import RoomRule
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 
 @dataclass(frozen=True)

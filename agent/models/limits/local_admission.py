@@ -9,7 +9,7 @@ from amicus.agent.models.faults import Kind
 from amicus.agent.models.limits.admission import Demand, Outcome
 from amicus.agent.models.limits.budget import Budget, Price
 from amicus.agent.models.limits.limiter import Limiter, Limits, Reservation
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 _limiters: WeakValueDictionary[object, Limiter] = WeakValueDictionary()
 

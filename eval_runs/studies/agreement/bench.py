@@ -28,7 +28,8 @@ from amicus.events import Replied, ToolCalled
 from amicus.item import Item
 from amicus.rubric import Rubric
 from amicus.scale import Scale
-from amicus.verdict import Usage, Verdict
+from amicus.usage import Usage
+from amicus.verdict import Verdict
 
 MODES: tuple[Mode, ...] = ("plain", "fusion", "agent")
 

@@ -14,7 +14,8 @@ from amicus.eval_runs.judge import Judge
 from amicus.eval_runs.studies.exam.questions import name_of, sides
 from amicus.item import Item, digest
 from amicus.pair import Pair
-from amicus.verdict import Usage, Verdict
+from amicus.usage import Usage
+from amicus.verdict import Verdict
 
 # Below this share of answered pairs, the results describe only the pairs that suited the judge.
 _LEAST_ANSWERED = 0.8

@@ -24,7 +24,7 @@ from amicus.eval_runs.studies.exam.questions import Questions, draw, questions
 from amicus.eval_runs.studies.judged import criteria_fields, for_rubric, rubric_of, without_checks
 from amicus.pair import Pair
 from amicus.prompts.library import GENERAL
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 
 class Result(BaseModel):

@@ -12,7 +12,7 @@ import pytest
 from amicus.agent.models.faults import Kind
 from amicus.agent.models.limits.admission import Demand, Outcome
 from amicus.agent.models.limits.limiter import Limiter, Limits
-from amicus.verdict import Usage
+from amicus.usage import Usage
 
 
 @pytest.fixture
