@@ -123,7 +123,7 @@ class Grader:
         return await task.decide(row, self, plan, trace)
 
     def toolbox(self, item: Item, trace: Trace) -> Toolbox:
-        return Toolbox(self.tools, item, trace, self.spec.cache, self.spec.tool_timeout)
+        return Toolbox(self.tools, item, trace, self.spec.caches_tools, self.spec.tool_timeout)
 
     async def ask(self, question: Question, plan: str, trace: Trace) -> Decision:
         """Runs the tools that come first, then the conversation that ends in scores."""

@@ -151,7 +151,15 @@ class Settings(Procedure, Connection):
     timeout: Annotated[float, Flag("SECONDS", "For a whole request. Default: 180.")] = Field(180, gt=0)
     tool_timeout: Annotated[float, Flag("SECONDS", "For one call of a tool. Default: 60.")] = Field(60, gt=0)
     budget: Annotated[Any, Flag("USD", "A hard stop: 2.50, or '500k tokens'.")] = None
-    cache: Annotated[bool, Flag("", "Neither use nor fill the cache on disk.", "--no-cache")] = True
+    cache: Annotated[
+        bool | None,
+        Flag("", "Reuse replies of the last day's runs; or not even tools' results.", "--cache/--no-cache"),
+    ] = None
+
+    @property
+    def caches_tools(self) -> bool:
+        """Whether local models' results are kept on disk. Unlike a judge's replies, they cannot go stale."""
+        return self.cache is not False
 
     @field_validator("api_key")
     @classmethod

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from amicus._stored import read_text
-from amicus.agent.spec import Flag, Spec, flags
+from amicus.agent.spec import Flag, flags
 from amicus.errors import InputError
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def with_judge_options(
             options = {
                 "model" if name == "judge" else name: _argument(name, value)
                 for name, value in written.items()
-                if value is not None and value is not False
+                if value is not None
             }
             command(options=options, **given)
 
@@ -104,16 +104,12 @@ def with_judge_options(
 
 def _parameter(name: str, flag: Flag) -> inspect.Parameter:
     """A value stays text, for the spec to check."""
-    is_switch = not flag.metavar
-    kind: Any = bool if is_switch else list[str] | None if flag.repeats else str | None
+    kind: Any = bool | None if not flag.metavar else list[str] | None if flag.repeats else str | None
     option = Option(flag.name or f"--{name.replace('_', '-')}", metavar=flag.metavar or None, help=flag.help)
-    default = False if is_switch else None
     return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option]
     )
 
 
 def _argument(name: str, value: Any) -> object:
-    if value is True:
-        return not Spec.model_fields[name].default
     return read_text(Path(value)).strip() if flags()[name].from_file else value

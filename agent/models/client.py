@@ -35,7 +35,7 @@ class Client:
     def __init__(self, spec: Spec, backend: Backend, admission: Admission) -> None:
         self.spec, self.backend, self.admission = spec, backend, admission
         # What shapes the replies of a user's own model cannot be known, so they are not cached.
-        self.cache = open_cache(_CACHE) if spec.cache and spec.chat_model is None else None
+        self.cache = open_cache(_CACHE) if spec.cache is True and spec.chat_model is None else None
         timeout = spec.timeout if backend.capabilities.can_hang else None
         advice = gateway_advice(spec.judge, spec.base_url) if spec.chat_model is None else ""
         self._sender = Sender(backend, admission, timeout, advice)

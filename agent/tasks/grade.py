@@ -53,7 +53,7 @@ class Grade:
         async def attempt(name: str) -> Score | Unscorable | None:
             checker, spec = self._judge.checkers[name], self._judge.spec
             self._toolboxes.append(
-                box := checker.toolbox(self._item, self._trace, spec.cache, spec.tool_timeout)
+                box := checker.toolbox(self._item, self._trace, spec.caches_tools, spec.tool_timeout)
             )
             try:
                 return await checker.score(box)

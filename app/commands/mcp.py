@@ -23,5 +23,5 @@ def mcp(options: JudgeOptions) -> None:
     # Stdout is the protocol's, and a user's file of tools may print as it loads.
     with redirect_stdout(sys.stderr):
         spec = Spec.resolve(**options)
-        server = create_server(Judge(**options), spec.cache, spec.tool_timeout)
+        server = create_server(Judge(**options), spec.caches_tools, spec.tool_timeout)
     asyncio.run(serve(server))

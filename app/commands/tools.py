@@ -62,7 +62,9 @@ def measure(
         raise InputError("Name the tools to run with --tools or --rubric. `amicus tools` lists them.")
 
     spec = Spec.resolve(**options)
-    measurements = measuring.measure(mapped(file, columns), chosen, limit, spec.cache, spec.tool_timeout)
+    measurements = measuring.measure(
+        mapped(file, columns), chosen, limit, spec.caches_tools, spec.tool_timeout
+    )
 
     async def print_all() -> bool:
         failed = False
