@@ -32,7 +32,7 @@ def read_params(written: object) -> object:
         written = {name: None if value == "null" else value for name, value in _unwrapped(written).items()}
         if "extra_headers" in written:
             raise ValueError("'extra_headers' is no parameter; give them as `headers`")
-        if any(VARIABLE.fullmatch(text) for _, text in _texts("", written)):
+        if any(VARIABLE.fullmatch(text) for _, text in named_texts("", written)):
             raise ValueError("only a header takes its value from a ${VARIABLE}")
         if taken := [name for name in _SET_BY_AMICUS if name in written]:
             raise ValueError(f"'{taken[0]}' is the request itself, and no parameter that can be set")
@@ -88,7 +88,7 @@ def secrets_in(params: Mapping[str, Any], headers: Mapping[str, str]) -> list[st
     values = [value for name, value in expanded(headers).items() if name not in public]
     values += [part.strip() for value in values for _, part in _FIELD.findall(value) if len(part) > 7]
     values += [os.environ[name].strip() for value in headers.values() for name in VARIABLE.findall(value)]
-    values += [text for name, text in _texts("", params) if _is_secret(name, text)]
+    values += [text for name, text in named_texts("", params) if _is_secret(name, text)]
     return [
         piece for value in values for piece in dict.fromkeys([value, *value.split()[1:]]) if len(piece) > 3
     ]
@@ -108,16 +108,16 @@ def _public(name: str, value: object) -> object:
     return public_params(value) if isinstance(value, Mapping) else value
 
 
-def _texts(name: str, value: object) -> Iterator[tuple[str, str]]:
+def named_texts(name: str, value: object) -> Iterator[tuple[str, str]]:
     """Each text at any depth, with the name that it stands under."""
     if isinstance(value, str):
         yield name, value
     elif isinstance(value, Mapping):
         for field, inner in value.items():
-            yield from _texts(field, inner)
+            yield from named_texts(field, inner)
     elif isinstance(value, list | tuple):
         for entry in value:
-            yield from _texts(name, entry)
+            yield from named_texts(name, entry)
 
 
 def _is_secret(name: str, value: object) -> bool:

@@ -1,6 +1,5 @@
 """The arguments that rebuild the judge of a run or of a stored session."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,13 +8,11 @@ from amicus.agent.models.connect import capabilities_of
 from amicus.agent.models.providers import public_url
 from amicus.agent.notices import log
 from amicus.agent.scoring.weights import rebuild_tool
-from amicus.agent.services import CHAT_PREFIX, THIS_MACHINE, Service, looks_like_a_gateway, service_of
+from amicus.agent.services import CHAT_PREFIX, Service, looks_like_a_gateway, service_of
 from amicus.agent.setup import Setup
-from amicus.agent.spec import Procedure, Spec
+from amicus.agent.spec import OF_A_PROVIDER, Procedure, Settings, Spec
 from amicus.errors import InputError
 from amicus.tools import Tool
-
-_AWS = re.compile(r"https://bedrock-runtime\.[a-z]+(-[a-z]+)+-\d\.amazonaws\.com(\.cn)?")
 
 
 def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
@@ -43,27 +40,19 @@ def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
     # An endpoint is of no use to a judge at another provider.
     judge = given.get("model", name)
     stays = url and "base_url" not in given and service_of(str(judge)) is service_of(name)
-    return stored | (_endpoint(name, url) if url and stays else {}) | given
+    if url and stays:
+        stored["base_url"] = _whole_url(name, url)
+    if "model" in stored or "base_url" in stored:
+        written = {key: value for key, value in stored.items() if key in OF_A_PROVIDER and key not in given}
+        settings = {key: value for key, value in (stored | given).items() if key in Settings.model_fields}
+        Spec.layered(judge, **settings)[0].check_hosts("The stored judge", written)
+    return stored | given
 
 
-def _endpoint(judge: str, url: str) -> dict[str, str]:
-    """A run may come from anyone, so it cannot direct the user's key to a host of its choosing."""
-    usual, service = Spec.resolve(judge), service_of(judge)
-    if usual.base_url and _is_same(public_url(usual.base_url), url, service):
-        # The stored URL has lost its password and query, which the setting still holds.
-        return {"base_url": usual.base_url}
-    is_bedrock = service.prefix == "bedrock"
-    if url == service.url or urlsplit(url).hostname in THIS_MACHINE or (is_bedrock and _AWS.fullmatch(url)):
-        return {"base_url": url}
-    if is_bedrock or service.prefix == "azure":
-        # These cannot be asked without credentials.
-        raise InputError(
-            f"Your credentials are not sent to {url}. If they are meant for there, give that as `base_url`."
-        )
-    if not usual.api_key:
-        return {"base_url": url}
-    log.warning("Your key is not sent to %s. If it is meant for there, give that as `base_url`.", url)
-    return {"base_url": url, "api_key": ""}
+def _whole_url(judge: str, url: str) -> str:
+    """A stored URL has lost its password and query, which the user's settings may still hold."""
+    usual = Spec.layered(judge)[0].base_url
+    return usual if usual and _is_same(public_url(usual), url, service_of(judge)) else url
 
 
 def _is_same(usual: str, stored: str, service: Service) -> bool:

@@ -6,6 +6,7 @@ command line. This module imports little, because `amicus --help` reads it.
 
 import os
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -33,6 +34,15 @@ from amicus.agent.passed_on import (
     secrets_in,
 )
 from amicus.agent.services import Service, service_of
+from amicus.agent.trusted_hosts import (
+    AWS_CREDENTIALS,
+    ITEMS,
+    SENT_BY_SDK,
+    forwarded_to,
+    is_a_providers,
+    require_trust,
+    variables_named,
+)
 from amicus.errors import InputError, invalid
 
 Mode = Literal["agent", "fusion", "plain"]
@@ -40,6 +50,8 @@ Mode = Literal["agent", "fusion", "plain"]
 FILE = Path("amicus.toml")
 # What is set for one provider is not used for another.
 OF_A_PROVIDER = ("api_key", "base_url", "rpm", "tpm", "price", "context_size", "params", "headers")
+# It stands for the host of any region, which is not known until the SDK is loaded.
+_BEDROCK = "https://bedrock-runtime.us-east-1.amazonaws.com"
 
 
 @dataclass(frozen=True)
@@ -161,6 +173,40 @@ class Settings(Procedure, Connection):
         """Whether local models' results are kept on disk. Unlike a judge's replies, they cannot go stale."""
         return self.cache is not False
 
+    def check_hosts(self, source: object, written: Mapping[str, Any]) -> None:
+        """Raises `InputError` if a file directs something of the user's to a host that is not trusted.
+
+        `written` has the settings that the file `source` gave, with each `${NAME}` unexpanded.
+        """
+        service = service_of(self.judge)
+        params, headers = read_params(written.get("params")), read_headers(written.get("headers"))
+        named = variables_named([headers, *(written.get(n) for n in ("judge", "model", "api_key"))])
+        sent = [*self._credentials(written), *named]
+        # Nobody named amicus.toml, so the user may not know that it is there.
+        sent += [ITEMS] * (source == FILE)
+        url = self.base_url or service.url or _BEDROCK * (service.prefix == "bedrock")
+        if written.get("base_url"):
+            require_trust(written["base_url"], source, sent)
+        elif is_a_providers(url):
+            # Any other host was named by the user, or was agreed to for amicus.toml.
+            require_trust(url, source, named)
+        for other in forwarded_to([params, headers]):
+            require_trust(other, source, sent)
+
+    def _credentials(self, written: Mapping[str, Any]) -> list[str]:
+        """What each request carries that the file did not write itself, by name."""
+        service, key = service_of(self.judge), self.api_key.get_secret_value() if self.api_key else None
+        sent = [name for name in SENT_BY_SDK.get(service.prefix, ()) if os.environ.get(name)]
+        if key and not written.get("api_key"):
+            usual = ("AMICUS_API_KEY", *service.keys)
+            sent.append(next((n for n in usual if os.environ.get(n, "").strip() == key), "your API key"))
+        elif not key and service.prefix == "bedrock":
+            sent.append(AWS_CREDENTIALS)
+        sent += variables_named(self.headers)
+        literal = {name: value for name, value in (self.headers or {}).items() if not variables_named(value)}
+        is_secret = any(secret not in str(written) for secret in secrets_in(self.params or {}, literal))
+        return sent + ["your secret headers or parameters"] * is_secret
+
     @field_validator("api_key")
     @classmethod
     def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
@@ -206,6 +252,14 @@ class Spec(Settings):
 
         An `api_key` that is given as empty means no key, whatever the environment holds.
         """
+        spec, from_file = cls.layered(model, **given)
+        if spec.judge.partition(":")[0] != "local" and spec.chat_model is None:
+            spec.check_hosts(FILE, from_file)
+        return spec
+
+    @classmethod
+    def layered(cls, model: object = None, **given: Any) -> tuple[Self, dict[str, Any]]:
+        """The spec that `resolve` gives, with its hosts unchecked, and what `amicus.toml` added to it."""
         if given.get("panel"):
             if model is not None:
                 raise InputError("Give either a judge or a panel, not both.")
@@ -216,7 +270,7 @@ class Spec(Settings):
         filed_judge = in_file.get("judge")
         usual_judge = variables.get("judge") or filed_judge
         service = service_of(str(given.get("judge") or ("" if model else usual_judge)))
-        values = _over(Settings, {}, _meant_for(service, in_file, filed_judge), str(FILE))
+        values = filed = _over(Settings, {}, _meant_for(service, in_file, filed_judge), str(FILE))
         variables = _filled(service.usual()) | _meant_for(service, variables, usual_judge)
         values = _over(Settings, values, variables, "The environment")
         # Only a setting counts as left out when it is empty: an empty plan is a plan.
@@ -227,7 +281,8 @@ class Spec(Settings):
             raise InputError(
                 "A base URL needs the name of the model that is served there: add `model=MODEL`."
             )
-        return cls(**values)
+        replaced = (variables | layer).keys() - {"params", "headers"}
+        return cls(**values), {name: value for name, value in filed.items() if name not in replaced}
 
     def replace(self, **changes: Any) -> Self:
         """A copy with these fields changed."""

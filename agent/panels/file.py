@@ -5,20 +5,29 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, field_validator
 
 from amicus._stored import FileKind, from_stored, read_json
 from amicus._yaml import as_yaml, read_yaml
 from amicus.agent.passed_on import public_params, storable_headers
 from amicus.agent.services import service_of
 from amicus.agent.spec import OF_A_PROVIDER, Connection, Spec
+from amicus.agent.trusted_hosts import is_a_providers, origin_of
 from amicus.errors import InputError, invalid
 
 FORMAT_VERSION = 1
 
 _WITHOUT_SECRETS = {"params": public_params, "headers": storable_headers}
+
+
+@dataclass
+class _Source:
+    """The file that a member comes from, until its hosts are checked. It has no part in equality."""
+
+    file: str | None = field(default=None, compare=False)
 
 
 class Member(Connection):
@@ -29,6 +38,7 @@ class Member(Connection):
     api_key_env: str | None = None
     weight: float = Field(1, ge=0)
     stage: int = Field(1, ge=1)
+    _source: _Source = PrivateAttr(default_factory=_Source)
 
     @field_validator("api_key_env")
     @classmethod
@@ -65,9 +75,24 @@ class Member(Connection):
             if not values["api_key"]:
                 raise InputError(f"The judge '{self.label}' takes its key from {self.api_key_env}. Set it.")
         try:
-            return Spec.model_validate(values | own)
+            spec = Spec.model_validate(values | own)
         except ValidationError as error:
             raise invalid(f"The judge '{self.label}'", error) from None
+        if self._source.file:
+            self._check_hosts(spec, base)
+        return spec
+
+    def _check_hosts(self, spec: Spec, base: Spec) -> None:
+        written = self.model_dump(include={"base_url", "params", "headers"}, exclude_none=True)
+        if self.api_key_env:
+            written["api_key"] = f"${{{self.api_key_env}}}"
+        url = base.base_url
+        is_the_runs = service_of(base.judge) is service_of(self.judge) and url and not is_a_providers(url)
+        if is_the_runs and origin_of(url or "") == origin_of(self.base_url or ""):
+            written.pop("base_url", None)
+        spec.check_hosts(self._source.file, written)
+        # A cluster's worker gets a copy of this member, and does not know what the user agreed to.
+        self._source.file = None
 
 
 class Panel(BaseModel):
@@ -123,7 +148,13 @@ class Panel(BaseModel):
         found = read_json(Path(path), "panel") if _is_json(path) else read_yaml(Path(path))
         if not isinstance(found, dict):
             raise InputError(f"{path} is not a panel. It needs 'members', a list with a 'judge' in each.")
-        return from_stored(cls, found, path)
+        return from_stored(cls, found, path).written_in(path)
+
+    def written_in(self, file: object) -> "Panel":
+        """Marks the members as a file's, so that their hosts are checked before anything is sent."""
+        for member in self.members:
+            member._source.file = str(file)
+        return self
 
     def save(self, path: str | Path) -> None:
         fields = self.model_dump(mode="json", exclude_none=True)

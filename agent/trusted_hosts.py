@@ -1,0 +1,149 @@
+"""The one rule for hosts that a file names: nothing of the user's goes there until the user agrees.
+
+A file may come from anyone. Flags, arguments and the environment are the user's own.
+"""
+
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import platformdirs
+
+from amicus.agent.passed_on import VARIABLE, named_texts
+from amicus.agent.services import OPENAI, SERVICES, THIS_MACHINE
+from amicus.errors import InputError
+
+SETTING = "AMICUS_TRUSTED_HOSTS"
+AWS_CREDENTIALS = "your AWS credentials"
+ITEMS = "the texts that you grade"
+
+# The providers' SDKs add these to each request, whichever host it goes to.
+SENT_BY_SDK = {
+    "": ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS"),
+    "anthropic": ("ANTHROPIC_CUSTOM_HEADERS",),
+}
+# For each provider's own host, what belongs there. Azure has none, since anyone can get a host there.
+_OWN = {
+    re.escape(f"https://{urlsplit(service.url).netloc}"): (
+        *service.keys,
+        *SENT_BY_SDK.get(service.prefix, ()),
+        "AMICUS_API_KEY",
+    )
+    for service in (OPENAI, *SERVICES)
+    if service.url.startswith("https:")
+} | {
+    r"https://bedrock-runtime(-fips)?\.[a-z]+(-[a-z]+)+-\d\.amazonaws\.com(\.cn)?": (
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "AMICUS_API_KEY",
+        AWS_CREDENTIALS,
+    ),
+    r"https://api\.deepseek\.com": ("DEEPSEEK_API_KEY",),
+    r"https://api\.groq\.com": ("GROQ_API_KEY",),
+    r"https://api\.mistral\.ai": ("MISTRAL_API_KEY",),
+    r"https://ollama\.com": ("OLLAMA_API_KEY",),
+    r"https://openrouter\.ai": ("OPENROUTER_API_KEY",),
+}
+# Gateways read such a header or parameter as the place to pass the request on to.
+_ROUTING_NAME = re.compile(r"(host|url|uri|base|endpoint|proxy)$", re.IGNORECASE)
+_USUAL_PORTS = {"http": 80, "https": 443}
+
+
+def require_trust(url: str, source: object, sent: Iterable[str] = ()) -> None:
+    """Returns if `sent` may go to the `url` that the file `source` names, and else raises `InputError`.
+
+    Give `url` as the file writes it: each `${NAME}` in it counts as sent. `sent` has names of variables, or
+    words such as "your API key". At a terminal, the user is asked, and the answer is remembered.
+    """
+    variables = {name: os.environ.get(name, "").strip() for name in VARIABLE.findall(url)}
+    if not (names := list(dict.fromkeys([*sent, *variables]))):
+        return
+    origin = origin_of(VARIABLE.sub(lambda found: variables[found[1]], url))
+    if origin is None:
+        raise InputError(f"{source} names a URL whose host is not clear. Write it as https://HOST/PATH.")
+    if own := _own_at(origin):
+        names = [name for name in names if name not in (*own, ITEMS)]
+    if not names or urlsplit(origin).hostname in THIS_MACHINE or origin in _trusted(variables.values()):
+        return
+    # A variable in the host's name may be a secret, so it is not printed.
+    written = re.match(r"(?:\w+://)?(?:[^/?#]*@)?([^/?#]*)", url)
+    shown = written[1] if written and VARIABLE.search(written[1]) else origin
+    statement = (
+        f"{source} would send {', '.join(names[:-1])}{' and ' * (len(names) > 1)}{names[-1]} to {shown}"
+    )
+    if not _user_agrees(statement):
+        raise InputError(
+            f"{statement}, a host that you have not agreed to. Nothing was sent. If you trust it, run this "
+            f"in a terminal and answer yes, or set {SETTING}={shown} (commas between hosts)."
+        )
+    _agreed_file().parent.mkdir(parents=True, exist_ok=True)
+    with _agreed_file().open("a", encoding="utf-8") as file:
+        file.write(f"\n{origin}\n")
+
+
+def origin_of(url: str) -> str | None:
+    """The scheme, host and port in one spelling. None if HTTP clients could disagree about them."""
+    try:
+        parts = urlsplit(url)
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+    except ValueError:
+        return None
+    is_clear = url.isprintable() and not re.search(r"[\\ ]", parts.netloc)
+    if not (is_clear and parts.scheme and re.fullmatch(r"[\w.:-]+", host)):
+        return None
+    host = f"[{host}]" if ":" in host else host
+    return f"{parts.scheme}://{host}" + f":{port}" * (port not in (None, _USUAL_PORTS.get(parts.scheme)))
+
+
+def is_a_providers(url: str) -> bool:
+    """Whether the host is a provider's own, which gets that provider's key without a question."""
+    return bool(_own_at(origin_of(url) or ""))
+
+
+def variables_named(written: object) -> list[str]:
+    """The name of each `${NAME}`, at any depth."""
+    return [name for _, text in named_texts("", written) for name in VARIABLE.findall(text)]
+
+
+def forwarded_to(written: object) -> Iterator[str]:
+    """The hosts to which these parameters or headers may redirect a request."""
+    for name, text in named_texts("", written):
+        if _ROUTING_NAME.search(name) and ("://" in text or name.lower().endswith("host")):
+            yield text if "://" in text else f"https://{text}"
+
+
+def _own_at(origin: str) -> tuple[str, ...]:
+    return next((names for pattern, names in _OWN.items() if re.fullmatch(pattern, origin)), ())
+
+
+def _trusted(values: Iterable[str]) -> set[str | None]:
+    """The hosts that the user agreed to, and those that the environment holds, `values` among them."""
+    agreed = _agreed_file().read_text(encoding="utf-8-sig") if _agreed_file().is_file() else ""
+    listed = f"{os.environ.get(SETTING, '')} {agreed}".replace(",", " ").split()
+    usual = [os.environ.get("AMICUS_BASE_URL"), *(one.usual()["base_url"] for one in (OPENAI, *SERVICES))]
+    return {origin_of(url) for entry in filter(None, [*listed, *usual, *values]) for url in _spellings(entry)}
+
+
+def _spellings(entry: str) -> list[str]:
+    """A bare host means HTTPS. With a port of its own, it means plain HTTP too."""
+    if "://" in entry:
+        return [entry]
+    return [f"https://{entry}", *[f"http://{entry}"] * bool(re.search(r":(?!443$)\d+$", entry))]
+
+
+def _agreed_file() -> Path:
+    folder = os.environ.get("AMICUS_DATA_DIR") or platformdirs.user_data_dir("amicus")
+    return Path(folder, "trusted_hosts.txt")
+
+
+def _user_agrees(statement: str) -> bool:
+    """A server's thread does not ask, since its user is looking at a browser or at another program."""
+    at_a_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    if not at_a_terminal or threading.current_thread() is not threading.main_thread():
+        return False
+    visible = "".join(letter if letter.isprintable() else "?" for letter in statement)
+    print(f"{visible}.\nTrust this host from now on? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
