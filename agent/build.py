@@ -7,7 +7,8 @@ from typing import Any
 from amicus.agent.grader import Grader, Grading
 from amicus.agent.mandatory import check_names, checks_on
 from amicus.agent.models.client import Client
-from amicus.agent.models.connect import capabilities_of, connect
+from amicus.agent.models.connect import connect
+from amicus.agent.models.embedded import BY_TOOLS, DEFAULT_MODEL
 from amicus.agent.models.limits.budget import Budget
 from amicus.agent.notices import log
 from amicus.agent.panels.file import Panel
@@ -40,6 +41,10 @@ def build(spec: Spec, clients: Sequence[Client] | None = None) -> Grading:
         for check in set(checks_on(spec.rubric, spec.rubric.judged.by_name)) - set(check_names(spec.tools)):
             log.warning("The rubric's %s check will not run: the mode or the tools leave it out.", check)
     graders = [Grader(spec, client, _weights(spec, client)) for client in clients]
+    # Without a rubric, a chat chooses one that suits the judge.
+    if spec.rubric is not GENERAL:
+        for grader in graders:
+            grader.check_rubric()
     return PanelGrader(spec, graders) if spec.panel else graders[0]
 
 
@@ -81,7 +86,7 @@ def rebuilt(grader: Grader, **changes: Any) -> Grader:
 
 def shared_budget(given: float | str | Budget | None) -> Budget | None:
     """The budget that is given, or else that of the settings, for several judges to spend from."""
-    return Budget.of(Spec.resolve(budget=given).budget)
+    return Budget.of(Spec.layered(budget=given)[0].budget)
 
 
 def _tools(spec: Spec, rubric: Rubric) -> tuple[list[Tool], list[Tool]]:
@@ -96,9 +101,9 @@ def _tools(spec: Spec, rubric: Rubric) -> tuple[list[Tool], list[Tool]]:
 
 
 def _named_tools(spec: Spec, rubric: Rubric) -> list[Tool]:
-    """By default the rubric's, and those that the weights of a judge which cannot reason are made of."""
+    """By default the rubric's, and for the judge `local` those that its weights are made of."""
     judges = [member.judge for member in Panel.of(spec.panel).voting] if spec.panel else [spec.judge]
-    weighs = spec.chat_model is None and not all(capabilities_of(name).reasons for name in judges)
+    weighs = spec.chat_model is None and BY_TOOLS in judges
     if spec.tools is None and weighs:
         rubric = rubric.model_copy(
             update={"tools": {name: {} for name in weighed_tools(rubric)} | rubric.tools}
@@ -113,13 +118,14 @@ def _weights(spec: Spec, client: Client) -> Weights | None:
         raise InputError(
             f"`with_runs` takes the runs of the judges that the fit uses: {', '.join(needed) or 'none'}."
         )
+    is_by_tools = backend.name == BY_TOOLS
     if isinstance(spec.fit, Fit):
-        return FittedWeights(
-            spec.fit, client.spec.stored_name(backend.name), spec.rubric, spec.tools, spec.with_runs
-        )
-    return (
-        None if spec.fit or backend.capabilities.reasons else BuiltInWeights(spec.rubric.judged, spec.tools)
-    )
+        name = client.spec.stored_name(backend.name)
+        # For such a fit, `local` asks the default model.
+        if is_by_tools and spec.fit.judge == f"local:{DEFAULT_MODEL}":
+            name = spec.fit.judge
+        return FittedWeights(spec.fit, name, spec.rubric, spec.tools, spec.with_runs)
+    return BuiltInWeights(spec.rubric.judged, spec.tools) if is_by_tools and not spec.fit else None
 
 
 def _rubric(spec: Spec) -> Rubric:

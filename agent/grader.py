@@ -13,16 +13,17 @@ from amicus.agent.graph import Context
 from amicus.agent.long.asking import decide
 from amicus.agent.mandatory import check_names, result_of
 from amicus.agent.models.client import Client
+from amicus.agent.models.embedded import BY_TOOLS
 from amicus.agent.models.images import with_images
 from amicus.agent.models.reply_format import ReplyFormat
 from amicus.agent.plan import planned_tools, write_plan
-from amicus.agent.scoring.weights import Weights
+from amicus.agent.scoring.weights import Measured, Weights
 from amicus.agent.setup import REVISION, ModelRef, Setup
 from amicus.agent.spec import Procedure, Spec
 from amicus.agent.tasks.base import Decision, Question, Scores, Task
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
-from amicus.errors import Unscorable
+from amicus.errors import InputError, Unscorable
 from amicus.events import Call
 from amicus.item import Item
 from amicus.prompts.templating import Prompts
@@ -46,6 +47,12 @@ _TEMPLATES = (
     "outlined",
     "outline_round",
 )
+_NOT_MEASURED = (
+    "the judge `local` has neither weights that were measured against people nor an exact tool for it"
+)
+_OTHER_JUDGES = """
+For a hosted judge, set its key and name it, as in `model="gpt-4o-mini"`.
+For a judge on this machine, serve a model as docs/local.md shows, and give `model` and `base_url`."""
 
 
 class Grading(Protocol):
@@ -75,6 +82,7 @@ class Grader:
         self.rubric: Rubric = spec.rubric
         self.prompts: Prompts = spec.prompts
         self.form, self.capabilities = ReplyFormat.for_rubric(self.rubric), client.backend.capabilities
+        self.by_tools = client.backend.name == BY_TOOLS
         self._offered: dict[str, Tool] = {tool.card.name: tool for tool in spec.tools}
         self._judged, self._mandatory = self.rubric.judged, check_names(spec.tools)
         self.checkers = checkers(self.rubric, spec.check_tools)
@@ -87,7 +95,31 @@ class Grader:
     def graders(self) -> list["Grader"]:
         return [self]
 
+    def check_rubric(self, side_by_side: bool = False) -> None:
+        """Raises `InputError` if the judge `local` could give no verdict on any row. Loads no model."""
+        if not self.by_tools:
+            return
+        beyond = [c for c in self._judged.criteria if c.name not in self._weighed]
+        within = [c for c in self.rubric.criteria if c not in beyond]
+        names = ", ".join(c.name for c in beyond) or "the items' own criteria"
+        if not within:
+            raise InputError(
+                f"The judge `local`, which needs no key, cannot judge {names}. It scores a criterion only by "
+                "fitted weights or an exact tool, and none applies with this rubric, `tools` and `fit`."
+                + _OTHER_JUDGES
+            )
+        if side_by_side and beyond and sum(c.weight for c in beyond) >= sum(c.weight for c in within):
+            raise InputError(
+                f"The judge `local`, which needs no key, cannot judge {names}, and without that it cannot "
+                "tell which output is better by this rubric." + _OTHER_JUDGES
+            )
+
+    @property
+    def _weighed(self) -> Collection[str]:
+        return self.weights.criteria if self.weights else ()
+
     def describe(self, task: Task) -> Setup:
+        self.check_rubric(side_by_side=not task.scores_criteria)
         backend = self.client.backend
         setup = Setup(
             **self.spec.model_dump(include=set(Procedure.model_fields)),
@@ -114,7 +146,7 @@ class Grader:
                 cards = [tool.card for tool in self._offered.values()]
                 self._plan = (
                     await write_plan(self.client, self.prompts, self._judged, cards, trace)
-                    if cards and self._judged.criteria and not self._is_spared(self._judged.by_name)
+                    if cards and self._judged.criteria and not self.is_spared(self._judged.by_name)
                     else ""
                 )
         return self._plan
@@ -126,12 +158,21 @@ class Grader:
         return Toolbox(self.tools, item, trace, self.spec.caches_tools, self.spec.tool_timeout)
 
     async def ask(self, question: Question, plan: str, trace: Trace) -> Decision:
-        """Runs the tools that come first, then the conversation that ends in scores."""
+        """Scores from the evidence where the model has no say, and otherwise from a conversation with it."""
         asked = [slot.name for slot in question.form.slots]
-        if question.weigh and not question.prose and self._is_spared(asked):
-            scores = await self.from_evidence(question.weigh)
-            if scores.keys() >= set(asked):
-                return Decision({name: scores[name] for name in asked}, None)
+        if question.weigh and not question.prose and self.is_spared(asked):
+            await self._briefing(question, [], may_call=False)
+            scores, unjudged = await self.from_evidence(asked, question.weigh)
+            return Decision(scores, None, unjudged=unjudged)
+        decision = await self._converse(question, plan, trace)
+        if not self.by_tools:
+            return decision
+        # The model was asked for the sake of a user's fit. Its own scores are no better than chance.
+        scores = {name: score for name, score in decision.scores.items() if name in self._weighed}
+        return decision._replace(scores=scores, unjudged=self._unweighed(asked))
+
+    async def _converse(self, question: Question, plan: str, trace: Trace) -> Decision:
+        """Runs the tools that come first, then the conversation that ends in scores."""
         may_call = question.prose or self.spec.mode == "agent"
         names = self._names(question, plan, may_call)
         results = [] if question.prose else await self._briefing(question, names, may_call)
@@ -162,16 +203,19 @@ class Grader:
             self.client.forget(trace)
             raise
 
-    async def from_evidence(self, toolbox: Toolbox) -> Scores:
-        if self.capabilities.reasons or not self.weights:
-            return {}
-        return await self.weights.from_evidence(toolbox)
+    async def from_evidence(self, criteria: Collection[str], toolbox: Toolbox) -> Measured:
+        weighed = [name for name in criteria if name in self._weighed]
+        scores, unjudged = await self.weights.from_evidence(weighed, toolbox) if self.weights else ({}, {})
+        return Measured(scores, unjudged | self._unweighed(criteria))
 
-    def _is_spared(self, criteria: Collection[str]) -> bool:
+    def _unweighed(self, criteria: Collection[str]) -> dict[str, str]:
+        return {name: _NOT_MEASURED for name in criteria if name not in self._weighed}
+
+    def is_spared(self, criteria: Collection[str]) -> bool:
         """A model that gives no reasons adds only its scores. If they have no weight, it is not loaded."""
-        if self.capabilities.reasons or self._mandatory or not self.weights:
-            return False
-        return self.weights.covers(criteria)
+        if self.capabilities.reasons or not self.weights:
+            return self.by_tools
+        return self.weights.covers([name for name in criteria if name in self._weighed or not self.by_tools])
 
     def _names(self, question: Question, plan: str, may_call: bool) -> list[str]:
         """The tools in play. Only a judge that reasons, and may call, can write arguments."""
@@ -228,7 +272,7 @@ class Grader:
         )
         return text if values else self._instructions.setdefault(key, text)
 
-    def weighted(self, scores: Scores, rubric: Rubric) -> float | None:
+    def weighted(self, scores: Scores, unjudged: Collection[str], rubric: Rubric) -> float | None:
         if self.weights and not self.weights.keeps_scales:
             return None
-        return rubric.weighted({name: score.value for name, score in scores.items()})
+        return rubric.weighted({name: score.value for name, score in scores.items()}, unjudged)

@@ -159,7 +159,7 @@ def _show_verdict(answer: Answer) -> None:
     methods = {name: f"{score.method}{', weak' * score.weak}" for name, score in verdict.scores.items()}
     rows = [
         [name, methods.get(name, ""), *(_value(column, name) for column in columns.values())]
-        for name in [*verdict.scores, *verdict.not_applicable]
+        for name in [*verdict.scores, *verdict.not_applicable, *verdict.unjudged]
     ]
     show_table(["criterion", "method", *columns], rows, text_columns=2)
 

@@ -63,6 +63,9 @@ class Evidence(BaseModel):
 
     In a pair, `side` is the answer that was measured: `a` or `b`. With a `legend`, the judge reads only the
     numbers that it names (`value`, or keys of `details`), each with the legend's words for it.
+
+    A call that `failed` measured nothing, and its `note` says why. The judge reads that, and the verdict has
+    it in `tool_errors` and not as evidence.
     """
 
     tool: str = ""
@@ -73,6 +76,7 @@ class Evidence(BaseModel):
     arguments: dict[str, Any] = {}
     side: str | None = Field(None, exclude_if=lambda side: side is None)
     legend: dict[str, str] | None = Field(None, exclude_if=lambda legend: legend is None)
+    failed: bool = Field(False, exclude_if=lambda failed: not failed)
 
     @property
     def headline(self) -> str:

@@ -1,6 +1,6 @@
 """What the judge is asked to grade."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -110,15 +110,17 @@ class Rubric(Strict):
         required = (c for c in self.criteria if c.required and c.name in values)
         return [criterion.name for criterion in required if not criterion.passes(values[criterion.name])]
 
-    def weighted(self, values: Mapping[str, float]) -> float | None:
+    def weighted(self, values: Mapping[str, float], unjudged: Collection[str] = ()) -> float | None:
         """The weighted mean of the criteria that have a value, each first put on a scale from 0 to 1.
 
         A penalty that is met takes its points off, down to 0. It is 0 if a required criterion fails, and None
-        if nothing that has weight applies.
+        if nothing that has weight applies, or if it depends on a criterion that is `unjudged`.
         """
         scored = [(c, c.merit(values[c.name])) for c in self.criteria if c.name in values]
         if self.failed_required(values):
             return 0.0
+        if any(c.weight or c.required for c in self.criteria if c.name in unjudged):
+            return None
         most = sum(c.weight for c, _ in scored if not c.is_penalty)
         earned = sum(c.weight * (merit - c.is_penalty) for c, merit in scored)
         if most:

@@ -8,13 +8,16 @@ from langchain_core.language_models import SimpleChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 
 from amicus.errors import InputError, unknown
-from amicus.verdict import Score, Verdict, reaches
+from amicus.verdict import Score, Verdict, describe_unjudged, reaches
 
 Scores = int | str | Mapping[str, int | str]
 
-_SCORE_LINE = re.compile(r"^Score\[(.+)\]: <", re.MULTILINE)
+_SCORE_LINE = re.compile(r"^Score(?:-\w+)?\[(.+)\]: <", re.MULTILINE)
 _OUTPUT = re.compile(r"^<(output[-\w]*)>\n(.*?)\n</\1>", re.MULTILINE | re.DOTALL)
-_OWN_LINES = re.compile(r"^# The lines of your verdict\n((?:(?:Score|Step)\[.*\n?)+)\s*\Z", re.MULTILINE)
+_OWN_LINES = re.compile(
+    r"^# The lines of your verdict\n((?:(?:Score|Step)(?:-\w+)?\[.*\n?)+)\s*\Z", re.MULTILINE
+)
+_MARK = re.compile(r"^Score(-\w+)\[.+\]: <", re.MULTILINE)
 _PASSAGE = re.compile(r", passage \d+$")
 _SIDED = re.compile(r"\s*([<>]=)\s*(-?\d+(?:\.\d+)?)\s*")
 _NA = "N/A"
@@ -27,7 +30,8 @@ def assert_scores(
 
     Give the bounds by criterion, as keywords or as the mapping `floors`. `weighted` takes one too. A number
     is a ceiling where lower is better. A bound such as "<= 2" names its side, and "N/A" requires that the
-    criterion not apply. An unscored verdict fails, and so does one that failed a required criterion.
+    criterion not apply. An unscored verdict fails, and so do one that failed a required criterion and a
+    bound on a criterion that is unjudged.
 
     Raises `AssertionError` with the reasons and the evidence, or `InputError` for no bound, an unknown
     criterion or a label on a scale of numbers.
@@ -53,9 +57,13 @@ def _problems(verdict: Verdict, wanted: Mapping[str, float | str]) -> Iterator[s
         scores["weighted"] = Score(value=verdict.weighted, method="single", reason=verdict.headline)
     scores |= verdict.scores
     for name, bound in wanted.items():
-        if name not in scores:
-            raise unknown("criterion", name, scores)
-        if (score := scores[name]) is None:
+        if name not in scores | verdict.unjudged:
+            raise unknown("criterion", name, [*scores, *verdict.unjudged])
+        if name in verdict.unjudged:
+            yield f"{name} has no score: {verdict.unjudged[name]}"
+        elif name == "weighted" and verdict.unjudged and scores[name] is None:
+            yield f"weighted has no value, as there is {describe_unjudged(verdict.unjudged)}"
+        elif (score := scores[name]) is None:
             yield from [f"{name} does not apply, so it is not {bound}."] * (str(bound).upper() != _NA)
         elif problem := _shortfall(score, bound):
             yield f"{name} is {problem}.\nReason: {score.reason or 'none'}"
@@ -109,6 +117,7 @@ class ScriptedJudge(SimpleChatModel):
         scores = given if isinstance(given, Mapping) else dict.fromkeys(criteria.values(), given)
         if missing := [name for name in dict.fromkeys(criteria.values()) if name not in scores]:
             raise InputError(f"The ScriptedJudge has no score for {', '.join(missing)}. Add it to `scores`.")
-        lines = [f"Step[first wrong]: {self.wrong_step or 'none'}"] * ("Step[first wrong]" in form)
-        lines += [f"Score[{line}]: {scores[name]}" for line, name in criteria.items()]
+        mark = "".join(_MARK.findall(f"{form}\n{messages[0].text}")[-1:])
+        lines = [f"Step{mark}[first wrong]: {self.wrong_step or 'none'}"] * ("[first wrong]" in form)
+        lines += [f"Score{mark}[{line}]: {scores[name]}" for line, name in criteria.items()]
         return "\n".join(f"{self.reason}\n{line}" for line in lines)

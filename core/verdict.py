@@ -1,5 +1,6 @@
 """The judge's result for one item."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat
@@ -23,8 +24,8 @@ class Score(BaseModel):
 
     `distribution` gives the judge's probability, or share of samples, for each point of the scale.
     A fitted score keeps the judge's own value in `judged`, if the judge was asked, and may have a 90%
-    `interval` for what people would say. `weak` marks a score of the embedded judge that no measured
-    evidence backs, and `reason` then says why.
+    `interval` for what people would say. `weak` is true only in runs of earlier releases, whose embedded
+    judge stored its guesses.
     """
 
     value: FiniteFloat
@@ -48,11 +49,20 @@ def reaches(value: float, floor: float) -> bool:
     return value >= floor - ROUNDING
 
 
+def describe_unjudged(unjudged: Mapping[str, str]) -> str:
+    """Each cause once, after the criteria that it left without a score."""
+    names: dict[str, list[str]] = {}
+    for name, cause in unjudged.items():
+        names.setdefault(cause, []).append(name)
+    return "; ".join(f"no score for {', '.join(each)}: {cause}" for cause, each in names.items())
+
+
 class Vote(BaseModel):
     """What one judge of a panel said."""
 
     weight: float
     scores: dict[str, Score] = optional_field({})
+    unjudged: dict[str, str] = optional_field({})
     winner: Winner | None = optional_field()
     p_a: float | None = optional_field()
     reason: str = optional_field("")
@@ -63,6 +73,7 @@ class Part(BaseModel):
 
     scores: dict[str, Score] = {}
     not_applicable: list[str] = optional_field([])
+    unjudged: dict[str, str] = optional_field({})
     weighted: float | None = optional_field()
     evidence: list[Evidence] = optional_field([])
 
@@ -85,6 +96,9 @@ class Verdict(BaseModel):
     Where turns or passages were graded one by one, `parts` has each, such as "turn 2", and `scores`
     their means.
 
+    `unjudged` says, by a criterion's name, why it has no score although it applies. `weighted` is then None,
+    unless that criterion could not change it. An item of which no criterion could be judged is unscored.
+
     A pair has `winner` and `p_a`, the probability that `a` is better, in place of scores. For each way
     that it was shown, `arrangements` holds the probability that the judge gave the letter A.
 
@@ -99,6 +113,7 @@ class Verdict(BaseModel):
     scores: dict[str, Score] = {}
     weighted: float | None = None
     not_applicable: list[str] = optional_field([])
+    unjudged: dict[str, str] = optional_field({})
     failed_required: list[str] = optional_field([])
     parts: dict[str, Part] = optional_field({})
     first_wrong_step: WrongStep | None = optional_field()
@@ -121,7 +136,8 @@ class Verdict(BaseModel):
         """The result in brief or, for an unscored item, the cause."""
         if self.status == "unscored":
             return f"unscored: {self.error}"
-        return ", ".join(filter(None, [_headline(self), *(f"{name} N/A" for name in self.not_applicable)]))
+        given = ", ".join(filter(None, [_headline(self), *(f"{name} N/A" for name in self.not_applicable)]))
+        return "; ".join(filter(None, [given, describe_unjudged(self.unjudged)]))
 
     def _repr_html_(self) -> str:
         scores = ([name, _shown(s), s.method, s.reason] for name, s in self.scores.items())

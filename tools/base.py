@@ -23,8 +23,8 @@ class Card(BaseModel):
     """What the judge is told about a tool.
 
     `reading` gives the range and direction, and what low and high look like. `needs` lists fields
-    of which the item must have at least one. `poor` and `good` are the values that the embedded judge
-    takes for the worst and the best score. `topics` are patterns for the words of criteria that the tool
+    of which the item must have at least one. `poor` and `good` are the worst and the best value,
+    and a pass/fail check passes at `good`. `topics` are patterns for the words of criteria that the tool
     bears on. Raise `version` when the tool's results change.
 
     `reads` names the item's own fields that the tool reads; with None, it may read any of them.

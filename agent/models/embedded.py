@@ -1,4 +1,7 @@
-"""The embedded judge: a small open chat model in this process, which can only write valid replies.
+"""A small open chat model in this process, which can only write valid replies.
+
+`local:NAME` makes that model the judge. Plain `local` judges by its tools, and loads the default model only
+for a user's fit that gives the model's score a weight.
 
 The model chooses every tool and every score; the text between them is written for it. It gives no
 reasons of its own, because a model of this size invents them.
@@ -30,13 +33,11 @@ if TYPE_CHECKING:
     from amicus.tools.runtime.writer import Draft, Writer
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-_OTHER_CAVEAT = "This embedded judge has not been measured against people. Check it with `amicus agree`."
-_CAVEAT = (
-    "The embedded judge rests on small local models. On chat models' answers, its faithfulness score has an "
-    "AUC of 0.84 against people's labels, and 0.78 on their summaries. Its Spearman is 0.45 for `summary` "
-    "and 0.50 for `dialogue`. Other criteria have not been measured."
+BY_TOOLS = "local"
+_UNMEASURED = "This embedded judge has not been measured against people. Check it with `amicus agree`."
+_AT_CHANCE = (
+    f"The scores of {DEFAULT_MODEL} agree with people no better than chance. Use them only to make a fit."
 )
-
 
 CAPABILITIES = Capabilities(
     images=False,
@@ -56,14 +57,14 @@ class EmbeddedBackend(Backend):
         if not models_installed():
             raise needs_extra("No other `model` is set, and the embedded judge", "local")
         self._model = spec.judge.partition(":")[2] or DEFAULT_MODEL
-        self.name, self.quirks = f"local:{self._model}", Quirks(Provider("embedded"), {"tools"})
-        self.capabilities = replace(
-            CAPABILITIES, caveat=_CAVEAT if self._model == DEFAULT_MODEL else _OTHER_CAVEAT
-        )
+        self.name = f"local:{self._model}" if spec.judge.partition(":")[2] else BY_TOOLS
+        self.quirks = Quirks(Provider("embedded"), {"tools"})
+        caveat = _AT_CHANCE if self._model == DEFAULT_MODEL else _UNMEASURED
+        self.capabilities = replace(CAPABILITIES, caveat="" if self.name == BY_TOOLS else caveat)
 
     @property
     def identity(self) -> str:
-        return f"{self.name} ({stamp(self._model)})"
+        return f"local:{self._model} ({stamp(self._model)})"
 
     async def prepare(self) -> None:
         await load("writer", self._model)
@@ -74,6 +75,11 @@ class EmbeddedBackend(Backend):
     async def complete(self, request: Request) -> Completion:
         with as_faults():
             return await on_worker(partial(_answer, await load("writer", self._model), request))
+
+
+def stored_judge(name: str, fit: str | None) -> str:
+    """Today's name for a run's judge. Earlier releases stored plain `local` under its model's name."""
+    return BY_TOOLS if (fit or "").startswith("built in") else name
 
 
 def _answer(writer: "Writer", request: Request) -> Completion:

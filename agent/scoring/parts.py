@@ -7,19 +7,22 @@ from amicus.criterion import Criterion
 from amicus.verdict import Part, Score
 
 
-def rolled_up(parts: Mapping[str, Part], criteria: Iterable[Criterion]) -> dict[str, Score]:
-    """The mean over the parts that a criterion applies to, with the reason of the worst.
+def rolled_up(
+    parts: Mapping[str, Part], criteria: Iterable[Criterion]
+) -> tuple[dict[str, Score], dict[str, str]]:
+    """The mean over the parts that a criterion applies to, with the reason of the worst; and the unjudged.
 
-    A required criterion must hold throughout, so it gets the worst part's score.
+    A required criterion must hold throughout, so it gets the worst part's score. One that is unjudged in any
+    part is unjudged in the whole, since a mean of the other parts would pass for it.
     """
-    scores = {}
+    scores, unjudged = {}, {}
     for criterion in criteria:
-        given = {
-            name: part.scores[criterion.name] for name, part in parts.items() if criterion.name in part.scores
-        }
-        if given:
-            scores[criterion.name] = _joint(given, criterion)
-    return scores
+        name = criterion.name
+        if causes := [part.unjudged[name] for part in parts.values() if name in part.unjudged]:
+            unjudged[name] = causes[0]
+        elif given := {place: part.scores[name] for place, part in parts.items() if name in part.scores}:
+            scores[name] = _joint(given, criterion)
+    return scores, unjudged
 
 
 def _joint(given: Mapping[str, Score], criterion: Criterion) -> Score:
@@ -33,5 +36,4 @@ def _joint(given: Mapping[str, Score], criterion: Criterion) -> Score:
         reason=f"The mean of {len(given)}. The worst, {place}: {worst.reason}",
         label=worst.label and criterion.scale.nearest(value),
         judged=None if worst.judged is None else fmean(score.own for score in given.values()),
-        weak=any(score.weak for score in given.values()),
     )

@@ -36,7 +36,8 @@ def tally_verdicts(verdicts: Mapping[str, Verdict], weights: Mapping[str, float]
     tally = _tally_criteria(verdicts, weights, rubric)
     parts = {}
     for name, part in next(iter(verdicts.values())).parts.items():
-        graded = rubric.having(c for c in rubric.criteria if c.name in (*part.scores, *part.not_applicable))
+        names = (*part.scores, *part.not_applicable, *part.unjudged)
+        graded = rubric.having(c for c in rubric.criteria if c.name in names)
         said = {judge: verdict.parts[name] for judge, verdict in verdicts.items()}
         parts[name] = Part(**_tally_criteria(said, weights, graded).fields, evidence=part.evidence)
     return tally._replace(
@@ -49,20 +50,25 @@ def tally_scores(
 ) -> Tally:
     """The judges are as sure, and as far apart, as on the score where they do worst.
 
-    A score is left out if most of the weight says that it does not apply.
+    A score is left out if most of the weight says that it does not apply. A judge that could not judge a
+    criterion has no vote on it, and if none could, the panel is not sure.
     """
     scores, sureness, apart = {}, list[float | None](), [0.0]
     for name, scale in scales.items():
         names = [judge for judge in sorted(verdicts) if name in verdicts[judge].scores]
         given, say = [verdicts[judge].scores[name] for judge in names], [weights[judge] for judge in names]
-        if len(names) < len(verdicts):
-            applies, everyone = [float(judge in names) for judge in verdicts], [weights[j] for j in verdicts]
+        voters = [judge for judge, said in verdicts.items() if name not in said.unjudged]
+        if not voters:
+            sureness.append(0)
+            continue
+        if len(names) < len(voters):
+            applies, everyone = [float(judge in names) for judge in voters], [weights[j] for j in voters]
             apart.append(disagreement(applies, everyone))
             sureness.append(pair_sureness(share := combine(applies, everyone)))
             if share < 0.5:
                 continue
-        if given[0].method == "check":
-            scores[name] = given[0]
+        if settled := [score for score in given if score.method == "check"]:
+            scores[name] = settled[0]
             continue
         scores[name] = _joint_score(names, given, say, scale)
         apart.append(disagreement([_place(score, scale) for score in given], say))
@@ -80,11 +86,18 @@ def _tally_criteria(
     )
     scores = tally.fields["scores"]
     # A judge whose fit is on people's scale has scores and no weighted mean.
-    on_scale = all(said.weighted is not None or not said.scores for said in verdicts.values())
+    on_scale = all(
+        said.weighted is not None or said.unjudged or not said.scores for said in verdicts.values()
+    )
     values = {name: score.value for name, score in scores.items()}
-    tally.fields["weighted"] = rubric.weighted(values) if on_scale else None
+    tally.fields["unjudged"] = unjudged = {
+        name: "; ".join(dict.fromkeys(said.unjudged[name] for said in verdicts.values()))
+        for name in rubric.by_name
+        if all(name in said.unjudged for said in verdicts.values())
+    }
+    tally.fields["weighted"] = rubric.weighted(values, unjudged) if on_scale else None
     tally.fields["failed_required"] = rubric.failed_required(values)
-    tally.fields["not_applicable"] = [name for name in rubric.by_name if name not in scores]
+    tally.fields["not_applicable"] = [name for name in rubric.by_name if name not in scores | unjudged]
     return tally
 
 
@@ -124,7 +137,6 @@ def _joint_score(names: list[str], given: list[Score], weights: list[float], sca
             for point in scale.points
             if (mass := combine([share.get(point, 0) for share in shares], weights))
         },
-        weak=all(score.weak for score in given),
         better=closest.better,
     )
 

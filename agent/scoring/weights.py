@@ -1,12 +1,12 @@
 """Applies a user's fit file to the judge's scores."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from amicus._loop import gather
 from amicus.agent.notices import log
-from amicus.agent.scoring.fit import JUDGE, Fit, fitted, inputs_of, keeps_scale, needs_judge, rubric_digest
+from amicus.agent.scoring.fit import Fit, fitted, inputs_of, keeps_scale, needs_judge, rubric_digest
 from amicus.agent.scoring.upgrades import is_improved, is_reworded
 from amicus.agent.toolbox import Toolbox
 from amicus.errors import InputError
@@ -29,10 +29,18 @@ class OtherScores:
         return self.inputs.get(item.fingerprint(), {})
 
 
+class Measured(NamedTuple):
+    """What the evidence alone says of some criteria: a score for each, or the cause that it has none."""
+
+    scores: dict[str, Score]
+    unjudged: dict[str, str]
+
+
 class Weights(Protocol):
-    """`tools` are those that it needs, whether or not the judge is offered them."""
+    """`tools` are those that it needs, offered to the judge or not. It can score the `criteria`."""
 
     tools: Sequence[Tool]
+    criteria: Collection[str]
     keeps_scales: bool
 
     def describe(self) -> str: ...
@@ -40,10 +48,11 @@ class Weights(Protocol):
     def covers(self, criteria: Iterable[str]) -> bool:
         """Whether each has weights, in which the judge's own scores count for nothing."""
 
-    async def from_evidence(self, toolbox: Toolbox) -> dict[str, Score]:
-        """The criteria that can be scored without the judge."""
+    async def from_evidence(self, criteria: Collection[str], toolbox: Toolbox) -> Measured:
+        """Scores some of its `criteria` without the judge."""
 
-    async def __call__(self, scores: dict[str, Score], toolbox: Toolbox) -> dict[str, Score]: ...
+    async def __call__(self, scores: dict[str, Score], toolbox: Toolbox) -> dict[str, Score]:
+        """The judge's own scores, combined with the evidence."""
 
 
 def rebuild_tool(name: str, stored: Mapping[str, object]) -> Tool:
@@ -81,6 +90,7 @@ class FittedWeights:
                 "The fit was made with an earlier wording or tool. It applies, but a new one may do better."
             )
         self._fit, self._others = fit, others
+        self.criteria: Collection[str] = fit.criteria.keys()
         self._scales = {criterion.name: criterion.scale for criterion in rubric.criteria}
         self.keeps_scales = all(
             keeps_scale(each[0], self._scales[name]) for name, each in fit.criteria.items()
@@ -93,27 +103,31 @@ class FittedWeights:
         formulas = self._fit.criteria
         return all(name in formulas and not needs_judge(formulas[name]) for name in criteria)
 
-    async def from_evidence(self, toolbox: Toolbox) -> dict[str, Score]:
-        by_tools = [
-            name
-            for name, (formula, *_) in self._fit.criteria.items()
-            if any(term.partition(".")[0] in self._fit.tools for term in formula.terms)
-        ]
-        return await self._fused({}, by_tools, toolbox)
+    async def from_evidence(self, criteria: Collection[str], toolbox: Toolbox) -> Measured:
+        inputs = await self._inputs({}, toolbox)
+        unjudged = {
+            name: f"the item lacks the fit's {min(missing)}"
+            for name in criteria
+            if (missing := self._fit.criteria[name][0].terms.keys() - inputs.keys())
+        }
+        known = [name for name in criteria if name not in unjudged]
+        return Measured(self._fused({}, known, inputs, toolbox), unjudged)
 
     async def __call__(self, scores: dict[str, Score], toolbox: Toolbox) -> dict[str, Score]:
-        return await self._fused(scores, scores.keys() & self._fit.criteria.keys(), toolbox)
+        inputs = await self._inputs(scores, toolbox)
+        return self._fused(scores, scores.keys() & self._fit.criteria.keys(), inputs, toolbox)
 
-    async def _fused(
-        self, scores: dict[str, Score], names: Iterable[str], toolbox: Toolbox
-    ) -> dict[str, Score]:
+    async def _inputs(self, scores: dict[str, Score], toolbox: Toolbox) -> dict[str, float]:
         await gather(toolbox.consult(Call(name=name)) for name in toolbox.names if name in self._fit.tools)
-        inputs = {**toolbox.item.signals, **inputs_of(scores, toolbox.evidence), **self._others(toolbox.item)}
+        return {**toolbox.item.signals, **inputs_of(scores, toolbox.evidence), **self._others(toolbox.item)}
+
+    def _fused(
+        self, scores: dict[str, Score], names: Iterable[str], inputs: Mapping[str, float], toolbox: Toolbox
+    ) -> dict[str, Score]:
         fused = dict(scores)
         for name in names:
             formula = self._fit.criteria[name][0]
-            wanted = {term for term in formula.terms if scores or not term.startswith(JUDGE)}
-            if missing := wanted - inputs.keys():
+            if missing := formula.terms.keys() - inputs.keys():
                 notice = f"Item {toolbox.item.id} lacks the fit's {min(missing)}; its usual value stands in."
                 toolbox.trace.notices.say(notice, "missing input")
             fused[name] = fitted(scores.get(name), formula.predict(inputs), self._scales[name], formula)

@@ -8,6 +8,7 @@ from amicus.agent.checks import Checker
 from amicus.agent.models.backend import Capabilities
 from amicus.agent.models.reply_format import ReplyFormat
 from amicus.agent.scoring.voting import Tally
+from amicus.agent.scoring.weights import Measured
 from amicus.agent.setup import Setup
 from amicus.agent.spec import Spec
 from amicus.agent.toolbox import Toolbox, Tools
@@ -25,12 +26,14 @@ Scores = dict[str, Score]
 class Decision(NamedTuple):
     """What a conversation ended in. A slot that does not apply has no score.
 
-    `outline` says how much the judge read of an item that was too long to show whole.
+    `outline` says how much the judge read of an item that was too long to show whole. `unjudged` says, by
+    a slot's name, why it has no score although it applies.
     """
 
     scores: Scores
     wrong_step: WrongStep | None
     outline: Evidence | None = None
+    unjudged: Mapping[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,17 @@ class Question:
 
 
 class Judging(Protocol):
-    """One judge with its rubric and its tools, as a task sees it. `form` asks for the rubric's scores."""
+    """One judge with its rubric and its tools, as a task sees it. `form` asks for the rubric's scores.
+
+    A judge that goes `by_tools` has no model whose word counts.
+    """
 
     spec: Spec
     rubric: Rubric
     prompts: Prompts
     form: ReplyFormat
     capabilities: Capabilities
+    by_tools: bool
     checkers: dict[str, Checker]
 
     def toolbox(self, item: Item, trace: Trace) -> Toolbox:
@@ -81,10 +88,13 @@ class Judging(Protocol):
     async def ask(self, question: Question, plan: str, trace: Trace) -> Decision:
         """Runs the graph. Raises `Unscorable` if the judge gives no usable reply."""
 
-    async def from_evidence(self, toolbox: Toolbox) -> Scores:
-        """What the tools alone say of the criteria. Nothing, if the judge can reason over them itself."""
+    async def from_evidence(self, criteria: Collection[str], toolbox: Toolbox) -> Measured:
+        """What the weights make of the tools' results, without the model."""
 
-    def weighted(self, scores: Scores, rubric: Rubric) -> float | None:
+    def is_spared(self, criteria: Collection[str]) -> bool:
+        """Whether the model has no say in these criteria."""
+
+    def weighted(self, scores: Scores, unjudged: Collection[str], rubric: Rubric) -> float | None:
         """The weighted mean by the item's rubric, where the scores are on its scales."""
 
 

@@ -17,6 +17,10 @@ from amicus.verdict import Verdict
 
 _HISTORY_TOKENS = 6000
 _BRIEF_HISTORY_TOKENS = 1000
+_CANNOT_TALK = (
+    "The judge `local` grades by its tools, and cannot talk. Paste 'Source: ...' and 'Answer: ...' for a "
+    "grade, or name a language model as the judge."
+)
 _QUOTED = re.compile(r"""(?<!\w)["“'‘](?P<claim>\w[^ \n]{0,400}+ .{1,400}?)["”'’](?!\w)""")
 _ASSERTED = re.compile(
     r"\b(?:says?|states?|think|check|true|^but|^no,)(?: that| whether| if)?:? "
@@ -46,7 +50,7 @@ async def talk(
 ) -> Response:
     """Not every server tells its context size, so the history shrinks until the judge takes it."""
     if not judge.capabilities.reasons:
-        if topic.evidence:
+        if topic.evidence or judge.by_tools:
             return await _findings(judge, topic, text, trace)
         trace.notices.say("The embedded judge makes up its explanations. Rely on the tools' findings.")
     room = _HISTORY_TOKENS if judge.capabilities.reasons else _BRIEF_HISTORY_TOKENS
@@ -64,14 +68,14 @@ async def _findings(judge: Judging, topic: Topic, said: str, trace: Trace) -> Re
     """Asked for its reasons, the embedded judge misquotes the item. The evidence is the true answer."""
     lead, shown = "The embedded judge cannot explain itself. This is what its tools found:", topic.evidence
     toolbox = judge.toolbox(topic.item or Item(output=""), trace)
-    if "nli" in toolbox.names and (claim := claim_in(said)):
+    if topic.item and "nli" in toolbox.names and (claim := claim_in(said)):
         await toolbox.consult(Call(name="nli", arguments={"claim": claim}))
         if toolbox.evidence:
             lead, shown = (
                 "The embedded judge cannot weigh an argument, but nli checked yours:",
                 toolbox.evidence,
             )
-    text = "\n".join([lead, *(evidence.describe() for evidence in shown)])
+    text = "\n".join([lead, *(evidence.describe() for evidence in shown)]) if shown else _CANNOT_TALK
     trace.emit(Streamed(text=text))
     return Response(text, None, [*topic.evidence, *toolbox.evidence])
 

@@ -1,6 +1,6 @@
 """One item against some criteria: the checks first, then the judge on what is left."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from amicus._loop import gather
 from amicus.agent.models.reply_format import ReplyFormat, Slot, step_slot
@@ -13,7 +13,7 @@ from amicus.errors import Unscorable
 from amicus.evidence import Evidence
 from amicus.item import MEASURED, Item
 from amicus.rubric import Rubric
-from amicus.verdict import Part, Score, Verdict, WrongStep
+from amicus.verdict import Part, Score, Verdict, WrongStep, describe_unjudged
 
 
 class Grade:
@@ -25,6 +25,8 @@ class Grade:
         self._toolboxes: list[Toolbox] = []
         self._signals: list[Evidence] = []
         self.scores: Scores = {}
+        self.unjudged: dict[str, str] = {}
+        self.was_asked = False
         self.parts: dict[str, Part] = {}
         self.wrong_step: WrongStep | None = None
         self.outlines: list[Evidence] = []
@@ -108,13 +110,33 @@ class Grade:
 
     def take(self, decision: Decision, criteria: Sequence[Criterion]) -> None:
         """Adds the judge's scores, except where the item lacks what a criterion is judged against."""
-        scores, self.wrong_step, outline = decision
-        self.outlines += [outline] if outline else []
+        self.was_asked, self.wrong_step = True, decision.wrong_step
+        self.outlines += [decision.outline] if decision.outline else []
         applying = [criterion for criterion in criteria if criterion.has_sources(self._item)]
-        self.scores |= {c.name: scores[c.name] for c in applying if c.name in scores}
+        self.scores |= {c.name: decision.scores[c.name] for c in applying if c.name in decision.scores}
+        self.unjudged |= {c.name: decision.unjudged[c.name] for c in applying if c.name in decision.unjudged}
         if each := [criterion for criterion in applying if criterion.each]:
-            self.parts = {name: _part(name, each, scores) for name in self._passages}
-            self.scores |= rolled_up(self.parts, each)
+            self.take_parts({name: _part(name, each, decision) for name in self._passages}, each)
+
+    def take_parts(self, parts: dict[str, Part], criteria: Sequence[Criterion]) -> None:
+        """Adds the grades of the turns or passages, and what they come to."""
+        scores, unjudged = rolled_up(parts, criteria)
+        self.parts = parts
+        self.scores |= scores
+        self.unjudged |= unjudged
+
+    def require_judgment(self, rubric: Rubric) -> None:
+        """Raises `Unscorable` if nothing was judged. A judge's own N/A is a judgment."""
+        if self.scores:
+            return
+        if self.unjudged:
+            raise Unscorable(describe_unjudged(self.unjudged))
+        if rubric.criteria and not self.was_asked:
+            lacking = {
+                source for c in rubric.criteria if not c.has_sources(self._item) for source in c.sources
+            }
+            what = " or ".join(sorted(lacking)) or "field that the checks read"
+            raise Unscorable(f"no criterion could be judged, as the item has no {what}")
 
     def verdict(self, rubric: Rubric, error: Unscorable | None = None) -> Verdict:
         """With an `error`, it has no number at all."""
@@ -136,15 +158,21 @@ class Grade:
                 if name in self.scores
             }
             verdict.failed_required = rubric.failed_required({n: s.value for n, s in self.scores.items()})
-            verdict.not_applicable = [name for name in rubric.by_name if name not in self.scores]
-            verdict.weighted = self._judge.weighted(verdict.scores, rubric)
+            rest = [name for name in rubric.by_name if name not in self.scores]
+            verdict.unjudged = {name: self.unjudged[name] for name in rest if name in self.unjudged}
+            verdict.not_applicable = [name for name in rest if name not in self.unjudged]
+            verdict.weighted = self._judge.weighted(verdict.scores, verdict.unjudged, rubric)
             verdict.parts, verdict.first_wrong_step = self.parts, self.wrong_step
         return verdict
 
 
-def _part(name: str, criteria: Sequence[Criterion], scores: Mapping[str, Score]) -> Part:
-    given = {criterion.name: scores.get(Slot.of(criterion, name).name) for criterion in criteria}
-    return Part(
-        scores={criterion: score for criterion, score in given.items() if score},
-        not_applicable=[criterion for criterion, score in given.items() if not score],
-    )
+def _part(name: str, criteria: Sequence[Criterion], decision: Decision) -> Part:
+    part = Part()
+    for criterion in criteria:
+        if (slot := Slot.of(criterion, name).name) in decision.scores:
+            part.scores[criterion.name] = decision.scores[slot]
+        elif slot in decision.unjudged:
+            part.unjudged[criterion.name] = decision.unjudged[slot]
+        else:
+            part.not_applicable.append(criterion.name)
+    return part

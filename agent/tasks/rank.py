@@ -74,7 +74,6 @@ def _ranks(merits: Mapping[str, Merit]) -> Scores:
             value=order.index(merit.value) + (order.count(merit.value) + 1) / 2,
             method="fitted",
             reason=f"By its evidence: {merit.reason}",
-            weak=merit.is_weak,
         )
         for id_, merit in merits.items()
     }

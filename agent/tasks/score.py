@@ -33,6 +33,7 @@ class ScoreTask(Task):
                 await grade_turns(grade, item, rubric, judge, plan, trace)
             else:
                 await grade.on(rubric.criteria, plan)
+            grade.require_judgment(rubric)
         except Unscorable as cause:
             return grade.verdict(rubric, cause)
         return grade.verdict(rubric)

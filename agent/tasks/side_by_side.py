@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from amicus._loop import gather
@@ -12,18 +13,37 @@ from amicus.agent.tasks.grade import Grade
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
 from amicus.criterion import Criterion
+from amicus.errors import Unscorable
 from amicus.events import Call
 from amicus.evidence import Evidence
 from amicus.item import Row
-from amicus.verdict import Score, Verdict
+from amicus.rubric import Rubric
+from amicus.verdict import Score, Verdict, describe_unjudged
 
 
 class Merit(NamedTuple):
-    """An output's weighted score from 0 to 1, by its evidence alone."""
+    """The least and the most that an output's weighted score can be, whatever its unjudged criteria are."""
 
-    value: float
+    low: float
+    high: float
     reason: str
-    is_weak: bool
+
+    @property
+    def value(self) -> float:
+        return (self.low + self.high) / 2
+
+
+def _merit(scores: Scores, unjudged: Mapping[str, str], rubric: Rubric) -> Merit:
+    values = {name: score.value for name, score in scores.items()}
+    ends = {
+        c.name: sorted((c.scale.low, c.scale.high), key=c.merit)
+        for c in rubric.criteria
+        if c.name in unjudged
+    }
+    low, high = (rubric.weighted(values | {name: ends[name][end] for name in ends}) for end in (0, 1))
+    if low is None or high is None:
+        raise Unscorable("no criterion that has a weight applies to it")
+    return Merit(low, high, " ".join(f"{name} {s.value:.2f}. {s.reason}" for name, s in scores.items()))
 
 
 def _side_argument(definition: Mapping[str, Any] | None) -> str:
@@ -101,12 +121,6 @@ class Outputs:
         rubric.check_sources(items[0])
         checked = await self._checked(sides, [criterion for criterion in rubric.criteria if criterion.check])
 
-        if not judge.capabilities.reasons:
-            self._trace.notices.say(
-                "Side by side, the embedded judge is no better than chance. "
-                "Give it a rubric whose tools can measure the outputs, such as `faithfulness`."
-            )
-
         def show(results: Sequence[str]) -> str:
             seen = {letter: box.item.shown(judge.spec.thinking) for letter, box in shown.items()}
             outputs = {letter: item.output for letter, item in seen.items()}
@@ -119,33 +133,28 @@ class Outputs:
         return (await judge.ask(question, self._plan, self._trace.branch(name))).scores
 
     async def merits(self) -> dict[str, Merit]:
-        """Each side by its evidence, for a judge that cannot compare. Empty if there is none to go by.
+        """Each side by its evidence. Empty if the model is to compare them.
 
-        Only criteria that every side has count, and the weak ones only if there are no others.
+        Raises `Unscorable` if the order depends on a criterion that could not be judged.
         """
         judge, boxes = self._judge, self._toolboxes
-        if judge.capabilities.reasons or judge.spec.fit == "none":
-            return {}
         item = next(iter(boxes.values())).item
         rubric = judge.rubric.for_item(item)
+        names = [c.name for c in rubric.judged.criteria if c.has_sources(item)]
+        if not (judge.by_tools or judge.is_spared(names)):
+            return {}
         rubric.check_sources(item)
         await self._checked({}, [criterion for criterion in rubric.criteria if criterion.check])
-        measured = await gather(map(judge.from_evidence, boxes.values()))
-        scores = {side: self._grades[side].scores | each for side, each in zip(boxes, measured, strict=True)}
-        shared = [
-            c.name for c in rubric.criteria if c.weight and all(c.name in each for each in scores.values())
-        ]
-        backed = [name for name in shared if not any(each[name].weak for each in scores.values())]
-        names = backed or shared
-        return {
-            side: Merit(
-                rubric.weighted({name: each[name].value for name in names}) or 0,
-                " ".join(f"{name} {each[name].value:.2f}. {each[name].reason}" for name in names),
-                is_weak=not backed,
-            )
-            for side, each in scores.items()
-            if names
+        measured = await gather(judge.from_evidence(names, box) for box in boxes.values())
+        merits = {
+            side: _merit(self._grades[side].scores | scores, unjudged, rubric)
+            for side, (scores, unjudged) in zip(boxes, measured, strict=True)
         }
+        for worse, better in pairwise(sorted(merits.values())):
+            if better.low <= worse.high and (worse.low < worse.high or better.low < better.high):
+                causes = {name: cause for each in measured for name, cause in each.unjudged.items()}
+                raise Unscorable(f"the evidence does not settle the order ({describe_unjudged(causes)})")
+        return merits
 
     async def _checked(self, sides: Mapping[str, str], criteria: Sequence[Criterion]) -> list[str]:
         """Code decides the checks, once for all orders, and the judge weighs them with the rest."""

@@ -3,7 +3,6 @@
 from itertools import groupby
 
 from amicus._loop import gather
-from amicus.agent.scoring.parts import rolled_up
 from amicus.agent.tasks.base import Judging
 from amicus.agent.tasks.grade import Grade
 from amicus.agent.trace import Trace
@@ -60,6 +59,7 @@ async def grade_turns(
             await own.on(each.criteria, plan)
         except Unscorable as cause:
             return own.verdict(each, cause)
+        whole.was_asked |= own.was_asked
         outlines[name] = [one.model_copy(update={"note": f"{name}: {one.note}"}) for one in own.outlines]
         return own.verdict(each)
 
@@ -69,12 +69,12 @@ async def grade_turns(
     # A mean of the turns that happened to be graded would pass for the whole.
     if failed := [f"{name}: {verdict.error}" for name, verdict in verdicts.items() if verdict.error]:
         raise Unscorable(failed[0] + f" (and {len(failed) - 1} more turns)" * (len(failed) > 1))
-    whole.parts = {
-        name: Part(scores=v.scores, not_applicable=v.not_applicable, weighted=v.weighted, evidence=v.evidence)
+    parts = {
+        name: Part(**{field: getattr(v, field) for field in Part.model_fields})
         for name, v in verdicts.items()
     }
+    whole.take_parts(parts, each.criteria)
     whole.outlines = [one for name in turns for one in outlines[name]]
-    whole.scores |= rolled_up(whole.parts, each.criteria)
     whole.wrong_step = _first_wrong(item, list(verdicts.values()))
 
 

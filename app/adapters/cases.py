@@ -14,7 +14,7 @@ _WEIGHTED = "weighted"
 
 
 class Result(NamedTuple):
-    """Higher is better, and `value` is None for N/A. `passed` is for a pass/fail criterion alone."""
+    """Higher is better, and `value` is None without a score. `passed` is for a pass/fail criterion alone."""
 
     value: float | None
     reason: str
@@ -69,7 +69,9 @@ def _name(criterion: Criterion) -> str:
 
 def _result(verdict: Verdict, criterion: Criterion) -> Result:
     if not (score := verdict.scores.get(criterion.name)):
-        return Result(None, "N/A")
+        return Result(
+            None, f"No score: {cause}" if (cause := verdict.unjudged.get(criterion.name)) else "N/A"
+        )
     scale = criterion.scale
     value = scale.low + scale.high - score.value if criterion.better == "lower" else score.value
     return Result(value, score.reason, has_passed(criterion, verdict) if scale.kind == "pass/fail" else None)

@@ -14,7 +14,8 @@ from amicus.eval_runs.judge import Judge
 class AmicusEvaluator(Evaluator[object, object, object]):
     """A score for each criterion, or an assertion if it is pass/fail. An unscored case is a failure.
 
-    A criterion that is N/A is left out. A lower-is-better one is mirrored, and named NAME_reversed.
+    A criterion that is N/A is left out. One that is unjudged has no score, and its cause in the label
+    NAME_unjudged. A lower-is-better one is mirrored, and named NAME_reversed.
     """
 
     judge: Judge
@@ -25,7 +26,8 @@ class AmicusEvaluator(Evaluator[object, object, object]):
         verdict = await self.judge.ascore(item)
         if verdict.status == "unscored":
             raise Unscorable(f"The case {verdict.id} is unscored: {verdict.error}")
-        return {
+        unjudged = {f"{name}_unjudged": EvaluationReason(cause) for name, cause in verdict.unjudged.items()}
+        return unjudged | {
             name: EvaluationReason(value if passed is None else passed, reason)
             for name, (value, reason, passed) in results_of(verdict, self.judge.rubric).items()
             if value is not None

@@ -8,7 +8,7 @@ from amicus.app.adapters.cases import own_fields
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.items.names import FIELD_OF, plain
 from amicus.eval_runs.judge import Judge
-from amicus.verdict import Verdict
+from amicus.verdict import Verdict, describe_unjudged
 
 # A data set's other columns, such as `completion` or `messages`, are not what the policy saw or wrote.
 _SOURCES = {"context", "reference", "tools", "expected_tools", "tests"}
@@ -20,8 +20,8 @@ def reward_function(
     """A function for `reward_funcs`, which gives each completion a reward from 0 to 1. Higher is better.
 
     The reward is the verdict's `weighted`, or the score of one `criterion`. It is None, never 0, for a
-    completion that is unscored or to which nothing applies. `columns` names the data set's columns by
-    field, as in `{"reference": "solution"}`.
+    completion that is unscored or unjudged, or to which nothing applies. `columns` names the data set's
+    columns by field, as in `{"reference": "solution"}`.
 
     Raises `InputError` for an unknown criterion or field. The function raises as `Judge.batch` does.
     """
@@ -48,7 +48,7 @@ def reward_function(
         verdicts = judge.batch([reader.item(row, f"Completion {n}") for n, row in enumerate(rows, 1)])
         rewards = list(map(value, verdicts))
         if without := [verdict for verdict, got in zip(verdicts, rewards, strict=True) if got is None]:
-            cause = without[0].error or "it has no score to give"
+            cause = without[0].error or describe_unjudged(without[0].unjudged) or "it has no score to give"
             log.warning(
                 "%d of %d completions get no reward. The first: %s", len(without), len(rewards), cause
             )

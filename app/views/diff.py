@@ -37,6 +37,8 @@ def show_diff(diff: Diff) -> None:
     say(f"Left out: {_counts(diff.left_out.model_dump(), _LEFT_OUT)}.")
     for name, gaps in diff.not_applicable.items():
         say(f"Left out of {name}, as N/A: {gaps}.")
+    for name, gaps in diff.unjudged.items():
+        say(f"Left out of {name}, as unjudged: {gaps}.")
     for note in diff.notes:
         say(in_flags(note), "yellow")
     for outcome in failures(diff.checks):

@@ -9,12 +9,12 @@ from amicus.app.views.footer import show_totals
 from amicus.app.views.slices import label, show_rest
 from amicus.eval_runs.results.averages import Mean
 from amicus.eval_runs.results.gating import who_failed
-from amicus.eval_runs.results.grades import WEIGHTED, value_of
+from amicus.eval_runs.results.grades import WEIGHTED, is_unjudged, value_of
 from amicus.eval_runs.results.slices import largest
 from amicus.eval_runs.results.summary import Summary
 from amicus.eval_runs.runners.estimate import Estimate
 from amicus.eval_runs.store.run import StoredRun
-from amicus.rubric import Criterion, Rubric
+from amicus.rubric import Criterion
 from amicus.verdict import Verdict
 
 _FEW_ITEMS = 10
@@ -26,7 +26,7 @@ def show_summary(summary: Summary, run: StoredRun) -> None:
     is_weighed = rubric.criteria_from or len(rubric.criteria) > 1
     criteria = rubric.criteria + [WEIGHTED] * bool(is_weighed)
     if summary.items <= _FEW_ITEMS:
-        _show_items([verdict for _, verdict in run], criteria, rubric)
+        _show_items([verdict for _, verdict in run], criteria, bool(summary.steps_judged))
     means = _in_order(criteria, summary.criteria, summary.weighted)
     counts = ["scored", *["N/A"] * any(mean.not_applicable for mean in means), "unscored"]
     show_table(
@@ -60,8 +60,8 @@ def show_summary(summary: Summary, run: StoredRun) -> None:
             f"The app failed on {summary.app_failed:,} of {summary.items:,}. Those have the worst scores.",
             "red",
         )
-    if rubric.first_wrong_step:
-        say(f"The judge named a wrong step in {summary.went_wrong:,} of {summary.scored:,}.")
+    if summary.steps_judged:
+        say(f"The judge named a wrong step in {summary.went_wrong:,} of {summary.steps_judged:,}.")
     _show_corrected(summary)
     say(f"Methods: {_counts(summary.methods)}. Evidence: {_counts(summary.tool_calls)}.")
     show_totals(summary)
@@ -80,16 +80,17 @@ def _counted(mean: Mean) -> dict[str, int]:
     return {"scored": mean.scored, "N/A": mean.not_applicable, "unscored": mean.unscored}
 
 
-def _show_items(verdicts: list[Verdict], criteria: list[Criterion], rubric: Rubric) -> None:
+def _show_items(verdicts: list[Verdict], criteria: list[Criterion], with_step: bool) -> None:
     def cells(verdict: Verdict) -> Iterator[object]:
         yield verdict.id
         for criterion in criteria:
             value = value_of(criterion, verdict)
-            yield "N/A" if value is None and verdict.status == "scored" else number(value)
-        if rubric.first_wrong_step:
+            applies = value is not None or verdict.status == "unscored" or is_unjudged(criterion, verdict)
+            yield number(value) if applies else "N/A"
+        if with_step:
             yield (verdict.first_wrong_step.step or "none") if verdict.first_wrong_step else number(None)
 
-    headings = ["item", *(c.name for c in criteria), *["first wrong step"] * rubric.first_wrong_step]
+    headings = ["item", *(c.name for c in criteria), *["first wrong step"] * with_step]
     show_table(headings, (list(cells(verdict)) for verdict in verdicts))
 
 
@@ -106,7 +107,7 @@ def _show_groups(
         return with_interval(mean.mean, mean.interval) + spared
 
     rows: list[list[object]] = [
-        [name, *map(cell, _in_order(criteria, means, w)), w.scored + w.not_applicable, w.unscored]
+        [name, *map(cell, _in_order(criteria, means, w)), *_item_counts([w, *means.values()])]
         for name, means, w in groups
     ]
     headings = [heading, *(criterion.name for criterion in criteria), "scored", "unscored"]
@@ -114,6 +115,12 @@ def _show_groups(
         headings.append("failed required")
         rows = [[*row, count] for row, count in zip(rows, failed, strict=True)]
     show_table(headings, rows)
+
+
+def _item_counts(means: list[Mean]) -> tuple[int, int]:
+    """The scored and the unscored items, by the criterion that was judged most often."""
+    mean = min(means, key=lambda mean: mean.unscored)
+    return mean.scored + mean.not_applicable, mean.unscored
 
 
 def _show_corrected(summary: Summary) -> None:
@@ -147,7 +154,12 @@ def show_estimate(estimate: Estimate) -> None:
         ["tokens in", f"{estimate.input_tokens:,}"],
         ["tokens out", f"{estimate.output_tokens:,}"],
         ["cost", cost],
+        *(
+            [["cost range", "${:,.4f} to ${:,.4f}".format(*estimate.cost_range)]]
+            if estimate.cost_range
+            else []
+        ),
         ["time", timedelta(seconds=round(estimate.seconds))],
     ]
     show_table(["estimate", ""], rows)
-    say("Nothing was sent. Cache hits and logprobs make a run cheaper; a judge that reasons makes it dearer.")
+    say("Nothing was sent. The range allows for prompt caching, the time of day and the length of replies.")

@@ -80,6 +80,8 @@ def _add_scores(
         )
     for name in graded.not_applicable:
         node.add(plain(f"{name}{texts.get(name, '')} N/A", "dim"))
+    for name, cause in graded.unjudged.items():
+        node.add(plain(f"{name}{texts.get(name, '')} no score: {cause}", "yellow"))
 
 
 def _describe(event: Event) -> tuple[str, list[str]]:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from amicus.analysis import means
 from amicus.analysis.resampling import Floats, Interval, Ints
 from amicus.eval_runs.results.briefs import VerdictBrief
-from amicus.eval_runs.results.grades import WEIGHTED, fails_in_part, point_of, value_of
+from amicus.eval_runs.results.grades import WEIGHTED, fails_in_part, is_unjudged, point_of, value_of
 from amicus.rubric import Criterion
 from amicus.verdict import ROUNDING
 
@@ -36,6 +36,7 @@ class Mean(BaseModel):
     """`interval` is at 95%. There is none for a single group, or for groups that all have one mean.
 
     Each item is one of `scored`, `not_applicable` and `unscored`, and only the first kind is averaged.
+    `unscored` includes the items that have other scores, but on which this criterion is unjudged.
     On a scale of labels, `of_labels` is the mean of the labels given. `pass_rate` is the share of the scored
     items that are on the better half of the scale.
     """
@@ -57,7 +58,7 @@ class Column:
     def __init__(self, criterion: Criterion) -> None:
         self.criterion, self.scale = criterion, criterion.scale
         self._scores, self._points, self._labels = array("d"), array("d"), array("d")
-        self._failed_in_part = bytearray()
+        self._failed_in_part, self._unjudged = bytearray(), bytearray()
         self._value_of_label = lru_cache(maxsize=1024)(self.scale.value)
         self.off_scale = 0
 
@@ -75,6 +76,7 @@ class Column:
         is_numeric = self.scale.kind == "numeric"
         self._points += values if is_numeric else _with_gaps([point_of(criterion, v) for v in verdicts])
         self._failed_in_part.extend([bool(v.parts) and fails_in_part(criterion, v) for v in verdicts])
+        self._unjudged.extend([bool(v.unjudged) and is_unjudged(criterion, v) for v in verdicts])
         self._labels += array("d", [nan]) * len(verdicts)
         for row, given in labels.items():
             if (written := given.get(criterion.name)) is None:
@@ -88,6 +90,7 @@ class Column:
         """Over `rows`, of which so many are `unscored`. `groups` and `ids` are those of the whole run."""
         scored = rows[~np.isnan(self.scores[rows])]
         gaps = len(rows) - len(scored)
+        unscored += int(np.frombuffer(self._unjudged, bool)[rows].sum())
         result = Mean(mean=None, scored=len(scored), unscored=unscored, not_applicable=gaps - unscored)
         if not result.scored:
             return result

@@ -47,6 +47,7 @@ class ScoreBrief(_Brief):
     value: float
     method: str
     label: str | None = None
+    judged: float | None = None
 
 
 class _Evidence(_Brief):
@@ -66,6 +67,9 @@ class _Usage(Struct, gc=False, frozen=True):
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
 
 
 class VerdictBrief(_Brief):
@@ -73,11 +77,14 @@ class VerdictBrief(_Brief):
     status: str
     scores: dict[str, ScoreBrief] = {}
     weighted: float | None = None
+    unjudged: dict[str, str] = {}
+    method: str | None = None
     failed_required: list[str] = []
     parts: dict[str, _Part] = {}
     first_wrong_step: _WrongStep | None = None
     missing: dict[str, str] = {}
     evidence: list[_Evidence] = []
+    tool_errors: dict[str, str] = {}
     usage: _Usage = _Usage()
     error: str | None = None
 

@@ -11,6 +11,7 @@ from amicus.analysis.resampling import Interval, Ints, codes
 from amicus.eval_runs.results.grades import WEIGHTED
 from amicus.eval_runs.results.matching import Matches
 from amicus.rubric import Criterion
+from amicus.verdict import optional_field
 
 _MOST_MOVED = 10
 # Rounding in a probability-weighted score is not a change.
@@ -55,13 +56,15 @@ class NotApplicable(BaseModel):
 class Changes(BaseModel):
     """Over the `compared` items, which both runs scored. A criterion that has no pair is left out.
 
-    `newly_failed` counts those that fail a required criterion in B which they did not fail in A.
+    `newly_failed` counts those that fail a required criterion in B which they did not fail in A. `unjudged`
+    counts, as `not_applicable` does, the items on which a criterion applies and has no score.
     """
 
     compared: int
     criteria: dict[str, Change]
     weighted: Change | None
     not_applicable: dict[str, NotApplicable]
+    unjudged: dict[str, NotApplicable] = optional_field({})
     newly_failed: int
 
 
@@ -80,6 +83,7 @@ class Paired:
     def __init__(self, matches: Matches, criteria: list[Criterion]) -> None:
         self._matches, self._criteria = matches, criteria
         self._before, self._after = (np.array([pair[side].scores for pair in matches]) for side in (0, 1))
+        self._unjudged = [np.array([pair[side].unjudged for pair in matches]) for side in (0, 1)]
         steps = self._after - self._before
         self._steps = np.where(np.abs(steps) <= _NOISE, 0, steps)
         self._gains = self._steps * [-1 if criterion.better == "lower" else 1 for criterion in criteria]
@@ -91,14 +95,22 @@ class Paired:
         rows = rows[self._scored[rows]]
         failed = int(self._newly_failed[rows].sum())
         found = Changes(
-            compared=len(rows), criteria={}, weighted=None, not_applicable={}, newly_failed=failed
+            compared=len(rows),
+            criteria={},
+            weighted=None,
+            not_applicable={},
+            unjudged={},
+            newly_failed=failed,
         )
         for column, criterion in enumerate(self._criteria):
             in_a, in_b = np.isnan(self._before[rows, column]), np.isnan(self._after[rows, column])
-            if (in_a | in_b).any():
-                both = int((in_a & in_b).sum())
-                gaps = NotApplicable(in_a=int(in_a.sum()) - both, in_b=int(in_b.sum()) - both, in_both=both)
-                found.not_applicable.setdefault(criterion.name, gaps)
+            open_a, open_b = (side[rows, column] for side in self._unjudged)
+            kinds = (found.not_applicable, in_a & ~open_a, in_b & ~open_b), (found.unjudged, open_a, open_b)
+            for counts, a, b in kinds:
+                if (a | b).any():
+                    both = int((a & b).sum())
+                    gaps = NotApplicable(in_a=int(a.sum()) - both, in_b=int(b.sum()) - both, in_both=both)
+                    counts.setdefault(criterion.name, gaps)
             if not len(pairs := rows[~(in_a | in_b)]):
                 continue
             if criterion is WEIGHTED:

@@ -155,7 +155,16 @@ def _outcomes(
     tested: list[tuple[str, Change | None]], whole: Changes, left: LeftOut, has_required: bool
 ) -> list[Outcome]:
     """What could not be compared is listed as skipped. If that is everything, a gate fails."""
-    outcomes = [_no_regression(name, change) for name, change in tested if change or whole.compared]
+    outcomes = [
+        _no_regression(name, change)
+        for name, change in tested
+        if change or (whole.compared and name not in whole.unjudged)
+    ]
+    outcomes += [
+        Outcome.that(f"B judges {name} where A did", False if gaps.in_b else None, f"Unjudged: {gaps}.")
+        for name, _ in tested
+        if (gaps := whole.unjudged.get(name))
+    ]
     if has_required or whole.newly_failed:
         detail = f"B fails a required criterion that A did not on {whole.newly_failed:,} of the items."
         outcomes.append(

@@ -6,18 +6,22 @@ from typing import NamedTuple
 
 from amicus.agent.mandatory import check_names, checks_on, result_of
 from amicus.errors import InputError
+from amicus.eval_runs.results.averages import Mean
 from amicus.eval_runs.results.gates import Gate
 from amicus.eval_runs.results.grades import WEIGHTED, evidence_of
-from amicus.eval_runs.results.outcome import Outcome
+from amicus.eval_runs.results.outcome import Outcome, failures
 from amicus.eval_runs.results.slices import as_value, named
 from amicus.eval_runs.results.summary import Summary, summarise
 from amicus.eval_runs.results.tally import Figures
+from amicus.eval_runs.store.attempt import attempt_in, why_unfinished
 from amicus.eval_runs.store.run import StoredRun
-from amicus.rubric import Rubric
+from amicus.rubric import Criterion, Rubric
 from amicus.tools import Tool
 
 ALL_SCORED = "every item is scored"
+ANY_JUDGED = "something is judged"
 ALL_MET = "every item meets its required criteria"
+FINISHED = "the suite ran to its end"
 ALL_ANSWERED = "the app answers every input"
 
 _MOST_NAMED = 10
@@ -50,7 +54,14 @@ def require_tools(gates: Sequence[Gate], rubric: Rubric, tools: Iterable[Tool]) 
 
 
 def decide(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> list[Outcome]:
-    """`summary` is the run's, sliced by `fields_of(gates)`.
+    """`summary` is the run's, sliced by `fields_of(gates)`. A suite's run is decided for each system."""
+    if cause := why_unfinished(run.folder):
+        return [Outcome.that(FINISHED, False, cause)]
+    return (_decide_by_system if attempt_in(run.folder) else _decide_pooled)(gates, run, summary)
+
+
+def _decide_pooled(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> list[Outcome]:
+    """Over all the items of the summary.
 
     An unscored item fails, or a run could pass by failing on its worst items. So does one that failed a
     required criterion, which a mean would hide.
@@ -60,8 +71,11 @@ def decide(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> list[Outc
     if not allows(gates, "unscored"):
         causes = "".join(f" {count:,} unscored: {cause}" for cause, count in summary.causes.items())
         causes += f" {summary.pending:,} pending." * bool(summary.pending)
-        detail = f"{summary.scored:,} of {summary.items:,} scored.{causes}"
+        detail = f"{summary.scored - summary.not_applicable:,} of {summary.items:,} scored.{causes}"
         outcomes.append(Outcome.that(ALL_SCORED, not summary.unscored, detail))
+    has_score = summary.scored > summary.not_applicable
+    if not has_score and not failures(outcomes):
+        outcomes.append(Outcome.that(ANY_JUDGED, False, f"None of the {summary.items:,} items has a score."))
     if summary.app_failed and not allows(gates, "app_failed"):
         detail = f"It failed on {summary.app_failed:,} of {summary.items:,}."
         outcomes.append(Outcome.that(ALL_ANSWERED, False, detail))
@@ -69,21 +83,28 @@ def decide(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> list[Outc
     if has_required and not allows(gates, "failed_required"):
         outcomes.append(Outcome.that(ALL_MET, not summary.failed_required, who_failed(summary)))
     outcomes += [
+        Outcome.that(f"the required {c.name} is judged", False, f"It has no score on {count:,} items.")
+        for c in rubric.criteria
+        if c.required and (count := summary.criteria[c.name].unscored - summary.unscored)
+    ]
+    outcomes += [
         Outcome.that(f"{name} votes", None, f"No vote on {count:,} items.")
         for name, count in summary.missing.items()
     ]
     return outcomes + [_ran(name, run) for name in _rested_on(gates, rubric)]
 
 
-def decide_by_system(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> list[Outcome]:
-    """As `decide`, for each system apart, so that a good one cannot carry a bad one.
+def _decide_by_system(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> list[Outcome]:
+    """For each system apart, so that a good one cannot carry a bad one.
 
     A gate `where system = NAME` is for that system alone.
     """
     if not summary.systems:
-        return decide(gates, run, summary)
+        return _decide_pooled(gates, run, summary)
     named_items = sum(m.scored + m.not_applicable + m.unscored for m in summary.weighted_by_system.values())
-    outcomes = []
+    known = {(), *((as_value(system),) for system in summary.systems)}
+    strays = [gate for gate in gates if gate.field == "system" and gate.only not in known]
+    outcomes = [outcome for gate in strays for outcome in _decide(gate, summary)]
     for system in [*summary.systems, *[None] * (named_items < summary.items)]:
         own = [
             replace(gate, field="", only=()) if gate.field == "system" else gate
@@ -93,7 +114,7 @@ def decide_by_system(gates: Sequence[Gate], run: StoredRun, summary: Summary) ->
         part = summarise(run, fields_of(own), system=system or "")
         outcomes += [
             outcome.model_copy(update={"name": f"{system or 'no system'}: {outcome.name}"})
-            for outcome in decide(own, run, part)
+            for outcome in _decide_pooled(own, run, part)
         ]
     return outcomes
 
@@ -133,7 +154,7 @@ def _decide_each(gate: Gate, summary: Summary) -> Iterator[Outcome]:
         if value is not None:
             found.append((value, line))
         else:
-            (lost if part.unscored else spared).append(line)
+            (lost if gate.criterion and _mean(gate.criterion, part).unscored else spared).append(line)
     found.sort(key=lambda entry: entry[0], reverse=not gate.is_floor)
     failed = [line for value, line in found if not gate.holds(value)] + lost
     if failed:
@@ -149,6 +170,10 @@ def _decide_each(gate: Gate, summary: Summary) -> Iterator[Outcome]:
         yield Outcome.that(f"{gate.name}, where it does not apply", None, f"{_some(spared, between='; ')}.")
 
 
+def _mean(criterion: Criterion, figures: Figures) -> Mean:
+    return figures.weighted if criterion is WEIGHTED else figures.criteria[criterion.name]
+
+
 def _read(gate: Gate, figures: Figures) -> _Reading:
     if not figures.items:
         return _Reading(None, "there are no items")
@@ -156,7 +181,10 @@ def _read(gate: Gate, figures: Figures) -> _Reading:
         count = getattr(figures, gate.measure)
         share = count / figures.items
         return _Reading(share, f"the share is {gate.shown(share)}, {count:,} of {figures.items:,}")
-    mean = figures.weighted if gate.criterion is WEIGHTED else figures.criteria[gate.criterion.name]
+    mean = _mean(gate.criterion, figures)
+    # A figure over the rest would pass for the whole, and a gate on `unscored` does not count these items.
+    if unjudged := mean.unscored - figures.unscored:
+        return _Reading(None, f"it could not be judged on {unjudged:,} of {figures.items:,} items")
     if mean.mean is None or mean.worst is None:
         return _Reading(
             None, f"no item has a score ({mean.not_applicable:,} N/A, {mean.unscored:,} unscored)"

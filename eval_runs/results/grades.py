@@ -16,10 +16,17 @@ Graded = Verdict | VerdictBrief
 
 
 def value_of(criterion: Criterion, verdict: Graded) -> float | None:
-    """None if the item is unscored, or the criterion does not apply to it."""
+    """None if the item is unscored, or the criterion is unjudged or does not apply to it."""
     if criterion is WEIGHTED:
         return verdict.weighted
     return score.value if (score := verdict.scores.get(criterion.name)) else None
+
+
+def is_unjudged(criterion: Criterion, verdict: Graded) -> bool:
+    """Whether a scored item has no value for a criterion that applies to it."""
+    if criterion is WEIGHTED:
+        return bool(verdict.unjudged) and verdict.weighted is None
+    return criterion.name in verdict.unjudged
 
 
 def point_of(criterion: Criterion, verdict: Graded) -> float | None:

@@ -5,13 +5,17 @@ from collections.abc import Iterable
 import numpy as np
 
 from amicus._html import element, table
-from amicus.eval_runs.results.averages import Column, Mean
+from amicus.eval_runs.results.averages import Mean
 from amicus.eval_runs.results.fields import Field, find_fields
 from amicus.eval_runs.results.grades import WEIGHTED
 from amicus.eval_runs.results.slices import MOST_SHOWN, Slicing, largest, named, values_in
 from amicus.eval_runs.results.tally import Figures, Tally
 from amicus.eval_runs.results.totals import Totals
+from amicus.eval_runs.store.attempt import attempt_notes
 from amicus.eval_runs.store.run import StoredRun
+from amicus.verdict import optional_field
+
+_MOST_CAUSES = 5
 
 
 class Slice(Figures):
@@ -21,7 +25,11 @@ class Slice(Figures):
 
 
 class Summary(Figures, Totals):
-    """`slices` are by field. `required_failures` names, for the first few items, what they failed."""
+    """`slices` are by field. `required_failures` names, for the first few items, what they failed.
+
+    `tool_errors` counts the items on which a tool failed, and `steps_judged` those of which the judge said
+    whether a step went wrong. The `notes` say why criteria are unjudged.
+    """
 
     systems: dict[str, dict[str, Mean]]
     weighted_by_system: dict[str, Mean]
@@ -29,6 +37,8 @@ class Summary(Figures, Totals):
     required_failures: dict[str, list[str]]
     methods: dict[str, int]
     tool_calls: dict[str, int]
+    tool_errors: dict[str, int] = optional_field({})
+    steps_judged: int = optional_field(0)
     notes: list[str]
 
     def _repr_html_(self) -> str:
@@ -71,7 +81,13 @@ def summed_up(tally: Tally, by: Iterable[str] = ()) -> Summary:
         required_failures=tally.required_failures,
         methods=tally.methods,
         tool_calls=tally.tools,
-        notes=[*_notes(tally.columns, whole.criteria), *(note for field in fields for note in field.notes)],
+        tool_errors=tally.tool_errors,
+        steps_judged=tally.steps_judged,
+        notes=[
+            *attempt_notes(tally.run.folder),
+            *_notes(tally, whole.criteria),
+            *(note for field in fields for note in field.notes),
+        ],
     )
 
 
@@ -88,8 +104,11 @@ def slices_of(tally: Tally, fields: list[Field]) -> dict[str, list[Slice]]:
     }
 
 
-def _notes(columns: list[Column], criteria: dict[str, Mean]) -> list[str]:
-    notes = [
+def _notes(tally: Tally, criteria: dict[str, Mean]) -> list[str]:
+    columns, items = tally.columns, len(tally.ids)
+    notes = [f"On {n:,} of {items:,}, {cause}." for cause, n in tally.unjudged.most_common(_MOST_CAUSES)]
+    notes += [f"The tool {name} failed on {n:,} of {items:,}." for name, n in tally.tool_errors.items()]
+    notes += [
         f"No prediction-powered estimate for {column.criterion.name}: {column.off_scale:,} of its labels in "
         f"'human' are off the scale ({column.scale})."
         for column in columns

@@ -16,7 +16,7 @@ from amicus.eval_runs.results.grades import WEIGHTED
 from amicus.eval_runs.results.totals import Totalling
 from amicus.eval_runs.store.reviews import by_item, mean_scores, reviews_of
 from amicus.eval_runs.store.run import LatestInput, StoredRun
-from amicus.verdict import optional_field
+from amicus.verdict import describe_unjudged, optional_field
 
 _MOST_EXAMPLES = 5
 
@@ -47,6 +47,9 @@ class Tally:
         self.required_failures: dict[str, list[str]] = {}
         self.methods: Counter[str] = Counter()
         self.tools: Counter[str] = Counter()
+        self.tool_errors: Counter[str] = Counter()
+        self.unjudged: Counter[str] = Counter()
+        self.steps_judged = 0
         self._hashes = array("q")
         # The rows that are each of these, which most are not.
         self._unscored, self._failed, self._wrong, self._forfeited = (array("q") for _ in range(4))
@@ -103,8 +106,14 @@ class Tally:
                 self._forfeited.append(row)
             if verdict.status == "unscored":
                 self._unscored.append(row)
-            if verdict.first_wrong_step and verdict.first_wrong_step.step:
-                self._wrong.append(row)
+            if verdict.first_wrong_step:
+                self.steps_judged += 1
+                if verdict.first_wrong_step.step:
+                    self._wrong.append(row)
+            if verdict.unjudged:
+                self.unjudged[describe_unjudged(verdict.unjudged)] += 1
+            if verdict.tool_errors:
+                self.tool_errors.update(verdict.tool_errors.keys())
             if verdict.failed_required:
                 self._failed.append(row)
                 if len(self.required_failures) < _MOST_EXAMPLES:

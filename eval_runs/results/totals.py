@@ -7,7 +7,7 @@ from operator import attrgetter
 from pydantic import BaseModel
 
 from amicus._html import element, table
-from amicus.eval_runs.results.costs import cost_of
+from amicus.eval_runs.results.costs import spending_of
 from amicus.eval_runs.results.grades import Graded
 from amicus.eval_runs.store.run import PENDING, StoredRun
 from amicus.events import Replied
@@ -21,7 +21,11 @@ class Totals(BaseModel):
     """`causes` counts the commonest errors, and `missing` the votes that a panel's judges did not cast.
 
     Of the `unscored`, so many are only `pending`, since the run is still going. `cost` is in dollars, where
-    the price is known.
+    the price is known. `unconfirmed_cost` is the most that requests which timed out, were interrupted or
+    reported no usage may add to it.
+
+    Of the `scored`, so many have no score because the judge found every criterion `not_applicable`.
+    `decided_by` says what gave the scores, where no language model did.
     """
 
     run: str
@@ -34,12 +38,17 @@ class Totals(BaseModel):
     missing: dict[str, int]
     usage: Usage
     cost: float | None
+    unconfirmed_cost: float = optional_field(0.0)
+    not_applicable: int = optional_field(0)
+    decided_by: str | None = optional_field()
 
     @property
     def progress(self) -> str:
         """How far the run is, in words."""
         going = f" {self.pending:,} pending: the run is still going." * bool(self.pending)
-        return f"{self.scored:,} of {self.items:,} scored by {self.judge}.{going}"
+        waived = f" No criterion applies to {self.not_applicable:,}." * bool(self.not_applicable)
+        scored = self.scored - self.not_applicable
+        return f"{scored:,} of {self.items:,} scored by {self.decided_by or self.judge}.{waived}{going}"
 
     def _repr_html_(self) -> str:
         causes = table(["unscored", "cause"], ([count, cause] for cause, count in self.causes.items()))
@@ -54,6 +63,9 @@ class Totalling:
         self.ids: list[str] = []
         self._causes: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
+        self._not_applicable = 0
+        # How the scores were made. One that the judge's own score went into counts as "model".
+        self._methods: set[str] = set()
         planning = [event for event in run.events() if isinstance(event, Replied) and event.source == "judge"]
         self._usage = sum((event.reply.usage for event in planning), Usage())
 
@@ -63,9 +75,22 @@ class Totalling:
         self._usage += Usage(**{name: sum(map(attrgetter(name), used)) for name in Usage.model_fields})
         self._missing.update([name for verdict in verdicts if verdict.missing for name in verdict.missing])
         self._causes.update([verdict.error for verdict in verdicts if verdict.error])
+        self._not_applicable += (
+            0 if self._run.manifest.debias else sum(not (v.error or v.scores) for v in verdicts)
+        )
+        self._methods |= {
+            s.method if s.judged is None else "model" for v in verdicts for s in v.scores.values()
+        }
+        self._methods |= {verdict.method for verdict in verdicts if verdict.method}
+
+    def _decided_by(self) -> str | None:
+        if self._run.manifest.panel or not self._methods or self._methods - {"check", "fitted"}:
+            return None
+        return "tools, with no language model" if "fitted" in self._methods else "checks alone"
 
     def totals(self) -> Totals:
         ended = Counter({cause: count for cause, count in self._causes.items() if cause != PENDING})
+        spending = spending_of(self._run, self.ids)
         return Totals(
             run=str(self._run.folder),
             judge=self._run.manifest.judge.model,
@@ -76,5 +101,8 @@ class Totalling:
             causes=dict(ended.most_common(_MOST_CAUSES)),
             missing=self._missing,
             usage=self._usage,
-            cost=cost_of(self._run, self._usage, self.ids),
+            cost=spending.cost,
+            unconfirmed_cost=spending.unconfirmed,
+            not_applicable=self._not_applicable,
+            decided_by=self._decided_by(),
         )

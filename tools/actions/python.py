@@ -108,7 +108,10 @@ class Python:
         lines += [f"The output's code printed:\n{_shortened(theirs.rstrip())}"] if theirs else []
         lines += [f"Printed:\n{_shortened(printed.rstrip())}"] if printed else []
         lines += [f"Result: {_shortened(outcome.result)}"] if outcome.result else []
-        return Evidence(note="\n".join(lines) or "It ran and printed nothing.", legend={})
+        # An error is a finding only if the program ran the output's code or asserted something.
+        stop = outcome.stop
+        failed = bool(stop and (stop.by_sandbox or not (wanted or stop.kind == "AssertionError")))
+        return Evidence(note="\n".join(lines) or "It ran and printed nothing.", legend={}, failed=failed)
 
     def _explain(self, stop: Stop, own_step: int) -> str:
         whose = "The output's code" if 0 < stop.step < own_step else "Your program"
@@ -130,7 +133,7 @@ class Python:
     def _test(self, item: Item) -> Evidence:
         own = item.model_extra or {}
         if not (tests := own.get("tests") or own.get("test")):
-            return Evidence(note="The item has no tests. Give a program as `code`.")
+            return Evidence(note="The item has no tests. Give a program as `code`.", failed=True)
         if not (pieces := code_of(item.output_text, item.input_text)):
             return _cannot("the output's code is not Python")
         try:
@@ -175,7 +178,7 @@ def _is_reordered(values: str) -> bool:
 
 
 def _cannot(reason: str) -> Evidence:
-    return Evidence(note=f"The tests cannot be run here, which is no failure: {reason}.")
+    return Evidence(note=f"The tests cannot be run here, which is no failure: {reason}.", failed=True)
 
 
 def _shortened(text: str) -> str:

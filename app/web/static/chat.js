@@ -102,7 +102,7 @@ function replyView() {
 function verdicts(before, now) {
   if (now.status === "unscored") return h("p", { class: "notice bad problem" }, `No new verdict: ${now.error}`);
   const waived = (verdict) => verdict?.not_applicable ?? [];
-  const names = new Set([before, now].flatMap((verdict) => [...Object.keys(verdict?.scores ?? {}), ...waived(verdict)]));
+  const names = new Set([before, now].flatMap((verdict) => [...Object.keys(verdict?.scores ?? {}), ...waived(verdict), ...Object.keys(verdict?.unjudged ?? {})]));
   const cell = (verdict, name, score = verdict?.scores[name]) =>
     h("td", {}, score ? (score.label ?? score.value.toFixed(2)) : waived(verdict).includes(name) ? "N/A" : "–");
   return h("table", { class: "verdicts" },

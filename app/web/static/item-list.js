@@ -97,7 +97,8 @@ export function itemList(heading, onFilter) {
 
   function draw({ total, lines }, query) {
     const score = (line, name) =>
-      line.not_applicable.includes(name) ? "N/A" : scoreText(line.scores[name], line.failed.includes(name));
+      Object.hasOwn(line.unjudged, name) ? h("span", { class: "muted", title: line.unjudged[name] }, "no score")
+        : line.not_applicable.includes(name) ? "N/A" : scoreText(line.scores[name], line.failed.includes(name));
     const authors = ({ sides, systems }) =>
       kind === "compare" ? Object.keys(sides).map((side) => sideName(side, sides)).join(" / ") : systems.join(" / ");
     const state = ({ error, pending }) =>

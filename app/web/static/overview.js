@@ -11,7 +11,8 @@ export function overviewCards(heading, overview, picker) {
   return [
     card(null,
       figures({
-        Scored: count(summary.scored),
+        Scored: count(summary.scored - (summary.not_applicable ?? 0)),
+        "No criterion applies": some(summary.not_applicable),
         Pending: some(pending),
         Unscored: count(summary.unscored - pending),
         "Failed a required criterion": some(summary.failed_required),
@@ -47,8 +48,14 @@ function scoreCards(heading, overview, picker) {
     card(null, top("Overall", weighted), distribution(overview, "", picker), aside("Weighted, from 0 (worst) to 1 (best)."));
 
   function criterion([name, { traits }]) {
-    const { not_applicable: waived, pass_rate: passing, prediction_powered: people } = criteria[name];
-    const remarks = [passing != null && `${percent(passing)} pass`, ...traits, waived > 0 && `N/A for ${count(waived, "item")}`];
+    const { not_applicable: waived, unscored, pass_rate: passing, prediction_powered: people } = criteria[name];
+    const unjudged = unscored - overview.summary.unscored;
+    const remarks = [
+      passing != null && `${percent(passing)} pass`,
+      ...traits,
+      waived > 0 && `N/A for ${count(waived, "item")}`,
+      unjudged > 0 && `no score for ${count(unjudged, "item")}`,
+    ];
     return card(null,
       top(name, criteria[name]),
       distribution(overview, name, picker),

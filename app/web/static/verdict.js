@@ -11,11 +11,14 @@ export function itemView(data) {
   const texts = itemTexts(data, (name) => partView(name, data));
   const isRanked = !verdict.winner && layout.sides[0].name !== "";
   const waived = verdict.not_applicable ?? [];
+  const unjudged = verdict.unjudged ?? {};
   const names = Object.keys(criteria);
   const criterion = (name) =>
     Object.hasOwn(verdict.scores, name)
       ? scoreCard(name, data)
-      : waived.includes(name) && card(null, headline(name, "N/A"), described(criteria[name]), aside("It does not apply to this item."));
+      : Object.hasOwn(unjudged, name)
+        ? card(null, headline(name, "No score"), described(criteria[name]), aside(`Not judged: ${unjudged[name]}.`))
+        : waived.includes(name) && card(null, headline(name, "N/A"), described(criteria[name]), aside("It does not apply to this item."));
   const vetoes = verdict.failed_required ?? [];
   return withChoice(h("div", { class: "split" },
     h("div", { class: "stack" }, texts, evidenceCard(verdict.evidence)),
@@ -38,14 +41,14 @@ const valueOf = (score) => score.value ?? score;
 const bestFirst = (scores) => Object.entries(scores).sort(([, a], [, b]) => valueOf(a) - valueOf(b));
 
 /** A verdict or a vote in a few words. `systems` names the author of each side. */
-export function outcome({ winner, p_a, scores = {}, not_applicable: waived = [] }, systems = {}, isRanked = false) {
+export function outcome({ winner, p_a, scores = {}, not_applicable: waived = [], unjudged = {} }, systems = {}, isRanked = false) {
   if (winner) return `${winner === "tie" ? "tie" : `${sideName(winner, systems)} wins`}, P(a) ${number(p_a)}`;
   if (isRanked) {
     const sign = (order, at) => (at === 0 ? "" : valueOf(order[at - 1][1]) === valueOf(order[at][1]) ? " = " : " > ");
     return bestFirst(scores).map(([id], at, order) => sign(order, at) + sideName(id, systems)).join("");
   }
   const given = Object.entries(scores).map(([name, score]) => `${name} ${number(valueOf(score))}`);
-  return [...given, ...waived.map((name) => `${name} N/A`)].join(", ");
+  return [...given, ...waived.map((name) => `${name} N/A`), ...Object.keys(unjudged).map((name) => `${name} no score`)].join(", ");
 }
 
 export function wrongStep({ step, reason: why }, texts) {
@@ -55,9 +58,10 @@ export function wrongStep({ step, reason: why }, texts) {
 }
 
 /** Each criterion's score in a line. `failed` lists those on the worse half of their scale. */
-export const scoreLine = ({ scores, not_applicable: waived = [] }, failed = []) => [
+export const scoreLine = ({ scores, not_applicable: waived = [], unjudged = {} }, failed = []) => [
   Object.entries(scores).map(([name, { value }]) => h("span", {}, `${name} `, scoreText(value, failed.includes(name)))),
   waived.map((name) => h("span", { class: "muted" }, `${name} N/A`)),
+  Object.entries(unjudged).map(([name, cause]) => h("span", { class: "muted", title: cause }, `${name} no score`)),
 ];
 
 export const reasons = ({ scores }) =>

@@ -23,7 +23,9 @@ def to_frame(verdicts: StoredRun | Verdict | Iterable[Verdict]) -> Any:
         return pandas.DataFrame(table_rows(verdicts))
     listed = [verdicts] if isinstance(verdicts, Verdict) else verdicts
     records = [verdict.model_dump(mode="json") for verdict in listed]
-    criteria = {name: False for record in records for name in record["scores"]}
+    criteria = {
+        name: False for record in records for name in (*record["scores"], *record.get("unjudged", {}))
+    }
     criteria |= {name: True for record in records for name in record.get("not_applicable", [])}
     for record in records:
         if not criteria:

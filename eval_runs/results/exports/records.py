@@ -13,7 +13,7 @@ from amicus.verdict import Verdict
 
 _CARRIED = {"system", "system_a", "system_b", "systems", "group", "human", "ratings", "signals"}
 # Only some records have these, and an item's field of the same name must not pass for one.
-_RESERVED = {"not_applicable", "parts", "first_wrong_step", "own_criteria"}
+_RESERVED = {"not_applicable", "unjudged", "parts", "first_wrong_step", "own_criteria"}
 
 
 def records(run: StoredRun) -> Iterator[dict[str, Any]]:
@@ -69,6 +69,7 @@ def flat(record: dict[str, Any], criteria: Mapping[str, bool]) -> dict[str, Any]
     scores = record.pop("scores") if criteria or "own_criteria" in record else {}
     evidence, spared = record.pop("evidence"), record.pop("not_applicable", [])
     own, parts = record.pop("own_criteria", {}), record.pop("parts", {})
+    unjudged = record.pop("unjudged", {})
     row = {name: record.pop(name) for name in ("id", "status")}
 
     def add(column: str, name: str, optional: bool) -> None:
@@ -77,6 +78,8 @@ def flat(record: dict[str, Any], criteria: Mapping[str, bool]) -> dict[str, Any]
         if optional or name in spared:
             row[f"{column}.applies"] = None if row["status"] == "unscored" else name not in spared
         row.update({f"{column}.{part}": score.get(part) for part in ("method", "reason")})
+        if name in unjudged:
+            row[f"{column}.unjudged"] = unjudged[name]
 
     for name, optional in criteria.items():
         add(name, name, optional)
@@ -108,6 +111,7 @@ def _part_columns(part: dict[str, Any]) -> Iterator[tuple[str, object]]:
     for name, score in part["scores"].items():
         yield from [(name, score["value"]), (f"{name}.reason", score["reason"])]
     yield from ((f"{name}.applies", False) for name in part.get("not_applicable", []))
+    yield from ((f"{name}.unjudged", cause) for name, cause in part.get("unjudged", {}).items())
     if "weighted" in part and "weighted" not in part["scores"]:
         yield "weighted", part["weighted"]
 

@@ -71,6 +71,7 @@ class Line(BaseModel):
     scores: dict[str, float]
     failed: list[str]
     not_applicable: list[str]
+    unjudged: dict[str, str]
     weighted: float | None
     winner: str | None
     p_a: float | None
@@ -157,6 +158,7 @@ def _line(run: StoredRun, row: Row, verdict: Verdict) -> Line:
         scores={name: score.value for name, score in verdict.scores.items()},
         failed=failed(verdict, fixed_criteria(run)),
         not_applicable=verdict.not_applicable,
+        unjudged=verdict.unjudged,
         weighted=verdict.weighted,
         winner=verdict.winner,
         p_a=verdict.p_a,

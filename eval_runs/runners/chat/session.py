@@ -10,7 +10,6 @@ from amicus import _loop
 from amicus.agent.build import alone, rebuilt
 from amicus.agent.grader import Grader, Grading
 from amicus.agent.notices import Notices, log
-from amicus.agent.scoring.built_in_weights import BuiltInWeights
 from amicus.agent.scoring.weights import FittedWeights
 from amicus.agent.spec import Spec
 from amicus.agent.tasks import chat
@@ -155,6 +154,7 @@ class Session:
                 return _note(f"The {name[1:]} is set. /grade gives a verdict.", trace)
             case "/criterion":
                 draft.rubric = _with_criterion(self.rubric, rest)
+                self._grader = _with_rubric(self._usual, draft.rubric, trace)
                 draft.stale = True
                 names = ", ".join(draft.rubric.by_name)
                 return _note(f"The criteria are {names}. /grade gives a verdict.", trace)
@@ -195,9 +195,9 @@ class Session:
 
 
 def for_chat(grading: Grading, spec: Spec) -> Grader:
-    """A judge that cannot reason has no sense of general quality, so with no rubric it checks the source."""
+    """The judge `local` has no sense of general quality, so with no rubric it checks the source."""
     grader = alone(grading, "A chat")
-    if grader.rubric is not GENERAL or not isinstance(grader.weights, BuiltInWeights) or not grader.tools:
+    if grader.rubric is not GENERAL or not grader.by_tools:
         return grader
     log.warning("With no rubric, the embedded judge grades how faithful an output is to its source.")
     return rebuilt(grader, rubric="faithfulness", tools=spec.tools)
@@ -220,8 +220,8 @@ def _with_rubric(grader: Grader, rubric: Rubric, trace: Trace) -> Grader:
     if rubric == grader.rubric:
         return grader
     if fitted := isinstance(grader.weights, FittedWeights):
-        trace.notices.say("The fit was made for other criteria, so these scores are the judge's own.")
-    return rebuilt(grader, rubric=rubric, plan=None, with_runs=(), fit="none" if fitted else grader.spec.fit)
+        trace.notices.say("The fit was made for other criteria, so it does not apply to these scores.")
+    return rebuilt(grader, rubric=rubric, plan=None, with_runs=(), fit=None if fitted else grader.spec.fit)
 
 
 async def _grade(grader: Grader, item: Item, trace: Trace) -> chat.Response:
@@ -240,6 +240,7 @@ async def _grade(grader: Grader, item: Item, trace: Trace) -> chat.Response:
 def _reasons(verdict: Verdict) -> list[str]:
     reasons = [f"{name}: {score.reason}" for name, score in verdict.scores.items() if score.reason]
     reasons += [f"{name}: N/A" for name in verdict.not_applicable]
+    reasons += [f"{name}: no score, as {cause}" for name, cause in verdict.unjudged.items()]
     return reasons + [str(verdict.first_wrong_step)] * bool(verdict.first_wrong_step)
 
 

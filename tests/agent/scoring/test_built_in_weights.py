@@ -34,16 +34,7 @@ def test_a_true_paraphrase_beats_a_false_copy():
     assert true > false + 0.5
     score = verdicts[1].scores["consistency"]
     assert score.method == "fitted" and "lost everything" in score.reason
-    assert score.interval[0] < score.value < score.interval[1] and not score.weak
-
-
-def test_a_criterion_without_weights_follows_the_rule_or_is_called_weak(caplog):
-    judge = Judge(criteria=["sums: the arithmetic is right", "charm: it delights"], tools="arithmetic")
-    verdicts = judge.batch([{"output": "6 * 7 = 42"}, {"output": "6 * 7 = 43"}])
-    right, wrong = values(verdicts, "sums")
-    assert right >= 4.6 and wrong <= 1.4
-    assert [score.weak for score in verdicts[0].scores.values()] == [False, True]
-    assert caplog.text.count("'charm'") == 1
+    assert score.interval[0] < score.value < score.interval[1]
 
 
 @pytest.fixture
@@ -77,22 +68,13 @@ def test_a_wrong_citation_is_a_small_fault():
     assert 3.5 < wrong < right - 0.25
 
 
-def test_the_model_still_scores_what_no_weights_cover():
+def test_what_was_not_measured_gets_no_score(no_chat_model):
     table = "| Growers | Loss |\n|---|---|\n| With wind machines | Almost nothing |"
     prose, tabled = Judge(rubric="rag").batch([{**ASKED, "output": output} for output in (TRUE, table)])
-    assert prose.scores["faithfulness"].value > 4.5 and prose.scores["relevance"].judged is not None
-    assert [score.weak for score in prose.scores.values()] == [False, True, True]
-    assert all(score.weak and "has a table" in score.reason for score in tabled.scores.values())
-    assert tabled.scores["relevance"].value > 2.7 and tabled.scores["faithfulness"].interval is None
-
-
-def test_another_language_is_weak_and_says_so():
-    item = {
-        "context": "Die Bücherei ist am Sonntag geschlossen.",
-        "output": "Sie ist am Sonntag nicht geöffnet.",
-    }
-    score = Judge(rubric="faithfulness").score(item).scores["consistency"]
-    assert score.weak and "not in English" in score.reason
+    assert prose.scores["faithfulness"].value > 4.5
+    assert (list(prose.unjudged), prose.weighted) == (["relevance", "completeness"], None)
+    assert "similarity" not in {evidence.tool for evidence in prose.evidence}
+    assert tabled.status == "unscored" and "has a table" in tabled.error
 
 
 def test_a_pair_is_decided_by_its_evidence(no_chat_model):
