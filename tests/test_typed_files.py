@@ -11,7 +11,7 @@ from support.endpoint import text_of
 
 from amicus import InputError, Item, Judge, Rubric, Run
 from amicus._warning import warn_once
-from amicus._yaml import as_yaml, read_yaml
+from amicus._yaml import as_yaml, read_yaml, with_comments
 from amicus.agent.panels.file import Panel
 from amicus.agent.scoring.fit import Fit
 from amicus.eval_runs.items.reading import read_rows
@@ -90,14 +90,103 @@ def test_a_merged_key_may_be_set_again():
     assert read_yaml(write("a: &a {x: 1, y: 2}\nb: {<<: *a, x: 3}"))["b"] == {"x": 3, "y": 2}
 
 
-def test_curly_quotes_around_a_value_are_pointed_out(caplog):
-    load_rubric(write("task: “Yes” or “no”\n" + CHECK.format("contains: “refund”")))
-    assert [message.partition(":")[0] for message in caplog.messages] == ["mine.yaml, line 6"]
+def test_curly_quotes_are_refused_unless_a_model_reads_them():
+    with pytest.raises(InputError, match=r"line 6: .*curly quotes"):
+        load_rubric(write("task: “Yes”\n" + CHECK.format("contains: “refund”")))
+    saved = "version: 1\nname: “mine”\ncriteria_from: own\n"
+    assert load_rubric(write(saved)).name == "“mine”"
 
 
-def test_a_bare_no_among_parameters_is_pointed_out(caplog):
-    Panel.load(write("people: no\nmembers:\n- judge: m\n  params: {think: no, mode: 'off'}"))
-    assert [message.partition(" is")[0] for message in caplog.messages] == ["mine.yaml, line 4: 'no'"]
+def test_a_bare_no_among_parameters_is_refused():
+    with pytest.raises(InputError, match=r"line 4: members\.0\.params\.think: .*true or false"):
+        Panel.load(write("people: no\nmembers:\n- judge: m\n  params: {mode: 'off', think: no}"))
+
+
+@YAML_READERS
+@pytest.mark.parametrize(
+    "level", ["[{0}, {0}, {0}, {0}]", "{{<<: [{0}, {0}, {0}, {0}]}}", "{{? [{0}, {0}, {0}] : {0}}}"]
+)
+def test_aliases_that_expand_without_bound_are_refused(read, level):
+    levels = [f"a{n}: &a{n} {level.format(f'*a{n - 1}')}" for n in range(1, 30)]
+    with pytest.raises(InputError, match=r"line \d+: .*its aliases expand to too much"):
+        read(write("\n".join(["a0: &a0 {x: y}", *levels])))
+
+
+@pytest.mark.parametrize("text", ["a: &a [*a]", "a: &a {<<: *a}", "&a {b: {c: *a}}"])
+def test_an_alias_inside_its_own_anchor_is_refused(text):
+    with pytest.raises(InputError, match="inside its own anchor"):
+        read_yaml(write(text))
+
+
+def test_a_long_text_may_be_used_many_times():
+    assert len(read_yaml(write(f"a: &a {'word ' * 1000}\nb: [{'*a, ' * 100}]"))["b"]) == 100
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "contains: order #1234",
+        "contains: order  #1234",
+        "contains: order # 1234",
+        "contains: #1234",
+        "equals: 12 #34",
+        "contains:\n- Use #launch in the post",
+        "definition: Gives the # of items",
+        "definition: Is clear and\n  cites ticket #A12",
+        "prompt: Tag it #urgent",
+        "levels: {5: Names issue #7\n}",
+        "body: {q: a}\nparams:\n  name: room #b",
+        "gates:\n- tone >= 3 where topic = C #sharp",
+        "contains: [1,000 euros]",
+        "contains: [1,000]",
+        "contains_none: [$1,250]",
+        "contains_any: [12,500]",
+        "contains: [3,5 kg]",
+        "contains: [9,99, 19,99]",
+        "gates: [tone >= 3,5]",
+        "check: {contains: 1,000 euros}",
+        "levels: {1: Rude, curt or cold, 5: Kind}",
+    ],
+)
+def test_text_that_would_lose_a_part_asks_for_quotes(typed):
+    with pytest.raises(InputError, match=r"mine\.yaml, line \d: .*Put the text in quotes"):
+        read_yaml(write(typed))
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        ("contains: refund # the policy's word", "refund"),
+        ("contains: refund  #todo", "refund"),
+        ("contains: 'order #1234' #why", "order #1234"),
+        ("contains: C#", "C#"),
+        ("contains: #two of them\n- a\n- b", ["a", "b"]),
+        ("definition: |\n  order #1234", "order #1234"),
+        ("definition: Is it kind? # 5 is best", "Is it kind?"),
+        ("weight: 2 #1 priority", 2),
+        ("judge: gpt-4o #cheap", "gpt-4o"),
+        ("contains: [1,2,3]", [1, 2, 3]),
+        ("contains: [a,b]", ["a", "b"]),
+        ("contains: ['1,000 euros', 100, 200]", ["1,000 euros", 100, 200]),
+        ("scale: [0,50,100]", [0, 50, 100]),
+        ("params: {ids: [100,200], stop: }", {"ids": [100, 200], "stop": None}),
+        ("tools: {nli, overlap}", {"nli": None, "overlap": None}),
+    ],
+)
+def test_ordinary_comments_and_lists_are_read(typed, value):
+    assert list(read_yaml(write(typed)).values()) == [value]
+
+
+def test_comments_stay_with_their_fields_when_a_file_is_written_anew():
+    earlier = write(
+        "# About\ncriteria:\n  # On a\n  - name: a\n    definition: |  # Long\n      Has #1.\n"
+        "  - name: b\n    weight: 2  # Heavy\n  - name: gone  # Lost?\n# End\n"
+    )
+    value = {"criteria": [{"name": "b", "weight": 3}, {"name": "a", "definition": "New."}]}
+    assert with_comments(as_yaml(value), earlier).split("\n") == [
+        *("# About", "# Lost?", "criteria:", "- name: b", "  # Heavy", "  weight: 3"),
+        *("# On a", "- name: a", "  # Long", "  definition: New.", "# End", ""),
+    ]
 
 
 def test_a_suites_body_keeps_its_numbers(write_items):

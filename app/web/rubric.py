@@ -1,6 +1,7 @@
 """The routes of the rubric editor. It writes only the file that the viewer was started with."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from amicus._yaml import with_comments
 from amicus.app.web.bodies import body_of
 from amicus.errors import InputError, unknown
 from amicus.item import digest
-from amicus.prompts.library import built_in_rubrics, load_rubric, rubric_yaml, save_rubric
+from amicus.prompts.library import RUBRIC_FILE, built_in_rubrics, load_rubric, rubric_yaml
 from amicus.rubric import Criterion, Rubric
 
 _FIRST = "summary"
@@ -89,12 +91,20 @@ def _save(request: Request, rubric: Rubric, stamp: str | None) -> Response:
         raise InputError("The viewer was started without a rubric file. Download the rubric instead.")
     if stamp != _stamp(file):
         raise HTTPException(409, f"{file} has changed since you opened it. Download your version, or reload.")
-    save_rubric(rubric, file)
+    RUBRIC_FILE.write(file, _as_file(rubric, file))
     return JSONResponse({"stamp": _stamp(file)})
 
 
 def _download(request: Request, rubric: Rubric, stamp: str | None) -> Response:
-    return Response(rubric_yaml(rubric), media_type="application/yaml")
+    return Response(_as_file(rubric, request.app.state.rubric_file), media_type="application/yaml")
+
+
+def _as_file(rubric: Rubric, earlier: Path | None) -> str:
+    text = rubric_yaml(rubric)
+    # Someone may have broken the file since it was opened, and the edits must still be had.
+    with suppress(InputError):
+        return with_comments(text, earlier) if earlier else text
+    return text
 
 
 routes = [
