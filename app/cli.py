@@ -60,6 +60,7 @@ _JOBS: dict[str, dict[Callable[..., None] | typer.Typer, str]] = {
         review.review: "Accept or correct the judge's scores.",
         agree.agree: "Measure agreement with people's labels.",
         fit.fit: "Learn from labels how to weigh scores and evidence.",
+        fit.apply: "Apply a fit to a stored run, with no request.",
         bench.bench: "Compare the modes on labelled items.",
         audit.audit: "Test a judge for biases.",
         exam.exam: "Examine judges without labels, and weigh a panel.",

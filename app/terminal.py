@@ -3,7 +3,9 @@
 import json
 import logging
 import re
+import sys
 from collections.abc import Iterable, Sequence
+from typing import IO, Any, Literal, cast
 
 from pydantic import BaseModel
 from rich import box
@@ -13,10 +15,40 @@ from rich.text import Text
 
 from amicus.app.terms import in_flags, reworded
 
-out = Console(markup=False, emoji=False, highlight=False)
-err = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
-
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# GitHub obeys a line that begins with two colons. It, Azure and TeamCity obey ##NAME[ anywhere in a line.
+_CI_COMMAND = re.compile(
+    r"(?:^|[\r\u2028\u2029])(?:[^\S\r\n]|\x1b\[[\d;]*m)*:(?=:)|##[a-z]*(?=\[)", re.I | re.M
+)
+
+
+class _Stream:
+    """Standard output or error, in which a backslash breaks up each command to a CI system.
+
+    It sees the lines as they are after wrapping, and also a command that arrives in several writes.
+    """
+
+    def __init__(self, name: Literal["stdout", "stderr"]) -> None:
+        self._name, self._line = name, ""
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(self._target(), attribute)
+
+    def _target(self) -> Any:
+        stream = getattr(sys, self._name)
+        # While a progress bar runs, rich puts a proxy in place that prints through the console.
+        return getattr(stream, "rich_proxied_file", stream)
+
+    def write(self, text: str) -> int:
+        whole = _CI_COMMAND.sub(r"\g<0>\\", self._line + text)
+        new, self._line = whole[len(self._line) :], whole.rpartition("\n")[2]
+        self._target().write(new)
+        return len(text)
+
+
+_stdout, _stderr = cast(IO[str], _Stream("stdout")), cast(IO[str], _Stream("stderr"))
+out = Console(file=_stdout, markup=False, emoji=False, highlight=False)
+err = Console(file=_stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -37,7 +69,12 @@ def complain(error: BaseException) -> None:
 
 def show_json(value: object) -> None:
     data = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
-    print(json.dumps(reworded(data), ensure_ascii=False, indent=2))
+    print_json(json.dumps(reworded(data), ensure_ascii=False, indent=2))
+
+
+def print_json(text: str) -> None:
+    """A backslash would break the JSON, so the bracket of a CI command is written as its code."""
+    print(re.sub(r"(?i)(##[a-z]*)\[", r"\1\\u005b", text), flush=True)
 
 
 def number(value: float | None, digits: int = 2) -> str:
@@ -60,7 +97,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_c
     for row in rows:
         table.add_row(*map(plain, row))
     # Output to a file has no width to fit.
-    (out if out.is_terminal else Console(width=200)).print(table)
+    (out if out.is_terminal else Console(file=_stdout, width=200)).print(table)
 
 
 class _Notices(logging.Handler):

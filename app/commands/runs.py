@@ -83,6 +83,7 @@ def trace(
     as_json: AsJson = False,
 ) -> None:
     """Show each prompt, reply, tool call and result of an item, with times and tokens."""
+    from amicus.app.terminal import print_json
     from amicus.app.views.trace import show_overview, show_trace
     from amicus.eval_runs.store.run import StoredRun
 
@@ -90,7 +91,8 @@ def trace(
     if as_json:
         ids = [run[item][0].id] if item else [None, *(row.id for row, _ in run)]
         for id_ in ids:
-            sys.stdout.writelines(f"{event.model_dump_json()}\n" for event in run.events(id_))
+            for event in run.events(id_):
+                print_json(event.model_dump_json())
     elif item:
         show_trace(run, item)
     else:

@@ -52,6 +52,7 @@ def measure(
     from contextlib import aclosing
 
     from amicus._loop import run
+    from amicus.app.terminal import print_json
     from amicus.errors import InputError
     from amicus.eval_runs.runners import measuring
     from amicus.prompts import load_rubric
@@ -70,7 +71,7 @@ def measure(
         failed = False
         async with aclosing(measurements) as results:
             async for result in results:
-                print(result.model_dump_json(), flush=True)
+                print_json(result.model_dump_json())
                 failed |= bool(result.errors)
         return failed
 

@@ -19,7 +19,7 @@ from amicus.app.live.signals import GRACE, until_stopped
 from amicus.app.options import JudgeOptions
 from amicus.app.running import new_folder, resumable
 from amicus.app.status import Status
-from amicus.app.terminal import complain, err, plain
+from amicus.app.terminal import complain, err, plain, print_json
 from amicus.app.terms import in_flags
 from amicus.errors import InputError
 from amicus.eval_runs.items.arriving import lines_of
@@ -79,7 +79,7 @@ def _show(answer: Answer, counts: Counter[str]) -> None:
         return complain(result)
     counts[result.status] += 1
     shown = {"error": result.error and in_flags(result.error), "line": answer.line}
-    print(json.dumps(result.model_dump(mode="json") | shown), flush=True)
+    print_json(json.dumps(result.model_dump(mode="json") | shown))
 
 
 async def _lines(path: Path, name: str, stop: asyncio.Future[None]) -> AsyncIterator[bytes | None]:
