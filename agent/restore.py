@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from amicus.agent.models.connect import capabilities_of
+from amicus.agent.models.embedded import stored_judge
 from amicus.agent.models.providers import public_url
 from amicus.agent.notices import log
 from amicus.agent.scoring.weights import rebuild_tool
@@ -19,7 +20,7 @@ def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
     """The stored judge, endpoint, rubric, tools and plan. `overrides` are arguments of `Judge`."""
     given = {name: value for name, value in overrides.items() if value is not None}
     stored: dict[str, Any] = setup.model_dump(include=set(Procedure.model_fields))
-    name, url = setup.judge.model, setup.judge.base_url
+    name, url = stored_judge(setup.judge.model, setup.fit), setup.judge.base_url
     if looks_like_a_gateway(name, url or "") and service_of(name).prefix != "bedrock":
         # These providers' own APIs are never stored with such a URL, so the run is older than the prefixes.
         name = CHAT_PREFIX + name

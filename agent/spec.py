@@ -38,6 +38,7 @@ from amicus.agent.trusted_hosts import (
     AWS_CREDENTIALS,
     ITEMS,
     SENT_BY_SDK,
+    check_servers,
     forwarded_to,
     is_a_providers,
     require_trust,
@@ -255,6 +256,7 @@ class Spec(Settings):
         spec, from_file = cls.layered(model, **given)
         if spec.judge.partition(":")[0] != "local" and spec.chat_model is None:
             spec.check_hosts(FILE, from_file)
+        check_servers(spec.tools)
         return spec
 
     @classmethod

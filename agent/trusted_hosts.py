@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -82,6 +83,20 @@ def require_trust(url: str, source: object, sent: Iterable[str] = ()) -> None:
     _agreed_file().parent.mkdir(parents=True, exist_ok=True)
     with _agreed_file().open("a", encoding="utf-8") as file:
         file.write(f"\n{origin}\n")
+
+
+def check_servers(tools: Any) -> None:
+    """Applies the rule to each file of MCP servers in `tools`."""
+    if ".json" not in str(tools):
+        return
+    # These take long to import, and `amicus --help` reads this module.
+    from amicus.tools.actions.addresses import urls_in
+    from amicus.tools.naming import entries
+
+    for entry in (str(entry) for entry in entries(tools) if isinstance(entry, str | Path)):
+        if entry.endswith(".json") and not entry.startswith(("mcp:", "http://", "https://")):
+            for url, variables in urls_in(Path(entry).expanduser()):
+                require_trust(url, entry, variables)
 
 
 def origin_of(url: str) -> str | None:

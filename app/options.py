@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from amicus._stored import read_text
 from amicus.agent.spec import Flag, flags
+from amicus.agent.trusted_hosts import check_servers
 from amicus.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def mapped(file: Path, columns: list[str] | None, tools: str | None = None) -> "
     if not all(all(entry) for entry in entries):
         raise InputError("Write --map as FIELD=COLUMN, such as --map output=model_reply.")
     named = {field.strip(): column.strip() for field, _, column in entries}
+    check_servers(tools)
     return for_tools(Mapped(file, named), choose_tools(tools))
 
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError,
 
 from amicus._stored import FileKind, from_stored, read_json
 from amicus._yaml import as_yaml, read_yaml
+from amicus.agent.notices import log
 from amicus.agent.passed_on import public_params, storable_headers
 from amicus.agent.services import service_of
 from amicus.agent.spec import OF_A_PROVIDER, Connection, Spec
@@ -20,6 +21,8 @@ from amicus.errors import InputError, invalid
 
 FORMAT_VERSION = 1
 
+# Every provider takes these, and they hold no secret.
+_COMMON_PARAMS = ("temperature", "top_p", "max_tokens")
 _WITHOUT_SECRETS = {"params": public_params, "headers": storable_headers}
 
 
@@ -68,6 +71,20 @@ class Member(Connection):
             values |= dict.fromkeys(OF_A_PROVIDER) | service.usual()
         if self.base_url and self.base_url.rstrip("/") != (values["base_url"] or service.url).rstrip("/"):
             values |= dict.fromkeys(("api_key", "rpm", "tpm", "params", "headers"))
+        if base.params and not values["params"]:
+            values["params"] = {n: v for n, v in base.params.items() if n in _COMMON_PARAMS} or None
+        unsent = [
+            name
+            for kind in ("params", "headers")
+            for name in getattr(base, kind) or {}
+            if name not in (values[kind] or {}) | (getattr(self, kind) or {})
+        ]
+        if unsent:
+            log.warning(
+                "The judge '%s' is at another endpoint, so it does not get %s. Give its own in a panel file.",
+                self.label,
+                ", ".join(unsent),
+            )
         own = self.model_dump(include=set(Connection.model_fields), exclude_none=True)
         own |= {name: (values[name] or {}) | own[name] for name in ("params", "headers") if name in own}
         if self.api_key_env:

@@ -24,18 +24,20 @@ def test_a_run_cannot_send_the_key_to_a_host_of_its_own(stored, usual, given, se
     monkeypatch.setenv("OPENAI_API_KEY", "my-key")
     monkeypatch.setenv("OPENAI_BASE_URL", usual)
     setup = Setup(judge=ModelRef(model="m", base_url=stored), mode="plain", rubric=load_rubric("qa"))
-    arguments = arguments_for(setup, base_url=given)
-    assert arguments["base_url"].startswith(stored)
-    assert (Spec.resolve(api_key=arguments.get("api_key")).api_key is not None) == sent
+    if sent:
+        assert arguments_for(setup, base_url=given)["base_url"].startswith(stored)
+    else:
+        with pytest.raises(InputError, match=f"would send OPENAI_API_KEY to {ELSEWHERE[:-3]},"):
+            arguments_for(setup, base_url=given)
 
 
 @pytest.mark.parametrize(
     ("judge", "stored", "outcome"),
     [
         ("anthropic:m", "https://api.anthropic.com", "sent"),
-        ("anthropic:m", "https://api.openai.com", "no key"),
-        ("anthropic:m", "https://theirs.example/v1", "no key"),
-        ("m", "https://api.anthropic.com", "no key"),
+        ("anthropic:m", "https://api.openai.com", "refused"),
+        ("anthropic:m", "https://theirs.example/v1", "refused"),
+        ("m", "https://api.anthropic.com", "refused"),
         ("bedrock:m", "https://bedrock-runtime.eu-west-1.amazonaws.com", "sent"),
         ("bedrock:m", "https://bedrock-runtime.eu-west-1.amazonaws.com.example", "refused"),
         ("azure:m", "https://mine.example/openai/v1", "sent"),
@@ -48,10 +50,10 @@ def test_the_same_holds_for_each_provider(judge, stored, outcome, monkeypatch):
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", "https://mine.example/")
     setup = Setup(judge=ModelRef(model=judge, base_url=stored), mode="plain", rubric=load_rubric("qa"))
     if outcome == "refused":
-        with pytest.raises(InputError, match="not sent"):
+        with pytest.raises(InputError, match="Nothing was sent"):
             arguments_for(setup)
     else:
-        assert ("api_key" in arguments_for(setup)) == (outcome == "no key")
+        assert Spec.resolve(**arguments_for(setup)).base_url
         assert "base_url" not in arguments_for(setup, model="google:other")
 
 

@@ -6,7 +6,7 @@ import re
 import shlex
 from itertools import pairwise
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -77,7 +77,20 @@ def addresses_in(entry: str) -> list[Address]:
     return _in_file(Path(entry).expanduser()) if entry.endswith(".json") else []
 
 
-def _in_file(path: Path) -> list[Address]:
+def urls_in(path: Path) -> list[tuple[str, list[str]]]:
+    """Each URL in a file of servers, with any `${NAME}` in place, and the variables that its headers take."""
+
+    def plainly(written: object) -> str:
+        return _VARIABLE.sub(lambda m: f"${{{m[1]}}}" if m[1] in os.environ else m[2] or "", str(written))
+
+    return [
+        (plainly(entry["url"]), [name for name, _ in _VARIABLE.findall(plainly(entry.get("headers")))])
+        for entry in _servers_in(path).values()
+        if entry.get("url")
+    ]
+
+
+def _servers_in(path: Path) -> dict[str, Any]:
     text = read_text(path)
     try:
         settings = json.loads(text)
@@ -89,7 +102,10 @@ def _in_file(path: Path) -> list[Address]:
         wanted = {}
     if not wanted:
         raise InputError(f'{path} names no server. Write {{"mcpServers": {{"NAME": {{"command": ...}}}}}}.')
+    return wanted
 
+
+def _in_file(path: Path) -> list[Address]:
     def variable(match: re.Match[str]) -> str:
         if match[1] in os.environ:
             return json.dumps(os.environ[match[1]])[1:-1]
@@ -98,7 +114,7 @@ def _in_file(path: Path) -> list[Address]:
         return match[2]
 
     addresses = []
-    for name, entry in wanted.items():
+    for name, entry in _servers_in(path).items():
         try:
             filled = json.loads(_VARIABLE.sub(variable, json.dumps(entry)))
             addresses.append(Address.model_validate(filled | {"name": name}))
