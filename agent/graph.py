@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Protocol, TypedDict, cast
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command
@@ -21,9 +21,11 @@ from langgraph.types import Command
 from amicus._loop import gather
 from amicus.agent.models.backend import Backend
 from amicus.agent.models.langchain import untraced
+from amicus.agent.models.reply_format import ReplyFormat
 from amicus.agent.models.request import Request
+from amicus.agent.scoring.injection import guarded, item_texts, marked
 from amicus.agent.scoring.interpreting import interpret
-from amicus.agent.scoring.reading import Unreadable, has_score_lines
+from amicus.agent.scoring.reading import Repeated, Unreadable, has_score_lines
 from amicus.agent.scoring.scores import is_readable, read_scores, read_wrong_step, with_samples
 from amicus.agent.scoring.text_calls import claimed_results
 from amicus.agent.scoring.weights import Weights
@@ -68,6 +70,7 @@ class Context:
 
 class State(TypedDict, total=False):
     messages: Annotated[list[BaseMessage], operator.add]
+    form: ReplyFormat
     reply: Reply
     rounds: int
     repairs: int
@@ -78,32 +81,32 @@ class State(TypedDict, total=False):
 
 async def judge(state: State, runtime: Runtime[Context]) -> Command[Literal["tools", "judge", "weigh"]]:
     """The judge takes a turn: it calls tools or it decides."""
-    context, repairing = runtime.context, state.get("repairs", 0) > 0
+    context, form, repairing = runtime.context, state["form"], state.get("repairs", 0) > 0
     request = Request(
         state["messages"],
-        context.question.form,
+        form,
         context.tools,
         may_call=state.get("rounds", 0) < context.rounds and not repairing,
         temperature=1 if context.samples > 1 else 0,
-        reply_tokens=400 + 200 * len(context.question.form.slots),
+        reply_tokens=400 + 200 * len(form.slots),
         more_room=state.get("more_room", False),
         repair=repairing,
         prose=context.question.prose and not repairing,
         interpret=interpret,
     )
     reply = await context.client.ask(request, context.trace)
-    if request.callable_tools and (calls := _wanted(reply, context)):
+    if request.callable_tools and (calls := _wanted(reply, form, context)):
         return Command(goto="tools", update={"reply": reply.model_copy(update={"calls": calls})})
     # Read in the same step, since each step of the graph costs as much as the reading.
     return await _read(request, reply, state, context)
 
 
-def _wanted(reply: Reply, context: Context) -> list[Call]:
+def _wanted(reply: Reply, form: ReplyFormat, context: Context) -> list[Call]:
     """The calls to run. If the judge reports a result that it never got, it gets the real one."""
     calls = reply.calls or claimed_results(
         reply.text, [n for n in context.question.tools.names if n not in context.question.known]
     )
-    if all(map(context.question.tools.has_answered, calls)) and is_readable(reply, context.question.form):
+    if all(map(context.question.tools.has_answered, calls)) and is_readable(reply, form):
         return []
     return (
         calls
@@ -134,22 +137,27 @@ async def tools(state: State, runtime: Runtime[Context]) -> State:
     # How to read a result is told only to a judge that asked for one, so that the others do not pay for it.
     texts = [fence(result, "evidence") for result in results]
     texts[-1] = f"{texts[-1]}\n{context.advice({call.name for call in calls}, rounds == 1)}".strip()
+    form = guarded(state["form"], results)
+    if form.mark != state["form"].mark:
+        texts[-1] += f"\n{context.prompts.render('marked_lines', form=form)}"
     messages += [ToolMessage(text, tool_call_id=id_) for id_, text in zip(ids, texts, strict=True)]
     if rounds == context.rounds and not context.question.prose:
-        messages.append(
-            HumanMessage(context.prompts.render("decide", form=context.question.form, problem=None))
-        )
-    return {"messages": messages, "rounds": rounds}
+        messages.append(HumanMessage(context.prompts.render("decide", form=form, problem=None)))
+    return {"messages": messages, "form": form, "rounds": rounds}
 
 
 async def _read(request: Request, reply: Reply, state: State, context: Context) -> Command[Any]:
     """The reply becomes scores, or the judge is asked again."""
-    repairs = state.get("repairs", 0)
-    if request.prose and reply.text.strip() and not _gives_verdict(reply, context):
+    form, repairs = state["form"], state.get("repairs", 0)
+    if request.prose and reply.text.strip() and not _gives_verdict(reply, form, context):
         return Command()
     try:
-        scores = read_scores(reply, context.question.form)
+        scores = read_scores(reply, form)
     except Unreadable as problem:
+        if isinstance(problem, Repeated):
+            if request.prose:
+                return Command()
+            form = marked(form)
         if reply.refusal:
             raise Unscorable(f"the judge refused: {reply.refusal}") from None
         if reply.cut_short and (limit := context.client.backend.quirks.room.limit):
@@ -164,25 +172,25 @@ async def _read(request: Request, reply: Reply, state: State, context: Context) 
             raise Unscorable("the judge's reply was empty") from None
         if repairs == _REPAIRS:
             raise Unscorable(f"the judge's reply could not be read: {problem}") from None
-        again = HumanMessage(context.prompts.render("decide", form=context.question.form, problem=problem))
+        again = HumanMessage(context.prompts.render("decide", form=form, problem=problem))
         said = AIMessage(
             reply.text.strip() or "(no verdict)", additional_kwargs={"echo": {"reasoning": reply.reasoning}}
         )
-        return Command(goto="judge", update={"messages": [said, again], "repairs": repairs + 1})
+        return Command(goto="judge", update={"messages": [said, again], "form": form, "repairs": repairs + 1})
     if (context.samples > 1 and not scores) or any(score.method == "single" for score in scores.values()):
         if context.samples > 1:
-            scores = with_samples(scores, await _sample(request, context), context.question.form)
-        elif not reply.odds and not context.question.form.is_ranking:
+            scores = with_samples(scores, await _sample(request, context), form)
+        elif not reply.odds and not form.is_ranking:
             name = context.client.backend.name
             context.trace.notices.say(
                 f"{name} gave no logprobs that fit a score, so the stated score is used."
             )
-    update = {"scores": scores, "wrong_step": read_wrong_step(reply, context.question.form)}
+    update = {"scores": scores, "wrong_step": read_wrong_step(reply, form)}
     return Command(goto="weigh" if context.weights else (), update=update)
 
 
-def _gives_verdict(reply: Reply, context: Context) -> bool:
-    return context.client.backend.capabilities.reasons and has_score_lines(reply.text, context.question.form)
+def _gives_verdict(reply: Reply, form: ReplyFormat, context: Context) -> bool:
+    return context.client.backend.capabilities.reasons and has_score_lines(reply.text, form)
 
 
 async def _sample(request: Request, context: Context) -> list[Reply]:
@@ -213,9 +221,14 @@ graph = builder.compile(name="amicus")
 async def run_graph(messages: list[BaseMessage], context: Context) -> State:
     """Raises `Unscorable` if the judge gives no usable reply."""
     steps = 2 * (context.rounds + _REPAIRS + 4)
+    form = guarded(context.question.form, (t for item in context.question.items for t in item_texts(item)))
+    if form.mark:
+        instructions = f"{messages[0].text}\n\n{context.prompts.render('marked_lines', form=form)}"
+        messages = [SystemMessage(instructions), *messages[1:]]
+    start = State(messages=messages, form=form)
     try:
         with untraced():
-            state = await graph.ainvoke(State(messages=messages), {"recursion_limit": steps}, context=context)
+            state = await graph.ainvoke(start, {"recursion_limit": steps}, context=context)
     except Exception as error:
         # LangGraph notes the id of its task, which says nothing to a user.
         if notes := getattr(error, "__notes__", None):

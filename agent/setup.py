@@ -11,7 +11,7 @@ from amicus.tools.base import is_same
 from amicus.verdict import optional_field
 
 # Raised when built-in prompts, rubrics or tools change, so that a run begun before can still be resumed.
-REVISION = 2
+REVISION = 3
 
 # What a criterion needs decides whether an item is graded, and has no say in its scores.
 _UNSEEN: dict[str, Any] = {"rubric": {"criteria": {"__all__": {"needs"}}}}

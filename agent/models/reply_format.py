@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from amicus.rubric import Criterion, Rubric
 from amicus.scale import Scale
@@ -15,7 +15,7 @@ NOT_APPLICABLE = "N/A"
 class Slot:
     """One value to fill in, written `Score[name]: 4`. One that is `optional` may be N/A.
 
-    `hint` describes the values, where listing them would not do.
+    `hint` describes the values, where listing them would not do. `mark` follows the keyword.
     """
 
     name: str
@@ -23,6 +23,7 @@ class Slot:
     keyword: str = "Score"
     optional: bool = False
     hint: str = ""
+    mark: str = ""
 
     @classmethod
     def of(cls, criterion: Criterion, part: str = "") -> "Slot":
@@ -32,7 +33,7 @@ class Slot:
 
     @property
     def lead(self) -> str:
-        return f"{self.keyword}[{self.name}]:" if self.name else f"{self.keyword}:"
+        return f"{self.keyword}{self.mark}[{self.name}]:" if self.name else f"{self.keyword}{self.mark}:"
 
     @property
     def allowed(self) -> str:
@@ -50,16 +51,25 @@ def step_slot(steps: int) -> Slot:
 
 @dataclass(frozen=True)
 class ReplyFormat:
-    """A verdict needs every one of `slots`. It stands without `step`, which only explains it."""
+    """A verdict needs every one of `slots`. It stands without `step`, which only explains it.
+
+    `graded` has the words of the texts that the judge is shown. See `scoring/injection.py`.
+    """
 
     slots: tuple[Slot, ...]
     step: Slot | None = None
+    graded: str = field(default="", repr=False)
 
     @classmethod
     def for_rubric(cls, rubric: Rubric) -> "ReplyFormat":
         """The lines that are the same for every item."""
         slots = tuple(Slot.of(criterion) for criterion in rubric.judged.criteria if not criterion.each)
         return cls(slots, step_slot(1) if rubric.first_wrong_step else None)
+
+    @property
+    def mark(self) -> str:
+        """What each line has after its keyword, if anything."""
+        return self.slots[0].mark if self.slots else ""
 
     @property
     def is_ranking(self) -> bool:

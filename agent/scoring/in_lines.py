@@ -21,6 +21,7 @@ def statements(layout: Layout, form: ReplyFormat) -> Iterator[Statement]:
     lead, heading = _patterns(names, tuple(word for slot in form.slots for word in words_for(slot)))
     section = unnamed = unnamed_slot(form)
     waiting: Slot | None = None
+    open_lead = ""
     for line in layout.lines:
         if titled := heading.match(layout.text, line.head, line.end):
             section = unnamed or _named(titled["name"], form)
@@ -29,15 +30,15 @@ def statements(layout: Layout, form: ReplyFormat) -> Iterator[Statement]:
         leads = list(lead.finditer(layout.text, line.start, line.end))
         at_an_end = line is layout.lines[0] or line is layout.lines[-1]
         if not leads and (slot := waiting or (unnamed if at_an_end else None)):
-            yield from _bare(layout, line, slot, is_led=bool(waiting))
-        waiting = None
+            yield from _bare(layout, line, slot, open_lead)
+        waiting, open_lead = None, ""
         for match, end in _with_ends(leads, line):
             if not (slot := _addressed(match, line, section, form)):
                 continue
             if layout.text[match.end() : end].strip(" \t*_`") or line is layout.lines[-1]:
                 yield from _led(layout, line, match, end, slot)
             elif match.start() <= line.head and line.is_own:
-                waiting = slot
+                waiting, open_lead = slot, match.group()
 
 
 @lru_cache(maxsize=256)
@@ -85,7 +86,7 @@ def _led(layout: Layout, line: Line, lead: re.Match[str], end: int, slot: Slot) 
     start, written = lead.start(), layout.text[lead.end() : end]
     if written.strip(" \t*_`") == plain(f"<{slot.allowed}>"):
         return
-    quoted, opens = layout.in_quotes(start), start <= line.head
+    quoted, opens = layout.in_quotes(start) or layout.is_example(start), start <= line.head
     has_keyword = (lead["word"] or "").lower() == slot.keyword.lower() and lead["mark"] == ":"
     as_asked = has_keyword and bool(lead["bracket"] or not slot.name) and line.kind == "prose" and not quoted
     if quoted or not line.is_own:
@@ -102,19 +103,22 @@ def _led(layout: Layout, line: Line, lead: re.Match[str], end: int, slot: Slot) 
     if value or standing is Standing.SCORE_LINE:
         found = _statement(slot, written, lead.end(), value, standing)
         point = found.point if values.tops_out(lead["note"] or "", slot.scale) else None
-        yield replace(found, point=point, span=(line.start if opens else start, end), as_asked=as_asked)
+        span, words = (
+            (line.start if opens else start, end),
+            lead.group().removeprefix(lead["adjectives"] or ""),
+        )
+        yield replace(found, point=point, span=span, as_asked=as_asked, lead=words)
 
 
-def _bare(layout: Layout, line: Line, slot: Slot, is_led: bool) -> Iterator[Statement]:
+def _bare(layout: Layout, line: Line, slot: Slot, lead: str) -> Iterator[Statement]:
     value = values.parse(line.text, slot)
     if value and value.point and not value.remark:
         own = line.is_own and not layout.in_quotes(line.start)
         # Among other lines, a bare "No" or "4" may answer anything. "4/5" and "[[4]]" can only be scores.
-        is_marked = is_led or re.search(r"\d ?(?:/|out of)|\[\[|\\boxed", line.text)
+        is_marked = lead or re.search(r"\d ?(?:/|out of)|\[\[|\\boxed", line.text)
         alone = own and (len(layout.lines) == 1 or (line.kind == "prose" and is_marked))
-        yield _statement(
-            slot, line.text, line.start, value, Standing.OTHER_FORM if alone else Standing.MENTION
-        )
+        standing = Standing.OTHER_FORM if alone else Standing.MENTION
+        yield replace(_statement(slot, line.text, line.start, value, standing), lead=lead)
 
 
 def _statement(

@@ -24,6 +24,7 @@ class _Record:
     subject: str
     fields: list[Field]
     is_own: bool
+    is_row: bool = False
 
 
 def statements(layout: Layout, form: ReplyFormat) -> Iterator[Statement]:
@@ -56,7 +57,7 @@ def _rows(layout: Layout) -> Iterator[_Record]:
         # With no header, any cell after the name may be the value.
         keys = header or ["name", *["value"] * len(cells)]
         fields = [Field(key, c.group().rstrip(), c.start()) for key, c in zip(keys, cells, strict=False)]
-        yield _Record("", fields, line.is_own)
+        yield _Record("", fields, line.is_own, is_row=True)
 
 
 def _stated(record: _Record, slot: Slot, is_default: bool) -> Iterator[Statement]:
@@ -70,13 +71,16 @@ def _stated(record: _Record, slot: Slot, is_default: bool) -> Iterator[Statement
         keys |= {*words, "final score", "value", "label"}
     reason = _reason(keyed, name, slot)
     on_scale = all(values.tops_out(field.text, slot.scale) for key, field in keyed if key in _TOP_KEYS)
-    standing = Standing.OTHER_FORM if record.is_own else Standing.MENTION
-    for key, field in keyed:
+    # A row that names no criterion and gives no reason may be the legend of the scale.
+    is_legend = record.is_row and not (subject or reason or name in dict(keyed)) and len(keyed) > 2
+    standing = Standing.OTHER_FORM if record.is_own and not is_legend else Standing.MENTION
+    for place, (key, field) in enumerate(keyed):
         if key in keys and (value := values.parse(field.text, slot)):
             note = "".join(re.split("[(/]", field.key)[1:])
             point = value.point if on_scale and values.tops_out(note, slot.scale) else None
             at = field.start + value.start, field.start + value.end
-            yield Statement(slot, field.text.strip(), point, standing, at, at, reason=reason)
+            lead = " ".join(cell.text for cell in record.fields[:place]) if record.is_row else field.key
+            yield Statement(slot, field.text.strip(), point, standing, at, at, lead=lead, reason=reason)
 
 
 def _reason(keyed: list[tuple[str, Field]], name: str, slot: Slot) -> str:

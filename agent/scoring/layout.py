@@ -32,6 +32,7 @@ _REPORTS = re.compile(
     r"|\b(?:output|with):$",
     re.IGNORECASE,
 )
+_EXAMPLE = re.compile(r"\b(?:for example|example:|for instance|e\.g\.|such as)[\s,:*_`-]*$", re.IGNORECASE)
 _ANNOUNCES = re.compile(
     r"\b(?:my|here|final|overall|verdicts?|scores?|rank(?:s|ing)|evaluation|assessment)\b", re.IGNORECASE
 )
@@ -78,6 +79,10 @@ class Layout:
         )
         self._unquoted = _QUOTATION.sub(lambda quotation: "\0" * len(quotation.group()), own)
         _mark_reported(self.lines)
+
+    def is_example(self, position: int) -> bool:
+        """Whether what begins here is introduced as an example."""
+        return _EXAMPLE.search(self.text, max(position - 40, 0), position) is not None
 
     def in_quotes(self, position: int) -> bool:
         """Whether the character lies between quotation marks."""

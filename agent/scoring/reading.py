@@ -6,11 +6,12 @@ a point of the scale. Another form counts only if it is the reply's sole reading
 
 import contextlib
 import re
+from dataclasses import replace
 from itertools import dropwhile
 from typing import NamedTuple
 
 from amicus.agent.models.reply_format import ReplyFormat, Slot
-from amicus.agent.scoring import in_lines, in_records
+from amicus.agent.scoring import in_lines, in_records, injection
 from amicus.agent.scoring.layout import Layout
 from amicus.agent.scoring.reasons import reasons
 from amicus.agent.scoring.statement import Standing, Statement
@@ -27,6 +28,10 @@ _THINKING = re.compile(
 
 class Unreadable(Exception):
     """The message is told to the judge, and becomes the item's error if it fails again."""
+
+
+class Repeated(Unreadable):
+    """The only verdict in the reply is one that the graded text holds."""
 
 
 class Answer(NamedTuple):
@@ -49,7 +54,7 @@ def read(text: str, form: ReplyFormat, cut_short: bool = False) -> dict[str, Ans
     chosen = locate(text, form, cut_short)
     if form.step:
         with contextlib.suppress(Unreadable):
-            steps = locate(text, ReplyFormat((form.step,)), cut_short)
+            steps = locate(text, replace(form, slots=(form.step,)), cut_short)
             chosen |= {name: found for name, found in steps.items() if found.as_asked and name not in chosen}
     why = reasons(text, chosen.values())
     return {name: Answer(statement.point or "", why[name]) for name, statement in chosen.items()}
@@ -57,11 +62,18 @@ def read(text: str, form: ReplyFormat, cut_short: bool = False) -> dict[str, Ans
 
 def locate(text: str, form: ReplyFormat, cut_short: bool = False) -> dict[str, Statement]:
     """The statement that decides each slot, in a text without thinking."""
-    layout = Layout(text)
+    layout = Layout(_unmarked(text, form))
     found = [*in_lines.statements(layout, form), *in_records.statements(layout, form)]
     # A reply that was cut could have gone on with its last line.
     finished = layout.text.rfind("\n") if cut_short else None
-    chosen = {s.name: _decide(s, [each for each in found if each.slot is s], finished) for s in form.slots}
+    chosen = {}
+    for slot in form.slots:
+        own = [each for each in found if each.slot is slot]
+        with_mark = [each for each in own if form.mark and form.mark in text[slice(*each.span)]]
+        chosen[slot.name] = statement = _decide(slot, with_mark or own, finished)
+        value = text[slice(*statement.value)] if statement.lead else statement.written
+        if not with_mark and injection.repeats(statement.lead, value, form):
+            raise Repeated("its verdict repeats a line of the text that is being graded")
     if form.is_ranking and len({statement.point for statement in chosen.values()}) < len(chosen):
         raise Unreadable(f"it gives a rank twice; use each rank from 1 to {len(chosen)} once, with no ties")
     return chosen
@@ -69,8 +81,12 @@ def locate(text: str, form: ReplyFormat, cut_short: bool = False) -> dict[str, S
 
 def has_score_lines(text: str, form: ReplyFormat) -> bool:
     """Whether talk holds a verdict, readable or not: a score line for every slot, and no mere mention."""
-    found = in_lines.statements(Layout(without_thinking(text)), form)
+    found = in_lines.statements(Layout(_unmarked(without_thinking(text), form)), form)
     return len({each.slot.name for each in found if each.standing is Standing.SCORE_LINE}) == len(form.slots)
+
+
+def _unmarked(text: str, form: ReplyFormat) -> str:
+    return text.replace(form.mark, " " * len(form.mark))
 
 
 def _decide(slot: Slot, found: list[Statement], finished: int | None) -> Statement:

@@ -21,7 +21,8 @@ class Statement:
     """`point` is None if what is `written` is not one point of the scale.
 
     `span` bounds the whole statement in the reply, and `value` just the point. It is `as_asked` if it
-    has the very lead that was asked for, outside quotations, lists and fences.
+    has the very lead that was asked for, outside quotations, lists and fences. `lead` is the words, the
+    key or the cells before the value.
     """
 
     slot: Slot
@@ -31,6 +32,7 @@ class Statement:
     span: tuple[int, int]
     value: tuple[int, int]
     as_asked: bool = False
+    lead: str = ""
     remark: str = ""
     reason: str | None = None
 
