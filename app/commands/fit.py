@@ -1,9 +1,9 @@
-"""`amicus fit`."""
+"""`amicus fit` and `amicus apply`."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from amicus.app.options import AsJson, JudgeOptions, RunFolder, with_judge_options
 
@@ -74,4 +74,33 @@ def fit(
             say(f"{name}: no gain is shown. {left} puts scores on people's scale, with intervals.", "yellow")
     for name, cause in report.skipped.items():
         say(f"{name} is not fitted: {cause}.", "yellow")
-    say(f"Wrote {out}. Apply it with: amicus score FILE ... --fit {out}")
+    say(f"Wrote {out}. For new items, add --fit {out} to amicus score.")
+    if not stored.manifest.fit:
+        say(f"For this run, with no request: amicus apply {out} {folder} --out NEW_FOLDER")
+
+
+@with_judge_options(only=["with_runs"])
+def apply(
+    fit_file: Annotated[Path, Argument(metavar="FIT", help="A file that `amicus fit` wrote.")],
+    folder: RunFolder,
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, for the run with fitted scores.")],
+    options: JudgeOptions,
+    tools: Annotated[str | None, Option(metavar="A,B", help="Your own tools that the fit weighs.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Apply a fit to the scores of a stored run. The judge is not asked again."""
+    from amicus._loop import run
+    from amicus.agent.scoring.fit import Fit
+    from amicus.app.terminal import show_json
+    from amicus.app.views.summary import show_summary
+    from amicus.eval_runs.results.summary import summarise
+    from amicus.eval_runs.store.other_runs import other_scores
+    from amicus.eval_runs.store.run import LatestInput, StoredRun
+    from amicus.eval_runs.studies.agreement.fitted_run import apply_fit
+    from amicus.tools.choosing import choose_tools
+
+    stored = StoredRun(folder).of_items()
+    own_tools = choose_tools(tools or "none", stored.manifest.rubric)
+    run(apply_fit(Fit.load(fit_file), stored, out, own_tools, other_scores(options.get("with_runs", ()))))
+    fitted = LatestInput(out)
+    show_json(summarise(fitted)) if as_json else show_summary(summarise(fitted), fitted)

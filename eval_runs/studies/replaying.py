@@ -13,6 +13,7 @@ from amicus.agent.checks import checkers
 from amicus.agent.models.backend import Backend, Completion, Quirks
 from amicus.agent.models.client import Client
 from amicus.agent.models.connect import capabilities_of
+from amicus.agent.models.embedded import stored_judge
 from amicus.agent.models.limits.limiter import Limits
 from amicus.agent.models.limits.local_admission import LocalAdmission
 from amicus.agent.models.request import Request
@@ -57,7 +58,7 @@ class _Recorded(Client):
     """Answers each conversation with its stored replies, in order. It can send nothing."""
 
     def __init__(self, spec: Spec, events: Sequence[Event]) -> None:
-        super().__init__(spec, _Nowhere(spec.judge), LocalAdmission(None, Limits(1), None, None))
+        super().__init__(spec, _Nowhere(spec.judge), LocalAdmission(None, Limits(1), None))
         self._left: dict[str, deque[Replied]] = defaultdict(deque)
         for event in events:
             if isinstance(event, Replied):
@@ -141,7 +142,7 @@ def _offline(stored: Setup, options: dict[str, Any]) -> Spec:
     templates = {f"{template}.j2": text for template, text in stored.prompts.items()}
     return Spec(
         **stored.model_dump(include=set(Procedure.model_fields)),
-        judge=stored.judge.model,
+        judge=stored_judge(stored.judge.model, stored.fit),
         rubric=stored.rubric.having(c for c in stored.rubric.criteria if _is_at_hand(c.name, stored)),
         tools=[_tool(*entry) for entry in stored.tools.items()],
         prompts=options.get("prompts") or Prompts(overrides=templates),
@@ -165,7 +166,7 @@ def _with_stored_checks(after: Verdict, before: Verdict, whole: Rubric, absent: 
     def merged(new: Verdict | Part, old: Verdict | Part) -> dict[str, Any]:
         source = {name: old if name in absent else new for name in whole.by_name}
         scores = {name: graded.scores[name] for name, graded in source.items() if name in graded.scores}
-        weighted = whole.weighted({name: score.value for name, score in scores.items()})
+        weighted = whole.weighted({name: score.value for name, score in scores.items()}, new.unjudged)
         return {
             "scores": scores,
             "not_applicable": [name for name, graded in source.items() if name in graded.not_applicable],
@@ -195,6 +196,7 @@ def _lines(events: Sequence[Event], verdict: Verdict) -> list[str]:
     for where, one in graded.items():
         blocks += [f"[{where}] {name}: {s.value:.4g} ({s.method})" for name, s in one.scores.items()]
         blocks += [f"[{where}] {name}: N/A" for name in one.not_applicable]
+        blocks += [f"[{where}] {name}: no score" for name in one.unjudged]
     blocks += [f"[step] {verdict.first_wrong_step}"] if verdict.first_wrong_step else []
     blocks += [f"[winner] {verdict.winner} ({verdict.p_a:.4g})"] if verdict.winner else []
     blocks += [f"[unscored] {verdict.error}"] if verdict.error else []

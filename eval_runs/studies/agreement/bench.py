@@ -18,7 +18,7 @@ from amicus.analysis.resampling import Floats, Interval, Ints, bootstrap, codes
 from amicus.errors import InputError
 from amicus.eval_runs.items.reading import Source, for_tools, read_rows
 from amicus.eval_runs.judge import Judge
-from amicus.eval_runs.results.costs import cost_of
+from amicus.eval_runs.results.costs import spending_of
 from amicus.eval_runs.store.criteria import OWN, criteria_of, pooled, pooled_names
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.eval_runs.studies.agreement.labels import rating
@@ -196,7 +196,7 @@ class _Scored:
             criteria=dict(zip(self._columns, self._each("spearman", every), strict=True)),
             unscored=sum(verdict.status == "unscored" for verdict in self.verdicts),
             usage=usage,
-            cost=cost_of(self._run, usage, {verdict.id for verdict in self.verdicts}),
+            cost=spending_of(self._run, {verdict.id for verdict in self.verdicts}).cost,
             tool_calls=calls.total(),
             tools=self._effects(baseline, calls),
         )

@@ -113,7 +113,7 @@ async def fit_run(run: StoredRun, others: OtherScores, tools: Sequence[Tool] = (
 def _judged(verdict: Verdict, rubric: Rubric, fitted: Criterion) -> dict[str, float]:
     """The judge's scores that will be at hand whenever the fitted one is."""
     names = [c.name for c in rubric.judged.criteria if c is fitted or not (c.optional or c.each)]
-    return inputs_of({name: verdict.scores[name] for name in names}, ())
+    return inputs_of({name: verdict.scores[name] for name in names if name in verdict.scores}, ())
 
 
 def _tools(run: StoredRun, given: Sequence[Tool]) -> list[Tool]:

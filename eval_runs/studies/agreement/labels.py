@@ -1,6 +1,7 @@
 """People's labels as numbers, from an item or from a table of any shape."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from amicus.eval_runs.items.reading import records
 from amicus.item import Item
 from amicus.rubric import Criterion
 from amicus.scale import Scale
-from amicus.values import NO_LABEL
+from amicus.values import NO_LABEL, as_number
 
 PASS_FAIL = Scale.model_validate("pass/fail")
 _GAPS = {*NO_LABEL, "", "none"}
@@ -73,8 +74,10 @@ def to_number(cell: object, scale: Scale | None, where: str) -> float | None:
     if cell is ABSENT or text in _GAPS:
         return None
     try:
-        number = float(unicodedata.normalize("NFKC", text).replace(",", "."))
-    except ValueError:
+        number = as_number(unicodedata.normalize("NFKC", text))
+    except ValueError as error:
+        if re.fullmatch(r"[-+]?\d+,\d+", text):
+            raise InputError(f"{where}: {error}.") from None
         number = math.inf
     if not abs(number) < _LARGEST:
         raise InputError(

@@ -122,3 +122,16 @@ def test_a_fit_replaces_only_a_fit(score, amicus):
     score(rows(50))
     assert amicus("fit", "run").status == amicus("fit", "run").status == 0
     assert "not an earlier fit" in amicus("fit", "run", "--out", "items.jsonl").err
+
+
+def test_a_fit_is_applied_to_a_stored_run_with_no_request(score, amicus, endpoint):
+    score(rows(60))
+    amicus("fit", "run", "--out", "fit.json")
+    before, sent = amicus("export", "run").lines, len(endpoint.times)
+    assert amicus("apply", "fit.json", "run", "--out", "applied").status == 0
+    assert len(endpoint.times) == sent and amicus("export", "run").lines == before
+    score(rows(60), "--fit", "fit.json", "--out", "asked")
+    applied, asked = ([line["scores"] for line in amicus("export", n).lines] for n in ("applied", "asked"))
+    assert applied == asked and applied[0]["quality"]["method"] == "fitted"
+    assert "exists already" in amicus("apply", "fit.json", "run", "--out", "asked").err
+    assert "fitted already" in amicus("apply", "fit.json", "applied", "--out", "twice").err
