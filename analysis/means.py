@@ -9,6 +9,8 @@ from amicus.analysis.resampling import Floats, Interval, Ints
 
 # With fewer, neither the judge's weight nor the spread of its errors can be estimated.
 FEWEST_LABELLED_GROUPS = 10
+# If nearly all labels are alike, they have probably missed the rare ones that decide the spread.
+_FEWEST_UNUSUAL_GROUPS = 5
 
 
 class Average(NamedTuple):
@@ -47,7 +49,8 @@ def prediction_powered(scores: Floats, labels: Floats, groups: Ints) -> Average 
     varies = np.ptp(scores[known]) and judge.any()
     weight = float(np.clip(people @ judge / (judge @ judge), 0, 1)) if varies else 0.0
     value = float(labels[known].mean() + weight * (scores.mean() - scores[known].mean()))
-    if not np.ptp(labels[known]):
+    kinds, counts = np.unique(labels[known], return_counts=True)
+    if len(np.unique(groups[known & (labels != kinds[counts.argmax()])])) < _FEWEST_UNUSUAL_GROUPS:
         return Average(value, None)
     pulls = people - weight * (judge - _pulls(scores, groups, count))
     # The weight was fitted to the same labels, which costs a degree of freedom.

@@ -16,6 +16,8 @@ PRIOR = 0.1
 # The variance, in log-odds, by which one match may differ from what the two strengths predict. Without it
 # two close systems would only ever meet each other, and their ranking would ignore every other opponent.
 QUIRK = 1.0
+# A system with games in fewer groups gets no interval.
+FEWEST_GROUPS = 5
 
 
 class Game(NamedTuple):
@@ -34,18 +36,14 @@ class Standing(BaseModel):
 
     system: str
     strength: float  # Log-odds of beating a system of average strength.
-    interval: tuple[float, float]  # 95%, of the strength.
+    interval: tuple[float, float] | None  # 95%, of the strength.
     win_rate: float  # In the games that it played, whoever the opponents were.
     length_controlled: float  # Predicted against every other system, with answers of equal length.
     games: int
 
 
 def leaderboard(games: Sequence[Game], *, resamples: int = 500, seed: int = 0) -> list[Standing]:
-    """The systems, best first. A game counts as `p_a` of a win; a system's games against itself are left out.
-
-    The bootstrap draws whole groups, whose games share answers, or games if there is only one group. It is
-    the Bayesian bootstrap, which reweights and so never loses a system that appears in few groups.
-    """
+    """The systems, best first. A game counts as `p_a` of a win. Games against oneself are left out."""
     games = sorted(game for game in games if game.a != game.b)  # So the order of arrival changes nothing.
     if not games:
         return []
@@ -55,15 +53,9 @@ def leaderboard(games: Sequence[Game], *, resamples: int = 500, seed: int = 0) -
     played = np.bincount(a, minlength=n) + np.bincount(b, minlength=n)
     win_rate = (np.bincount(a, p_a, n) + np.bincount(b, 1 - p_a, n)) / played
     strength = _strengths(_wins(n, a, b, p_a))
-
     groups = np.unique([game.group for game in games], return_inverse=True)[1]
-    if groups.max() == 0:
-        groups = np.arange(len(games))
-    rng = np.random.default_rng(seed)
-    draws = []
-    for _ in range(resamples):
-        weights = rng.exponential(size=groups.max() + 1)
-        draws.append(_strengths(_wins(n, a, b, p_a, (weights / weights.mean())[groups])))
+    met = np.array([len(np.unique(groups[(a == i) | (b == i)])) for i in range(n)])
+    draws = _resampled(a, b, p_a, groups, met, resamples, np.random.default_rng(seed))
     low, high = np.quantile(draws, [0.025, 0.975], axis=0)
 
     longer = np.array([game.length_a - game.length_b for game in games], dtype=float)
@@ -72,13 +64,34 @@ def leaderboard(games: Sequence[Game], *, resamples: int = 500, seed: int = 0) -
         Standing(
             system=systems[i],
             strength=strength[i],
-            interval=(min(low[i], strength[i]), max(high[i], strength[i])),
+            interval=(min(low[i], strength[i]), max(high[i], strength[i]))
+            if met[i] >= FEWEST_GROUPS
+            else None,
             win_rate=win_rate[i],
             length_controlled=controlled[i],
             games=int(played[i]),
         )
         for i in np.argsort(-strength.round(9), kind="stable")
     ]
+
+
+def _resampled(
+    a: Ints, b: Ints, p_a: Floats, groups: Ints, met: Ints, resamples: int, rng: np.random.Generator
+) -> list[Floats]:
+    """Strengths under a Bayesian bootstrap of whole groups. `met` counts the groups of each system.
+
+    Reweighting cannot produce a result that the sample lacks, so a few one-sided groups would look certain.
+    Each system therefore also gets a random part of a group that it wins, and of one that it loses. For two
+    systems this is Jeffreys' prior.
+    """
+    wins = _wins(len(met), a, b, p_a)
+    in_a_group = (wins + wins.T) / met[:, None]
+    draws = []
+    for _ in range(resamples):
+        weights = rng.exponential(size=groups.max() + 1)
+        won, lost = rng.gamma(0.5 - 0.5 / len(met), size=(2, len(met), 1)) * in_a_group
+        draws.append(_strengths(_wins(len(met), a, b, p_a, weights[groups]) + won + lost.T))
+    return draws
 
 
 def most_telling(played: Sequence[Game], waiting: Sequence[tuple[str, str, str]], count: int) -> list[int]:

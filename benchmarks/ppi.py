@@ -23,8 +23,10 @@ def read(path: Path) -> list[dict[str, Any]]:
         return [json.loads(line) for line in lines]
 
 
-def trial(scores: Floats, labels: Floats, count: int, rng: np.random.Generator) -> list[tuple[bool, float]]:
-    """Whether each interval holds the truth, and its width. The arrays have a row for each article."""
+def trial(scores: Floats, labels: Floats, count: int, rng: np.random.Generator) -> list[tuple[float, float]]:
+    """Whether each interval holds the truth, and its width; NaN if there is none.
+
+    The arrays have a row for each article."""
     articles, systems = scores.shape
     drawn, groups = rng.integers(articles, size=articles), np.repeat(np.arange(articles), systems)
     judged, people = scores[drawn].ravel(), labels[drawn].ravel()
@@ -34,9 +36,10 @@ def trial(scores: Floats, labels: Floats, count: int, rng: np.random.Generator) 
         mean(people[known], groups[known]),
         mean(judged, groups),
     ]
-    # A trial with no interval counts as a miss.
     intervals = [(estimate and estimate.interval) or (np.nan, np.nan) for estimate in estimates]
-    return [(low <= labels.mean() <= high, high - low) for low, high in intervals]
+    return [
+        (np.nan if np.isnan(low) else low <= labels.mean() <= high, high - low) for low, high in intervals
+    ]
 
 
 def main() -> None:

@@ -35,3 +35,9 @@ def test_a_useless_judge_leaves_the_labels_mean_and_few_labels_give_nothing():
     for scores in (np.full(32, 0.1), -np.arange(32.0)):
         assert prediction_powered(scores, labels, groups).value == 5.5
     assert prediction_powered(np.arange(32.0), labels, groups // 2) is None
+
+
+def test_labels_that_are_nearly_all_alike_give_no_interval():
+    labels = np.r_[np.full(28, 5.0), 4, 4, np.full(70, np.nan)]
+    found = prediction_powered(np.full(100, 4.0), labels, np.arange(100))
+    assert found == (pytest.approx(148 / 30), None)

@@ -79,3 +79,10 @@ def test_no_pair_is_chosen_twice(count):
     waiting = [("x", "y", "1"), ("y", "x", "1"), ("x", "x", "2"), ("v", "w", "3")]
     chosen = most_telling([], waiting, count)
     assert len(chosen) == len(set(chosen)) == min(count, 4)
+
+
+def test_a_few_one_sided_groups_do_not_look_certain():
+    games = [Game("x", "y", 1, 1, 1, str(i)) for i in range(5)]
+    assert leaderboard(games[:4] * 10, resamples=20)[0].interval is None
+    # A system that wins 70% of its games wins five in a row one time in six.
+    assert expit(2 * leaderboard(games)[0].interval[0]) < 0.7
