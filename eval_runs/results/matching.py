@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.results.fields import Field
-from amicus.eval_runs.results.grades import value_of
+from amicus.eval_runs.results.grades import is_unjudged, value_of
 from amicus.eval_runs.results.slices import Value, values_in
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.run import StoredRun
@@ -21,8 +21,9 @@ _NAME_THE_SYSTEM = ' To name its column, score again with `Mapped(items, {"syste
 class Entry(NamedTuple):
     """All that is kept of an item, so that long runs fit in memory.
 
-    `scores` has NaN for a criterion without a score. `own` is a digest of the item's own criteria. `trial` is
-    the row and the repeat for which a suite had it written.
+    `scores` has NaN for a criterion without a score, and `unjudged` says of each whether it applies all the
+    same. `own` is a digest of the item's own criteria. `trial` is the row and the repeat for
+    which a suite had it written.
     """
 
     id: str
@@ -31,21 +32,24 @@ class Entry(NamedTuple):
     group: str
     scored: bool
     scores: tuple[float, ...]
+    unjudged: tuple[bool, ...]
     failed: tuple[str, ...]
     own: str
     values: tuple[list[Value], ...]
     trial: str | None = None
+    question: str | None = None
 
 
 Matches = list[tuple[Entry, Entry]]
 
-# In order of trust. An id alone comes last, since it may be no more than a row's number.
+# In order of trust. An id may be no more than a row's number, so it pairs nothing by itself.
 _KEYS: list[tuple[str, Callable[[Entry], Hashable]]] = [
     ("id", lambda entry: (entry.id, entry.input)),
     ("input", lambda entry: entry.trial),
     ("input", lambda entry: entry.input and (entry.input, entry.system)),
     ("input", lambda entry: entry.input),
-    ("id_alone", lambda entry: entry.id),
+    ("id_alone", lambda entry: entry.question and (entry.id, entry.question)),
+    ("id_alone", lambda entry: (entry.id, entry.group)),
 ]
 
 
@@ -65,10 +69,12 @@ def entries_of(
             group=item.group_key,
             scored=verdict.status == "scored",
             scores=tuple(nan if (value := value_of(c, verdict)) is None else value for c in criteria),
+            unjudged=tuple(is_unjudged(criterion, verdict) for criterion in criteria),
             failed=tuple(verdict.failed_required),
             own=digest([criterion.model_dump() for criterion in own]) if own else "",
             values=tuple(values_in(field.of(item)) for field in fields),
             trial=digest(item.group_key, item.trial) if item.trial else None,
+            question=_question(item),
         )
 
     entries = [entry(item, verdict) for item, verdict in run]
@@ -76,6 +82,12 @@ def entries_of(
         advice = "" if known else _NAME_THE_SYSTEM
         raise InputError(f"{run.folder}: {unknown('system', system, known)}{advice}")
     return [entry for entry in entries if system in (None, entry.system)]
+
+
+def _question(item: Item) -> str | None:
+    """A digest of the user's turns, which a new system prompt or other earlier answers leave as they are."""
+    turns = [message.text for message in item.input_messages if message.role == "user"]
+    return digest(turns) if any(turns) else None
 
 
 def match(first: list[Entry], second: list[Entry]) -> tuple[Matches, dict[str, int]]:
