@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 from pydantic_core import to_jsonable_python
 
-from amicus._warning import warn_once
 from amicus.messages.model import Message, as_json
 from amicus.messages.model import Text as TextPart
 from amicus.messages.reading import read_messages
@@ -79,13 +78,16 @@ def as_label(value: object) -> object:
         return value
     text = unicodedata.normalize("NFKC", value).strip()
     if re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", text):
-        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
-            warn_once(
-                "A label or signal such as 1,200 is read with a decimal comma, as 1.2. "
-                "Write thousands as 1200."
-            )
-        return float(text.replace(",", "."))
+        return as_number(text)
     return None if text.lower() in NO_LABEL else text
+
+
+def as_number(text: str) -> float:
+    """A comma is a decimal comma, and is refused where it could also separate thousands."""
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+        whole, decimal = text.replace(",", ""), text.replace(",", ".")
+        raise ValueError(f"{text} could be {whole} or {decimal}; write the one that you mean")
+    return float(text.replace(",", "."))
 
 
 def plain_data(value: object) -> Any:

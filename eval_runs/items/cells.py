@@ -8,21 +8,37 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
+from amicus._stored import repeated_key
+
 _NAMES = {"nan": None, "null": None, "true": True, "false": False}
 
 
 def literal(cell: str) -> Any:
-    """The list or map that a cell holds, or None. Nothing in it is run."""
+    """The list or map that a cell holds, or None. Nothing in it is run.
+
+    A map that repeats a key gives None, since one of its values would be lost.
+    """
     text = cell.strip()
     if not text.startswith(("[", "{", "array(")):
         return None
     with suppress(ValueError, RecursionError):
-        return json.loads(text, strict=False)
+        return json.loads(text, strict=False, object_pairs_hook=distinct)
     broken = ValueError, SyntaxError, TypeError, RecursionError, MemoryError, tokenize.TokenError
     with suppress(*broken), warnings.catch_warnings(action="ignore"):
         value = _value(ast.parse(_with_commas(text), mode="eval").body)
         return value if isinstance(value, list | dict) else None
     return None
+
+
+class RepeatedKey(ValueError):
+    """An object has one key twice."""
+
+
+def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The pairs as a map. Raises `RepeatedKey` where a plain `dict` would drop a value."""
+    if len(fields := dict(pairs)) < len(pairs):
+        raise RepeatedKey(repeated_key(pairs))
+    return fields
 
 
 def _with_commas(text: str) -> str:
@@ -43,7 +59,7 @@ def _value(node: ast.expr) -> Any:
         case ast.List(entries) | ast.Tuple(entries):
             return list(map(_value, entries))
         case ast.Dict(keys, values):
-            return {_value(key): _value(value) for key, value in zip(keys, values, strict=True) if key}
+            return distinct([(_value(k), _value(v)) for k, v in zip(keys, values, strict=True) if k])
         case ast.Name(name) if name in _NAMES:
             return _NAMES[name]
         case ast.Call(args=[wrapped]):  # array([...], dtype=object), np.str_("...")

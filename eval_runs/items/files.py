@@ -6,13 +6,12 @@ import re
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from amicus._stored import json_fault, repeated_key
-from amicus._warning import warn_once
+from amicus._stored import json_fault
 from amicus.errors import InputError
+from amicus.eval_runs.items.cells import RepeatedKey, distinct
 from amicus.eval_runs.items.decoding import as_text, open_bytes, peek
 from amicus.eval_runs.items.spans import spans_in
 from amicus.eval_runs.items.tables import MOST_CHARACTERS, Recognise, text_table, workbook
@@ -61,7 +60,7 @@ def _parquet(file: IO[bytes], name: str) -> Iterator[tuple[str, object]]:
     import pyarrow.parquet
 
     batches = pyarrow.parquet.ParquetFile(file).iter_batches(256)
-    rows = itertools.chain.from_iterable(batch.to_pylist(maps_as_pydicts="lossy") for batch in batches)
+    rows = itertools.chain.from_iterable(batch.to_pylist(maps_as_pydicts="strict") for batch in batches)
     return ((f"{name}, row {number}", row) for number, row in enumerate(rows, 1))
 
 
@@ -90,30 +89,51 @@ def _documents(text: str, name: str, line: int, recognise: Recognise) -> Iterato
 
 def json_values(text: str, name: str, line: int, recognise: Recognise) -> Iterator[tuple[int, object]]:
     """Each document in a text that begins on `line`, as a row or a list of rows, with its own first line."""
-    decoder, end = json.JSONDecoder(strict=False, object_pairs_hook=partial(_object, name)), 0
+    decoder, end = json.JSONDecoder(strict=False, object_pairs_hook=distinct), 0
     while found := re.compile(r"\S").search(text, end):
         start_line = line + text.count("\n", end, found.start())
         try:
             value, end = decoder.raw_decode(text, found.start())
+        except RepeatedKey as error:
+            where = start_line + text.count("\n", found.start(), _repeat_in(text, found.start(), str(error)))
+            raise InputError(
+                f"{name}, line {where}: the key '{error}' appears twice in one object. Remove or rename one."
+            ) from None
         except (ValueError, RecursionError) as error:
             at = min(getattr(error, "pos", found.start()), len(text.rstrip()))
             where = start_line + text.count("\n", found.start(), at)
             raise InputError(f"{name}, line {where}: not valid JSON ({json_fault(error)}).") from None
         line = start_line + text.count("\n", found.start(), end)
-        yield start_line, _unwrapped(value, recognise) if isinstance(value, dict) else value
+        place = f"{name}, line {start_line}"
+        yield start_line, _unwrapped(value, place, recognise) if isinstance(value, dict) else value
 
 
-def _object(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(fields := dict(pairs)) < len(pairs):
-        warn_once(f"{name} has the key '{repeated_key(pairs)}' twice in one object, and the last one counts.")
-    return fields
+def _repeat_in(text: str, start: int, key: str) -> int:
+    """Where an object first repeats this key, which the decoder does not say."""
+    has_key: list[bool] = []
+    for token in re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}]').finditer(text, start):
+        if token[0] == "{":
+            has_key.append(False)
+        elif token[0] == "}":
+            has_key.pop()
+        elif token[2] and json.loads(token[1], strict=False) == key:
+            if has_key[-1]:
+                return token.start()
+            has_key[-1] = True
+    return start
 
 
-def _unwrapped(document: dict[str, Any], recognise: Recognise) -> object:
+def _unwrapped(document: dict[str, Any], where: str, recognise: Recognise) -> object:
     """The rows inside a document. One that is a row itself may have `results` of its own."""
     if "resourceSpans" in document:
         return list(spans_in(document))
     if document.keys() & {"output", "messages"} or recognise([key for key in document if key != "id"]) > 1:
         return document
-    lists = [document[key] for key in _WRAPPERS if isinstance(document.get(key), list) and document[key]]
-    return next((rows for rows in lists if isinstance(rows[0], dict)), document)
+    lists = {key: rows for key in _WRAPPERS if isinstance(rows := document.get(key), list) and rows}
+    lists = {key: rows for key, rows in lists.items() if isinstance(rows[0], dict)}
+    of_items = [key for key, rows in lists.items() if recognise([name for name in rows[0] if name != "id"])]
+    if len(of_items) > 1:
+        raise InputError(
+            f"{where}: the items could be in {' or '.join(map(repr, of_items))}. Keep one of these lists."
+        )
+    return next((lists[key] for key in of_items or lists), document)

@@ -11,12 +11,16 @@ from typing import IO, Any
 
 from amicus.agent.notices import log
 from amicus.errors import InputError
+from amicus.eval_runs.items.names import FIELD_OF, MAPS, plain
 
 MOST_CHARACTERS = 20_000_000
 _SEPARATORS = ",\t;|"
 _HEAD = 40
-_TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?(\t[-+]?[\d., ]+%?)+", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(grand )?(totals?|sum|average|mean):?(\t([-+]?[\d., ]+%?|=\w+\([^\t]*\)))+", re.IGNORECASE
+)
 _UNITS = re.compile(r"(([-–]|\([^\t]{1,12}\)|\[[^\t]{1,12}\])(\t|$))+")
+_NOT_TEXT = (None, "id", "system", "system_a", "system_b", "group", *MAPS)
 
 Numbered = tuple[int, list[str]]
 # How many of a row's cells are names of fields that we know.
@@ -42,12 +46,37 @@ def _header(head: list[Numbered], recognise: Recognise) -> tuple[tuple[int, int]
     return best, merits.index(best)
 
 
-def _is_margin(cells: list[str], width: int, first: bool) -> bool:
-    """Units under the header, or a row of totals. Either leaves the columns of text blank."""
+def _text_columns(names: list[str], recognise: Recognise) -> list[int]:
+    """The columns of an item's texts, as opposed to its id, labels and notes."""
+    fields = [FIELD_OF.get(plain(name.partition(".")[0])) for name in names]
+    # Without a usual name for the output, it is one of the columns that the user has named.
+    is_mapped = not {"output", "output_a", "messages"} & set(fields)
+    return [
+        at
+        for at, field in enumerate(fields)
+        if field not in _NOT_TEXT or (is_mapped and not field and recognise([names[at]]))
+    ]
+
+
+def _is_margin(cells: list[str], width: int, texts: list[int], first: bool, where: str) -> bool:
+    """Whether a row holds units or totals. One that could as well be an item is an error."""
+    filled = {at: cell.strip() for at, cell in enumerate(cells) if cell.strip()}
+    line = "\t".join(filled.values())
+    if is_units := bool(first and _UNITS.fullmatch(line) and line.strip("-–\t")):
+        filled = {at: cell for at, cell in filled.items() if cell not in "-–"}
+    elif not _TOTAL.fullmatch(line):
+        return False
+    elif len(texts) > 1 and min(filled) == texts[0]:
+        # The word stands in the first column of text where the table has no ids.
+        del filled[texts[0]]
+    if not filled.keys() & texts:
+        return True
     if _filled(cells) >= width:
         return False
-    filled = "\t".join(cell.strip() for cell in cells if cell.strip())
-    return (_UNITS if first else _TOTAL).fullmatch(filled) is not None
+    raise InputError(
+        f"{where}: the row {[cell for cell in cells if cell.strip()]} could be an item, or "
+        f"{'units' if is_units else 'totals'}. Delete it, or give it an id of its own if it is an item."
+    )
 
 
 def _records(
@@ -63,10 +92,11 @@ def _records(
         names.pop()
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{where} {number}: two columns are named '{twice[0]}'. Rename one.")
+    texts = _text_columns(names, recognise)
     for position, (number, cells) in enumerate(itertools.chain(head[at + 1 :], rows)):
         if not _filled(cells) or [cell.strip() for cell in cells[: len(names)]] == names:
             continue
-        if _is_margin(cells, len(names), first=position == 0):
+        if _is_margin(cells, len(names), texts, position == 0, f"{where} {number}"):
             log.warning("%s %d holds totals or units, and is left out.", where, number)
             continue
         if _filled(cells[len(names) :]) or (not ragged and recognise(names[len(cells) :])):
@@ -120,19 +150,50 @@ def _cell(value: object) -> str:
     return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
+def _shown(cell: Any, written: Any) -> str:
+    """A formula that was never worked out is kept as written: pandas makes one of any text such as "=5"."""
+    has_no_result = written.data_type == "f" and cell.value is None and cell.data_type == "n"
+    return _cell(written.value if has_no_result else cell.value)
+
+
 def workbook(file: IO[bytes], name: str, recognise: Recognise) -> Iterator[tuple[str, Cells]]:
-    """The sheet with the best header, so that a cover sheet is passed over."""
+    """The one sheet that holds items. A cover sheet or a summary is passed over."""
     import openpyxl
 
-    def rows(sheet: "openpyxl.worksheet.worksheet.Worksheet") -> Iterator[Numbered]:
-        # Some programs write a wrong size for the sheet.
-        sheet.reset_dimensions()
-        return enumerate(([_cell(value) for value in row] for row in sheet.iter_rows(values_only=True)), 1)
+    def rows(title: str) -> Iterator[Numbered]:
+        sheets = values[title], formulas[title]
+        for sheet in sheets:
+            # Some programs write a wrong size for the sheet.
+            sheet.reset_dimensions()
+        for number, (row, written) in enumerate(zip(*sheets, strict=True), 1):
+            yield number, [_shown(cell, formula) for cell, formula in zip(row, written, strict=True)]
 
-    with contextlib.closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-        sheet = max(
-            book.worksheets, key=lambda s: _header(list(itertools.islice(rows(s), _HEAD)), recognise)[0]
+    with (
+        contextlib.closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as values,
+        contextlib.closing(openpyxl.load_workbook(file, read_only=True)) as formulas,
+    ):
+        heads = {sheet.title: list(itertools.islice(rows(sheet.title), _HEAD)) for sheet in values.worksheets}
+        title = _sheet_of_items(heads, name, recognise)
+        if len(heads) > 1:
+            log.warning("Reading the sheet '%s' of %s, and not its other sheets.", title, name)
+        yield from _records(rows(title), f"{name}, sheet '{title}', row", recognise, ragged=True)
+
+
+def _sheet_of_items(heads: dict[str, list[Numbered]], name: str, recognise: Recognise) -> str:
+    """The title of the sheet with the best header. It is an error if another holds items too."""
+    headers = {title: _header(head, recognise) for title, head in heads.items()}
+    best = max(heads, key=lambda title: headers[title][0])
+    enough = min(max(headers[best][0][0], 1), 2)
+    of_items = [
+        title
+        for title, ((known, _), at) in headers.items()
+        if known >= enough
+        and _text_columns(heads[title][at][1], recognise)
+        and any(_filled(cells) for _, cells in heads[title][at + 1 :])
+    ]
+    if len(of_items) > 1:
+        raise InputError(
+            f"{name}: the sheets {' and '.join(map(repr, of_items))} each hold items. "
+            "Put the items that you mean in one sheet, and save it as a file of its own."
         )
-        if len(book.worksheets) > 1:
-            log.warning("Reading the sheet '%s' of %s, and not its other sheets.", sheet.title, name)
-        yield from _records(rows(sheet), f"{name}, sheet '{sheet.title}', row", recognise, ragged=True)
+    return of_items[0] if of_items else best

@@ -16,11 +16,12 @@ from amicus.tools.measures.run_calls import brief
 from amicus.values import plain_data
 
 _MOST_NAMED = 5
+_SPACED_IDS = re.compile(r"[^\s\d]*+\d\S*+( ++[^\s\d]*+\d\S*+)+")
 
 
 class _RanksCard(Card):
     def suits(self, item: Item) -> bool:
-        return _field(item, "relevant_ids") not in (None, [], {})
+        return _given(item, "relevant_ids") not in (None, [], {})
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,29 @@ def _discounted(gains: Iterable[float]) -> float:
     return sum(gain / math.log2(place + 1) for place, gain in enumerate(gains, 1))
 
 
-def _field(item: Item, name: str) -> Any:
-    """A spreadsheet holds a list as its JSON, or with commas."""
+def _given(item: Item, name: str) -> Any:
+    """A spreadsheet may hold a list as its JSON."""
     given = plain_data((item.model_extra or {}).get(name))
     if not isinstance(given, str):
         return given
-    if given.lstrip().startswith(("[", "{")):
-        return decoded(given)
-    return [entry.strip() for entry in re.split(r"[,;\n]", given) if entry.strip()] or None
+    return decoded(given) if given.lstrip().startswith(("[", "{")) else given.strip(" ,;|\t\r\n") or None
+
+
+def _field(item: Item, name: str) -> Any:
+    """Ids in a text are split at its separator."""
+    if not isinstance(given := _given(item, name), str) or given.lstrip().startswith(("[", "{")):
+        return given
+    # An id may itself hold a separator, which the other field shows if it is a true list.
+    lists = [_given(item, field) for field in ("retrieved_ids", "relevant_ids")]
+    if any(isinstance(ids, list | dict) and given in ids for ids in lists):
+        return [given]
+    entries = [entry.strip() for entry in re.split(r"[,;|\t\n]", given) if entry.strip()]
+    is_mixed = len(set(given) & set(",;|")) > 1
+    if is_mixed or any(_SPACED_IDS.fullmatch(entry) for entry in entries):
+        raise ValueError(
+            f'{name} {brief(given)} can be split in several ways; write a JSON list, such as ["a", "b"]'
+        )
+    return entries
 
 
 def _ids(given: object, field: str) -> list[str]:

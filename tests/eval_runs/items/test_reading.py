@@ -165,11 +165,11 @@ def test_labels_are_matched_to_the_criteria_however_they_are_typed(score, amicus
 
 def test_only_a_true_row_of_totals_is_left_out_and_it_is_named(caplog):
     rows = [
-        ["id", "input", "output"],
+        ["id", "input", "output", "score"],
         ["a", "", "-"],
-        ["sum", "2", "2"],
+        ["sum", "2", "2", "2"],
         ["b", "Total", ""],
-        ["Mean", "", "3,5"],
+        ["Mean", "", "", "3,5"],
     ]
     assert [item.id for item in read(saved(as_csv(rows)))] == ["a", "sum", "b"]
     assert "line 5 holds totals" in caplog.text
