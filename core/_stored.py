@@ -132,10 +132,10 @@ class FileKind:
         with self.open(path) as file:
             file.write(text.encode(errors="backslashreplace"))
 
-    def clear(self, path: Path) -> None:
-        """Empties the file. A pipe is not opened, since closing it would end its reader's input."""
+    def clear(self, path: Path, text: str = "") -> None:
+        """Leaves only `text`. A pipe is not opened, since closing it would end its reader's input."""
         if not _is_stream(path):
-            self.write(path, "")
+            self.write(path, text)
 
 
 @contextmanager

@@ -34,6 +34,9 @@ def diff(
     from amicus.app.views.diff import show_diff
     from amicus.eval_runs.results.diff import diff_runs
     from amicus.eval_runs.results.gate_files import GateFiles
+    from amicus.eval_runs.results.gating import FINISHED
+    from amicus.eval_runs.results.outcome import Outcome
+    from amicus.eval_runs.store.attempt import why_unfinished
     from amicus.eval_runs.store.run import StoredRun
 
     old, comma, new = (part.strip() for part in (systems or "").partition(","))
@@ -43,6 +46,8 @@ def diff(
     files = GateFiles("amicus diff", junit, markdown, reword=in_flags)
     with files.deciding("items are compared"):
         found = diff_runs(StoredRun(a), StoredRun(b or a), (old, new) if comma else None, by or [])
+        if cause := why_unfinished(b or a):
+            found.checks.append(Outcome.that(FINISHED, False, cause))
     files.write(found.checks, found.notes)
     show_json(found) if as_json else show_diff(found)
     if fail_on_regression:

@@ -1,51 +1,89 @@
 """`amicus run` and `amicus init`."""
 
+import os
 import shlex
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from amicus.app.gate import Junit, Markdown, conclude
 from amicus.app.options import AsJson, Out
+from amicus.app.status import Status
 from amicus.app.terms import in_flags
+from amicus.errors import InputError
 
 
 def run(
     file: Annotated[Path, Argument(metavar="SUITE", help="The suite's YAML file.")],
     out: Out = None,
     fresh: Annotated[
-        bool, Option("--fresh", help="Call the targets again, though outputs are stored.")
+        bool, Option("--fresh", help="Start anew, even if the last run was interrupted.")
+    ] = False,
+    regrade: Annotated[
+        bool, Option("--regrade", help="Grade the outputs that --out holds anew, and call no target.")
     ] = False,
     junit: Junit = None,
     markdown: Markdown = None,
     as_json: AsJson = False,
 ) -> None:
     """Call a suite's targets, grade their outputs, compare the systems and gate each."""
-    from amicus.app.progress import ProgressBar
-    from amicus.app.running import new_folder, resumable
-    from amicus.app.terminal import show_json
-    from amicus.app.views.suite import show_suite
     from amicus.eval_runs.results.gate_files import GateFiles
-    from amicus.eval_runs.results.gating import ALL_SCORED
-    from amicus.eval_runs.store.run import LatestInput
-    from amicus.eval_runs.suites.loading import load_suite
-    from amicus.eval_runs.suites.report import report_on
-    from amicus.eval_runs.suites.running import run_suite
 
     files = GateFiles("amicus run", junit, markdown, reword=in_flags)
-    # What the app prints must not get into the JSON.
-    with files.deciding(ALL_SCORED), redirect_stdout(sys.stderr):
-        progress, folder = ProgressBar(), out or new_folder(file)
-        suite = load_suite(file, progress)
-        with resumable(folder), progress:
-            run_suite(suite, folder, fresh, progress.called)
-        report = report_on(suite, folder)
-    files.write(report.checks, report.notes)
-    show_json(report) if as_json else show_suite(report, LatestInput(folder))
-    conclude(report, report.checks, bool(suite.gates))
+    with _no_exit_as_if_graded():
+        # An earlier pass is withdrawn before the slow imports, during which the process may be killed.
+        with files.deciding("every item is scored"):
+            from amicus.eval_runs.store.attempt import supersede
+
+            if regrade and not (out and out.is_dir()):
+                raise InputError("`regrade` needs the folder of an earlier run as `out`.")
+            if out:
+                supersede(out, even_if_open=fresh)
+
+            from amicus.app.progress import ProgressBar
+            from amicus.app.running import new_folder, resumable
+            from amicus.app.terminal import show_json
+            from amicus.app.views.suite import show_suite
+            from amicus.eval_runs.store.run import LatestInput
+            from amicus.eval_runs.suites.loading import load_suite
+            from amicus.eval_runs.suites.report import report_on
+            from amicus.eval_runs.suites.running import run_suite
+
+            # What the app prints must not get into the JSON.
+            with redirect_stdout(sys.stderr):
+                progress, folder = ProgressBar(), out or new_folder(file)
+                suite = load_suite(file, progress, fresh, regrade)
+                with resumable(folder), progress:
+                    run_suite(suite, folder, regrade, progress.called)
+                report = report_on(suite, folder)
+        files.write(report.checks, report.notes)
+        show_json(report) if as_json else show_suite(report, LatestInput(folder))
+        conclude(report, report.checks, bool(suite.gates))
+
+
+@contextmanager
+def _no_exit_as_if_graded() -> Iterator[None]:
+    """An app that ends or replaces the process cannot leave a status that means a pass or a failed gate.
+
+    After a failure this stays in force, for the app's exit handlers. Its child processes are left alone.
+    """
+    pid, leave = os.getpid(), os._exit
+
+    def guarded(real: Callable[..., Any], first: Any, *rest: Any, **named: Any) -> Any:
+        if os.getpid() != pid:
+            return real(first, *rest, **named)
+        os.write(2, b"The app ended the process, so this is no verdict on your items.\n")
+        return leave(first if real is leave and first % 256 > Status.GATE_FAILED else Status.CRASHED)
+
+    reals = {name: getattr(os, name) for name in ("_exit", "execv", "execve")}
+    vars(os).update({name: partial(guarded, real) for name, real in reals.items()})
+    yield
+    vars(os).update(reals)
 
 
 def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Default: this folder.")] = Path()) -> None:

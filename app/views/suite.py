@@ -27,8 +27,6 @@ def _show_targets(targets: dict[str, TargetReport]) -> None:
     for name, target in targets.items():
         for cause, count in target.causes.items():
             say(f"{name} failed on {count:,}: {cause}", "red")
-    if any(target.failed for target in targets.values()):
-        say("Calls that failed are made again by the next run with the same --out.")
 
 
 def _show_repeats(targets: dict[str, TargetReport]) -> None:

@@ -41,7 +41,7 @@ class GateFiles:
     @contextmanager
     def deciding(self, claim: str) -> Iterator[None]:
         """If the block ends early, for any cause, the files show `claim` as failed and say why."""
-        self._clear()
+        self._clear([Outcome.that(claim, False, "The command is still running, or was killed.")])
         try:
             yield
         except BaseException as error:
@@ -52,15 +52,17 @@ class GateFiles:
                 )
             raise
 
-    def _clear(self) -> None:
+    def _clear(self, pending: Sequence[Outcome]) -> None:
         """Finds a bad path before any work is paid for, and leaves no earlier pass lying about."""
         named = [(path, kind) for path, kind in [(self.junit, _JUNIT), (self.markdown, _MARKDOWN)] if path]
         for path, kind in named:
             kind.check(path)
+        if self.junit and self.junit == self.markdown:
+            _JUNIT.clear(self.junit)
+            if self.junit.is_file():
+                raise InputError(f"`junit` and `markdown` both name {self.junit}. Give each its own file.")
         for path, kind in named:
-            kind.clear(path)
-        if self.junit and self.junit == self.markdown and self.junit.is_file():
-            raise InputError(f"`junit` and `markdown` both name {self.junit}. Give each its own file.")
+            kind.clear(path, (to_junit if kind is _JUNIT else to_markdown)(self.title, pending))
 
     def write(self, checks: Sequence[Outcome], notes: Sequence[str] = ()) -> None:
         notes = [self.reword(note) for note in notes]

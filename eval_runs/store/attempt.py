@@ -1,11 +1,13 @@
 """`attempt.json`: how far a suite's latest attempt has come, and where its outputs are from."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from amicus._stored import FileKind, read_stored
 from amicus.eval_runs.store import manifest, outputs
+from amicus.eval_runs.store.locking import lock
 
 FILE = "attempt.json"
 
@@ -39,6 +41,15 @@ def attempt_in(folder: Path) -> Attempt | None:
     if (folder / FILE).exists():
         return read_stored(Attempt, folder / FILE, "suite's attempt")
     return Attempt(finished=(folder / manifest.FILE).exists()) if (folder / outputs.FILE).exists() else None
+
+
+def supersede(folder: Path, even_if_open: bool) -> None:
+    """Notes that a new attempt is asked for, so that no gate passes on the last one if this one dies."""
+    if attempt_in(folder):
+        with ExitStack() as locked:
+            lock(folder, locked)
+            if (last := attempt_in(folder)) and (last.finished or even_if_open):
+                last.model_copy(update={"superseded": True}).save(folder)
 
 
 def why_unfinished(folder: Path) -> str:

@@ -2,8 +2,8 @@
 
 import shutil
 import sqlite3
-from collections.abc import Collection, Iterable
-from contextlib import closing
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -11,18 +11,48 @@ from amicus.agent.notices import log
 from amicus.agent.setup import Setup
 from amicus.errors import RunStopped
 from amicus.eval_runs.store import database, manifest, reviews
+from amicus.eval_runs.store.attempt import attempt_in
 from amicus.eval_runs.store.database import Store
+from amicus.eval_runs.store.outputs import FILE as OUTPUTS_FILE
+from amicus.eval_runs.store.outputs import Outputs
 from amicus.eval_runs.store.run import StoredRun
 from amicus.item import Item
 
 FOLDER = "earlier"
 
+_DATABASES = (database.FILE, reviews.FILE, OUTPUTS_FILE)
+
+
+def set_aside(folder: Path, outputs: Outputs, keeps_outputs: bool) -> None:
+    """Keeps a copy of the folder, and then empties it for a new attempt. The caller holds the lock.
+
+    Outputs that are kept keep their items and reviews.
+    """
+    run = StoredRun(folder) if _holds_a_run(folder) else None
+    has_verdicts = run and any(verdict.status == "scored" for _, verdict in run)
+    if has_verdicts or (run and reviews.reviews_of(run)) or (len(outputs) and not keeps_outputs):
+        log.warning("This is a new run. The one before is kept in %s.", _keep(folder))
+    if run:
+        with closing(Store.for_writing(folder)) as store, store.db:
+            for table in ["verdicts", "events", "charges", *([] if keeps_outputs else ["items", "rows"])]:
+                store.db.execute(f"DELETE FROM {table}")
+        if not keeps_outputs:
+            reviews.forget_reviews(run, {review.item for review in reviews.reviews_of(run)})
+    if not keeps_outputs:
+        outputs.clear()
+
+
+def _holds_a_run(folder: Path) -> bool:
+    if not ((folder / manifest.FILE).exists() and (folder / database.FILE).exists()):
+        return False
+    database.DATABASE_FILE.check(folder / database.FILE)
+    return True
+
 
 def make_way(folder: Path, setup: Setup, items: Iterable[Item], reads: Collection[str] | None) -> None:
     """Removes the verdicts that no longer hold, and the items that are gone. The caller holds the lock."""
-    if not ((folder / manifest.FILE).exists() and (folder / database.FILE).exists()):
+    if not _holds_a_run(folder):
         return
-    database.DATABASE_FILE.check(folder / database.FILE)
     run = StoredRun(folder)
     reviewed = {review.item for review in reviews.reviews_of(run)}
     is_worth_keeping = {
@@ -47,20 +77,28 @@ def make_way(folder: Path, setup: Setup, items: Iterable[Item], reads: Collectio
 
 
 def _keep(folder: Path) -> Path:
-    """The copy gets its name only when it is whole."""
     copy = next(path for number in count(1) if not (path := folder / FOLDER / str(number)).exists())
-    draft = copy.with_name(f".{copy.name}.part")
+    with copy_run(folder, copy) as draft:
+        if attempt := attempt_in(draft):
+            attempt.model_copy(update={"superseded": False}).save(draft)
+    return copy
+
+
+@contextmanager
+def copy_run(folder: Path, to: Path) -> Iterator[Path]:
+    """Yields a hidden copy of a run's files, which gets the name `to` only if the block ends well."""
+    draft = to.with_name(f".{to.name}.part")
     try:
-        draft.mkdir(parents=True, exist_ok=True)
-        for name in (database.FILE, reviews.FILE):
-            if (folder / name).exists():
-                with (
-                    closing(sqlite3.connect(folder / name)) as db,
-                    closing(sqlite3.connect(draft / name)) as to,
-                ):
-                    db.backup(to)
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        for path in filter(Path.exists, (folder / name for name in _DATABASES)):
+            with closing(sqlite3.connect(path)) as db, closing(sqlite3.connect(draft / path.name)) as copy:
+                db.backup(copy)
         for path in folder.glob("*.json"):
             shutil.copy(path, draft)
-        return draft.rename(copy)
-    except OSError as error:
-        raise RunStopped(f"The earlier run cannot be kept in {copy}: {error.strerror}") from error
+        yield draft
+        draft.rename(to)
+    except (OSError, sqlite3.Error) as error:
+        raise RunStopped(f"The run in {folder} cannot be copied to {to}: {error}") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

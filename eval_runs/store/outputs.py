@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -38,13 +38,17 @@ _OUTPUTS_FILE = FileKind("a suite's outputs", _holds_outputs)
 
 
 class Outputs:
-    """Each result is committed as it comes. One with a `target_error` is kept only until the next try."""
+    """The results of one attempt, each committed as it comes."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def has(self, key: str) -> bool:
-        return bool(self._db.execute("SELECT 1 FROM outputs WHERE key = ? AND NOT failed", [key]).fetchone())
+    def __len__(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM outputs").fetchone()[0])
+
+    def has(self, key: str, or_failure: bool = False) -> bool:
+        query = "SELECT 1 FROM outputs WHERE key = ? AND failed <= ?"
+        return bool(self._db.execute(query, [key, or_failure]).fetchone())
 
     def get(self, key: str) -> dict[str, Any]:
         (body,) = self._db.execute("SELECT body FROM outputs WHERE key = ?", [key]).fetchone()
@@ -56,14 +60,14 @@ class Outputs:
             values = [key, target, definition, "target_error" in result, json.dumps(result)]
             self._db.execute("REPLACE INTO outputs VALUES (?, ?, ?, ?, ?)", values)
 
-    def drop(self, keys: Iterable[str]) -> None:
+    def clear(self) -> None:
         with self._db:
-            self._db.executemany("DELETE FROM outputs WHERE key = ?", ([key] for key in keys))
+            self._db.execute("DELETE FROM outputs")
 
-    def definitions(self, target: str) -> set[str]:
-        """Those under which this target has been called."""
-        query = "SELECT DISTINCT definition FROM outputs WHERE target = ?"
-        return {definition for (definition,) in self._db.execute(query, [target])}
+    def definition(self, target: str) -> str:
+        """That under which this target was last called. Empty if it never was."""
+        query = "SELECT definition FROM outputs WHERE target = ? ORDER BY rowid DESC LIMIT 1"
+        return next((str(definition) for (definition,) in self._db.execute(query, [target])), "")
 
 
 @contextmanager

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from amicus._loop import as_finished, gather
@@ -14,22 +16,29 @@ from amicus.eval_runs.suites.loading import Suite
 from amicus.eval_runs.suites.rows import item_of
 from amicus.eval_runs.suites.systems import System, Trial
 from amicus.eval_runs.suites.targets.base import Answer, AppFailure
-from amicus.eval_runs.suites.templates import map_texts, without_secrets
+from amicus.eval_runs.suites.templates import keys_in_the_environment, map_texts, without_secrets
 from amicus.item import Item
 from amicus.values import plain_data
 
 # Gets the number of calls that have ended, and of those to make.
 OnCall = Callable[[int, int], object]
 
+_MOST_QUOTED = 300
 
-async def call_targets(suite: Suite, outputs: Outputs, fresh: bool, on_call: OnCall | None) -> None:
+
+async def call_targets(
+    suite: Suite, outputs: Outputs, before_storing: Callable[[], object], on_call: OnCall | None
+) -> None:
     """All targets at once, each within its own limits."""
-    due = [(system, _due(suite, system, outputs, fresh)) for system in suite.systems]
-    secrets = sorted({secret for system in suite.systems for secret in system.secrets}, key=len, reverse=True)
+    due = [(system, _due(suite, system, outputs)) for system in suite.systems]
+    named = {secret for system in suite.systems for secret in system.secrets}
+    secrets = sorted({*named, *keys_in_the_environment()}, key=len, reverse=True)
     done, total = 0, sum(len(trials) for _, trials in due)
 
     async def call(system: System, trial: Trial) -> None:
-        outputs.put(trial.key, system.name, system.definition, await _result(system, trial, secrets))
+        result = await _result(system, trial, secrets)
+        before_storing()
+        outputs.put(trial.key, system.name, system.definition, result)
 
     async def call_all(system: System, trials: list[Trial]) -> None:
         nonlocal done
@@ -51,25 +60,40 @@ def items_of(suite: Suite, outputs: Outputs) -> Iterator[Item]:
             yield item_of(trial.row, system.name, trial.repeat, outputs.get(trial.key))
 
 
-def _due(suite: Suite, system: System, outputs: Outputs, fresh: bool) -> list[Trial]:
-    trials = list(system.trials(suite.rows, suite.file.repeats))
-    if fresh:
-        # All at once, so that a run which is killed does not resume with a mix of old and new.
-        outputs.drop(trial.key for trial in trials)
-    elif (known := outputs.definitions(system.name)) and system.definition not in known:
+def stored_count(suite: Suite, outputs: Outputs, with_failures: bool) -> int:
+    """For how many of the suite's calls a result is stored."""
+    trials = (trial for system in suite.systems for trial in system.trials(suite.rows, suite.file.repeats))
+    return sum(outputs.has(trial.key, with_failures) for trial in trials)
+
+
+def with_stored_outputs(suite: Suite, outputs: Outputs, folder: Path) -> Suite:
+    """With each target as it was when it was called. Raises `InputError` unless every result is stored."""
+    systems = [replace(system, definition=outputs.definition(system.name)) for system in suite.systems]
+    suite, total = replace(suite, systems=systems), len(systems) * len(suite.rows) * suite.file.repeats
+    if missing := total - stored_count(suite, outputs, with_failures=True):
+        raise InputError(
+            f"{folder} lacks {missing:,} of the suite's {total:,} outputs. Name the folder of a finished "
+            "run with `out`, or leave out `regrade` to call the app."
+        )
+    return suite
+
+
+def _due(suite: Suite, system: System, outputs: Outputs) -> list[Trial]:
+    if outputs.definition(system.name) not in ("", system.definition):
         log.warning("The target %s has changed, so it is called again.", system.name)
-    due = [trial for trial in trials if not outputs.has(trial.key)]
-    if kept := len(trials) - len(due):
-        log.warning("Using %s stored outputs of %s. `fresh` calls it again.", f"{kept:,}", system.name)
-    return due
+    return [trial for trial in system.trials(suite.rows, suite.file.repeats) if not outputs.has(trial.key)]
 
 
 async def _result(system: System, trial: Trial, secrets: Sequence[str]) -> dict[str, Any]:
     hide = partial(hidden, secrets=secrets)
+    assert system.app
     try:
         return _checked(await system.app.answer(trial.values), system, trial, hide)
     except AppFailure as failure:
-        cause = without_secrets(str(failure), secrets)
+        # Secrets go first, or the cut could leave half of one.
+        quoted = " ".join(without_secrets(failure.reply, secrets).split())
+        quoted = quoted if len(quoted) <= _MOST_QUOTED else f"{quoted[:_MOST_QUOTED]}…"
+        cause = without_secrets(failure.cause, secrets) + f": {quoted}" * bool(quoted)
         return {"output": "", "target_error": cause.encode(errors="backslashreplace").decode()}
     except InputError as error:
         raise InputError(f"The target {system.name}: {without_secrets(str(error), secrets)}") from None

@@ -38,7 +38,8 @@ class Http(_Section):
     body: JsonValue = None
     """Sent as JSON."""
     output: str | None = None
-    """The path of the output in the reply's JSON, such as choices.0.text. By default the whole reply."""
+    """The path of the output in the reply's JSON, such as choices.0.text. In a stream, of each event's
+    piece. "." is the whole reply, whatever it holds."""
     context: str | None = None
     """The path of the passages that the app retrieved."""
     cost: str | None = None

@@ -5,9 +5,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from amicus.agent.panels.file import Panel
 from amicus.agent.passed_on import VARIABLE
 from amicus.agent.spec import Spec
 from amicus.agent.trace import Sink
+from amicus.agent.trusted_hosts import require_trust
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.judge import Judge
 from amicus.eval_runs.suites.document import Document
@@ -33,13 +35,17 @@ def read_rubric(document: Document) -> Rubric | None:
     return None
 
 
-def make_judge(document: Document, rubric: Rubric | None, on_event: Sink | None) -> Judge | None:
-    """None if a mistake was noted."""
+def make_judge(
+    document: Document, rubric: Rubric | None, on_event: Sink | None, may_cache: bool
+) -> Judge | None:
+    """None if a mistake was noted. Unless it `may_cache`, the judge is asked about every item."""
     arguments = _arguments(document)
     if arguments is None or (rubric is None and document.fields.get("rubric") is not None):
         return None
     has_judge = "judge" in document.fields
     with document.at("judge" if has_judge else "rubric"):
+        arguments |= {} if may_cache else {"cache": False}
+        _check_hosts(document, arguments)
         judge = Judge(**arguments, rubric=rubric, on_event=on_event)
         if judge.rubric is not GENERAL:
             return judge
@@ -49,20 +55,33 @@ def make_judge(document: Document, rubric: Rubric | None, on_event: Sink | None)
     return None
 
 
-def _arguments(document: Document) -> dict[str, Any] | None:
+def _check_hosts(document: Document, arguments: dict[str, Any]) -> None:
+    """Raises `InputError` if the suite directs a key or a variable to a host that is not trusted."""
+    spec, _ = Spec.layered(**arguments)
+    spec.check_hosts(document.path, _written(document))
+    if (ray := arguments.get("ray")) and ray not in ("auto", "local"):
+        require_trust(ray if "://" in ray else f"ray://{ray}", document.path, ["your keys"])
+
+
+def _written(document: Document) -> Any:
     written = document.fields.get("judge") or {}
-    written = {"model": written} if isinstance(written, str) else written
+    return {"model": written} if isinstance(written, str) else written
+
+
+def _arguments(document: Document) -> dict[str, Any] | None:
+    written = _written(document)
     if not isinstance(written, dict):
         document.note(("judge",), "must be a model's name, or a mapping of the judge's arguments")
         return None
     arguments = {}
     for name, value in written.items():
         with document.at("judge", name):
-            arguments[name] = _argument(str(name), value, document.path.parent)
+            arguments[name] = _argument(str(name), value, document.path)
     return arguments if len(arguments) == len(written) else None
 
 
-def _argument(name: str, value: Any, folder: Path) -> Any:
+def _argument(name: str, value: Any, source: Path) -> Any:
+    folder = source.parent
     if name not in JUDGE_ARGUMENTS:
         raise unknown("argument", name, JUDGE_ARGUMENTS)
     if name in _FROM_THE_ENVIRONMENT:
@@ -75,8 +94,10 @@ def _argument(name: str, value: Any, folder: Path) -> Any:
         raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
     if name in ("prompts", "fit", "with_runs") and value != "none":
         return map_texts(value, lambda path: str(folder / path))
-    if name == "panel" and isinstance(value, str) and value.endswith(_FILES):
+    if name == "panel" and isinstance(value, str) and value.lower().endswith(_FILES):
         return str(folder / value)
+    if name == "panel" and value:
+        return Panel.of(value).written_in(source)
     if name == "tools" and value != "none":
         return [_tool(entry, folder) for entry in entries(value)]
     return value

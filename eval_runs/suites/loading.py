@@ -32,6 +32,7 @@ _FROM_A_CALL = (*FROM_AN_APP, "id", "messages", "signals", "returned", "target_e
 class Suite:
     """Without `systems`, the `rows` are the items to grade."""
 
+    folder: Path
     file: SuiteFile
     rows: Sequence[Item]
     systems: Sequence[System]
@@ -39,15 +40,15 @@ class Suite:
     gates: Sequence[Gate]
 
 
-def load_suite(path: Path, on_event: Sink | None = None) -> Suite:
-    """Raises `InputError` with a line for each mistake."""
+def load_suite(path: Path, on_event: Sink | None = None, fresh: bool = False, regrade: bool = False) -> Suite:
+    """Raises `InputError` with a line for each mistake. With `regrade`, no app is loaded."""
     document = Document(path)
     check_version(path, document.fields.get("version"), FORMAT_VERSION)
     file, rubric = _sound_parts(document), read_rubric(document)
-    judge = make_judge(document, rubric, on_event)
+    judge = make_judge(document, rubric, on_event, may_cache=not (fresh or regrade))
     rows = _rows(document, file, judge)
     binder = Binder(document, rows, {column: field for field, column in file.map.items()})
-    systems = [binder.bind(name, target) for name, target in file.targets.items()]
+    systems = [binder.bind(name, target, not regrade) for name, target in file.targets.items()]
     if file.repeats > 1 and not document.fields.get("targets"):
         document.note(("repeats",), "it needs targets to call")
     for number, name in enumerate(file.by):
@@ -56,7 +57,7 @@ def load_suite(path: Path, on_event: Sink | None = None) -> Suite:
     gates = _gates(document, file, judge.rubric if judge else rubric, judge, rows)
     document.check()
     assert judge and rows
-    return Suite(file, rows, list(filter(None, systems)), judge, gates)
+    return Suite(path.parent, file, rows, list(filter(None, systems)), judge, gates)
 
 
 def _sound_parts(document: Document) -> SuiteFile:

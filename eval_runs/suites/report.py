@@ -11,7 +11,7 @@ from amicus.analysis.repeats import all_pass, any_passes
 from amicus.analysis.resampling import Floats, Interval, Ints, codes
 from amicus.errors import InputError
 from amicus.eval_runs.results.diff import Diff, diff_runs
-from amicus.eval_runs.results.gating import decide_by_system, fields_of
+from amicus.eval_runs.results.gating import decide, fields_of
 from amicus.eval_runs.results.grades import has_passed
 from amicus.eval_runs.results.outcome import Outcome
 from amicus.eval_runs.results.summary import Summary, summarise
@@ -128,5 +128,5 @@ def report_on(suite: Suite, folder: Path) -> SuiteReport:
         **dict(summary),
         targets={name: record.report(suite.file.repeats) for name, record in records.items()},
         comparisons=comparisons,
-        checks=decide_by_system(suite.gates, run, summary),
+        checks=decide(suite.gates, run, summary),
     )

@@ -1,29 +1,76 @@
-"""Runs a suite into a folder."""
+"""Runs a suite into a folder: as a new attempt, or as the rest of one that was interrupted."""
 
 from contextlib import ExitStack
 from pathlib import Path
 
 from amicus import _loop
+from amicus.agent.notices import log
 from amicus.agent.tasks.score import ScoreTask
 from amicus.eval_runs.judge import grading_of
 from amicus.eval_runs.results.fields import store_columns
 from amicus.eval_runs.runners.base import fields_read_by
-from amicus.eval_runs.store.earlier import make_way
+from amicus.eval_runs.runners.batch_api import ledger
+from amicus.eval_runs.store.attempt import Attempt, attempt_in
+from amicus.eval_runs.store.earlier import make_way, set_aside
 from amicus.eval_runs.store.locking import lock
-from amicus.eval_runs.store.outputs import open_outputs
-from amicus.eval_runs.suites.calling import OnCall, call_targets, items_of
+from amicus.eval_runs.store.outputs import Outputs, open_outputs
+from amicus.eval_runs.suites.calling import OnCall, call_targets, items_of, stored_count, with_stored_outputs
 from amicus.eval_runs.suites.loading import Suite
+from amicus.eval_runs.suites.targets.modules import AppCode
 
 
-def run_suite(suite: Suite, folder: Path, fresh: bool = False, on_call: OnCall | None = None) -> None:
-    """Calls the targets for what the folder lacks, or for everything if `fresh`, and then grades."""
+def run_suite(suite: Suite, folder: Path, regrade: bool = False, on_call: OnCall | None = None) -> None:
+    """Calls the targets and grades. With `regrade`, grades the folder's outputs anew and calls nothing."""
     grading = grading_of(suite.judge)
     with ExitStack() as locked:
         lock(folder, locked)
+        last = attempt_in(folder)
         with open_outputs(folder) as outputs:
-            _loop.run(call_targets(suite, outputs, fresh, on_call))
+            if regrade:
+                suite = with_stored_outputs(suite, outputs, folder)
+            attempt = _resumed(last, suite, regrade) or _begin(folder, last, outputs, regrade)
+            stored = stored_count(suite, outputs, regrade)
+            attempt.regraded, attempt.resumed = (stored, 0) if regrade else (0, stored)
+            attempt.save(folder)
+            if not regrade:
+                _call(suite, folder, outputs, attempt, on_call)
             make_way(folder, grading.describe(ScoreTask()), items_of(suite, outputs), fields_read_by(grading))
             store_columns(folder, suite.file.map)
             # The batch loop takes the lock itself.
             locked.close()
             suite.judge.run(items_of(suite, outputs), out=folder)
+    attempt.finished = True
+    attempt.save(folder)
+
+
+def _resumed(last: Attempt | None, suite: Suite, regrade: bool) -> Attempt | None:
+    """The last attempt, if it was interrupted and its outputs are those that this one would get."""
+    if not (last and last.is_open) or bool(last.regraded) != regrade:
+        return None
+    if not regrade and (changed := AppCode(suite.folder, last.code).changed()):
+        log.warning("%s has changed since the run was interrupted, so the app is called anew.", changed[0])
+        return None
+    return last
+
+
+def _begin(folder: Path, last: Attempt | None, outputs: Outputs, keeps_outputs: bool) -> Attempt:
+    """Until the new attempt is saved, the last one stays superseded, so a kill here revives nothing."""
+    if last:
+        last.model_copy(update={"superseded": True}).save(folder)
+        set_aside(folder, outputs, keeps_outputs)
+        # The last attempt's batch jobs must not answer this one's requests.
+        for path in list(folder.glob(f"{ledger.FILE}*")):
+            path.unlink()
+    return Attempt()
+
+
+def _call(suite: Suite, folder: Path, outputs: Outputs, attempt: Attempt, on_call: OnCall | None) -> None:
+    named = [target.python for target in suite.file.targets.values() if target.python]
+    code = AppCode(suite.folder, attempt.code, named)
+
+    def note_code() -> None:
+        if named and code.note_imports():
+            attempt.save(folder)
+
+    note_code()
+    _loop.run(call_targets(suite, outputs, note_code, on_call))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from amicus.agent.passed_on import VARIABLE, public_params
+from amicus.agent.trusted_hosts import forwarded_to, require_trust, variables_named
 from amicus.errors import InputError
 from amicus.eval_runs.items.paths import ABSENT
 from amicus.eval_runs.results.fields import Field, find_field
@@ -16,7 +17,7 @@ from amicus.eval_runs.suites.targets.endpoint import EndpointApp, check_url
 from amicus.eval_runs.suites.targets.function import FunctionApp
 from amicus.eval_runs.suites.targets.model import ModelApp
 from amicus.eval_runs.suites.targets.modules import Modules
-from amicus.eval_runs.suites.templates import Values, fields_in, texts_in, to_hide, variables_in
+from amicus.eval_runs.suites.templates import FIELD, Values, fields_in, texts_in, to_hide, variables_in
 from amicus.item import Item, digest
 from amicus.values import plain_data
 
@@ -32,10 +33,13 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class System:
-    """`definition` is a digest, which leaves out limits and secrets: they do not shape an output."""
+    """`definition` is a digest, which leaves out limits and secrets: they do not shape an output.
+
+    There is no `app` if only stored outputs are graded.
+    """
 
     name: str
-    app: App
+    app: App | None
     definition: str
     fields: Sequence[Field]
     concurrency: int
@@ -73,12 +77,14 @@ class Binder:
         self._document, self._rows, self._columns = document, rows, columns
         self._modules = Modules(document.path.parent)
 
-    def bind(self, name: str, target: Target) -> System | None:
-        """None if there is no app to call."""
+    def bind(self, name: str, target: Target, is_called: bool) -> System | None:
+        """None if a mistake was noted. The app of a target that is not called is not even imported."""
         document, here = self._document, ("targets", name)
         if not name or name != name.strip() or {",", ":"} & set(name):
             document.note(here, "a target's name has no comma or colon, and no space at its ends")
         fields = self._fields(here, target)
+        if not is_called:
+            return System(name, None, "", fields, target.concurrency, [])
         if (variables := self._variables(here, target)) is None:
             return None
         with document.at(*here, "http" if target.http else "model" if target.model else "python"):
@@ -92,8 +98,11 @@ class Binder:
         if target.http:
             with self._document.at(*here, "http", "url"):
                 check_url(target.http.url)
+                sent = variables_named(target.http.model_dump(include={"url", "headers", "body"}))
+                for url in [FIELD.split(target.http.url)[0], *forwarded_to(target.http.headers)]:
+                    require_trust(url, self._document.path, sent)
             return EndpointApp(target, target.http, secrets)
-        return ModelApp(target) if target.model else FunctionApp(target, self._modules)
+        return ModelApp(target, self._document.path) if target.model else FunctionApp(target, self._modules)
 
     def _fields(self, here: Place, target: Target) -> list[Field]:
         fields, templates = dict[str, Field](), templates_of(target)

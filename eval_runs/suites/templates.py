@@ -22,6 +22,8 @@ Values = Mapping[str, Any]
 FIELD = re.compile(r"\{\{\s*(\w[\w .*\[\]-]*?)\s*\}\}")
 _EITHER = re.compile(f"{FIELD.pattern}|{VARIABLE.pattern}")
 _SCHEME = re.compile(r"^(?:bearer|basic|token) ", re.IGNORECASE)
+# Not a word, a number, a path or a plain URL, any of which an answer may rightly hold.
+_LIKE_A_KEY = re.compile(r"(?![/~]|\d+$|\w+://[^@]*$)(?=.*\d|.{16})\S{8,}")
 _SHORTEST_HIDDEN = 4
 _LONGEST_WORD = 7
 
@@ -74,14 +76,21 @@ def to_hide(variables: Mapping[str, str]) -> list[str]:
 
 
 def without_secrets(error: str, secrets: Iterable[str] = ()) -> str:
-    """Also without the environment's secrets, which an app reads for itself and no suite names.
+    """Also without the environment's secrets, which an app reads for itself and no suite names."""
+    return hidden(error, sorted({*secrets, *_secrets_in_the_environment()}, key=len, reverse=True))
 
-    Not for outputs: a password such as "postgres" is also a word, and hiding it would change their scores.
-    """
+
+def keys_in_the_environment() -> list[str]:
+    """The secrets to hide in outputs. Hiding a password such as "postgres" would change their scores."""
+    return list(filter(_LIKE_A_KEY.fullmatch, _secrets_in_the_environment()))
+
+
+def _secrets_in_the_environment() -> list[str]:
     variables = {name: value.strip() for name, value in os.environ.items()}
     public = public_params(variables)
-    own = {name: v for name, v in variables.items() if name not in public and len(v) > _LONGEST_WORD}
-    return hidden(error, sorted({*secrets, *to_hide(own)}, key=len, reverse=True))
+    return to_hide(
+        {name: v for name, v in variables.items() if name not in public and len(v) > _LONGEST_WORD}
+    )
 
 
 def fill(

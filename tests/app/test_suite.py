@@ -16,8 +16,10 @@ from aiohttp import web
 from support.endpoint import Endpoint, fail, say, text_of
 
 from amicus import Run
+from amicus.errors import InputError
 from amicus.eval_runs.store.reviews import Review, reviews_of, save_review
 from amicus.eval_runs.suites.format import json_schema
+from amicus.eval_runs.suites.loading import load_suite
 
 DOCS = Path(__file__).parents[2] / "docs"
 ROWS = [{"input": word, "reference": word.upper(), "topic": "ab"[n // 2]} for n, word in enumerate("wxyz")]
@@ -174,7 +176,7 @@ def test_without_targets_the_data_has_the_outputs(run):
     )
 
 
-def test_a_failure_counts_against_the_app_and_is_tried_again(run, amicus, judge, endpoint):
+def test_a_failure_counts_against_the_app(run, amicus, judge, endpoint):
     rude = {"name": "rude", "definition": "It is rude.", "better": "lower", "optional": True}
     endpoint.script = lambda body: "Score[quality]: 4\nScore[rude]: 1"
     suite = {"targets": python("good", "flaky"), "judge": judge}
@@ -191,10 +193,8 @@ def test_a_failure_counts_against_the_app_and_is_tried_again(run, amicus, judge,
     assert run(**suite, gates=["app_failed <= 25%"]).status == 0
     Path("mended").touch()
     result = run(**suite)
-    assert (result.status, result.json["systems"]["flaky"]["quality"]["mean"], len(calls())) == (0, 4, 8)
-    assert not Path("run/earlier").exists()
-    # The judge is not told the latency, so equal outputs share a reply.
-    assert len(endpoint.requests) == 4
+    assert (result.status, result.json["systems"]["flaky"]["quality"]["mean"], len(calls())) == (0, 4, 29)
+    assert len(endpoint.requests) == 29
 
 
 def test_a_panel_scores_a_failure_too(run, endpoint):
@@ -209,27 +209,103 @@ def test_the_judges_failure_is_not_the_apps(run, judge, endpoint):
     assert (result.status, result.json["unscored"], result.json["targets"]["good"]["failed"]) == (3, 4, 0)
 
 
-def test_a_new_rubric_or_judge_calls_nothing_and_keeps_the_earlier_run(run, judge):
+def test_regrading_with_a_new_rubric_or_judge_calls_nothing_and_keeps_the_earlier_run(run, judge):
     run()
     save_review(Run("run"), Review(item="1:good", reviewer="ann", scores={"right": 1}))
-    result = run(rubric=QUALITY, judge=judge)
+    result = run("--regrade", rubric=QUALITY, judge=judge)
     assert result.json["criteria"]["quality"]["mean"] == 4 and "earlier/1" in result.err
     assert Run("run/earlier/1").summary().criteria["right"].mean == 1
     assert (len(reviews_of(Run("run/earlier/1"))), reviews_of(Run("run"))) == (1, [])
-    assert run(rubric=QUALITY, judge=judge | {"model": "other"}).json["judge"] == "other"
+    assert run("--regrade", rubric=QUALITY, judge=judge | {"model": "other"}).json["judge"] == "other"
     assert len(calls()) == 4 and Run("run/earlier/2").manifest.judge.model == "scripted"
 
 
-def test_only_what_shapes_an_output_calls_the_app_again(run):
-    run()
-    rows = [{"input": "v", "reference": "V"}, *(row | {"reference": "W"} for row in ROWS)]
-    result = run(rows=rows, targets=python("good", timeout=9, concurrency=1))
-    assert calls()[4:] == ["v"] and result.json["criteria"]["right"]["mean"] == 0.4
-    assert "Using 4 stored outputs of good. --fresh calls" in result.err
-    run("--fresh")
-    assert len(calls()) == 9 and len(list(Run("run"))) == 4
-    result = run(app=APP.replace("return text.upper()\n", "return '?'\n"))
-    assert "good has changed" in result.err and result.json["criteria"]["right"]["mean"] == 0
+def graded(amicus, gate="right >= 1"):
+    return amicus("summary", "run", "--gate", gate).status
+
+
+def test_a_finished_suite_calls_the_app_and_the_judge_again_and_keeps_the_run_before(run, judge, endpoint):
+    suite = {"rubric": QUALITY, "judge": judge, "gates": ["quality >= 4"], "repeats": 2}
+    assert run(**suite).status == 0
+    save_review(Run("run"), Review(item="1:good", reviewer="ann", scores={"quality": 5}))
+    endpoint.script = lambda body: "Score[quality]: 1"
+    result = run(**suite)
+    assert (result.status, len(calls()), len(endpoint.requests), result.json["notes"]) == (1, 16, 16, [])
+    assert (len(reviews_of(Run("run/earlier/1"))), reviews_of(Run("run"))) == (1, [])
+    Run("run/earlier/1").assert_gates("quality >= 4")
+
+
+@pytest.mark.parametrize("flag", ["--fresh", "--regrade"])
+def test_a_flag_asks_a_judge_that_has_a_cache(run, judge, endpoint, flag):
+    for flags in [(), (flag,)]:
+        run(*flags, rubric=QUALITY, judge=judge | {"cache": True})
+    assert len(endpoint.requests) == 8
+
+
+def test_regrading_needs_no_app_keeps_failures_and_reviews_and_says_so(run, amicus):
+    run(targets=python("flaky"))
+    save_review(Run("run"), Review(item="1:flaky", reviewer="ann", scores={"right": 1}))
+    result = run("--regrade", "--junit", "g.xml", "--markdown", "g.md", targets=python("flaky"), app="1 / 0")
+    assert (result.status, result.json["app_failed"], len(calls()), len(reviews_of(Run("run")))) == (
+        3,
+        1,
+        3,
+        1,
+    )
+    said = [Path(name).read_text(encoding="utf-8") for name in ("g.xml", "g.md")]
+    for text in [*said, result.out, amicus("summary", "run", "--json").out]:
+        assert "The app was not called: 4 stored outputs" in text
+    result = run("--regrade", targets=python("flaky"), repeats=2)
+    assert result.status == 2 and "lacks 4 of the suite's 8 outputs" in " ".join(result.err.split())
+    assert run(targets=python("flaky")).json["notes"] == [] and len(calls()) == 6
+
+
+def test_a_stored_suite_is_gated_for_each_system(run, amicus):
+    run(targets=python("good", "half"))
+    gates = [
+        "right >= 0.5",
+        "right >= 0.7",
+        "right >= 1 where system = good",
+        "right >= 0 where system = god",
+    ]
+    assert [graded(amicus, gate) for gate in gates] == [0, 1, 0, 1]
+
+
+def test_an_app_that_no_longer_imports_withdraws_the_pass(run, amicus):
+    assert (run().status, run(app="import gone").status, graded(amicus)) == (0, 2, 1)
+    assert (run().status, graded(amicus)) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    "app",
+    [
+        "import os; os._exit(0)",
+        "from os import _exit\ndef good(text): _exit(256)",
+        "import os, signal; os.kill(os.getpid(), signal.SIGKILL)",
+        "import os, signal\ndef good(text): os.kill(os.getpid(), signal.SIGKILL)",
+    ],
+)
+def test_no_gate_passes_after_the_process_ends_early(run, write, amicus, app):
+    assert run("--junit", "g.xml", gates=["right >= 1"]).status == 0
+    write(app=app, gates=["right >= 1"])
+    assert in_a_process("--fresh", "--junit", "g.xml").returncode == (-9 if "SIGKILL" in app else 4)
+    assert "<failure" in Path("g.xml").read_text(encoding="utf-8") and graded(amicus) == 1
+    assert amicus("diff", "run", "run", "--fail-on-regression").status != 0
+    assert run(gates=["right >= 1"]).status == 0 and len(calls()) == 8
+    Run("run/earlier/1").assert_gates("right >= 1")
+
+
+@pytest.mark.parametrize(("answer", "status", "called"), [("W X Y Z", 0, "wxyz"), ("?", 1, "wxwxyz")])
+def test_an_interrupted_run_resumes_only_while_the_apps_code_is_the_same(write, answer, status, called):
+    app = APP + "def asks(text):\n    import wording\n    return dies(text) and wording.ANSWER"
+    write(app=app, targets=python("asks", concurrency=1), gates=["right >= 1"])
+    Path("evals/wording.py").write_text("ANSWER = 'W X Y Z'", encoding="utf-8")
+    assert in_a_process().returncode == 9
+    Path("mended").touch()
+    Path("evals/wording.py").write_text(f"ANSWER = {answer!r}", encoding="utf-8")
+    result = in_a_process()
+    assert (result.returncode, "".join(calls())) == (status, called)
+    assert ("resumed, with 2 stored outputs" in result.stdout) == (not status)
 
 
 def test_a_run_that_no_suite_made_is_left_alone(run, score):
@@ -238,16 +314,13 @@ def test_a_run_that_no_suite_made_is_left_alone(run, score):
     assert result.status == 2 and "no suite made" in result.err and not calls()
 
 
-def in_a_process():
+def in_a_process(*flags):
     command = [sys.executable, "-c", "from amicus.app.cli import main; main()", "run", "evals/suite.yaml"]
-    return subprocess.run([*command, "--out", "run"], capture_output=True, text=True, timeout=120)
+    return subprocess.run([*command, "--out", "run", *flags], capture_output=True, text=True, timeout=120)
 
 
-def test_a_kill_repeats_no_call_and_a_hanging_function_lets_the_process_end(write):
-    write(targets=python("dies", concurrency=1))
-    assert in_a_process().returncode == 9
-    Path("mended").touch()
-    write(targets=python("dies") | python("hangs", timeout=0.05))
+def test_a_hanging_function_lets_the_process_end(write):
+    write(targets=python("good") | python("hangs", timeout=0.05))
     result = in_a_process()
     assert result.returncode == 3 and "hangs failed on 4: it timed out" in result.stdout
     assert sorted(calls()) == list("wxyz")
@@ -261,6 +334,20 @@ def test_a_kill_repeats_no_call_and_a_hanging_function_lets_the_process_end(writ
         ("return {'answer': 'W'}", '{"answer": "W"}', ""),
         ("return ''", "", ""),
         ("return None", "", "no output"),
+        ("return {'output': 'W', 'error': None}", "W", ""),
+        ("return b'W'", "W", ""),
+        ("yield 'data: W\\n\\n'; yield 'data: [DONE]\\n\\n'", "W", ""),
+        ("return ValueError('no')", "", "returned ValueError: no"),
+        ("return {'output': ValueError('no')}", "", "returned ValueError: no"),
+        ("return None, ValueError('no')", "", "returned ValueError: no"),
+        ("return {'error': 'no'}", "", "is an error"),
+        ("return {'output': '', 'error': 'no'}", "", "is an error"),
+        ("return {'error': 'no'}, 500", "", "is an error"),
+        ("return '{\"error\": 1}'", "", "is an error"),
+        ("yield 'W'; yield {'error': 'no'}", "", "is an error"),
+        ("return {'detail': 'no'}", "", "shows no answer"),
+        ("return object()", "", "not text or data"),
+        ("raise KeyboardInterrupt", "", "KeyboardInterrupt"),
         ("raise SystemExit(0)", "", "SystemExit"),
         ("raise TimeoutError('of its own')", "", "of its own"),
         ("return {'output': 'W', 'cost': 'much'}", "", "cannot be read"),
@@ -357,7 +444,7 @@ def test_a_rows_text_stays_text_in_a_request(run, server, monkeypatch, text):
     assert "GOLD" not in str(server.seen) and "X-Evil" not in headers
 
 
-def test_a_secret_is_neither_stored_nor_printed_nor_part_of_the_key(run, server, monkeypatch, caplog):
+def test_a_secret_is_neither_stored_nor_printed(run, server, monkeypatch, caplog):
     caplog.set_level("INFO", "httpx2")
 
     def echo(body):
@@ -375,14 +462,6 @@ def test_a_secret_is_neither_stored_nor_printed_nor_part_of_the_key(run, server,
         result = run(targets=targets)
         assert server.seen[-1][1]["Authorization"] == f"Bearer {token}" and "HTTP 401" in result.out
         assert "hush" not in result.out + result.err + caplog.text and b"hush" not in stored_bytes()
-    assert len(server.seen) == 5
-
-
-def test_a_variable_that_is_no_secret_is_part_of_the_definition(run, server, monkeypatch):
-    for version in ("v1", "v2"):
-        monkeypatch.setenv("APP_URL", f"{server.root}/{version}")
-        run(targets={"api": server.target(url="${APP_URL}/{{ input }}")})
-    assert sorted(seen[0] for seen in server.seen[4:]) == [f"/app/v2/{word}" for word in "wxyz"]
 
 
 def test_an_endpoint_is_held_to_its_limits_and_a_429_is_tried_again(run, server):
@@ -414,6 +493,54 @@ def test_an_endpoints_faults_are_the_apps(run, server, reply, cause):
     server.reply = reply
     ((found, count),) = run(targets={"api": server.target()}).json["targets"]["api"]["causes"].items()
     assert cause in found and count == len(server.seen) == 4
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (say("W", finish="length"), "cut short"),
+        (say("W", finish="content_filter"), "refused"),
+        (say(""), "empty"),
+    ],
+)
+def test_a_models_unfinished_reply_is_no_answer(run, endpoint, reply, cause):
+    endpoint.script = lambda body: reply
+    run(rows=ROWS[:1], targets={"raw": {"model": "writer", "base_url": endpoint.url}})
+    assert cause in Run("run")["1:raw"][0].failure
+
+
+ELSEWHERE = "https://elsewhere.invalid/v1"
+ASK = {"url": ELSEWHERE, "body": {"q": "{{ input }}"}}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"judge": {"model": "m", "base_url": ELSEWHERE}},
+        {"judge": {"model": "m", "base_url": ELSEWHERE, "api_key": "${MINE}"}},
+        {"judge": {"model": "m", "base_url": ELSEWHERE, "api_key": "k", "headers": {"X": "${MINE}"}}},
+        {"judge": {"panel": ["a", "b"], "base_url": ELSEWHERE}},
+        {"judge": {"panel": [f"a@{ELSEWHERE}", f"b@{ELSEWHERE}"], "headers": {"X": "${MINE}"}}},
+        {"judge": {"model": "m", "ray": "elsewhere.invalid:10001"}},
+        {"targets": {"a": {"model": "m", "base_url": ELSEWHERE}}},
+        {
+            "targets": {
+                "a": {"model": "m", "base_url": ELSEWHERE, "api_key": "k", "prompt": "{{ input }}${MINE}"}
+            }
+        },
+        {"targets": {"a": {"http": ASK | {"headers": {"X": "${MINE}"}}}}},
+        {"targets": {"a": {"http": ASK | {"body": ["{{ input }}", {"k": "${MINE}"}]}}}},
+        {"targets": {"a": {"http": ASK | {"url": ELSEWHERE + "/{{ input }}?k=${MINE}"}}}},
+    ],
+)
+def test_a_suite_is_not_loaded_if_it_directs_a_variable_to_an_unknown_host(write, monkeypatch, fields):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
+    monkeypatch.setenv("MINE", "made-up-value")
+    write(rubric=QUALITY, **{"judge": "m"} | fields)
+    with pytest.raises(InputError, match="not agreed to"):
+        load_suite(Path("evals/suite.yaml"))
+    monkeypatch.setenv("AMICUS_TRUSTED_HOSTS", "elsewhere.invalid,ray://elsewhere.invalid:10001")
+    assert load_suite(Path("evals/suite.yaml")).systems
 
 
 MISTAKES = """\
@@ -539,7 +666,13 @@ def test_an_error_is_stored_without_a_key_that_the_suite_does_not_name(run, serv
     shown = " ".join((result.out + result.err).split())
     assert "refused [hidden]" in shown
     assert "made-up" not in shown
-    assert not [f for f in [Path("gate.xml"), *Path().glob("run/*")] if b"made-up" in f.read_bytes()]
+    assert not [f for f in [Path("gate.xml"), *Path().glob("run/*.*")] if b"made-up" in f.read_bytes()]
+
+
+def test_an_output_is_stored_without_a_key_that_the_suite_does_not_name(run, monkeypatch):
+    monkeypatch.setenv("SEARCH_API_KEY", "made-up-0123456789")
+    run(app="import os\ndef good(text): return 'Use ' + os.environ['SEARCH_API_KEY']")
+    assert Run("run")["1:good"][0].output == "Use [hidden]" and b"made-up" not in stored_bytes()
 
 
 def test_a_password_that_is_also_a_word_changes_no_output(run, monkeypatch):

@@ -16,7 +16,11 @@ _TRIES_IF_THROTTLED = 6
 
 
 class AppFailure(Exception):
-    """The app gave no output for one row."""
+    """The app gave no output for one row. `reply` is what it gave instead, of which the start is kept."""
+
+    def __init__(self, cause: str, reply: str = "") -> None:
+        super().__init__(cause)
+        self.cause, self.reply = cause, reply
 
 
 class Answer(NamedTuple):
@@ -60,4 +64,4 @@ class Paced:
                 outcome = Outcome(fault=Kind.THROTTLED, retry_after=wait)
             finally:
                 self._limiter.leave(turn, outcome)
-        raise AppFailure(cause)
+        raise AppFailure("HTTP 429", cause)

@@ -18,11 +18,15 @@ from amicus.errors import InputError
 from amicus.eval_runs.items.paths import ABSENT, dotted, look_up
 from amicus.eval_runs.suites.format import Http, Target
 from amicus.eval_runs.suites.targets.base import Answer, AppFailure, Paced
-from amicus.eval_runs.suites.templates import FIELD, Values, expand, fill, fill_json, without_secrets
+from amicus.eval_runs.suites.targets.replies import check_reply, holds_an_answer
+from amicus.eval_runs.suites.targets.streams import Event, answer_in, check_stream, events_in, values_at
+from amicus.eval_runs.suites.templates import FIELD, Values, expand, fill, fill_json
 from amicus.messages.model import decoded
 
 _IN_A_HEADER = string.punctuation.replace("%", "") + " "
-_MOST_QUOTED = 300
+_WHOLE = "."
+_DOCUMENT = re.compile(r"\s*(<!--.*?-->\s*)*<(!doctype|\?xml|html|head|body)\b", re.IGNORECASE | re.DOTALL)
+_PART_OF_A_PAGE = re.compile(r"<(html|head|body|title|meta|script|form|input|iframe|h1)\b", re.IGNORECASE)
 _is_calling = ContextVar("is_calling", default=False)
 
 
@@ -81,28 +85,75 @@ class EndpointApp:
             raise AppFailure(f"the request failed ({type(error).__name__}: {error})") from None
         if response.is_success:
             return self._read(response)
-        cause = f"HTTP {response.status_code}: {self._quoted(response)}"
+        said = response.text.strip() or response.reason_phrase
         if response.status_code == httpx2.codes.TOO_MANY_REQUESTS:
-            raise Fault(Kind.THROTTLED, cause, retry_after=classify(429, "", response.headers).retry_after)
-        raise AppFailure(cause)
+            raise Fault(Kind.THROTTLED, said, retry_after=classify(429, "", response.headers).retry_after)
+        raise AppFailure(f"HTTP {response.status_code}", said)
 
     def _read(self, response: httpx2.Response) -> dict[str, Any]:
-        reply = decoded(response.text)
-        is_json = "json" in response.headers.get("content-type", "")
-        found = {"output": reply if is_json else response.text}
-        if not self._http.output and isinstance(reply, dict) and is_json and "output" in reply:
-            found = dict(reply)
-        for field in ("output", "context", "cost"):
-            if path := getattr(self._http, field):
-                found[field] = look_up(reply, dotted(path))
-                if found[field] is ABSENT:
-                    raise AppFailure(f"its reply has no '{path}': {self._quoted(response)}")
+        text, kind = (
+            response.text.lstrip("\ufeff"),
+            response.headers.get("content-type", "text/plain").lower(),
+        )
+        reply, path = decoded(text), self._http.output
+        if path == _WHOLE:
+            found = {"output": reply if "json" in kind else text}
+        elif (events := events_in(text, kind)) is not None:
+            return self._read_stream(events)
+        elif path:
+            _check_along(reply, dotted(path))
+            found = {"output": _at(reply, path, text)}
+        else:
+            found = _whole_reply(reply, text, kind)
+        return found | {name: _at(reply, path, text) for name, path in self._other_paths().items()}
+
+    def _read_stream(self, events: list[Event]) -> dict[str, Any]:
+        check_stream(events)
+        found = {"output": answer_in(events, self._http.output)}
+        for name, path in self._other_paths().items():
+            if not (values := values_at(events, path)):
+                raise AppFailure(f"no event of its stream has '{path}'")
+            found[name] = values[-1]
         return found
 
-    def _quoted(self, response: httpx2.Response) -> str:
-        """Secrets go first, or the cut could leave half of one."""
-        text = " ".join(without_secrets(response.text, self.secrets).split()) or response.reason_phrase
-        return text if len(text) <= _MOST_QUOTED else f"{text[:_MOST_QUOTED]}…"
+    def _other_paths(self) -> dict[str, str]:
+        return {name: path for name in ("context", "cost") if (path := getattr(self._http, name))}
+
+
+def _whole_reply(reply: object, text: str, content_type: str) -> dict[str, Any]:
+    """For a target with no `output` path. Raises `AppFailure` unless the reply has an answer's shape."""
+    check_reply(reply)
+    is_json = "json" in content_type
+    if _DOCUMENT.match(text) or ("html" in content_type and _PART_OF_A_PAGE.search(text)):
+        raise AppFailure("its reply is a web page. If that is the answer, give 'output: .'", text)
+    if not text.strip():
+        raise AppFailure("its reply is empty")
+    if not (is_json or content_type.startswith("text/")) or "xml" in content_type:
+        raise AppFailure(f"its reply is {content_type}, and neither text nor JSON")
+    if is_json and reply == text and text.lstrip().startswith(("{", "[")):
+        raise AppFailure("its reply is not whole JSON", text)
+    if isinstance(reply, dict) and is_json and reply.get("output") is not None:
+        return dict(reply)
+    if not holds_an_answer(reply):
+        raise AppFailure("its reply shows no answer. If it has one, name its path with 'output'", text)
+    return {"output": reply if is_json else text}
+
+
+def _check_along(reply: object, path: str) -> None:
+    """An error may stand beside the output at any level. What the path itself names is none."""
+    names, found = path.split("."), look_up(reply, path)
+    for depth, name in enumerate(names):
+        level = look_up(reply, ".".join(names[:depth])) if depth else reply
+        if isinstance(level, dict):
+            check_reply(level if found in (ABSENT, None, "") else level | {name: None, "output": "given"})
+    if isinstance(found, dict):
+        check_reply(found)
+
+
+def _at(reply: object, path: str, text: str) -> object:
+    if (found := look_up(reply, dotted(path))) is ABSENT:
+        raise AppFailure(f"its reply has no '{path}'", text)
+    return found
 
 
 def _in_url(text: str) -> str:

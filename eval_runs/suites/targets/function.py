@@ -4,7 +4,7 @@ import asyncio
 import copy
 import hashlib
 import inspect
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -15,8 +15,13 @@ from amicus.errors import InputError
 from amicus.eval_runs.suites.format import Target
 from amicus.eval_runs.suites.targets.base import Answer, AppFailure, Paced
 from amicus.eval_runs.suites.targets.modules import Modules
+from amicus.eval_runs.suites.targets.replies import check_reply, holds_an_answer
+from amicus.eval_runs.suites.targets.streams import answer_in, check_stream, events_in
 from amicus.eval_runs.suites.templates import Values
+from amicus.messages.model import as_json
+from amicus.messages.reading import read_messages
 from amicus.tools.apart import Daemons, on_a_loop
+from amicus.values import plain_data
 
 
 class FunctionApp:
@@ -54,7 +59,9 @@ class FunctionApp:
         try:
             value = await asyncio.get_running_loop().run_in_executor(Daemons(), self._begin, given)
             is_pending = inspect.isawaitable(value) or isinstance(value, AsyncIterator)
-            return await on_a_loop(_awaited(value)) if is_pending else value
+            return _answer(await on_a_loop(_awaited(value)) if is_pending else value)
+        except AppFailure:
+            raise
         except (Exception, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
@@ -66,9 +73,42 @@ class FunctionApp:
 
 
 async def _awaited(value: Any) -> Any:
-    return _joined([piece async for piece in value]) if isinstance(value, AsyncIterator) else await value
+    value = await value if inspect.isawaitable(value) else value
+    if isinstance(value, AsyncIterator):
+        return _joined([piece async for piece in value])
+    return _joined(list(value)) if isinstance(value, Iterator) else value
 
 
 def _joined(pieces: list[Any]) -> object:
     """What a generator streamed: pieces of a text, or messages."""
-    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+    if not pieces:
+        raise AppFailure("it yielded nothing")
+    if all(isinstance(piece, str) for piece in pieces):
+        return "".join(pieces)
+    if all(isinstance(piece, bytes) for piece in pieces):
+        return b"".join(pieces)
+    return [piece if _is_a_message(piece) else _answer(piece, is_whole=False) for piece in pieces]
+
+
+def _answer(value: Any, is_whole: bool = True) -> Any:
+    """What a function returned, as plain data. Raises `AppFailure` if it is no answer."""
+    inner = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else []
+    if errors := [part for part in (value, *inner) if isinstance(part, BaseException)]:
+        raise AppFailure(f"it returned {type(errors[0]).__name__}: {errors[0]}")
+    data = value.decode() if isinstance(value, bytes) else plain_data(value)
+    if isinstance(data, str) and not isinstance(value, str | bytes) and data.startswith("<"):
+        raise AppFailure("it returned an object that is not text or data", data)
+    if isinstance(data, str) and (events := events_in(data)) is not None:
+        check_stream(events)
+        return answer_in(events)
+    check_reply(data)
+    if is_whole and isinstance(data, dict) and not ("output" in data or holds_an_answer(data)):
+        raise AppFailure(
+            "what it returned shows no answer. If it has one, put it under 'output'", as_json(data)
+        )
+    return data
+
+
+def _is_a_message(piece: object) -> bool:
+    """A tool's message may hold an error from which the agent went on."""
+    return isinstance(piece, str) or bool(read_messages(plain_data(piece), "assistant"))

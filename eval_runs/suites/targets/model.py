@@ -1,10 +1,11 @@
 """A model with a prompt as a target. It is reached as a judge is, with the same limits and retries."""
 
 import time
+from pathlib import Path
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from amicus.agent.models.connect import connect, price_of
+from amicus.agent.models.connect import connect
 from amicus.agent.models.images import with_images
 from amicus.agent.models.request import Request
 from amicus.agent.notices import Notices
@@ -17,6 +18,7 @@ from amicus.eval_runs.suites.templates import Values, expand, fill
 from amicus.events import Event, Waited
 from amicus.item import Item
 from amicus.messages.model import Text
+from amicus.usage import Charge, confirmed_cost
 
 _ROLES: dict[str, type[BaseMessage]] = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
 _REPLY_TOKENS = 2048
@@ -25,14 +27,17 @@ _REPLY_TOKENS = 2048
 class ModelApp:
     """It takes keys and endpoints from the settings, but not the judge's parameters or budget."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, source: Path) -> None:
         given = target.model_dump(include={*OF_A_MODEL, "concurrency", "rpm", "timeout"} - {"prompt"})
         given |= {name: expand(given[name]) for name in ("base_url", "api_key") if given[name]}
         # The cache would give every repeat the same reply, and outputs have a store of their own.
         spec = Spec.resolve(expand(target.model or ""), **given, cache=False)
         spec = spec.replace(params=target.params, budget=None)
+        # A variable in the prompt goes to the host, as one in the model's name does.
+        spec.check_hosts(
+            source, target.model_dump(include={*OF_A_MODEL}) | {"model": [target.model, target.prompt]}
+        )
         self._client, self._prompt, self._notices = connect(spec), target.prompt, Notices()
-        self._price = price_of(spec, self._client.backend)
         self.identity: object = [self._client.identity, target.prompt]
         self.secrets = spec.secrets() + (
             [spec.api_key.get_secret_value()] if target.api_key and spec.api_key else []
@@ -40,25 +45,28 @@ class ModelApp:
 
     async def answer(self, values: Values) -> Answer:
         events: list[Event] = []
+        charges: dict[str, Charge] = {}
+        trace = Trace(
+            sink=events.append, notices=self._notices, on_charge=lambda one: charges.update({one.id: one})
+        )
         await self._client.backend.prepare()
         began = time.monotonic()
         try:
             request = Request(self._messages(values), temperature=1, reply_tokens=_REPLY_TOKENS, whole=True)
-            reply = await self._client.ask(request, Trace(sink=events.append, notices=self._notices))
+            reply = await self._client.ask(request, trace)
         except (Unscorable, RunStopped) as error:
             raise AppFailure(str(error)) from None
         waited = sum(event.seconds for event in events if isinstance(event, Waited))
+        if reply.refusal:
+            raise AppFailure("the model refused", reply.refusal)
         if reply.cut_short:
-            self._notices.say(f"Some replies of {self._client.backend.name} end at their length limit.")
-        usage = reply.usage
-        cost = (
-            self._price.of(usage.input_tokens, usage.output_tokens)
-            if self._price and usage.input_tokens
-            else None
-        )
-        return Answer(
-            {"output": reply.text or reply.refusal, "cost": cost}, time.monotonic() - began - waited
-        )
+            raise AppFailure(
+                "the model's reply was cut short. To give it more room, set max_tokens in 'params'"
+            )
+        if not request.is_met_by(reply):
+            raise AppFailure("the model's reply is empty")
+        cost = confirmed_cost(charges.values())
+        return Answer({"output": reply.text, "cost": cost}, time.monotonic() - began - waited)
 
     def _messages(self, values: Values) -> list[BaseMessage]:
         """Without a prompt, a conversation of plain turns is sent as one. Any other is written out."""

@@ -1,7 +1,13 @@
-"""Loads the Python code that a suite's targets name."""
+"""Loads the Python code that a suite's targets name, and notices when it has changed."""
 
+import hashlib
+import inspect
+import os
+import site
 import sys
+import sysconfig
 from collections import defaultdict
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -64,6 +70,45 @@ class Modules:
         for entry in home.glob("*"):
             if entry.suffix == ".py" or (not entry.suffix and entry.is_dir()):
                 self._homes[entry.stem].add(home)
+
+
+class AppCode:
+    """The files that this process has imported, without Python's, Amicus's and installed libraries'.
+
+    `digests` are by path from the suite's `folder`. A module that is one of the `targets` counts with its
+    package, wherever it is installed.
+    """
+
+    def __init__(self, folder: Path, digests: dict[str, str], targets: Iterable[str] = ()) -> None:
+        self._folder, self._digests, self._seen = folder.resolve(), digests, set[str]()
+        self._packages = {target.partition(":")[0].partition(".")[0] for target in targets}
+        libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+        self._libraries = tuple(f"{Path(path)}{os.sep}" for path in libraries)
+
+    def note_imports(self) -> bool:
+        """Adds to the digests, and returns whether there was any to add. An app may import in any call."""
+        modules, known = sys.modules.copy(), len(self._digests)
+        for name in modules.keys() - self._seen:
+            # A lazy module would load itself for `getattr`.
+            file, package = inspect.getattr_static(modules[name], "__file__", None), name.partition(".")[0]
+            if not isinstance(file, str) or package in ("amicus", "__main__", "__mp_main__"):
+                continue
+            if package in self._packages or not file.startswith(self._libraries):
+                is_near = Path(file).anchor == self._folder.anchor
+                path = os.path.relpath(file, self._folder) if is_near else file
+                self._digests.setdefault(path, self._digest(path))
+        self._seen.update(modules)
+        return len(self._digests) > known
+
+    def changed(self) -> list[str]:
+        """The files that are no longer as they were noted."""
+        return [path for path, noted in self._digests.items() if self._digest(path) != noted]
+
+    def _digest(self, path: str) -> str:
+        try:
+            return hashlib.sha256((self._folder / path).read_bytes()).hexdigest()[:32]
+        except OSError:
+            return ""
 
 
 def _imported_from(name: str) -> set[Path]:
