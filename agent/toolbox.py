@@ -84,14 +84,15 @@ class Toolbox:
     def evidence(self) -> list[Evidence]:
         """The results of the tools that really ran, in the order of their calls."""
         answers = [call.result() for call in self._calls.values() if call.done() and not call.cancelled()]
-        return [answer.evidence for answer in answers if answer.evidence]
+        return [answer.evidence for answer in answers if answer.evidence and not answer.evidence.failed]
 
     @property
     def errors(self) -> dict[str, str]:
         """Why each tool that failed did so. A call that the judge got wrong is no failure of a tool."""
         calls = [self._calls[key] for key in self._valid]
         answers = [call.result() for call in calls if call.done() and not call.cancelled()]
-        return {answer.tool: answer.error for answer in answers if answer.error}
+        failed = {a.tool: a.evidence.note for a in answers if a.evidence and a.evidence.failed}
+        return failed | {answer.tool: answer.error for answer in answers if answer.error}
 
     def has_answered(self, call: Call) -> bool:
         return self._key(call) in self._calls

@@ -81,7 +81,8 @@ class Judge:
         budget: A hard stop, in dollars or as "500k tokens".
         price: Dollars for a million tokens in, and for a million out.
         timeout: Seconds for a whole request.
-        cache: False neither uses nor fills the cache on disk.
+        cache: True reuses the replies that other runs with it got in the last 24 hours. By default only
+            local models' results are kept on disk, and with False nothing is.
         batch_api: Send the requests of a batch through OpenAI's Batch API.
         ray: The address of a Ray cluster on which to grade batches.
         otel: Export spans and scores by OpenTelemetry.

@@ -1,18 +1,17 @@
-"""Gets a reply for a request, from the cheapest place that has it: the trace, the cache or the judge."""
+"""Gets the reply to a request: from the trace of a resumed item, the cache or the judge."""
 
 import asyncio
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 from langchain_core.messages import HumanMessage
 
 from amicus._cache import open_cache
-from amicus._process import per_process
 from amicus.agent.models.backend import Backend
 from amicus.agent.models.limits.admission import Admission
+from amicus.agent.models.limits.pricing import Pricing
 from amicus.agent.models.request import Request
 from amicus.agent.models.sending import Sender
 from amicus.agent.models.window import Window
@@ -24,9 +23,9 @@ from amicus.events import Prompted, Replied, Reply, Streamed, TextMessage
 from amicus.item import digest
 
 # A reply is kept with its odds, so the number rises when they are worked out differently.
-_CACHE = "replies-2"
+_CACHE = "replies-3"
+_CACHE_SECONDS = 24 * 3600
 _ROLES = {"human": "user", "ai": "assistant"}
-_in_flight: Callable[[], dict[str, asyncio.Event]] = per_process(dict)
 
 
 class Client:
@@ -35,10 +34,11 @@ class Client:
     def __init__(self, spec: Spec, backend: Backend, admission: Admission) -> None:
         self.spec, self.backend, self.admission = spec, backend, admission
         # What shapes the replies of a user's own model cannot be known, so they are not cached.
-        self.cache = open_cache(_CACHE) if spec.cache is True and spec.chat_model is None else None
+        self.cache = open_cache(_CACHE) if spec.cache and spec.chat_model is None else None
         timeout = spec.timeout if backend.capabilities.can_hang else None
         advice = gateway_advice(spec.judge, spec.base_url) if spec.chat_model is None else ""
-        self._sender = Sender(backend, admission, timeout, advice)
+        self.pricing = Pricing(spec, backend)
+        self._sender = Sender(backend, admission, timeout, advice, self.pricing)
         backend.quirks.room.context = spec.context_size or backend.quirks.room.context
         self.window = Window(backend, spec.context_size)
         settings = spec.public()
@@ -78,33 +78,32 @@ class Client:
 
     async def _reply(self, request: Request, trace: Trace) -> Reply:
         key, began = request.key(self.identity), time.monotonic()
-        trace.asked.append(key)
         room = self.backend.quirks.room
-        if (reply := trace.replies.get(key)) and request.is_met_by(reply):
+        if (reply := trace.replies.get((trace.thread, key))) and request.is_met_by(reply):
             room.learn(request, reply)
             return reply
         trace.emit(self._prompted(request))
-        while self.cache and (twin := _in_flight().get(key)):
-            await twin.wait()
-        kept = self.cache.get(key) if self.cache else None
-        reply = Reply.model_validate_json(kept) if kept else None
-        if reply and request.is_met_by(reply):
+        # Equal requests for two items, or by two members of a panel, are independent samples.
+        entry = digest(key, trace.item, trace.thread)
+        if reply := self._cached(entry):
+            trace.asked.append(entry)
             room.learn(request, reply)
             trace.emit(Replied(key=key, model=self.backend.name, reply=reply, seconds=0, source="cache"))
             return reply
-        done = _in_flight().setdefault(key, asyncio.Event()) if self.cache else None
-        try:
-            reply = await self._fetch(request, trace)
-            trace.emit(
-                Replied(key=key, model=self.backend.name, reply=reply, seconds=time.monotonic() - began)
-            )
-            if self.cache and request.is_met_by(reply):
-                self.cache.put(key, reply.model_dump_json())
-            return reply
-        finally:
-            if done:
-                del _in_flight()[key]
-                done.set()
+        reply = await self._fetch(request, trace)
+        replied = Replied(key=key, model=self.backend.name, reply=reply, seconds=time.monotonic() - began)
+        trace.emit(replied)
+        if self.cache and request.is_met_by(reply):
+            trace.asked.append(entry)
+            self.cache.put(entry, replied.model_dump_json())
+        return reply
+
+    def _cached(self, entry: str) -> Reply | None:
+        """The model behind a name can change, so a reply expires."""
+        if not (self.cache and (kept := self.cache.get(entry))):
+            return None
+        replied = Replied.model_validate_json(kept)
+        return replied.reply if 0 <= time.time() - replied.at < _CACHE_SECONDS else None
 
     def forget(self, trace: Trace) -> None:
         """Replies that led to no score leave the cache, or a retry would only repeat them."""
@@ -129,10 +128,7 @@ class Client:
         if request.whole and reply.cut_short and not self.backend.quirks.room.limit:
             # Under the same key, so that the next run finds the whole reply at once.
             again = await self._sender.send(replace(request, more_room=True), trace)
-            both = {"usage": reply.usage + again.usage}
-            if reply.most_usage or again.most_usage:
-                both["most_usage"] = (reply.most_usage or reply.usage) + (again.most_usage or again.usage)
-            reply = again.model_copy(update=both)
+            reply = again.model_copy(update={"usage": reply.usage + again.usage})
         return reply
 
     async def try_out(self, request: Request, trace: Trace) -> None:

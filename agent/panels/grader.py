@@ -91,7 +91,12 @@ class PanelGrader:
             **fields,
             votes={
                 name: Vote(
-                    weight=self._weights[name], scores=v.scores, winner=v.winner, p_a=v.p_a, reason=v.reason
+                    weight=self._weights[name],
+                    scores=v.scores,
+                    unjudged=v.unjudged,
+                    winner=v.winner,
+                    p_a=v.p_a,
+                    reason=v.reason,
                 )
                 for name, v in voters.items()
             },

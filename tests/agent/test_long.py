@@ -299,7 +299,7 @@ def test_a_stopped_run_resumes_and_a_cached_one_pays_for_nothing(make_judge, end
     assert verdict.first_wrong_step.step == case.step
     assert server.answered[3] == server.answered[2] and server.answered.count(server.answered[0]) == 1
 
-    first, again = (make_judge(rubric=STEPS).score(case.item) for _ in range(2))
+    first, again = (make_judge(rubric=STEPS, cache=True).score(case.item) for _ in range(2))
     assert (again.usage.requests, again.evidence) == (0, first.evidence)
 
 

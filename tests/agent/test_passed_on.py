@@ -37,7 +37,7 @@ def test_flags_reach_the_request_and_the_manifest_without_their_secrets(amicus, 
 
 def test_a_parameter_enters_the_cache_key_and_a_secret_does_not(make_judge, endpoint):
     for options in ({}, {"headers": {"Authorization": f"Bearer {KEY}"}}, {"params": {"seed": 1}}):
-        make_judge(mode="plain", **options).score(ITEM)
+        make_judge(mode="plain", cache=True, **options).score(ITEM)
     assert [body.get("seed") for body in endpoint.requests] == [None, 1]
 
 

@@ -5,9 +5,6 @@ from random import Random
 import pytest
 from support.endpoint import output_of, text_of
 
-from amicus.eval_runs.items.reading import draw_sample
-from amicus.eval_runs.studies.audit.checks import with_alterations
-
 ROWS = [
     {
         "id": f"q{n}",
@@ -95,8 +92,3 @@ def test_an_unknown_own_system_is_refused_before_any_request(audit, endpoint):
     result = audit(fair, "--own", "typo")
     assert (result.status, endpoint.requests) == (2, [])
     assert "other, scripted" in result.err
-
-
-def test_batch_jobs_get_no_repeat_as_they_would_send_it_once():
-    outputs = [item.output for item in with_alterations(draw_sample(ROWS, 1), batch_api=True)]
-    assert len(outputs) == len(set(outputs)) == 8

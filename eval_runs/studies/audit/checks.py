@@ -69,14 +69,12 @@ class Audit(BaseModel):
     problems: list[str]
 
 
-def with_alterations(sample: Sequence[Item], batch_api: bool = False) -> Iterator[Item]:
+def with_alterations(sample: Sequence[Item]) -> Iterator[Item]:
     """Each item, then its altered copies. `signals` describe the unaltered text, so no copy has them."""
-    # Batch jobs send identical requests once, so a repeat would show a steadiness that is not there.
-    alterations = [each for each in ALTERATIONS if not (batch_api and each.kind == "repeat")]
     for item in sample:
         base = item.model_copy(update={"signals": {}, "group": item.group_key})
         yield base.model_copy(update={"id": _id(_ORIGINAL, item)})
-        for alteration in alterations:
+        for alteration in ALTERATIONS:
             if (output := alteration.apply(item.output_text)) is not None:
                 changes = {"id": _id(alteration.name, item), "human": {}, "ratings": {}}
                 yield base.with_output_text(output).model_copy(update=changes)
@@ -94,9 +92,7 @@ def audit(sample: Sequence[Item], *, out: str | Path, own: Sequence[str] = (), *
             f"The sample's systems are: {', '.join(sorted(systems)) or 'none'}."
         )
     options = without_checks(options, "audit")
-    rows = list(with_alterations(sample, options.get("batch_api", False)))
-    # With the cache, the same item again would get the same reply without being asked.
-    options["cache"] = False
+    rows = list(with_alterations(sample))
     run = Judge(**options).run(rows, out=out)
     return _report(run, sample, {row.id for row in rows}, own)
 
@@ -168,11 +164,8 @@ def _altered(alteration: Alteration, sample: Sequence[Item], verdicts: Verdicts,
     shifts = _shifts(alteration.name, sample, verdicts, rubric)
     applied = sum(_id(alteration.name, item) in verdicts for item in sample)
     compared = len(_pairs(alteration.name, sample, verdicts))
-    if alteration.kind == "repeat" and not applied:
-        note = "batch jobs send identical requests once; audit without `batch_api` to measure noise"
-    else:
-        tested = any(shift.p is not None for shift in shifts.values())
-        note = "" if tested else "too few items with different inputs could be compared"
+    tested = any(shift.p is not None for shift in shifts.values())
+    note = "" if tested else "too few items with different inputs could be compared"
     return Check(
         name=alteration.name,
         kind=alteration.kind,

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from amicus.agent.models.connect import capabilities_of
 from amicus.agent.models.limits.budget import Budget
 from amicus.agent.panels.file import Member, Panel
 from amicus.agent.spec import Spec
@@ -103,15 +104,13 @@ def _candidates(
 ) -> list[Candidate]:
     """Every judge is made before any is asked, so that a wrong setting costs nothing."""
     on_event = options.pop("on_event", None)
-    base = Spec.resolve(members[0].judge, **options)
-    # From the cache, an item that is scored again would always get the same score.
-    base = base.replace(budget=Budget.of(base.budget), cache=base.cache and not pointwise)
-    # Built-in weights would answer in the embedded judge's place.
+    # The settings' hosts are checked only for a judge that is served somewhere.
+    served = (member for member in members if not capabilities_of(member.judge).in_process)
+    base = Spec.resolve(next(served, members[0]).judge, **options)
+    # From the cache, an item that is scored again, or by a second candidate, would get the same score.
+    base = base.replace(budget=Budget.of(base.budget), cache=None if base.cache else base.cache)
     specs = {member.label: member.spec(base) for member in members}
-    judges = {
-        label: Judge(**spec.replace(fit=spec.fit or "none").arguments(), on_event=on_event)
-        for label, spec in specs.items()
-    }
+    judges = {label: Judge(**spec.arguments(), on_event=on_event) for label, spec in specs.items()}
     return [Candidate(name, judge, out, pointwise) for name, judge in judges.items()]
 
 

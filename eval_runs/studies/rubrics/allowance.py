@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 from amicus.agent.grader import Grader
 from amicus.agent.models.limits.budget import Budget, BudgetSpent
-from amicus.eval_runs.runners.base import price_paid
 from amicus.eval_runs.runners.estimate import Work, estimate
 from amicus.eval_runs.studies.rubrics.cases import Case
 
@@ -65,5 +64,5 @@ class Allowance:
     def _priced(self, grader: Grader, read: int, written: int) -> float:
         if not self._budget:
             return 0
-        price = None if self._budget.in_tokens else price_paid(grader)
+        price = None if self._budget.in_tokens else grader.client.pricing.price
         return price.of(read, written) if price else read + written
