@@ -31,7 +31,9 @@ class Int8Linear(torch.nn.Module):
         super().__init__()
         weight = _rotated(layer.weight.detach())
         scales = (weight.abs().amax(1) / 127).clamp_min(1e-12).double()
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            # torch will remove this API, so the `local` extra allows only versions that have it.
+            warnings.filterwarnings("ignore", ".*quantized tensor creation functions")
             rounded = torch.quantize_per_channel(
                 weight, scales, torch.zeros_like(scales).long(), 0, torch.qint8
             )

@@ -1,5 +1,6 @@
 """Causal language models as scorers, as in GPTScore."""
 
+import copy
 from typing import Any
 
 import torch
@@ -28,12 +29,13 @@ class Predictor(Scorer):
     def read(self, source: str) -> Source:
         ids = torch.tensor([[self.tokenizer.eos_token_id, *self.tokens(source)]], device=self.device)
         output = self.network(ids, use_cache=True, logits_to_keep=1)
-        return Source(
-            ids.shape[1], [(layer.keys, layer.values) for layer in output.cache.layers], output.logits
-        )
+        return Source(ids.shape[1], output.cache, output.logits)
 
     def logits(self, source: Source, targets: dict[str, torch.Tensor]) -> torch.Tensor:
         ids = targets["input_ids"]
+        # Each target gets a copy. Unlike keys and values, this also holds a hybrid model's recurrent states.
+        cache = copy.deepcopy(source.cache)
+        cache.reorder_cache(ids.new_zeros(len(ids)))
         # Padding is on the right, where a causal model never looks.
-        later = self.network(ids, cache=source.cache(len(ids))).logits
+        later = self.network(ids, cache=cache).logits
         return torch.cat([source.states.expand(len(ids), -1, -1), later[:, :-1]], dim=1)

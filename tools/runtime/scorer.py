@@ -5,7 +5,6 @@ from collections import OrderedDict
 from typing import Any, NamedTuple
 
 import torch
-import transformers
 
 from amicus.tools.runtime.batching import Batcher
 from amicus.tools.runtime.model import Model
@@ -23,17 +22,11 @@ class Scored(NamedTuple):
 
 
 class Source(NamedTuple):
-    """What the network made of a source: its attention keys and values, and its last states or logits."""
+    """What the network made of a source: its cache, and its last states or logits."""
 
     tokens: int
-    layers: list[tuple[torch.Tensor, torch.Tensor]]
+    cache: Any
     states: torch.Tensor
-
-    def cache(self, batch: int) -> Any:
-        cache = transformers.DynamicCache()
-        for index, (keys, values) in enumerate(self.layers):
-            cache.update(keys.expand(batch, -1, -1, -1), values.expand(batch, -1, -1, -1), index)
-        return cache
 
 
 class Scorer(Model):

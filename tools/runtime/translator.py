@@ -22,15 +22,19 @@ class Translator(Scorer):
         ids = self.pad([self.encode(source).input_ids])["input_ids"]
         # One decoder step projects the source for cross-attention, which costs a sixth of encoding it.
         output = self.network(input_ids=ids, decoder_input_ids=self._start(1), use_cache=True)
-        layers = [(layer.keys, layer.values) for layer in output.cache.cross_attention_cache.layers]
-        return Source(ids.shape[1], layers, output.encoder_last_hidden_state)
+        return Source(ids.shape[1], output.cache.cross_attention_cache, output.encoder_last_hidden_state)
 
     def logits(self, source: Source, targets: dict[str, torch.Tensor]) -> torch.Tensor:
         ids = targets["input_ids"]
+        cross = transformers.DynamicCache()
+        for index, layer in enumerate(source.cache.layers):
+            cross.update(
+                layer.keys.expand(len(ids), -1, -1, -1), layer.values.expand(len(ids), -1, -1, -1), index
+            )
         output = self.network(
             encoder_outputs=(source.states.expand(len(ids), -1, -1),),
             decoder_input_ids=torch.cat([self._start(len(ids)), ids[:, :-1]], dim=1),
-            cache=transformers.EncoderDecoderCache(transformers.DynamicCache(), source.cache(len(ids))),
+            cache=transformers.EncoderDecoderCache(transformers.DynamicCache(), cross),
         )
         return torch.as_tensor(output.logits)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 import transformers
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from amicus.errors import Unscorable
 from amicus.tools.runtime.model import Model
@@ -18,11 +19,12 @@ Layers = list[tuple[torch.Tensor, torch.Tensor]]
 
 @dataclass
 class Draft:
-    """A reply under way. The network has read the first `cache.get_seq_length()` of `ids`."""
+    """A reply under way. The network has read the first `read` of `ids`."""
 
     ids: list[int]
     prompt_tokens: int
     cache: transformers.DynamicCache
+    read: int = 0
     text: str = ""
 
 
@@ -32,13 +34,18 @@ def _shared(first: Sequence[int], second: Sequence[int]) -> int:
 
 
 class Writer(Model):
-    """Keeps the attention states of recent prompts, so a shared rubric or source is read once."""
+    """Keeps the attention states of recent prompts, so a shared rubric or source is read once.
+
+    A hybrid model's recurrent states cannot be taken back to an earlier token, so it reads each prompt anew.
+    """
 
     def __init__(self, name: str, precision: str) -> None:
         super().__init__(name, precision, transformers.AutoModelForCausalLM)
         if not self.tokenizer.chat_template:
             raise ValueError("it is not a chat model (it has no chat template)")
         self._recent: list[tuple[list[int], Layers]] = []
+        layers = transformers.DynamicCache(config=self.network.config).layers
+        self._can_rewind = all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers)
         ends = self.network.generation_config.eos_token_id
         self._ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
 
@@ -48,15 +55,17 @@ class Writer(Model):
         ids = self._encode(prompt)
         if len(ids) + _ROOM_TO_REPLY > self.window:
             raise Unscorable(f"the prompt has {len(ids):,} tokens, and {self.name} reads {self.window:,}")
-        cache = transformers.DynamicCache()
+        cache = self._empty_cache()
         known, layers = max(self._recent, key=lambda entry: _shared(entry[0], ids), default=([], []))
         if reused := min(_shared(known, ids), len(ids) - 1):
             for index, (keys, values) in enumerate(layers):
                 cache.update(keys[:, :, :reused], values[:, :, :reused], index)
-        return Draft(ids, len(ids), cache)
+        return Draft(ids, len(ids), cache, reused)
 
     def finish(self, draft: Draft) -> None:
-        read = draft.ids[: draft.cache.get_seq_length()]
+        if not self._can_rewind:
+            return
+        read = draft.ids[: draft.read]
         # A longer conversation replaces its own beginning.
         self._recent = [entry for entry in self._recent if _shared(entry[0], read) < len(entry[0]) - 8]
         self._recent.append((read, [(layer.keys, layer.values) for layer in draft.cache.layers]))
@@ -109,15 +118,20 @@ class Writer(Model):
     @torch.inference_mode()
     def _read(self, draft: Draft, ids: list[int]) -> torch.Tensor:
         """The next token's logits after `ids`, reading only what the cache lacks."""
-        cached = draft.cache.get_seq_length()
-        start = min(_shared(draft.ids[:cached], ids), len(ids) - 1)
-        if start < cached:
-            draft.cache.crop(start - cached)
+        start = min(_shared(draft.ids[: draft.read], ids), len(ids) - 1)
+        if start < draft.read and self._can_rewind:
+            draft.cache.crop(start - draft.read)
+        elif start < draft.read:
+            draft.cache, start = self._empty_cache(), 0
         for offset in range(start, len(ids), _CHUNK):
             chunk = torch.tensor([ids[offset : offset + _CHUNK]], device=self.device)
             output = self.network(chunk, cache=draft.cache, use_cache=True, logits_to_keep=1)
-        draft.ids = ids
+        draft.ids, draft.read = ids, len(ids)
         return torch.as_tensor(output.logits[0, -1])
+
+    def _empty_cache(self) -> transformers.DynamicCache:
+        # Without the config, a sliding-window layer keeps all its keys, which rewinding needs.
+        return transformers.DynamicCache(config=None if self._can_rewind else self.network.config)
 
     def _encode(self, text: str) -> list[int]:
         return list(self.tokenizer(text, add_special_tokens=False).input_ids)
