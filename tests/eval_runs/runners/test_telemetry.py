@@ -1,8 +1,10 @@
 """A real OTLP exporter, and a receiver on loopback."""
 
+import json
 import subprocess
 import sys
 
+import pytest
 from aiohttp import web
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -12,12 +14,12 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.semconv._incubating.attributes.gen_ai_attributes import GenAiProviderNameValues
-from support.endpoint import Endpoint, call, has_results, output_of
+from support.endpoint import Endpoint, call, fail, has_results, output_of
 from support.kinds import CITES, RUDE, by_stars, row
 
 from amicus import Rubric
 from amicus.agent.models.providers import PROVIDERS
-from amicus.eval_runs.runners.telemetry import _WELL_KNOWN
+from amicus.eval_runs.runners.telemetry import _CONTENT, _WELL_KNOWN, _providers
 
 
 def attributes(record):
@@ -79,11 +81,11 @@ def test_spans_and_scores_follow_the_conventions(write_items, monkeypatch):
     assert attributes(event) == {
         "gen_ai.evaluation.name": "quality",
         "gen_ai.evaluation.score.value": 4,
-        "gen_ai.evaluation.explanation": "Fine.",
     }
 
 
-def test_results_say_which_way_is_better_and_turns_are_not_results(make_judge, endpoint, monkeypatch):
+@pytest.fixture
+def exported(monkeypatch):
     spans, logs, providers = (
         InMemorySpanExporter(),
         InMemoryLogRecordExporter(),
@@ -92,6 +94,11 @@ def test_results_say_which_way_is_better_and_turns_are_not_results(make_judge, e
     providers[0].add_span_processor(SimpleSpanProcessor(spans))
     providers[1].add_log_record_processor(SimpleLogRecordProcessor(logs))
     monkeypatch.setattr("amicus.eval_runs.runners.telemetry._providers", lambda: providers)
+    return spans, logs
+
+
+def test_results_say_which_way_is_better_and_turns_are_not_results(make_judge, endpoint, exported):
+    spans, logs = exported
     endpoint.script = by_stars
     make_judge(rubric=Rubric(criteria=[RUDE, CITES]), tools="none", turns=True, otel=True).score(
         row(0, "turns")
@@ -102,6 +109,62 @@ def test_results_say_which_way_is_better_and_turns_are_not_results(make_judge, e
     agent = spans.get_finished_spans()[-1]
     assert agent.attributes["amicus.weighted"] == 0.25
     assert [event.name for event in agent.events] == ["turn 1", "turn 1", "turn 2", "turn 2"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "on_spans", "on_events"),
+    [
+        ("", False, False),
+        ("NO_CONTENT", False, False),
+        ("off", False, False),
+        ("SPAN_ONLY", True, False),
+        ("EVENT_ONLY", False, True),
+        ("SPAN_AND_EVENT", True, True),
+        ("true", True, True),
+    ],
+)
+def test_content_goes_only_where_it_is_allowed(
+    make_judge, endpoint, exported, monkeypatch, mode, on_spans, on_events
+):
+    monkeypatch.setenv(_CONTENT, mode)
+    endpoint.replies(fail(500, "private retry"), "private reason\nScore: 4", fail(400, "private error"))
+    judge = make_judge(mode="plain", otel=True)
+    assert [judge.score({"output": f"private item {n}"}).status for n in (1, 2)] == ["scored", "unscored"]
+    spans = "".join(span.to_json() for span in exported[0].get_finished_spans())
+    logs = str([dict(log.log_record.attributes) for log in exported[1].get_finished_logs()])
+    assert ("private" in spans, "private" in logs) == (on_spans, on_events)
+    for text in ("private item", "private reason"):
+        assert (text in spans, text in logs) == (on_spans, on_events)
+
+
+def test_output_messages_have_their_calls_and_a_finish_reason(make_judge, endpoint, exported, monkeypatch):
+    monkeypatch.setenv(_CONTENT, "true")
+    endpoint.replies(call("overlap"), "Score: 4")
+    make_judge(plan="", otel=True).score({"output": "a", "reference": "a"})
+    chats = [span.attributes for span in exported[0].get_finished_spans() if span.name.startswith("chat")]
+    (first,), (second,) = (json.loads(chat["gen_ai.output.messages"]) for chat in chats)
+    assert first["parts"] == [{"type": "tool_call", "id": "call_0", "name": "overlap", "arguments": {}}]
+    assert (first["finish_reason"], second["finish_reason"]) == ("tool_call", "stop")
+    details = exported[1].get_finished_logs()[0].log_record
+    assert details.event_name == "gen_ai.client.inference.operation.details"
+    assert details.attributes["gen_ai.output.messages"][0]["parts"][0]["name"] == "overlap"
+
+
+@pytest.mark.parametrize(
+    ("variables", "name"),
+    [
+        ({}, "amicus"),
+        ({"OTEL_RESOURCE_ATTRIBUTES": "service.name=shop"}, "shop"),
+        ({"OTEL_RESOURCE_ATTRIBUTES": "service.name=shop", "OTEL_SERVICE_NAME": "till"}, "till"),
+    ],
+)
+def test_the_service_has_the_name_that_the_environment_gives(monkeypatch, variables, name):
+    for variable, value in variables.items():
+        monkeypatch.setenv(variable, value)
+    providers = _providers.__wrapped__()
+    for provider in providers:
+        provider.shutdown()
+    assert [provider.resource.attributes["service.name"] for provider in providers] == [name, name]
 
 
 def test_providers_go_by_the_conventions_names():
