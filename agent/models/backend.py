@@ -36,6 +36,7 @@ class Quirks:
     provider: Provider = field(default_factory=Provider)
     refused: set[str] = field(default_factory=set)
     calls_natively: bool = False
+    gives_finish_reasons: bool = False
     tool_errors: int = 0
     room: Room = field(default_factory=Room)
 
@@ -45,11 +46,15 @@ class Quirks:
 
 
 class Completion(NamedTuple):
-    """A reply, its tokens with their alternatives, and the rate-limit headers that came with it."""
+    """A reply, its tokens with their alternatives, and the rate-limit headers that came with it.
+
+    `finish_reason` is in the provider's words. It is None if the reply has no such field.
+    """
 
     reply: Reply
     tokens: Sequence[Token] = ()
     headers: Mapping[str, str] = {}
+    finish_reason: str | None = None
 
 
 class Backend(Protocol):

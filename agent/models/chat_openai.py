@@ -11,6 +11,7 @@ from langchain_openai.chat_models.base import BaseChatOpenAI
 from amicus._loop import on_callers_loop
 from amicus.agent.models.backend import Completion
 from amicus.agent.models.faults import as_faults
+from amicus.agent.models.finish_reasons import apply_finish_reason
 from amicus.agent.models.fixed import to_send
 from amicus.agent.models.langchain import capabilities_in_profile, complete_with
 from amicus.agent.models.openai_api import OpenAIBackend
@@ -49,6 +50,8 @@ class ChatOpenAIBackend(OpenAIBackend):
         # The model decides by its name, its settings and even the request, so it is asked, and held to it.
         responses = model._use_responses_api(model.model_kwargs | {"tools": [{"type": "function"}]})
         super().__init__(model.model_name, model.root_async_client, fixed, RESPONSES if responses else CHAT)
+        # The SDK ends a stream that broke off as it ends a whole one, so only the reason tells them apart.
+        self.quirks.gives_finish_reasons = True
         self.capabilities = capabilities_in_profile(model)
         changes: dict[str, Any] = {name: None for name in _SETTINGS if name in self._params}
         changes |= {"root_async_client": self.api, "async_client": self.api.chat.completions}
@@ -71,13 +74,19 @@ class ChatOpenAIBackend(OpenAIBackend):
             if any("reasoning_content" in m.additional_kwargs.get("echo", ()) for m in messages):
                 verbatim["messages"] = list(map(written, messages))
             options["extra_body"] = to_send(dict(self._model.extra_body or {}) | self._params) | verbatim
-        with as_faults(self.secrets):
+            options["extra_body"] |= self._whole_prompt
+        with as_faults(self.secrets, self.model, bool(request.images)):
             completion = await complete_with(
                 self._model, messages, self.listener(request), config={"callbacks": [kept]}, **options
             )
             counts: Mapping[str, Any] = kept.message.usage_metadata or {}
             if self.dialect is RESPONSES:
+                billed = {
+                    name: getattr(completion.reply, name)
+                    for name in ("usage", "served_model", "service_tier")
+                }
                 completion = completion_of(_response(kept.message, counts), completion.headers)
+                completion = completion._replace(reply=completion.reply.model_copy(update=billed))
         reply = completion.reply
         unlisted = max(
             counts.get("total_tokens", 0) - reply.usage.input_tokens - reply.usage.output_tokens, 0
@@ -85,7 +94,9 @@ class ChatOpenAIBackend(OpenAIBackend):
         reply.usage = reply.usage.model_copy(update={"output_tokens": reply.usage.output_tokens + unlisted})
         details = counts.get("output_token_details") or {}
         reply.thinking_tokens = max(unlisted, *(n or 0 for k, n in details.items() if "reasoning" in k), 0)
-        return completion
+        self._identify((), kept.message.response_metadata.get("system_fingerprint") or "")
+        await self._shifts.check(reply.usage)
+        return apply_finish_reason(completion, self.quirks)
 
 
 def _response(message: AIMessage, usage: Mapping[str, Any]) -> dict[str, Any]:

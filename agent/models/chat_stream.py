@@ -7,6 +7,7 @@ from typing import Any
 import httpx2
 
 from amicus.agent.models.faults import Fault, Kind, classify
+from amicus.agent.models.finish_reasons import is_complete
 
 _WHOLE = ("role", "id", "type", "name")
 
@@ -16,12 +17,13 @@ async def join_chunks(response: httpx2.Response, on_text: Callable[[str], None])
     message: dict[str, Any] = {}
     calls: dict[object, dict[str, Any]] = {}
     tokens: list[object] = []
-    finish = None
+    ending: dict[str, Any] = {}
+    is_done = False
     async for event in httpx2.EventSource(response, max_event_size=None):
         if not (data := event.data.strip()):
             continue
         if data == "[DONE]":
-            finish = finish or "stop"
+            is_done = True
             break
         try:
             chunk = json.loads(data)
@@ -37,13 +39,15 @@ async def join_chunks(response: httpx2.Response, on_text: Callable[[str], None])
         except (ValueError, AttributeError, LookupError, TypeError):
             raise classify(200, data, response.headers) from None
         body |= {key: value for key, value in chunk.items() if value}
-        finish = choice.get("finish_reason") or finish
+        # A gateway may close an interrupted reply with a "stop" of its own, which must not hide the cause.
+        if "finish_reason" in choice and is_complete(str(ending.get("finish_reason") or "stop")):
+            ending["finish_reason"] = choice["finish_reason"] or ending.get("finish_reason")
         if isinstance(text := delta.get("content"), str):
             on_text(text)
-    if not finish:
+    if not (is_done or ending.get("finish_reason")):
         raise Fault(Kind.TRANSIENT, "the reply broke off")
     message["tool_calls"] = [{"id": "", **call} for call in calls.values()]
-    choice = {"message": message, "finish_reason": finish, "logprobs": {"content": tokens}}
+    choice = {"message": message, "logprobs": {"content": tokens}, **ending}
     return json.dumps(body | {"choices": [choice]}).encode()
 
 

@@ -1,21 +1,56 @@
-"""Finds out whether a server cut a prompt to its context without a word, as Ollama does.
+"""Keeps a server from silently cutting a prompt to its context, or finds out that it did.
 
 An estimate of the tokens can only raise a doubt, since tokenizers differ severalfold by script. The
 server's own count settles it: if it read the whole item, a shorter item counts fewer tokens.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from langchain_core.messages import HumanMessage
 
+from amicus.agent.models.backend import Backend
+from amicus.agent.models.faults import Fault, Kind
 from amicus.agent.models.request import Request
 from amicus.agent.models.tokens import Count
 from amicus.agent.trace import Trace
+from amicus.usage import Usage
 
 _SMALLEST_CONTEXT = 1024
 _TAKEN_OFF = 80
+_COMPRESSION = "context-compression"
+
+
+def without_compression(fixed: Mapping[str, Any]) -> dict[str, Any]:
+    """OpenRouter's old and new switches for keeping a prompt whole, unless the user has set either."""
+    plugins = fixed.get("plugins") or []
+    if fixed.get("transforms") or not isinstance(plugins, list) or _COMPRESSION in str(plugins):
+        return {}
+    return {"transforms": [], "plugins": [*plugins, {"id": _COMPRESSION, "enabled": False}]}
+
+
+class ShiftCheck:
+    """Notices a reply that outgrew the context, and so was written without the start of its prompt."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._served: int | None = None
+
+    async def check(self, usage: Usage) -> None:
+        """Raises a `Fault` for such a reply. Ollama tells a model's context only while it is loaded."""
+        used, room = usage.input_tokens + usage.output_tokens, self._backend.quirks.room
+        if not self._backend.quirks.provider.shifts_context or used <= _SMALLEST_CONTEXT:
+            return
+        if not self._served or used > self._served:
+            self._served = await self._backend.context_size() or self._served
+            room.context = min(filter(None, (room.context, self._served)), default=None)
+        if self._served and used > self._served:
+            cause = (
+                f"the item is too long for the judge's context: with the reply it took {used:,} of "
+                f"{self._served:,} tokens, so the server dropped a part of it; raise its context size"
+            )
+            raise Fault(Kind.ITEM, cause, too_long=True, limit=self._served, usage=usage)
 
 
 class _Cleared(NamedTuple):

@@ -10,8 +10,9 @@ from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any
 
-from amicus.agent.models.sdk_errors import response_behind
+from amicus.agent.models.sdk_errors import Response, response_behind
 from amicus.errors import AmicusError, Unscorable
+from amicus.usage import Usage
 
 
 class Kind(Enum):
@@ -31,6 +32,7 @@ class Fault(Exception):
 
     One that is `too_long` may state the `limit`, in tokens. `objection` is the provider's own text, if
     it found fault with the request itself. With `needs_room` or `garbled`, it was the reply that failed.
+    `usage` is that of a reply that cannot be used, and is billed all the same.
     """
 
     kind: Kind
@@ -44,6 +46,8 @@ class Fault(Exception):
     room: int = 0
     needs_room: bool = False
     garbled: bool = False
+    usage: Usage | None = None
+    response: Response | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         return self.cause
@@ -67,16 +71,19 @@ _QUOTA = (
 )
 _TOO_LONG = (
     r"context[_ ]length|exceed_context_size|context (size|window)|prompt is too long|"
-    r"input token count.{0,200}exceeds|string_above_max_length"
+    r"input token count.{0,200}exceeds|string_above_max_length|maximum (prompt|model) length|"
+    r"maximum allowed input length|prompt token count.{0,40}exceeds|exceeded model token limit|"
+    r"reduce the length of the (messages|prompt)|range of input length|`inputs` (tokens \+|must have less)"
 )
 _LIMIT = re.compile(
-    r"(?:context (?:length|size|window)(?: is| of)?(?: only)?|n_ctx|tokens allowed|configured limit of|"
+    r"(?:(?:context|maximum prompt|maximum model|allowed input) (?:length|size|window)(?: is| of)?(?: only)?|"
+    r"n_ctx|tokens allowed|(?:configured|exceeds the) limit of|model token limit|"
     r": Limit)\W{1,3}(\d[\d,]{0,10})|\b(\d[\d,]{0,10}) maximum",
     re.IGNORECASE,
 )
 _PARAM = r'"param": ?("[^"]*")'
 _OVER_ROOM = "the reply hit the length limit"
-_GARBLED = "the judge wrote a call that the server could not read"
+GARBLED = "the judge wrote a call that the server could not read"
 _OVER_RATE = "the request is larger than the whole token limit"
 _OVER_CONTEXT = "the item is too long for the judge's context"
 _OVER_BYTES = "the item is too long for the server"
@@ -85,21 +92,9 @@ _NO_MODEL = r"model_not_found|DeploymentNotFound|model.{0,80}(not found|does not
 _NO_CONNECTION = r"APIConnectionError|\bConnect(ion)?Error|ClientConnectorError"
 _BROKE_OFF = r"Connect|Timeout|ProtocolError|ReadError|ClientPayloadError|IncompleteRead"
 
-# Stop reasons of the providers' own APIs, in lower case.
-CUT_SHORT = ("length", "max_tokens", "model_context_window_exceeded")
-STOPPED_BY_PROVIDER = {
-    "refusal": "the model declined to answer",
-    "prompt_blocked": "the item was filtered",
-    "guardrail_intervened": "a guardrail stopped the item or the reply",
-    "content_filtered": "the reply was filtered",
-} | {
-    reason: f"the reply was filtered ({reason})"
-    for reason in ("safety", "recitation", "blocklist", "prohibited_content", "spii", "image_safety")
-}
-
 # The first row that matches decides: statuses, a pattern for the body, the kind, and its plain name.
 _RULES: tuple[tuple[Container[int], str, Kind, str], ...] = (
-    ((200, 400), r"tool_use_failed", Kind.TRANSIENT, _GARBLED),
+    ((200, 400), r"tool_use_failed", Kind.TRANSIENT, GARBLED),
     ((200, 400), r"could not finish the message because max_tokens", Kind.ITEM, _OVER_ROOM),
     (_ANY, _QUOTA, Kind.SPENT, "the quota is spent"),
     # The own APIs of Anthropic and Bedrock.
@@ -196,32 +191,57 @@ _PARAMETERS = {
 }
 
 
-def classify(status: int, body: str, headers: Mapping[str, str]) -> Fault:
-    """The fault that an HTTP error stands for, with any parameters that the server refused."""
+def classify(
+    status: int, body: str, headers: Mapping[str, str], model: str = "", has_images: bool = True
+) -> Fault:
+    """The fault that an HTTP error stands for, with any parameters that the server refused.
+
+    `model` and `has_images` describe the request, where it is known.
+    """
+    response = Response(status, body, headers)
     message, inner_status = _unwrap(body)
     if status == 200 and inner_status:
         status = inner_status
     retry_after = _retry_after(body, headers)
+    body, wording = _without_model_names(body, model), _without_model_names(message, model)
     kind, name = next(
         (kind, name)
         for statuses, pattern, kind, name in _RULES
-        if status in statuses and re.search(pattern, body, re.IGNORECASE)
+        if status in statuses and (has_images or name != BLIND) and re.search(pattern, body, re.IGNORECASE)
     )
     if status == 402 and retry_after is not None:
         kind = Kind.THROTTLED
     named = tuple(p for p, pattern in _PARAMETERS.items() if re.search(pattern, body, re.IGNORECASE))
     parameters = named if status in _REFUSED and kind not in (Kind.ITEM, Kind.SPENT) else ()
-    fault = Fault(kind, f"{name} (HTTP {status}: {message[:600]})", parameters, retry_after)
+    fault = Fault(
+        kind, f"{name} (HTTP {status}: {message[:600]})", parameters, retry_after, response=response
+    )
     if (status in (400, 422) and kind is Kind.UNKNOWN) or parameters:
-        fault.objection = f"{message} {' '.join(re.findall(_PARAM, body))}"
-    fault.needs_room, fault.garbled = name == _OVER_ROOM, name == _GARBLED
+        fault.objection = f"{wording} {' '.join(re.findall(_PARAM, body))}"
+    fault.needs_room, fault.garbled = name == _OVER_ROOM, name == GARBLED
     if fault.garbled:
         # The body quotes what the model wrote, which may hold any word.
         fault.parameters, fault.objection = ("tools",), ""
     fault.too_long = name in (_OVER_RATE, _OVER_CONTEXT, _OVER_BYTES)
-    if fault.too_long and (stated := _LIMIT.search(f"{message} {body}")):
+    if fault.too_long and (stated := _LIMIT.search(f"{wording} {body}")):
         fault.limit = int((stated[1] or stated[2]).replace(",", ""))
     return fault
+
+
+def _without_model_names(text: str, model: str) -> str:
+    """A name such as `llama3.2-vision` or `groq-tool-use` says nothing about the error that quotes it."""
+
+    def masked(found: re.Match[str]) -> str:
+        word = found[0]
+        # A gateway may name the model behind an alias, so any word with a hyphen and a version counts.
+        is_versioned = "-" in word and re.search(r"[a-z]-?\d", word, re.IGNORECASE)
+        # The server may add a registry's path and a tag.
+        is_ours = model and re.search(rf"(^|/){re.escape(model)}(:|$)", word, re.IGNORECASE)
+        # A name that is an ordinary word counts only in quotes.
+        is_prose = word.isalpha() and text[found.start() - 1 : found.start()] not in ("'", '"', "`")
+        return "NAME" if is_versioned or (is_ours and not is_prose) else word
+
+    return re.sub(r"\w+(?:[-./:@]\w+)*", masked, text)
 
 
 def fault_of(error: Exception) -> Fault:
@@ -237,7 +257,7 @@ def fault_of(error: Exception) -> Fault:
 
 
 @contextlib.contextmanager
-def as_faults(secrets: Sequence[str] = ()) -> Iterator[None]:
+def as_faults(secrets: Sequence[str] = (), model: str = "", has_images: bool = True) -> Iterator[None]:
     """Raises what goes wrong as a `Fault`, without the secrets: some servers quote the key they refuse."""
     try:
         yield
@@ -245,6 +265,8 @@ def as_faults(secrets: Sequence[str] = ()) -> Iterator[None]:
         raise
     except Exception as error:
         fault = error if isinstance(error, Fault) else fault_of(error)
+        if model and fault.response:
+            fault = classify(*fault.response, model, has_images)
         fault.cause = hidden(fault.cause, secrets)
         raise fault from None
 
@@ -254,14 +276,6 @@ def hidden(text: str, secrets: Sequence[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, "[hidden]")
     return text
-
-
-def refusal_in(message: Mapping[str, Any], finish: str | None) -> str:
-    """Why the model gave no answer, if it says so or its provider does."""
-    # Gemini adds its reason, as in "content_filter: PROHIBITED_CONTENT".
-    stop, _, why = str(finish).partition(":")
-    stated = {"content_filter": "the reply was filtered", "refusal": "the model declined to answer"}.get(stop)
-    return str(message.get("refusal") or (f"{stated} ({why.strip()})" if stated and why else stated or ""))
 
 
 def _unwrap(body: str) -> tuple[str, int | None]:

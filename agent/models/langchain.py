@@ -1,5 +1,6 @@
 """Any LangChain chat model as a judge."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -11,14 +12,14 @@ from langsmith import tracing_context
 from amicus._loop import on_callers_loop
 from amicus.agent.models.backend import Backend, Capabilities, Completion, Quirks
 from amicus.agent.models.echoes import echo_of, restored
-from amicus.agent.models.faults import CUT_SHORT, STOPPED_BY_PROVIDER, as_faults, refusal_in
+from amicus.agent.models.faults import as_faults
+from amicus.agent.models.finish_reasons import apply_finish_reason
 from amicus.agent.models.logprobs import tokens_in
 from amicus.agent.models.request import Request
-from amicus.agent.models.tokens import with_cache_writes
 from amicus.events import Call, Reply
 from amicus.usage import Usage
 
-_FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 
 
 def untraced() -> AbstractContextManager[None]:
@@ -35,15 +36,15 @@ class LangChainBackend(Backend):
         self.quirks, self.capabilities, self._model = Quirks(), capabilities_in_profile(model), model
 
     async def complete(self, request: Request) -> Completion:
-        with as_faults():
+        model: Any = self._model
+        messages: Sequence[BaseMessage] = request.in_text
+        with as_faults(model=self.name, has_images=bool(request.images)):
             if "tools" in self.parameters(request):
                 try:
-                    model = self._model.bind_tools(list(request.tools))
+                    model, messages = model.bind_tools(list(request.tools)), request.messages
                 except NotImplementedError:
                     self.quirks.refused.add("tools")
-                else:
-                    return await complete_with(model, request.messages, request.on_text)
-            return await complete_with(self._model, request.in_text, request.on_text)
+            return apply_finish_reason(await complete_with(model, messages, request.on_text), self.quirks)
 
 
 def capabilities_in_profile(model: BaseChatModel) -> Capabilities:
@@ -73,47 +74,69 @@ async def message_from(
         return AIMessage("") if joined is None else message_chunk_to_message(joined)
 
 
-def finish_of(message: AIMessage) -> str:
-    """Why the model stopped, in lower case. Empty if that was not said."""
-    about = message.response_metadata
+def _finish_reason(message: AIMessage) -> str | None:
+    about = message.additional_kwargs | message.response_metadata
     if (about.get("prompt_feedback") or {}).get("block_reason"):
         return "prompt_blocked"
-    return str(next(filter(None, map(about.get, _FINISH_KEYS)), "")).lower()
+    given = [about[key] for key in _FINISH_KEYS if key in about]
+    reason = next(filter(None, given), "")
+    # Some models give a member of their SDK's enum.
+    return str(getattr(reason, "name", reason)) if given else None
 
 
 def completion_of(message: AIMessage) -> Completion:
     """LangChain counts cached tokens among the input, and thinking among the output."""
-    about, finish = message.response_metadata, finish_of(message)
+    about = message.response_metadata
     counts: Mapping[str, Any] = message.usage_metadata or {}
-    refusal = refusal_in(message.additional_kwargs, finish) or STOPPED_BY_PROVIDER.get(finish, "")
-    # A call that was broken off would run with a part of its arguments.
-    is_whole = not (refusal or finish in CUT_SHORT)
-    calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls] if is_whole else []
+    calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
     thoughts = (
         block.get("reasoning", "") for block in message.content_blocks if block["type"] == "reasoning"
     )
     reply = Reply(
         text=str(message.text),
         calls=[Call(id=c["id"] or "", name=c["name"] or "", arguments=c["args"] or {}) for c in calls],
-        cut_short=finish in CUT_SHORT,
-        refusal=refusal,
+        refusal=str(message.additional_kwargs.get("refusal") or ""),
         reasoning="".join(thoughts),
         thinking_tokens=(counts.get("output_token_details") or {}).get("reasoning") or 0,
         echo=echo_of(message) if calls else {},
-        usage=Usage(
-            requests=1,
-            input_tokens=counts.get("input_tokens", 0),
-            output_tokens=counts.get("output_tokens", 0),
-        ),
+        usage=_usage(counts),
+        served_model=_once(about.get("model_name") or about.get("model") or ""),
+        service_tier=_service_tier(about),
     )
-    reply = with_cache_writes(reply, *_cache_writes(counts.get("input_token_details") or {}))
     logprobs = about.get("logprobs")
     tokens = tokens_in({"content": logprobs} if isinstance(logprobs, list) else logprobs)
-    return Completion(reply, tokens, about.get("headers", {}))
+    return Completion(reply, tokens, about.get("headers", {}), _finish_reason(message))
 
 
-def _cache_writes(details: Mapping[str, int | None]) -> tuple[int, int]:
-    """The tokens that are kept for minutes, and for an hour. They come as a total, apart, or both."""
-    names = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
-    total, brief, long = (details.get(name) or 0 for name in names)
-    return max(total - long, brief), long
+def _usage(counts: Mapping[str, Any]) -> Usage:
+    details = counts.get("input_token_details") or {}
+
+    def tokens(name: str) -> int:
+        # ChatOpenAI puts the service tier before the name, as in `flex_cache_read`.
+        return max((count or 0 for key, count in details.items() if key.endswith(name)), default=0)
+
+    # Writes to the cache come as a total, by how long they are kept, or both.
+    for_an_hour = tokens("ephemeral_1h_input_tokens")
+    return Usage(
+        requests=1,
+        input_tokens=counts.get("input_tokens", 0),
+        output_tokens=counts.get("output_tokens", 0),
+        cache_read_tokens=tokens("cache_read"),
+        cache_write_tokens=max(tokens("cache_creation"), tokens("ephemeral_5m_input_tokens") + for_an_hour),
+        cache_write_1h_tokens=for_an_hour,
+    )
+
+
+def _service_tier(about: Mapping[str, Any]) -> str:
+    """OpenAI, Anthropic and Bedrock each put it in another place."""
+    tier = (
+        about.get("service_tier")
+        or (about.get("usage") or {}).get("service_tier")
+        or about.get("serviceTier")
+    )
+    return _once((tier.get("type") if isinstance(tier, Mapping) else tier) or "")
+
+
+def _once(name: object) -> str:
+    """LangChain joins a name that several chunks of a stream repeat, as in "flexflex"."""
+    return re.sub(r"^(.{3,}?)\1+$", r"\1", str(name))

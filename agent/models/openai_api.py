@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Coroutine, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
@@ -12,7 +12,9 @@ import openai
 from langchain_core.messages import BaseMessage, SystemMessage
 
 from amicus.agent.models.backend import Backend, Completion, Quirks
+from amicus.agent.models.cuts import ShiftCheck, without_compression
 from amicus.agent.models.faults import Fault, Kind, as_faults
+from amicus.agent.models.finish_reasons import apply_finish_reason
 from amicus.agent.models.fixed import LENGTH_NAMES, to_send
 from amicus.agent.models.openai_dialects import CHAT, RESPONSES, Dialect, dialect_of
 from amicus.agent.models.openai_turns import lacks_thinking, turns
@@ -32,6 +34,7 @@ _RENAMED_AT_AZURE = "2024-09"
 _WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
 # Ways to write a request that a server may refuse, and that nobody misses.
 _SHAPES = ("bare turns", "unsigned calls", "user after tool", "encrypted_content")
+_FINGERPRINT = re.compile(rb'"system_fingerprint": ?"(\w+)"')
 _CONTEXT_KEYS = ("n_ctx", "max_model_len", "context_length", "context_window", "max_context_length")
 
 
@@ -48,6 +51,7 @@ class OpenAIBackend(Backend):
         self.quirks = Quirks(provider_at(self.url))
         self._constrained = self._is_static = False
         self._route: Route | None = None
+        self._shifts = ShiftCheck(self)
         secrets = [api.api_key, api.base_url.password, *api.default_query.values()]
         self.secrets = [secret for secret in secrets if isinstance(secret, str) and len(secret) > 7]
 
@@ -83,25 +87,30 @@ class OpenAIBackend(Backend):
         return await work
 
     async def complete(self, request: Request) -> Completion:
-        with as_faults(self.secrets):
-            body, on_text = self.body(request), self.listener(request)
-            if self._route and not on_text:
-                posted = await self._route.post(body)
-                return self.read(posted.content, dict(posted.headers))
-            body = {**self.dialect.streaming, **body} if on_text else body
-            route = self.dialect.route.removeprefix("/v1")
-            response = await self.api.post(route, body=body, cast_to=httpx2.Response, stream=bool(on_text))
-            try:
-                content = await self.dialect.read_stream(response, on_text) if on_text else response.content
-            finally:
-                await response.aclose()
-            if self._is_static and not (on_text or response.history):
-                self._route = Route(response.request)
-            return self.read(content, dict(response.headers))
+        with as_faults(self.secrets, self.model, bool(request.images)):
+            completion = await self._post(request)
+            await self._shifts.check(completion.reply.usage)
+            return completion
+
+    async def _post(self, request: Request) -> Completion:
+        body, on_text = self.body(request), self.listener(request)
+        if self._route and not on_text:
+            posted = await self._route.post(body)
+            return self.read(posted.content, dict(posted.headers))
+        body = {**self.dialect.streaming, **body} if on_text else body
+        route = self.dialect.route.removeprefix("/v1")
+        response = await self.api.post(route, body=body, cast_to=httpx2.Response, stream=bool(on_text))
+        try:
+            content = await self.dialect.read_stream(response, on_text) if on_text else response.content
+        finally:
+            await response.aclose()
+        if self._is_static and not (on_text or response.history):
+            self._route = Route(response.request)
+        return self.read(content, dict(response.headers))
 
     def body(self, request: Request) -> dict[str, Any]:
         """The request as JSON, for this route or for a batch job."""
-        parameters = self.options(request) | to_send(self.fixed)
+        parameters = self.options(request) | to_send(self.fixed) | self._whole_prompt
         if "max_tokens" in self.fixed.keys() & parameters.keys() and self._renames_limit:
             parameters.setdefault("max_completion_tokens", parameters.pop("max_tokens"))
         if "tools" not in parameters:
@@ -109,6 +118,10 @@ class OpenAIBackend(Backend):
         return to_send(
             {"model": self.model, **self.dialect.write(self.messages(request), parameters)} | self._unsent
         )
+
+    @property
+    def _whole_prompt(self) -> dict[str, Any]:
+        return without_compression(self.fixed) if self.quirks.provider.compresses_prompts else {}
 
     @property
     def _renames_limit(self) -> bool:
@@ -125,9 +138,17 @@ class OpenAIBackend(Backend):
     def read(self, body: bytes, headers: Mapping[str, str]) -> Completion:
         """The completion in a response's body."""
         completion, keys = self.dialect.read(body, headers)
+        found = _FINGERPRINT.search(body)
+        self._identify(keys, found[1].decode() if found else "")
+        return apply_finish_reason(completion, self.quirks)
+
+    def _identify(self, keys: Container[str], fingerprint: str) -> None:
+        """Learns from a reply which server this is, unless its host has shown that."""
         if not self.quirks.provider.hosts:
-            self.quirks.provider = next((p for p in PROVIDERS if p.reply_key in keys), self.quirks.provider)
-        return completion
+            known = (
+                p for p in PROVIDERS if p.reply_key in keys or (fingerprint and p.fingerprint == fingerprint)
+            )
+            self.quirks.provider = next(known, self.quirks.provider)
 
     def listener(self, request: Request) -> Callable[[str], None] | None:
         """Who gets the reply's pieces, if it is to be streamed."""
@@ -177,13 +198,18 @@ class OpenAIBackend(Backend):
         return self.options(request) | {name: True for name, is_sent in shapes.items() if is_sent}
 
     async def context_size(self) -> int | None:
-        # Servers list it with their models; llama.cpp has it among its own properties.
-        for path in ["/../props"] * self.quirks.provider.takes_grammar + ["/models"]:
+        # Servers list it with their models. llama.cpp and Ollama have routes of their own.
+        provider = self.quirks.provider
+        own = ["/../props"] * provider.takes_grammar + ["/../api/ps"] * provider.shifts_context
+        for path in [*own, "/models"]:
             with contextlib.suppress(openai.OpenAIError, ValueError, TimeoutError):
                 async with asyncio.timeout(10):
                     found = (await self.call(self.api.get(path, cast_to=httpx2.Response))).json()
                 listed = found.get("data") if isinstance(found, dict) else None
-                if isinstance(listed, list) and len(listed) > 1:
+                if path.endswith("/ps") and isinstance(found, dict):
+                    names = (self.model, f"{self.model}:latest")
+                    found = [one for one in found.get("models") or () if one.get("model") in names]
+                elif isinstance(listed, list) and len(listed) > 1:
                     found = [one for one in listed if isinstance(one, dict) and one.get("id") == self.model]
                 if size := next(_sizes(found), None):
                     return size
@@ -212,7 +238,7 @@ class OpenAIBackend(Backend):
 
     def adapt(self, fault: Fault, notices: Notices) -> bool:
         sent = fault.sent
-        if "stream" in sent and fault.kind is Kind.UNKNOWN and re.search(r"\bstream", fault.cause, re.I):
+        if "stream" in sent and fault.kind is Kind.UNKNOWN and re.search(r"\bstream", fault.objection, re.I):
             return self.refuse("stream", notices)
         refused = self.quirks.refused
         if fault.parameters and "reasoning_effort" in refused and "reasoning_effort" not in sent:

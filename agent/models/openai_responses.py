@@ -12,10 +12,9 @@ import msgspec
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from amicus.agent.models.backend import Completion
-from amicus.agent.models.faults import Fault, Kind, classify, refusal_in
+from amicus.agent.models.faults import Fault, Kind, classify
 from amicus.agent.models.fixed import LENGTH_NAMES
 from amicus.agent.models.logprobs import Token, tokens_in
-from amicus.agent.models.tokens import with_cache_writes
 from amicus.events import Call, Reply
 from amicus.usage import Usage
 
@@ -105,8 +104,6 @@ def read_response(body: bytes, headers: Mapping[str, str]) -> tuple[Completion, 
 
 
 def completion_of(response: Mapping[str, Any], headers: Mapping[str, str]) -> Completion:
-    if (status := response.get("status") or "completed") not in ("completed", "incomplete"):
-        raise Fault(Kind.TRANSIENT, f"the server left the reply unfinished (its status is '{status}')")
     output, usage = response["output"], response.get("usage") or {}
     text, refusal = "", ""
     tokens: list[Token] = []
@@ -123,12 +120,12 @@ def completion_of(response: Mapping[str, Any], headers: Mapping[str, str]) -> Co
         if item["type"] == "function_call"
     ]
     thoughts = (item.get("content") or item.get("summary") for item in output if item["type"] == "reasoning")
-    why = (response.get("incomplete_details") or {}).get("reason")
+    finish = (response.get("incomplete_details") or {}).get("reason") or response.get("status")
+    cached = usage.get("input_tokens_details") or {}
     reply = Reply(
         text=text,
         calls=calls,
-        cut_short=status == "incomplete" and why != "content_filter",
-        refusal=refusal_in({"refusal": refusal}, why),
+        refusal=refusal,
         reasoning="\n".join(part.get("text", "") for parts in thoughts for part in parts or ()),
         thinking_tokens=(usage.get("output_tokens_details") or {}).get("reasoning_tokens") or 0,
         echo={"output": output} if calls else {},
@@ -136,10 +133,13 @@ def completion_of(response: Mapping[str, Any], headers: Mapping[str, str]) -> Co
             requests=1,
             input_tokens=usage.get("input_tokens") or 0,
             output_tokens=usage.get("output_tokens") or 0,
+            cache_read_tokens=cached.get("cached_tokens") or 0,
+            cache_write_tokens=cached.get("cache_write_tokens") or 0,
         ),
+        served_model=str(response.get("model") or ""),
+        service_tier=str(response.get("service_tier") or ""),
     )
-    written = (usage.get("input_tokens_details") or {}).get("cache_write_tokens")
-    return Completion(with_cache_writes(reply, written), tokens, headers)
+    return Completion(reply, tokens, headers, finish)
 
 
 async def join_events(response: httpx2.Response, on_text: Callable[[str], None]) -> bytes:

@@ -12,9 +12,9 @@ import msgspec
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
 from amicus.agent.models.backend import Completion
-from amicus.agent.models.faults import Fault, Kind, classify, refusal_in
+from amicus.agent.models.faults import classify
+from amicus.agent.models.finish_reasons import is_complete
 from amicus.agent.models.logprobs import tokens_in
-from amicus.agent.models.tokens import with_cache_writes
 from amicus.events import Call, Reply
 from amicus.usage import Usage
 
@@ -24,7 +24,7 @@ _ECHOED = ("reasoning_content", "reasoning_details", "thinking_blocks", "extra_c
 
 class _Choice(msgspec.Struct):
     message: dict[str, Any] | None = None
-    finish_reason: str | None = None
+    finish_reason: str | msgspec.UnsetType | None = msgspec.UNSET
     logprobs: msgspec.Raw = msgspec.Raw(b"null")
     error: Any = None
 
@@ -62,17 +62,19 @@ def read_completion(body: bytes, headers: Mapping[str, str]) -> tuple[Completion
         choice = msgspec.json.decode(parts["choices"], type=list[_Choice])[0]
         usage = msgspec.json.decode(parts.get("usage", b"null"), type=dict[str, Any] | None)
         reply = _reply(choice, usage or {})
+        model, tier = (msgspec.json.decode(parts.get(key, b"null")) for key in ("model", "service_tier"))
+        reply.served_model = str(model or "")
+        reply.service_tier = str(tier or (usage or {}).get("service_tier") or "")
     except (msgspec.MsgspecError, LookupError, ValueError, AttributeError, TypeError):
         raise classify(200, body.decode(errors="replace"), headers) from None
     if choice.error:
         raise classify(200, json.dumps({"error": choice.error}), headers)
-    if choice.finish_reason == "error":
-        raise Fault(Kind.TRANSIENT, "the server failed in the middle of a reply")
-    return Completion(reply, tokens_in(choice.logprobs), headers), parts.keys()
+    finish = None if choice.finish_reason is msgspec.UNSET else choice.finish_reason or ""
+    return Completion(reply, tokens_in(choice.logprobs), headers, finish), parts.keys()
 
 
 def _reply(choice: _Choice, usage: Mapping[str, Any]) -> Reply:
-    if choice.message is None and not refusal_in({}, choice.finish_reason):
+    if choice.message is None and is_complete(choice.finish_reason or "stop"):
         raise ValueError("no message")
     said, read = choice.message or {}, usage.get("prompt_tokens") or 0
     listed = usage.get("completion_tokens") or 0
@@ -81,17 +83,24 @@ def _reply(choice: _Choice, usage: Mapping[str, Any]) -> Reply:
     thought = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
     content, calls = said.get("content") or "", said.get("tool_calls") or []
     echo = {key: said[key] for key in _ECHOED if said.get(key)}
-    reply = Reply(
+    cached = usage.get("prompt_tokens_details") or {}
+    return Reply(
         text=content if isinstance(content, str) else str(AIMessage(content).text),
         calls=list(map(_call, calls)),
-        cut_short=str(choice.finish_reason).lower() in ("length", "max_tokens", "model_length"),
-        refusal=refusal_in(said, choice.finish_reason),
+        refusal=str(said.get("refusal") or ""),
         reasoning=str(said.get("reasoning_content") or said.get("reasoning") or ""),
         thinking_tokens=max(thought, unlisted),
         echo=echo | {"calls": [call.get("extra_content") for call in calls]} if calls else {},
-        usage=Usage(requests=1, input_tokens=read, output_tokens=listed + unlisted),
+        usage=Usage(
+            requests=1,
+            input_tokens=read,
+            output_tokens=listed + unlisted,
+            cache_read_tokens=cached.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
+            cache_write_tokens=cached.get("cache_write_tokens")
+            or usage.get("cache_creation_input_tokens")
+            or 0,
+        ),
     )
-    return with_cache_writes(reply, (usage.get("prompt_tokens_details") or {}).get("cache_write_tokens"))
 
 
 def _call(call: Mapping[str, Any]) -> Call:

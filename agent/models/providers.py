@@ -12,11 +12,12 @@ OPENAI_URL = "https://api.openai.com/v1"
 
 @dataclass(frozen=True)
 class Provider:
-    """A provider is known by its host or, if it runs anywhere, by a key in its replies."""
+    """A provider is known by its host or, if it runs anywhere, by a key or fingerprint in its replies."""
 
     name: str = "openai-compatible"
     hosts: tuple[str, ...] = ()
     reply_key: str = ""
+    fingerprint: str = ""
     length_parameter: str = "max_tokens"
     room_rule: RoomRule = "unused is free"
     may_drop_tools: bool = False
@@ -27,8 +28,10 @@ class Provider:
     wants_reasoning: bool = False
     # Its headers count the requests of a day, under the names that others use for a minute.
     counts_a_day: bool = False
-    # Amicus marks the prompt for a cache, and tokens that are written to it cost more than others.
-    charges_cache_writes: bool = False
+    # Unless it is told not to, it drops the middle of a prompt that is too long.
+    compresses_prompts: bool = False
+    # When a reply outgrows the context, it drops the start of the prompt and goes on.
+    shifts_context: bool = False
 
 
 PROVIDERS = (
@@ -51,7 +54,8 @@ PROVIDERS = (
     Provider("deepseek", ("api.deepseek.com",), wants_reasoning=True),
     Provider("groq", ("api.groq.com",), counts_a_day=True),
     Provider("mistral", ("api.mistral.ai",), user_after_tool=False),
-    Provider("openrouter", ("openrouter.ai",)),
+    Provider("openrouter", ("openrouter.ai",), compresses_prompts=True),
+    Provider("ollama", fingerprint="fp_ollama", shifts_context=True),
     Provider("llama.cpp", reply_key="timings", may_drop_tools=True, takes_grammar=True),
 )
 

@@ -18,7 +18,7 @@ _KEYWORDS = ("max_tokens", "thinking", "output_config", "effort", "reasoning_eff
 
 
 class AnthropicBackend(NativeBackend):
-    provider = Provider("anthropic", ("api.anthropic.com",), charges_cache_writes=True)
+    provider = Provider("anthropic", ("api.anthropic.com",))
     no_calls = {"type": "none"}  # noqa: RUF012
     fetches_images = True
     marks_prefix = True

@@ -10,10 +10,11 @@ from pydantic import SecretStr, ValidationError
 from amicus._loop import on_callers_loop
 from amicus.agent.models.backend import Completion, Quirks
 from amicus.agent.models.echoes import is_made_up, restored
-from amicus.agent.models.faults import BLIND, Fault, Kind, as_faults, hidden
+from amicus.agent.models.faults import BLIND, Fault, as_faults, hidden
+from amicus.agent.models.finish_reasons import apply_finish_reason
 from amicus.agent.models.fixed import to_send
 from amicus.agent.models.flatten import flatten, without_system
-from amicus.agent.models.langchain import LangChainBackend, completion_of, finish_of, message_from
+from amicus.agent.models.langchain import LangChainBackend, completion_of, message_from
 from amicus.agent.models.native.access import key_of, naming_the_key
 from amicus.agent.models.native.spelling import respelled
 from amicus.agent.models.providers import Provider, public_url
@@ -48,7 +49,7 @@ class NativeBackend(LangChainBackend):
         self.model = model
         self.profile: Mapping[str, Any] = model.profile or {}
         self.fixed = to_send({n: getattr(model, n) for n in _OWN_SETTINGS if n in model.model_fields_set})
-        self.quirks = Quirks(self.provider)
+        self.quirks = Quirks(self.provider, gives_finish_reasons=True)
         self._is_ours, self._service = False, OPENAI
         kept = (value.get_secret_value() for value in vars(model).values() if isinstance(value, SecretStr))
         self._secrets = [secret for secret in kept if len(secret) > 7]
@@ -134,16 +135,14 @@ class NativeBackend(LangChainBackend):
         if self._is_ours and not self.fetches_images and any(linked):
             raise Unscorable(f"{BLIND} ({self.name} takes images as data URLs, not as web addresses)")
         sent, model = self.parameters(request), self.model
-        with naming_the_key(self._service), as_faults(self._secrets):
+        with naming_the_key(self._service), as_faults(self._secrets, self.listed_name, bool(request.images)):
             if "tools" in sent:
                 choice = {"tool_choice": self.no_calls} if "tool_choice" in sent else {}
                 model = model.bind_tools(list(request.tools), **choice)
             keywords = self.keywords(self.choices(request) | to_send(self.fixed)) if self._is_ours else {}
             asking = self.ask(model, self._messages(request, sent), request, keywords)
             message = await (asking if self._is_ours else on_callers_loop(asking))
-            if not finish_of(message):
-                raise Fault(Kind.TRANSIENT, "the reply broke off")
-            return completion_of(message)
+            return apply_finish_reason(completion_of(message), self.quirks)
 
     async def ask(
         self, model: Any, messages: Sequence[BaseMessage], request: Request, keywords: dict[str, Any]

@@ -45,7 +45,7 @@ _asking: ContextVar[bool] = ContextVar("asking", default=False)
 
 
 class BedrockBackend(NativeBackend):
-    provider = Provider("bedrock", (".amazonaws.com",), charges_cache_writes=True)
+    provider = Provider("bedrock", (".amazonaws.com",))
     known = (*_FIELDS, _PASSED_ON)
 
     def __init__(self, model: ChatBedrockConverse) -> None:

@@ -10,9 +10,12 @@ import httpx
 import ollama
 from langchain_ollama import ChatOllama
 
+from amicus._loop import on_callers_loop
+from amicus.agent.models.backend import Completion
+from amicus.agent.models.cuts import ShiftCheck
 from amicus.agent.models.native.access import key_of
 from amicus.agent.models.native.base import NativeBackend
-from amicus.agent.models.providers import Provider
+from amicus.agent.models.providers import Provider, public_url
 from amicus.agent.models.request import Request
 from amicus.agent.services import service_of
 from amicus.agent.spec import Spec
@@ -23,11 +26,31 @@ _KEYWORDS = {"think": "reasoning"} | {
 }
 
 
-class OllamaBackend(NativeBackend):
-    """Its provider has no host, so each reply is checked for a prompt that was cut."""
+class _WholePromptClient(ollama.AsyncClient):
+    """Tells Ollama to drop no part of a prompt. The SDK has no argument for these two fields."""
 
-    provider = Provider("ollama", length_parameter="num_predict")
+    def __init__(self, client: ollama.AsyncClient) -> None:
+        self._client = client._client
+
+    async def _request(self, *args: Any, **options: Any) -> Any:
+        if "json" in options:
+            options["json"] |= {"truncate": False, "shift": False}
+        return await super()._request(*args, **options)
+
+
+class OllamaBackend(NativeBackend):
+    """Older servers cut a prompt whatever they are told, so each reply's token counts are checked too."""
+
+    provider = Provider("ollama", length_parameter="num_predict", shifts_context=True)
     group = "options"
+
+    def __init__(self, model: ChatOllama) -> None:
+        # The user's model stays as it is.
+        model = model.model_copy()
+        model._async_client = _WholePromptClient(model._async_client)
+        super().__init__(model)
+        self.url = public_url(str(model._async_client._client.base_url))
+        self._shifts = ShiftCheck(self)
 
     @classmethod
     def make(cls, name: str, spec: Spec, params: Mapping[str, Any]) -> tuple[Any, str]:
@@ -38,6 +61,11 @@ class OllamaBackend(NativeBackend):
         headers = ({"authorization": f"Bearer {key}"} if key else {}) | spec.sent_headers()
         options = {"headers": headers, "limits": httpx.Limits(max_connections=4096)}
         return ChatOllama(model=name, base_url=url, num_ctx=spec.context_size, client_kwargs=options), url
+
+    async def complete(self, request: Request) -> Completion:
+        completion = await super().complete(request)
+        await self._shifts.check(completion.reply.usage)
+        return completion
 
     def choices(self, request: Request) -> dict[str, Any]:
         odds: dict[str, Any] = {}
@@ -60,7 +88,8 @@ class OllamaBackend(NativeBackend):
             return int(size)
         # What the model is served with, which is often far less than it was trained for.
         with contextlib.suppress(ollama.ResponseError, httpx.HTTPError, OSError, ValueError):
-            running = (await self.model._async_client.ps()).models
+            asking = self.model._async_client.ps()
+            running = (await (asking if self._is_ours else on_callers_loop(asking))).models
             names = (self.listed_name, f"{self.listed_name}:latest")
             return next((model.context_length for model in running if model.model in names), None)
         return None
