@@ -8,7 +8,7 @@ from amicus.app.terminal import say
 from amicus.app.views.review import show_draft, show_item
 from amicus.app.views.rubric import show_criterion
 from amicus.eval_runs.store.criteria import criteria_of
-from amicus.eval_runs.store.reviews import Review, save_review
+from amicus.eval_runs.store.reviews import Review, mark_draft_seen, save_review
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.review.queue import Entry, queue
 from amicus.rubric import Criterion
@@ -35,6 +35,8 @@ def review_queue(run: StoredRun, reviewer: str, blind: bool, size: int) -> None:
 def _review(run: StoredRun, entry: Entry, place: str, reviewer: str, blind: bool) -> Review | None:
     item, verdict = run[entry.id]
     rubric, heading = run.manifest.rubric, f"{place}: {entry.id}{' (drawn at random)' * entry.random}"
+    if not blind:
+        mark_draft_seen(run, entry.id, reviewer)
     show_item(rubric.subject(item), verdict, heading, blind)
     scores, not_applicable, accepted = {}, [], True
     for name, criterion in criteria_of(rubric, item).items():

@@ -1,5 +1,8 @@
 """The routes of the review queue."""
 
+from typing import Any
+
+from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -13,8 +16,14 @@ from amicus.eval_runs.results.viewing.detail import as_graded, detail
 from amicus.eval_runs.results.viewing.layout import lay_out
 from amicus.eval_runs.results.viewing.listing import Query, matching
 from amicus.eval_runs.store.criteria import criteria_of, traits
-from amicus.eval_runs.store.reviews import Review, reviews_of, save_review
+from amicus.eval_runs.store.reviews import Review, has_seen_draft, mark_draft_seen, reviews_of, save_review
+from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.review.queue import queue
+
+
+class _Seen(BaseModel):
+    item: str
+    reviewer: str
 
 
 def _queue(request: Request) -> Response:
@@ -23,7 +32,7 @@ def _queue(request: Request) -> Response:
     if not (reviewer := request.query_params.get("reviewer", "").strip()):
         raise InputError("Give your name: it is stored with each review.")
     left, current = queue(run, reviewer, None), set(matching(run, Query()))
-    done = [review for review in reviews_of(run) if review.reviewer == reviewer and review.item in current]
+    done = [review for review in reviews_of(run, reviewer=reviewer) if review.item in current]
     return JSONResponse(
         {
             "criteria": list(map(_to_score, run.manifest.rubric.criteria)),
@@ -43,7 +52,13 @@ def _item(request: Request) -> Response:
     else:
         found.layout = lay_out(as_graded(run, row))
     criteria = list(map(_to_score, criteria_of(run.manifest.rubric, row).values()))
-    return JSONResponse(found.model_dump(mode="json", include=sent) | {"criteria": criteria})
+    reviewer = request.query_params.get("reviewer", "")
+    own = {"earlier": _latest(run, id_, reviewer), "seen": has_seen_draft(run, id_, reviewer)}
+    return JSONResponse(found.model_dump(mode="json", include=sent) | {"criteria": criteria} | own)
+
+
+def _latest(run: StoredRun, item: str, reviewer: str) -> dict[str, Any] | None:
+    return next((review.model_dump(mode="json") for review in reviews_of(run, item, reviewer)), None)
 
 
 def _to_score(criterion: Criterion) -> dict[str, object]:
@@ -75,7 +90,25 @@ def _keys(labels: list[str]) -> list[str]:
 
 
 async def _save(request: Request) -> Response:
-    await run_in_threadpool(save_review, run_of(request).of_items(), await body_of(request, Review))
+    """`replaces` is the time of the review that the form began from, if there was one."""
+    run, review = run_of(request).of_items(), await body_of(request, Review)
+
+    def save() -> dict[str, Any] | None:
+        latest = _latest(run, review.item, review.reviewer)
+        if latest and latest["created"] != request.query_params.get("replaces"):
+            raise InputError(
+                f"Not saved: you reviewed '{review.item}' elsewhere after this page was opened. "
+                "Reload the page to see that review and correct it."
+            )
+        save_review(run, review)
+        return _latest(run, review.item, review.reviewer)
+
+    return JSONResponse(await run_in_threadpool(save))
+
+
+async def _seen(request: Request) -> Response:
+    seen = await body_of(request, _Seen)
+    await run_in_threadpool(mark_draft_seen, run_of(request).of_items(), seen.item, seen.reviewer)
     return Response(status_code=204)
 
 
@@ -83,4 +116,5 @@ routes = [
     Route("/api/runs/{run}/queue", _queue),
     Route("/api/runs/{run}/review", _item),
     Route("/api/runs/{run}/reviews", _save, methods=["POST"]),
+    Route("/api/runs/{run}/seen", _seen, methods=["POST"]),
 ]

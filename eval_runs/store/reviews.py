@@ -1,6 +1,7 @@
 """`reviews.db`: what people made of a run's verdicts."""
 
 import sqlite3
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -22,6 +23,7 @@ _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS reviews (sequence INTEGER PRIMARY KEY, item TEXT NOT NULL, body TEXT NOT NULL);
 CREATE INDEX IF NOT EXISTS reviews_of_item ON reviews (item);
+CREATE TABLE IF NOT EXISTS drafts_seen (item TEXT, reviewer TEXT, PRIMARY KEY (item, reviewer));
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
@@ -30,7 +32,8 @@ COMMIT;
 class Review(BaseModel):
     """One person's scores for one item. `blind` means that they did not see the judge's draft.
 
-    `not_applicable` names the optional criteria to which they said N/A.
+    `not_applicable` names the optional criteria to which they said N/A. One that is `withdrawn` has no
+    scores, and takes back their earlier review.
     """
 
     item: str
@@ -40,6 +43,7 @@ class Review(BaseModel):
     note: str = ""
     random: bool = False
     blind: bool = False
+    withdrawn: bool = optional_field(False)
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
     @field_validator("reviewer")
@@ -54,7 +58,7 @@ def save_review(run: StoredRun, review: Review) -> None:
     """Adds to the record. A reviewer's later review of an item counts in place of the earlier one."""
     item, _ = run.of_items()[review.item]
     criteria, where = criteria_of(run.manifest.rubric, item), f"The review of '{review.item}'"
-    if not (review.scores or review.not_applicable):
+    if not (review.scores or review.not_applicable or review.withdrawn):
         raise InputError(f"{where} has no scores. Score at least one of: {', '.join(criteria)}.")
     for name in [*review.scores, *review.not_applicable]:
         if name not in criteria:
@@ -67,25 +71,57 @@ def save_review(run: StoredRun, review: Review) -> None:
             raise InputError(f"{where}: {name} is not optional, so it takes a score and not N/A.")
         if name in review.scores:
             raise InputError(f"{where} gives {name} both a score and N/A.")
-    with _opened(run, "rwc") as (db, version):
-        if not version:
-            db.executescript(_SCHEMA)
-        with db:
-            db.execute(
-                "INSERT INTO reviews (item, body) VALUES (?, ?)", [review.item, review.model_dump_json()]
-            )
+    if review.blind and has_seen_draft(run, review.item, review.reviewer):
+        review = review.model_copy(update={"blind": False})
+    _write(run, "INSERT INTO reviews (item, body) VALUES (?, ?)", [review.item, review.model_dump_json()])
 
 
-def reviews_of(run: StoredRun, item: str | None = None) -> list[Review]:
-    """Each reviewer's latest review of this item, or of every item."""
+def reviews_of(run: StoredRun, item: str | None = None, reviewer: str | None = None) -> list[Review]:
+    """Each reviewer's latest review of this item, or of every item. With `reviewer`, only theirs."""
+    latest = {(review.item, _person(review.reviewer)): review for review in _history(run, item)}
+    return [
+        review
+        for (_, person), review in latest.items()
+        if not review.withdrawn and (reviewer is None or person == _person(reviewer))
+    ]
+
+
+def mark_draft_seen(run: StoredRun, item: str, reviewer: str) -> None:
+    """No later review of the item by this person is blind, even if they skip it now."""
+    _write(run, "INSERT OR IGNORE INTO drafts_seen VALUES (?, ?)", [item, _person(reviewer)])
+
+
+def has_seen_draft(run: StoredRun, item: str, reviewer: str) -> bool:
+    person = _person(reviewer)
+    return any(not r.blind and _person(r.reviewer) == person for r in _history(run, item)) or bool(
+        _read(run, "drafts_seen", "SELECT 1 FROM drafts_seen WHERE item = ? AND reviewer = ?", [item, person])
+    )
+
+
+def _person(reviewer: str) -> str:
+    """A name is the same in any case or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", reviewer).casefold().split())
+
+
+def _history(run: StoredRun, item: str | None) -> list[Review]:
+    where, values = ("", []) if item is None else ("WHERE item = ?", [item])
+    rows = _read(run, "reviews", f"SELECT body FROM reviews {where} ORDER BY sequence", values)
+    return [Review.model_validate_json(body) for (body,) in rows]
+
+
+def _read(run: StoredRun, table: str, query: str, values: list[str]) -> list[tuple[str]]:
+    """The table may be missing: the first reviewer may be creating the file just now."""
     if not (run.folder / FILE).exists():
         return []
-    where, values = ("", []) if item is None else ("WHERE item = ?", [item])
-    with _opened(run, "rw") as (db, version):
-        # Version 0 is a file that the first reviewer is creating just now.
-        rows = db.execute(f"SELECT body FROM reviews {where} ORDER BY sequence", values) if version else ()
-        reviews = [Review.model_validate_json(body) for (body,) in rows]
-    return list({(review.item, review.reviewer): review for review in reviews}.values())
+    with _opened(run, "rw") as (db, _):
+        exists = db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchall()
+        return db.execute(query, values).fetchall() if exists else []
+
+
+def _write(run: StoredRun, statement: str, values: list[str]) -> None:
+    with _opened(run, "rwc") as (db, _), db:
+        db.executescript(_SCHEMA)
+        db.execute(statement, values)
 
 
 def forget_reviews(run: StoredRun, items: Iterable[str]) -> None:

@@ -9,25 +9,15 @@ const given = (by, name) => (by?.not_applicable?.includes(name) ? NOT_APPLICABLE
 // The second half of a double click would land on the next item.
 const onlyOnce = (event) => event.detail > 1 && event.preventDefault();
 
-/** `earlier` is this reviewer's own review. `save(answers)` and `move(by)` may fail, and the form then says why. */
-export function scoreForm({ criteria, verdict }, { earlier, notes, save, move, isFirst }) {
-  const scales = criteria.map((criterion, at) =>
-    scale(criterion, given(verdict, criterion.name), given(earlier, criterion.name), () => scales[at + 1]));
+/** `earlier` is this reviewer's own review. `save(answers)`, `withdraw()` and `move(by)` may fail, and the form then says why. */
+export function scoreForm({ criteria, verdict, earlier }, { notes, save, withdraw, move, isFirst, isBlank }) {
+  const scales = criteria.map((criterion) =>
+    scale(criterion, given(verdict, criterion.name), given(earlier, criterion.name), isBlank));
   const note = h("input", { value: earlier?.note ?? "" });
   const problem = h("p", { class: "notice bad problem", role: "alert" });
-  let [busy, current] = [false, scales[0]];
+  let current = scales[0];
 
-  // One step at a time, so that a key pressed twice saves once.
-  async function attempt(step) {
-    if (busy) return;
-    busy = true;
-    try {
-      await step();
-    } catch (error) {
-      problem.textContent = error.message;
-    }
-    busy = false;
-  }
+  const attempt = (step) => step().catch((error) => (problem.textContent = error.message));
 
   async function submit() {
     const answers = scales.map(({ name, read }) => [name, read()]);
@@ -36,7 +26,6 @@ export function scoreForm({ criteria, verdict }, { earlier, notes, save, move, i
       not_applicable: answers.flatMap(([name, value]) => (value === NOT_APPLICABLE ? [name] : [])),
       note: note.value,
     });
-    await move(1);
   }
 
   const [skip, back] = [1, -1].map((by) => () => attempt(() => move(by)));
@@ -80,7 +69,8 @@ export function scoreForm({ criteria, verdict }, { earlier, notes, save, move, i
     field("Note", note),
     problem,
     h("div", { class: "row" },
-      h("button", { class: "primary", onclick: onlyOnce }, "Save and next"), button("Skip", skip), !isFirst && button("Back", back)),
+      h("button", { class: "primary", onclick: onlyOnce }, "Save and next"), button("Skip", skip), !isFirst && button("Back", back),
+      earlier && button("Withdraw", () => attempt(withdraw))),
     hints);
   document.addEventListener("keydown", onkeydown);
   return { form, focus: () => scales[0].focus() };

@@ -5,10 +5,11 @@ import { h } from "./dom.js";
 export const NOT_APPLICABLE = "N/A";
 
 const MOST_BUTTONS = 21;
+const SCROLL_PIXELS = 40;
 const NUMBER = /^-?\d+([.,]\d+)?$/;
 
-/** `draft` is the judge's score and `saved` the reviewer's earlier value. `following()` is the next scale. */
-export function scale({ name, definition, traits, optional, points, levels, spellings, keys, range }, draft, saved, following) {
+/** `draft` is the judge's score and `saved` the reviewer's earlier value. With `isBlank`, the draft is not filled in. */
+export function scale({ name, definition, traits, optional, points, levels, spellings, keys, range }, draft, saved, isBlank) {
   const choices = optional ? [...points, [NOT_APPLICABLE, NOT_APPLICABLE]] : points;
   const known = new Map([...(optional ? ["x", "na", "n/a"].map((text) => [text, NOT_APPLICABLE]) : []), ...spellings]);
   const starting = (text) => [...known].filter(([spelling]) => spelling.startsWith(text.toLowerCase()));
@@ -51,12 +52,21 @@ export function scale({ name, definition, traits, optional, points, levels, spel
 
   function onkeydown(event) {
     if (event.ctrlKey || event.altKey || event.metaKey) return;
-    // Where no point has two digits, a second one is for the next criterion. The focus waits for it, so Tab skips none.
-    if (/^[\dx]$/.test(event.key) && !isUntouched() && hasOneKey()) return (following() ?? self).focus();
-    const by = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
+    const down = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (down) {
+      event.preventDefault();
+      return scrollBy(0, down * SCROLL_PIXELS);
+    }
+    const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!by || !(isUntouched() || hasOneKey())) return;
     event.preventDefault();
     put((choices[choices.findIndex((choice) => choice[1] === value()) + by] ?? choices.at(by < 0 ? 0 : -1))[1]);
+  }
+
+  // The browser would drop the selection, and what is typed next would join the old score.
+  function onmousedown(event) {
+    event.preventDefault();
+    focus();
   }
 
   function read() {
@@ -65,10 +75,10 @@ export function scale({ name, definition, traits, optional, points, levels, spel
     throw new Error(box.value.trim() ? `'${box.value}' is not on the scale of ${name} (${span}).` : `Choose a score for ${name}.`);
   }
 
-  const start = saved ?? drafted;
+  const start = saved ?? (isBlank ? null : drafted);
   const box = h("input", {
     class: "answer", "aria-label": `Score for ${name}`, autocomplete: "off", placeholder: range && span,
-    value: start == null ? "" : labelOf(start), oninput: show, onkeydown, onclick: () => box.select(),
+    value: start == null ? "" : labelOf(start), oninput: show, onkeydown, onmousedown,
   });
   const radios = choices.map(([label, it]) =>
     h("input", { type: "radio", name: `score-${name}`, value: String(it), tabindex: -1, "aria-label": label, onclick: () => put(it) }));
@@ -86,6 +96,5 @@ export function scale({ name, definition, traits, optional, points, levels, spel
   // A letter that starts an answer, or goes on with one, is no shortcut.
   const starts = (letter) => starting(letter).length > 0;
   const takes = (letter) => starts(letter) || !(isUntouched() || NUMBER.test(box.value) || hasOneKey());
-  const self = { name, element, read, focus, starts, takes };
-  return self;
+  return { name, element, read, focus, starts, takes };
 }

@@ -9,6 +9,15 @@ import { scoreForm } from "./review-form.js";
 import { itemTexts } from "./texts.js";
 import { outcome, partView, wrongStep } from "./verdict.js";
 
+const QUIET_MS = 350;
+const INPUT_EVENTS = ["keydown", "click"];
+
+const openedKey = (run, id) => JSON.stringify(["opened", run, id]);
+const hasOpened = (run, id) => localStorage.getItem(openedKey(run, id)) != null;
+
+/** An item's own page shows its verdict, so a review of it in this browser is no longer blind. */
+export const markOpened = (run, id) => localStorage.setItem(openedKey(run, id), "");
+
 export async function reviewPage(root, run) {
   const page = h("div", { class: "review" });
   fill(root, h("h1", {}, "Review ", h("a", { href: runLink(run) }, run)), page);
@@ -44,6 +53,7 @@ function signIn(page, run) {
 async function work(page, run, reviewer, blind, first) {
   const api = runApi(run);
   const entries = [];
+  const pause = inputPause(page);
   let done;
 
   /** Adds the items that the run has judged since the last look. */
@@ -66,42 +76,68 @@ async function work(page, run, reviewer, blind, first) {
     scrollTo(0, 0);
   }
 
-  async function show(place) {
+  /** `change` is stored first. Input is ignored from now until the item is on the page. */
+  async function show(place, change) {
     if (place < 0) return;
-    if (place >= entries.length) await look();
-    if (place >= entries.length) return finish();
-    const { id, random } = entries[place];
-    const data = await get(`${api}/review?${new URLSearchParams({ id, blind })}`);
-    const { verdict } = data;
-    const earlier = done.get(id);
-    const texts = itemTexts(data, (name) => partView(name, data));
+    let data, hasTyped;
+    pause.start();
+    try {
+      await change?.();
+      if (place >= entries.length) await look();
+      data = await (place < entries.length ? load(entries[place].id) : get(api));
+    } finally {
+      hasTyped = await pause.end();
+    }
+    if (place < entries.length) draw(place, data, hasTyped);
+    else finish(data);
+  }
 
-    async function save(answers) {
-      // Whoever has seen the draft once is not blind to it again.
-      const review = { ...answers, item: id, random, reviewer, blind: blind && (earlier?.blind ?? true) };
-      await submit(`${api}/reviews`, review);
-      done.set(id, review);
+  async function load(id) {
+    const data = await get(`${api}/review?${new URLSearchParams({ id, blind, reviewer })}`);
+    if (!blind) await submit(`${api}/seen`, { item: id, reviewer });
+    return data;
+  }
+
+  function draw(place, data, hasTyped) {
+    const { id, random } = entries[place];
+    const { verdict } = data;
+    const texts = itemTexts(data, (name) => partView(name, data));
+    const isBlind = () => blind && !data.seen && !hasOpened(run, id);
+
+    async function store(answers) {
+      const query = new URLSearchParams({ replaces: data.earlier?.created ?? "" });
+      const response = await submit(`${api}/reviews?${query}`, { ...answers, item: id, random, reviewer, blind: isBlind() });
+      data.earlier = await response.json();
+      if (data.earlier) done.set(id, data.earlier);
+      else done.delete(id);
     }
 
     const notes = [
+      hasTyped && aside("What you typed while this item was loading was ignored. Give its scores now."),
       verdict?.error && aside(`No draft: ${verdict.error}`),
       verdict?.first_wrong_step && wrongStep(verdict.first_wrong_step, texts),
     ];
-    const { form, focus } = scoreForm(data, { earlier, notes, save, move: (by) => show(place + by), isFirst: place === 0 });
+    const { form, focus } = scoreForm(data, {
+      notes,
+      save: (answers) => show(place + 1, () => store(answers)),
+      withdraw: () => show(place, () => store({ scores: {}, withdrawn: true })),
+      move: (by) => show(place + by),
+      isFirst: place === 0,
+      isBlank: hasTyped,
+    });
     put(id,
       h("div", { class: "row heading" },
         h("h2", {}, id),
         random ? badge("Random sample") : badge("Least certain", "plain"),
-        blind && badge("Blind", "plain"),
-        earlier && badge("Reviewed: saving corrects it", "good"),
+        blind && badge(isBlind() ? "Blind" : "Not blind: you have seen its draft", "plain"),
+        data.earlier && badge("Reviewed: saving corrects it", "good"),
         h("span", { class: "muted small" }, `${place + 1} of ${entries.length} · ${reviewer}`)),
       withChoice(h("div", { class: "split" }, h("div", { class: "stack" }, texts, evidenceCard(verdict?.evidence ?? [])), form)));
     focus();
     scrollTo(0, 0);
   }
 
-  async function finish() {
-    const { decided, items } = await get(api);
+  function finish({ decided, items }) {
     const skipped = entries.filter(isOpen).length;
     const left = [
       skipped > 0 && `${count(skipped, "skipped item")} left.`,
@@ -129,4 +165,35 @@ function earlierReviews(done, open) {
       button(review.item, () => open(review.item), { class: "link name" }), h("span", { class: "muted small" }, outcome(review)));
   return h("details", { class: "card earlier", ontoggle: () => fill(list, [...done.values()].toReversed().map(line)) },
     h("summary", {}, `Correct an earlier review (${count(done.size)})`), list);
+}
+
+/** Ignores keys and clicks between one item and the next, so that none lands on an item that nobody has seen. */
+function inputPause(page) {
+  let [last, hasTyped] = [0, false];
+
+  function ignore(event) {
+    const isOurs = event.key ? /^(.|Enter|Tab|Backspace)$/u.test(event.key) : page.contains(event.target);
+    if (!isOurs || !page.isConnected || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    last = performance.now();
+    hasTyped ||= event.key?.length === 1;
+  }
+
+  function start() {
+    if (page.ariaBusy === "true") return;
+    [page.ariaBusy, last, hasTyped] = ["true", performance.now(), false];
+    for (const name of INPUT_EVENTS) document.addEventListener(name, ignore, true);
+  }
+
+  /** Waits until the input has stopped for a moment. Says whether any typed character was ignored. */
+  async function end() {
+    const left = () => last + QUIET_MS - performance.now();
+    while (left() > 0) await new Promise((resolve) => setTimeout(resolve, left()));
+    for (const name of INPUT_EVENTS) document.removeEventListener(name, ignore, true);
+    page.ariaBusy = "false";
+    return hasTyped;
+  }
+
+  return { start, end };
 }

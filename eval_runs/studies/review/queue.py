@@ -42,7 +42,7 @@ def queue(run: StoredRun, reviewer: str, size: int | None = 50) -> list[Entry]:
     order = [(id_, False) for id_ in doubtful]
     for turn, id_ in enumerate(shuffled[:share], 1):
         order.insert(turn * _RANDOM_EVERY - 1, (id_, True))
-    done = {review.item for review in reviews_of(run) if review.reviewer == reviewer.strip()}
+    done = {review.item for review in reviews_of(run, reviewer=reviewer)}
     left = [entry for entry in order if entry[0] not in done]
     return [Entry(id=id_, random=random) for id_, random in left[:size]]
 

@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 
 from amicus import Rubric
 from amicus.eval_runs.results.run import Run
-from amicus.eval_runs.store.reviews import reviews_of
+from amicus.eval_runs.store.reviews import Review, reviews_of, save_review
+from amicus.eval_runs.studies.review.queue import queue
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def stored():
     ("scales", "typed", "meant"),
     [
         (["0-100", "0-100", "1-10", "1-10", "1-10"], "85\t100\t10\t1\t7,5", [85, 100, 10, 1, 7.5]),
-        (["pass/fail", "pass/fail", "yes/no", "1-5", "poor, fair, good"], "10143", [1, 0, 1, 4, 2]),
+        (["pass/fail", "pass/fail", "yes/no", "1-5", "poor, fair, good"], "1\t0\t1\t4\t3", [1, 0, 1, 4, 2]),
         (["1-5", "1-5", "1-5", "1 star, 2 stars, 3 stars"], "5\t4.5\t\t3", [5, 4.5, 1, 2]),
         (["pass/fail", "pass/fail", "bad, so-so, best", "-2-2"], "pass\ty\tbest\t-1", [1, 1, 2, -1]),
     ],
@@ -54,9 +55,11 @@ def test_what_is_typed_is_what_is_stored(scales, typed, meant, review, page):
     assert stored() == {"q0": meant}
 
 
-@pytest.mark.parametrize(("scale", "typed"), [("1-10", "85"), ("1-5", "7"), ("pass/fail", "2")])
+@pytest.mark.parametrize(
+    ("scale", "typed"), [("1-10", "85"), ("1-5", "7"), ("1-5", "10"), ("1-5", "45"), ("pass/fail", "2")]
+)
 def test_an_answer_off_the_scale_saves_neither_a_part_of_it_nor_the_draft(scale, typed, review, page):
-    review(scale)
+    review(scale, scale)
     page.keyboard.type(typed)
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text(f"'{typed}' is not on the scale of c0")
@@ -108,18 +111,95 @@ def test_a_double_click_saves_one_item(review, page):
 
 
 def test_the_queue_ends_only_when_nothing_is_left(review, page):
-    review("1-5", size=52)
-    for place in range(1, 53):
-        at(page, f"{place} of 52")
+    review("1-5", size=3)
+    for place in range(1, 4):
+        at(page, f"{place} of 3")
         page.keyboard.press("s" if place == 2 else "Enter")
-    expect(page.get_by_role("status")).to_have_text("1 skipped item left. 51 reviews saved.")
+    expect(page.get_by_role("status")).to_have_text("1 skipped item left. 2 reviews saved.")
     page.keyboard.press("Enter")
-    at(page, "2 of 52")
+    at(page, "2 of 3")
+
+
+def test_a_second_enter_does_not_accept_the_next_item(review, page):
+    review("1-5", size=3)
+    page.keyboard.press("4")
+    page.evaluate(
+        """() => {
+            const enter = () => document.activeElement.dispatchEvent(
+                new KeyboardEvent("keydown", { key: "Enter", bubbles: true, cancelable: true }));
+            enter();
+            setTimeout(enter, 150);
+        }"""
+    )
+    at(page, "2 of 3")
+    page.keyboard.press("s")
+    at(page, "3 of 3")
+    assert list(stored().values()) == [[4]]
+
+
+def test_typing_while_an_item_loads_does_not_store_its_draft(review, page):
+    review("1-5", size=2)
+    held = []
+    page.route("**/review?*", lambda route: held.append(route))
+    with page.expect_request("**/review?*"):
+        page.keyboard.press("Enter")
+    page.keyboard.type("3\n")
+    held[0].continue_()
+    at(page, "2 of 2")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_have_text("Choose a score for c0.")
+    assert list(stored().values()) == [[1]]
+
+
+def test_a_click_on_the_focused_box_and_the_down_arrow_change_no_other_score(review, page):
+    review(*["1-5"] * 8)
+    page.get_by_label("Score for c0").click()
+    page.keyboard.press("5")
+    page.keyboard.press("ArrowDown")
+    assert page.evaluate("scrollY") > 0
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text("1 review saved")
+    assert stored() == {"q0": [5] + [1] * 7}
+
+
+def test_a_review_can_be_withdrawn(review, page):
+    review("1-5")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Back").click()
+    page.get_by_role("button", name="Withdraw").click()
+    expect(page.locator(".heading")).not_to_contain_text("Reviewed")
+    assert stored() == {}
+    assert [entry.id for entry in queue(Run("run"), "Ada")] == ["q0"]
+
+
+def test_a_stale_tab_does_not_overwrite_a_review_under_the_same_name(review, page):
+    review("1-5")
+    save_review(Run("run"), Review(item="q0", reviewer=" ada", scores={"c0": 4}))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("Not saved")
+    assert stored() == {"q0": [4]}
+    page.reload()
+    expect(page.get_by_label("Score for c0")).to_have_value("4")
+
+
+@pytest.mark.parametrize("where", ["queue", "item page"])
+def test_a_review_is_not_blind_once_the_draft_was_seen(where, review, page, viewer):
+    review("1-5", blind=where != "queue")
+    if where == "item page":
+        page.goto(viewer.at("runs/run/items/q0"))
+        expect(page.locator("main")).to_contain_text("A draft.")
+    page.goto("about:blank")
+    page.goto(viewer.at("runs/run/review?reviewer=ADA&blind=1"))
+    at(page, "Not blind")
+    page.keyboard.type("3\n")
+    expect(page.get_by_role("status")).to_contain_text("1 review saved")
+    assert [review.blind for review in reviews_of(Run("run"))] == [False]
 
 
 def test_no_criterion_lies_under_the_buttons(review, page):
     review(*["1-5"] * 8)
-    page.keyboard.type("12345123")
+    for _ in range(7):
+        page.keyboard.press("Tab")
     expect(page.locator("fieldset").last).to_be_in_viewport(ratio=1)
     last, save = page.locator("fieldset").last, page.get_by_role("button", name="Save and next")
     assert last.bounding_box()["y"] + last.bounding_box()["height"] <= save.bounding_box()["y"]
