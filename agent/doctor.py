@@ -7,8 +7,7 @@ from langchain_core.messages import HumanMessage
 from pydantic import BaseModel
 
 from amicus.agent.models.client import Client
-from amicus.agent.models.connect import price_of
-from amicus.agent.models.limits.budget import Price
+from amicus.agent.models.limits.pricing import Price
 from amicus.agent.models.reply_format import ReplyFormat, Slot
 from amicus.agent.models.request import Request
 from amicus.agent.scoring.interpreting import interpret
@@ -57,7 +56,7 @@ async def examine_judge(client: Client) -> JudgeReport:
         logprobs=bool(scored.odds),
         context_size=await backend.context_size(),
         refused=sorted(quirks.refused) if backend.url else [],
-        price=price_of(client.spec, backend),
+        price=client.pricing.price,
     )
 
 

@@ -22,9 +22,8 @@ class Reply(BaseModel):
     """What the judge answered.
 
     `odds` holds the token probabilities at each score. `echo` holds provider fields that must be
-    sent back with this message, such as Gemini's thought signatures. Where the provider reports no
-    usage, or charges more for writing its cache, `most_usage` holds what a budget is charged.
-    `thinking_tokens` are among the output's.
+    sent back with this message, such as Gemini's thought signatures. `thinking_tokens` are among the
+    output's. `served_model` and `service_tier` are as the provider reports them, and decide the price.
     """
 
     text: str = ""
@@ -36,7 +35,8 @@ class Reply(BaseModel):
     thinking_tokens: int = Field(0, exclude_if=lambda tokens: not tokens)
     echo: dict[str, Any] = {}
     usage: Usage = Usage()
-    most_usage: Usage | None = Field(None, exclude_if=lambda usage: usage is None)
+    served_model: str = Field("", exclude_if=lambda name: not name)
+    service_tier: str = Field("", exclude_if=lambda name: not name)
 
 
 class TextMessage(BaseModel):

@@ -23,7 +23,7 @@ from amicus.events import Reply, Retried
 from amicus.prompts.templating import fence
 
 # Every round pays for the whole prompt, so a larger context is not filled.
-_MOST_PROMPT = 64_000
+MOST_PROMPT = 64_000
 _LEAST_FREE = 1100
 # The server's tokens for each that is estimated, until it shows that there are more.
 _DENSITY, _DENSEST = 1.1, 4
@@ -91,7 +91,7 @@ class Fitter:
 
     def _lay_out(self, request: Request) -> None:
         """The outline stays as it is while the room does, so that providers' prefix caches hit."""
-        room = int(min(self.size - max(request.reply_tokens, self.size // 8), _MOST_PROMPT) / self._density)
+        room = int(min(self.size - max(request.reply_tokens, self.size // 8), MOST_PROMPT) / self._density)
         if room == self._room:
             return
         fixed = count_prompt(replace(request, messages=[request.messages[0], self._opening("", "")])).likely

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
-from urllib.parse import urlsplit
 
 from amicus.agent.models import embedded
 from amicus.agent.models.absent import AbsentBackend
@@ -11,12 +10,13 @@ from amicus.agent.models.backend import Backend, Capabilities
 from amicus.agent.models.client import Client
 from amicus.agent.models.langchain import LangChainBackend
 from amicus.agent.models.limits.admission import Admission
-from amicus.agent.models.limits.budget import Budget, Price, listed_price
+from amicus.agent.models.limits.budget import Budget
 from amicus.agent.models.limits.limiter import Limits
 from amicus.agent.models.limits.local_admission import LocalAdmission, shared_limiter
+from amicus.agent.models.limits.pricing import Pricing
 from amicus.agent.models.openai_api import OpenAIBackend
 from amicus.agent.notices import log
-from amicus.agent.services import OPENAI, SERVICES, THIS_MACHINE, Service, gateway_advice, service_of
+from amicus.agent.services import OPENAI, SERVICES, Service, gateway_advice, service_of
 from amicus.agent.spec import Spec
 from amicus.errors import InputError, needs_extra
 from amicus.rubric import Rubric
@@ -39,19 +39,6 @@ def connect(spec: Spec, admission: Admission | None = None) -> Client:
 def capabilities_of(name: str) -> Capabilities:
     """What a judge's name tells, before anything is loaded or sent."""
     return _kind(name)[1]
-
-
-def price_of(spec: Spec, backend: Backend) -> Price | None:
-    """The price that the spec gives, or else the listed one."""
-    if spec.price:
-        return Price(*spec.price)
-    service = service_of(spec.judge) if spec.chat_model is None else OPENAI
-    # Ollama's hosted models need a key, or have a tag that says so.
-    is_own = not spec.api_key or urlsplit(backend.url).hostname in THIS_MACHINE
-    is_own_ollama = service.prefix == "ollama" and "cloud" not in backend.name and is_own
-    if backend.capabilities.in_process or is_own_ollama:
-        return Price(0, 0)
-    return listed_price(backend.listed_name, backend.url, service.price_list)
 
 
 def _kind(name: str) -> tuple[Callable[[Spec], Backend], Capabilities]:
@@ -105,8 +92,7 @@ def _backend(spec: Spec) -> Backend:
 
 def _admission(spec: Spec, backend: Backend) -> LocalAdmission:
     budget = Budget.of(spec.budget)
-    price = price_of(spec, backend) if budget and not budget.in_tokens else None
-    if budget and not budget.in_tokens and price is None:
+    if budget and not budget.in_tokens and Pricing(spec, backend).price is None:
         raise InputError(
             f"No price is known for {backend.name}, so a budget in dollars cannot be held. "
             "Give `price=(IN, OUT)` (dollars a million tokens), or a budget such as '500k tokens'."
@@ -115,4 +101,4 @@ def _admission(spec: Spec, backend: Backend) -> LocalAdmission:
     rates = [rate for rate in (spec.rpm, spec.tpm and spec.tpm / _USUAL_REQUEST_TOKENS) if rate]
     needed = min(round(min(rates, default=0) / 60 * _SLOW_REPLY_SECONDS), 256)
     limits = Limits(spec.concurrency or max(backend.capabilities.concurrency, needed), spec.rpm, spec.tpm)
-    return LocalAdmission(shared_limiter((backend.url, backend.name)), limits, budget, price)
+    return LocalAdmission(shared_limiter((backend.url, backend.name)), limits, budget)

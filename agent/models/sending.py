@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+import uuid
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,12 +13,13 @@ from amicus.agent.models.cuts import CutCheck, is_a_limit
 from amicus.agent.models.faults import BLIND, Fault, Kind, TooLong
 from amicus.agent.models.fixed import refused_setting
 from amicus.agent.models.limits.admission import Admission, Demand, Outcome
+from amicus.agent.models.limits.pricing import Pricing
 from amicus.agent.models.request import Request
-from amicus.agent.models.tokens import cache_surcharge, count_prompt
+from amicus.agent.models.tokens import count_prompt
 from amicus.agent.trace import Trace
 from amicus.errors import AmicusError, InputError, RunStopped, Unscorable
 from amicus.events import Reply, Retried, Waited
-from amicus.usage import Usage
+from amicus.usage import Charge, Usage
 
 _TRIES = {Kind.TRANSIENT: 6, Kind.UNREACHABLE: 5, Kind.TIMEOUT: 3, Kind.THROTTLED: 12}
 _FIRST_DELAY = 0.5
@@ -30,9 +32,10 @@ class Sender:
     """`advice` is added to a refusal by a server that has never answered."""
 
     def __init__(
-        self, backend: Backend, admission: Admission, timeout: float | None, advice: str = ""
+        self, backend: Backend, admission: Admission, timeout: float | None, advice: str, pricing: Pricing
     ) -> None:
         self._backend, self._admission, self._timeout, self._advice = backend, admission, timeout, advice
+        self._pricing = pricing
         backend.quirks.room.expect(backend.name, backend.fixed)
         self._looking, self._looked = asyncio.Lock(), False
         self._answered = 0
@@ -119,29 +122,36 @@ class Sender:
             trace.notices.say(f"A request's tools were offered in text, since {fault}.", "tools in text")
         return True
 
-    async def _enter(self, request: Request, retrying: bool) -> tuple[int, Demand]:
-        """A request that has come to need more room while it waited must be admitted with that."""
+    async def _enter(self, request: Request, retrying: bool, priced: bool) -> tuple[int, Demand]:
+        """A request whose room or price has grown while it waited is admitted again."""
         quirks, size = self._backend.quirks, count_prompt(request)
-        if quirks.provider.charges_cache_writes:
-            size = size._replace(most=size.most + cache_surcharge(size.most))
         continuing = retrying or bool(request.draw) or len(request.messages) > 2
         while True:
-            demand = Demand(*size, quirks.reply_room(request), quirks.provider.room_rule, continuing)
+            room = quirks.reply_room(request)
+            most = self._pricing.most(size.most, room) if priced else None
+            demand = Demand(*size, room, quirks.provider.room_rule, continuing, most)
             ticket = await self._admission.enter(demand)
-            if quirks.reply_room(request) <= demand.reply_room:
+            is_dearer = self._pricing.is_budgeted and (self._pricing.most(size.most, room) or 0) > (most or 0)
+            if quirks.reply_room(request) <= room and not is_dearer:
                 return ticket, demand
             await self._admission.leave(ticket, Outcome(fault=Kind.ITEM))
             continuing = True
 
     async def _attempt(self, request: Request, trace: Trace, retrying: bool) -> Reply:
         backend, quirks, began = self._backend, self._backend.quirks, time.monotonic()
-        (ticket, demand), outcome = await self._enter(request, retrying), Outcome()
+        # The list of prices takes a moment to load, so it is left alone if nobody asks for the cost.
+        priced = bool(trace.on_charge) or self._pricing.is_budgeted
+        (ticket, demand), outcome = await self._enter(request, retrying, priced), Outcome()
+        charge_id = uuid.uuid4().hex
         sent, room = backend.parameters(request), quirks.reply_room(request)
         try:
             if (waited := time.monotonic() - began) > 0.05:
                 trace.emit(Waited(seconds=waited))
-            reply, tokens, headers = await self._in_time(request)
-            outcome = Outcome(reply.usage, headers=self._limits_in(headers), charged=reply.most_usage)
+            self._charge(trace, charge_id, demand, outcome)
+            completion = await self._in_time(request)
+            reply, tokens, headers = completion.reply, completion.tokens, completion.headers
+            cost = self._pricing.cost(reply.usage, reply.served_model, reply.service_tier) if priced else None
+            outcome = Outcome(reply.usage, headers=self._limits_in(headers), cost=cost)
         except Fault as fault:
             fault.sent, fault.room = sent, room
             if (fault.retry_after or 0) > _LONGEST_RETRY_AFTER:
@@ -149,12 +159,16 @@ class Sender:
                     Kind.SPENT,
                     f"{fault}; it asks for a wait of {fault.retry_after:,.0f} s",
                 )
-            outcome = Outcome(fault=fault.kind, retry_after=fault.retry_after)
+            # A reply that was broken off is billed, though it cannot be used.
+            cost = self._pricing.cost(fault.usage) if priced and fault.usage else None
+            outcome = Outcome(fault.usage, fault.kind, fault.retry_after, cost=cost)
+            if fault.usage:
+                trace.spent.append(fault.usage)
             raise
         finally:
             await self._admission.leave(ticket, outcome)
-        if not reply.usage.input_tokens:
-            reply.most_usage = Usage(requests=1, input_tokens=demand.most_prompt_tokens, output_tokens=room)
+            if outcome.usage or outcome.fault:
+                self._charge(trace, charge_id, demand, outcome)
         self._answered += 1
         self._failed_in_a_row = 0
         trace.spent.append(reply.usage)
@@ -166,6 +180,18 @@ class Sender:
             # The server did not parse the call, so its template may not show a tool's result either.
             quirks.refused.add("tools")
         return reply
+
+    def _charge(self, trace: Trace, charge_id: str, demand: Demand, outcome: Outcome) -> None:
+        """Reports a request's charge: the most that it can take, until its outcome shows the bill."""
+        if not trace.on_charge:
+            return
+        where = charge_id, trace.item, trace.thread
+        if (usage := outcome.billed) is not None:
+            trace.on_charge(Charge(*where, usage.input_tokens, usage.output_tokens, outcome.cost, True))
+        # A batch job outlives this process. The attempt that collects its replies is charged for them.
+        elif outcome.usage or not self._pricing.in_batch_jobs:
+            most = demand.most_prompt_tokens, demand.reply_room, demand.most_cost
+            trace.on_charge(Charge(*where, *most, confirmed=False))
 
     def _limits_in(self, headers: Mapping[str, str]) -> dict[str, str]:
         units = ("-tokens",) if self._backend.quirks.provider.counts_a_day else ("-tokens", "-requests")

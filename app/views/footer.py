@@ -14,6 +14,8 @@ def show_totals(totals: Totals) -> None:
     show_usage(totals.usage)
     if totals.cost:
         say(f"Cost: ${totals.cost:,.4f}.")
+    if totals.unconfirmed_cost:
+        say(f"Requests with no report of their usage may add up to ${totals.unconfirmed_cost:,.4f}.")
     for name, count in totals.missing.items():
         say(f"{name} cast no vote on {count:,} of them. The export's `missing` says why.", "yellow")
     for cause, count in totals.causes.items():
@@ -24,4 +26,6 @@ def show_totals(totals: Totals) -> None:
 
 
 def show_usage(usage: Usage) -> None:
-    say(f"Usage: {usage.requests:,} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out.")
+    cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
+    tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
+    say(f"Usage: {usage.requests:,} requests, {tokens}.")

@@ -2,30 +2,30 @@
 
 from collections.abc import Iterable
 from contextlib import closing
+from typing import NamedTuple
 
 from amicus.eval_runs.store.database import Store
 from amicus.eval_runs.store.run import StoredRun
-from amicus.usage import Usage
+from amicus.usage import confirmed_cost
 
 
-def cost_of(run: StoredRun, usage: Usage, ids: Iterable[str]) -> float | None:
-    """In dollars, for the plan and the items `ids`, which together took `usage`. None if a price is unknown.
+class Spending(NamedTuple):
+    """In dollars. `cost` is None where it is not known.
 
-    A panel's members each have a price, so their shares are read from the trace.
+    `unconfirmed` is the most that requests which timed out, were interrupted or reported no usage may add.
     """
-    manifest = run.manifest
-    if not manifest.panel:
-        return manifest.price and manifest.price.of(usage.input_tokens, usage.output_tokens)
-    if not manifest.prices:
-        return None
-    # A thread begins with its member's name, and one name may begin another.
-    names = sorted((member.name for member in manifest.panel.members), key=len, reverse=True)
-    cost, counted = 0.0, {None, *ids}
+
+    cost: float | None
+    unconfirmed: float
+
+
+def spending_of(run: StoredRun, ids: Iterable[str]) -> Spending:
+    """The sum over the requests for the plan and for the items `ids`, in all attempts."""
+    manifest, counted = run.manifest, {None, *ids}
     with closing(Store.for_reading(run.folder)) as store:
-        for item, thread, read, written in store.paid_by_thread():
-            if item in counted:
-                member = next((name for name in names if f"{thread}/".startswith(f"{name}/")), "")
-                if member not in manifest.prices:
-                    return None
-                cost += manifest.prices[member].of(read, written)
-    return cost
+        charges = [manifest.priced(charge) for charge in store.charges() if charge.item in counted]
+    has_price = manifest.price or manifest.prices or any(charge.cost for charge in charges)
+    return Spending(
+        confirmed_cost(charges) if has_price else None,
+        sum((charge.cost or 0 for charge in charges if not charge.confirmed), 0.0),
+    )

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from amicus.agent.grader import Grader, Grading
-from amicus.agent.models.connect import price_of
-from amicus.agent.models.limits.budget import Price
+from amicus.agent.models.limits.pricing import Pricing
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Trace
 from amicus.tools.base import Tool, fields_named, fields_read
@@ -58,7 +57,6 @@ def _tools(grading: Grading) -> list[Tool]:
     return [*checks, *(tool for grader in grading.graders for tool in grader.tools)]
 
 
-def price_paid(grader: Grader) -> Price | None:
-    """The model's price, on the runner that the spec asks for."""
-    price = price_of(grader.client.spec, grader.client.backend)
-    return price.in_batch_jobs() if price and grader.spec.batch_api else price
+def pricing_of(grader: Grader) -> Pricing:
+    """The model's prices, on the runner that the spec asks for."""
+    return Pricing(grader.client.spec, grader.client.backend, in_batch_jobs=grader.spec.batch_api)

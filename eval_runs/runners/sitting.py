@@ -1,6 +1,5 @@
 """One process's work on a run, whether its rows came in a batch or come one by one."""
 
-from functools import partial
 from pathlib import Path
 
 from amicus.agent.grader import Grading
@@ -8,7 +7,7 @@ from amicus.agent.models.limits.local_admission import LocalAdmission
 from amicus.agent.notices import Notices
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Sink, Trace
-from amicus.eval_runs.runners.base import Executor, price_paid
+from amicus.eval_runs.runners.base import Executor, pricing_of
 from amicus.eval_runs.store.database import Store
 from amicus.eval_runs.store.manifest import Manifest
 from amicus.events import Decided, Event, Started
@@ -33,22 +32,30 @@ class Sitting:
 
     def begin(self) -> bool:
         """Charges the budget with what the run has spent. Returns whether any row is not yet scored."""
-        graders = self._grading.graders
-        for client in (grader.client for grader in graders):
-            if self.out and isinstance(client.admission, LocalAdmission):
-                client.admission.resume(self.out.resolve(), partial(self.store.spent, client.backend.name))
         total, done = self.store.progress()
         self._sink(Started(total=total, done=done))
         # An attempt that got no plan binds the run to none only once it has verdicts.
         self._needs_plan = self.manifest.plan is None or not (self.manifest.plan or done)
         if self.out:
-            if panel := self._grading.spec.panel:
-                prices = {m.label: price_paid(g) for m, g in zip(panel.voting, graders, strict=True)}
-                self.manifest.prices = {name: price for name, price in prices.items() if price}
-            else:
-                self.manifest.price = price_paid(graders[0])
+            self._record_prices()
             self.manifest.save(self.out)
+            self._resume_budget(self.out.resolve())
         return done < total
+
+    def _resume_budget(self, run: Path) -> None:
+        for client in (grader.client for grader in self._grading.graders):
+            if isinstance(client.admission, LocalAdmission) and (budget := client.admission.budget):
+                budget.resume(run, lambda: map(self.manifest.priced, self.store.charges()))
+                client.pricing.served |= self.store.served(client.backend.name)
+
+    def _record_prices(self) -> None:
+        spec, manifest = self._grading.spec, self.manifest
+        prices = [pricing_of(grader).price for grader in self._grading.graders]
+        if spec.panel:
+            known = {m.label: price for m, price in zip(spec.panel.voting, prices, strict=True) if price}
+            manifest.prices = known | manifest.prices
+        else:
+            manifest.price = manifest.price or prices[0]
 
     async def plan(self) -> None:
         """Has the plan written and stored, unless the run has one."""
@@ -77,6 +84,6 @@ class Sitting:
             self._on_event(event)
 
     def _trace(self, item: str | None) -> Trace:
-        trace = Trace(item, self._sink, self.notices)
+        trace = Trace(item, self._sink, self.notices, on_charge=self.store.charge if self.out else None)
         trace.remember(self.store.events(item))
         return trace

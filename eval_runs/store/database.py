@@ -11,7 +11,7 @@ from amicus.errors import InputError
 from amicus.events import EVENT, Decided, Event, Prompted, Replied, TextMessage, ToolAnswered
 from amicus.item import Row, digest
 from amicus.tools.base import own_fields
-from amicus.usage import Usage
+from amicus.usage import Charge
 
 FILE = "run.db"
 
@@ -25,6 +25,27 @@ CREATE TABLE IF NOT EXISTS verdicts (id TEXT PRIMARY KEY, status TEXT NOT NULL, 
 CREATE TABLE IF NOT EXISTS events (sequence INTEGER PRIMARY KEY, item TEXT, body TEXT NOT NULL);
 CREATE INDEX IF NOT EXISTS events_of_item ON events (item);
 CREATE TABLE IF NOT EXISTS instructions (key TEXT PRIMARY KEY, text TEXT NOT NULL);
+"""
+# Releases that had no `charges` table stored the tokens with each reply, and no cost.
+_CHARGES_OF_REPLIES = """
+SELECT id, item, thread,
+    json_extract(usage, '$.input_tokens') AS input_tokens,
+    json_extract(usage, '$.output_tokens') AS output_tokens,
+    NULL AS cost, confirmed
+FROM (
+    SELECT *, coalesce(json_extract(body, iif(confirmed, '$.reply.usage', '$.reply.most_usage')),
+        json_extract(body, '$.reply.usage')) AS usage
+    FROM (
+        SELECT 'reply ' || sequence AS id, item, body, json_extract(body, '$.thread') AS thread,
+            json_extract(body, '$.reply.usage.input_tokens') > 0 AS confirmed
+        FROM events WHERE json_extract(body, '$.kind') = 'reply' AND json_extract(body, '$.source') = 'judge'
+    )
+)
+"""
+_CHARGES = f"""
+CREATE TABLE IF NOT EXISTS charges AS {_CHARGES_OF_REPLIES};
+CREATE UNIQUE INDEX IF NOT EXISTS charges_by_id ON charges (id);
+CREATE INDEX IF NOT EXISTS charges_of_item ON charges (item);
 """
 _JOINED = "FROM items JOIN rows USING (id) LEFT JOIN verdicts USING (id)"
 _PAGE = 200
@@ -62,7 +83,8 @@ class Store:
         """With no folder, the store is a temporary file that goes when it is closed."""
         db = sqlite3.connect(folder / FILE if folder else "", timeout=30)
         # A commit survives the death of the process without waiting for the disk.
-        db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN; {_SCHEMA} COMMIT")
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        db.executescript(f"BEGIN; {_SCHEMA} {_CHARGES} COMMIT")
         return cls(db)
 
     @classmethod
@@ -89,26 +111,26 @@ class Store:
         )
         return self.db.execute(query).fetchone() is not None
 
-    def spent(self, model: str) -> Usage:
-        """What this model's replies have cost so far, over every attempt."""
-        counts = ", ".join(
-            f"total(coalesce(json_extract(body, '$.reply.most_usage.{name}'), "
-            f"json_extract(body, '$.reply.usage.{name}')))"
-            for name in Usage.model_fields
-        )
-        paid = "json_extract(body, '$.source') = 'judge' AND json_extract(body, '$.model') = ?"
-        totals = self.db.execute(f"SELECT {counts} FROM events WHERE {paid}", [model]).fetchone()
-        return Usage(**dict(zip(Usage.model_fields, totals, strict=True)))
+    def charge(self, charge: Charge) -> None:
+        """Commits at once, so that a request that is in flight at a kill still counts."""
+        with self.db:
+            self.db.execute("REPLACE INTO charges VALUES (?, ?, ?, ?, ?, ?, ?)", charge)
 
-    def paid_by_thread(self) -> Iterator[tuple[str | None, str, int, int]]:
-        """For each item and each of its conversations, the tokens that were paid for, in and out."""
-        return self.db.execute(
-            "SELECT item, json_extract(body, '$.thread'), "
-            "total(json_extract(body, '$.reply.usage.input_tokens')), "
-            "total(json_extract(body, '$.reply.usage.output_tokens')) "
-            """FROM events WHERE instr(body, '"source":"judge"') """
-            "AND json_extract(body, '$.kind') = 'reply' GROUP BY 1, 2"
+    def charges(self) -> Iterator[Charge]:
+        """Those of every request, over all attempts at the run."""
+        has_table = self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'charges'").fetchone()
+        return map(
+            Charge._make, self.db.execute("SELECT * FROM charges" if has_table else _CHARGES_OF_REPLIES)
         )
+
+    def served(self, model: str) -> set[tuple[str, str]]:
+        """The models and service tiers that the provider has named in its replies for this judge."""
+        query = (
+            "SELECT DISTINCT coalesce(json_extract(body, '$.reply.served_model'), ''), "
+            "coalesce(json_extract(body, '$.reply.service_tier'), '') "
+            "FROM events WHERE json_extract(body, '$.model') = ?"
+        )
+        return set(self.db.execute(query, [model]))
 
     def begin_listing(self) -> None:
         """Marks every stored row as absent from the input, until it is listed again."""
@@ -146,9 +168,10 @@ class Store:
         return bool(known) and (known[0] != row.fingerprint() or self.own_fields_differ(row, reads))
 
     def forget(self, ids: Collection[str | None]) -> None:
-        """Removes these rows with their verdicts and traces. None stands for the run's own steps."""
+        """Removes these rows with their verdicts, traces and charges. None stands for the run's own steps."""
         with self.db:
-            for table, column in ("items", "id"), ("rows", "id"), ("verdicts", "id"), ("events", "item"):
+            columns = {"items": "id", "rows": "id", "verdicts": "id", "events": "item", "charges": "item"}
+            for table, column in columns.items():
                 self.db.executemany(f"DELETE FROM {table} WHERE {column} IS ?", ([id_] for id_ in ids))
 
     def own_fields_differ(self, row: Row, reads: Collection[str] | None) -> bool:

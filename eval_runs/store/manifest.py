@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from amicus._stored import FileKind, read_stored
-from amicus.agent.models.limits.budget import Price
+from amicus.agent.models.limits.pricing import Price
 from amicus.agent.notices import log
 from amicus.agent.scoring.upgrades import upgraded
 from amicus.agent.setup import Setup
@@ -16,6 +16,7 @@ from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.kinds import TASKS
 from amicus.errors import InputError
 from amicus.rubric import Criterion
+from amicus.usage import Charge
 from amicus.verdict import optional_field
 
 FORMAT_VERSION = 1
@@ -29,7 +30,10 @@ def _versions() -> dict[str, str]:
 
 
 class Manifest(Setup):
-    """A panel has no one `price`. `prices` has those of its members that are known, by name."""
+    """`price` is the first that was known, and holds for requests that were stored without a cost.
+
+    A panel has no one `price`. `prices` has those of its members that are known, by name.
+    """
 
     version: int = FORMAT_VERSION
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -48,6 +52,17 @@ class Manifest(Setup):
     def criteria(self) -> list[Criterion]:
         """Those that each verdict has a score for."""
         return self.rubric.criteria if self.task.scores_criteria else []
+
+    def priced(self, charge: Charge) -> Charge:
+        """The charge with a cost, if it had none and its judge's price is known."""
+        if charge.cost is not None:
+            return charge
+        price = self.price
+        if self.panel:
+            # A thread begins with its member's name, and one name may begin another.
+            names = (m.name for m in self.panel.members if f"{charge.thread}/".startswith(f"{m.name}/"))
+            price = self.prices.get(max(names, key=len, default=""))
+        return charge._replace(cost=price.of(charge.input_tokens, charge.output_tokens)) if price else charge
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":

@@ -14,8 +14,9 @@ class BatchServer(Endpoint):
     `faults` maps a route's name to the statuses that its next calls answer, after doing their work.
     """
 
-    def __init__(self):
+    def __init__(self, root="/v1"):
         super().__init__()
+        self.deleted, self.keeps_files = set(), False
         self.files, self.batches, self.jobs = {}, {}, []
         self.held, self.endings, self.faults = False, [], {}
         self.most_lines = 50_000
@@ -26,12 +27,13 @@ class BatchServer(Endpoint):
             ("POST", "files", self.upload),
             ("GET", "files/{id}", self.check),
             ("GET", "files/{id}/content", self.download),
+            ("DELETE", "files/{id}", self.delete),
             ("POST", "batches", self.create),
             ("GET", "batches", self.list),
             ("GET", "batches/{id}", self.poll),
             ("POST", "batches/{id}/cancel", self.cancel),
         ]:
-            self.app.router.add_route(method, f"/v1/{path}", self._faulty(handler))
+            self.app.router.add_route(method, f"{root}/{path}", self._faulty(handler))
 
     @property
     def sizes(self):
@@ -71,7 +73,16 @@ class BatchServer(Endpoint):
     def _file(self, name):
         return web.json_response({"id": name, "object": "file", "status": [*self.checks, "processed"][0]})
 
+    async def delete(self, request):
+        name = request.match_info["id"]
+        if self.keeps_files:
+            return fail(500, "Try again later.")
+        self.deleted.add(name)
+        return web.json_response({"id": name, "object": "file", "deleted": True})
+
     async def download(self, request):
+        if request.match_info["id"] in self.deleted:
+            return fail(404, "No such file.")
         return web.Response(body=self.files[request.match_info["id"]])
 
     async def create(self, request):

@@ -12,7 +12,7 @@ from amicus.usage import Usage
 class Demand:
     """What a request may take. `continuing` puts an item in progress ahead of new ones.
 
-    `prompt_tokens` is an estimate, and `most_prompt_tokens` a bound.
+    `prompt_tokens` is an estimate, and `most_prompt_tokens` a bound. `most_cost` is a bound in dollars.
     """
 
     prompt_tokens: int
@@ -20,6 +20,7 @@ class Demand:
     reply_room: int
     room_rule: RoomRule = "unused is free"
     continuing: bool = False
+    most_cost: float | None = None
 
     def charge(self, prompt: float, reply: float) -> float:
         """What the provider counts against the token limit."""
@@ -32,14 +33,21 @@ class Demand:
 class Outcome:
     """How a request ended. With neither usage nor fault, it was abandoned, and may have been billed.
 
-    A budget counts `charged` in place of the usage, if that is given.
+    `cost` is that of the usage, in dollars.
     """
 
     usage: Usage | None = None
     fault: Kind | None = None
     retry_after: float | None = None
     headers: dict[str, str] = field(default_factory=dict)
-    charged: Usage | None = None
+    cost: float | None = None
+
+    @property
+    def billed(self) -> Usage | None:
+        """A refusal is free. None for a request that timed out, was abandoned or reported no usage."""
+        if self.usage and self.usage.input_tokens:
+            return self.usage
+        return None if self.usage or self.fault in (None, Kind.TIMEOUT) else Usage()
 
 
 class Admission(Protocol):

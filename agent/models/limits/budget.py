@@ -1,10 +1,11 @@
-"""Prices, and the budget: a hard stop that counts the requests in flight."""
+"""The budget: a hard stop that counts the requests in flight."""
 
 import asyncio
 import re
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
 
 from amicus.errors import InputError, RunStopped
+from amicus.usage import Charge
 
 _AMOUNT = re.compile(
     r"\$?\s*((?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+)?(?<=\d)(?:e-?\d+)?)\s*([km]?)\s*(\$|usd|dollars?|t|tok|tokens?)?",
@@ -14,42 +15,6 @@ _AMOUNT = re.compile(
 
 class BudgetSpent(RunStopped):
     pass
-
-
-class Price(NamedTuple):
-    """Dollars for a million tokens."""
-
-    input: float
-    output: float
-
-    def in_batch_jobs(self) -> "Price":
-        return Price(self.input / 2, self.output / 2)
-
-    def of(self, input_tokens: float, output_tokens: float) -> float:
-        """In dollars."""
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
-
-
-def listed_price(model: str, url: str, provider: str = "") -> Price | None:
-    """From the genai-prices package, which works offline. The endpoint's own price comes first.
-
-    `provider` names the list to use where the URL is unknown, as a gateway's is.
-    """
-    import genai_prices
-
-    usage = genai_prices.Usage(input_tokens=1000, output_tokens=1000)
-    places: list[dict[str, Any]] = [
-        {"provider_api_url": url},
-        *[{"provider_id": provider}] * bool(provider),
-        {},
-    ]
-    for place in places:
-        try:
-            found = genai_prices.calc_price(usage, model, **place)
-        except LookupError:
-            continue
-        return Price(float(found.input_price * 1000), float(found.output_price * 1000))
-    return None
 
 
 class Budget:
@@ -68,6 +33,7 @@ class Budget:
         self._open = 0
         self._settled = asyncio.Event()
         self._surprise: float | None = None
+        self._runs: set[object] = set()
 
     @staticmethod
     def of(given: "Budget | str | float | None") -> "Budget | None":
@@ -76,6 +42,16 @@ class Budget:
 
     def __str__(self) -> str:
         return f"{self.limit:,.0f} tokens" if self.in_tokens else f"${self.limit:g}"
+
+    def amount(self, tokens: int, dollars: float | None) -> float:
+        """In the budget's unit."""
+        return tokens if self.in_tokens else dollars or 0
+
+    def resume(self, run: object, charges: Callable[[], Iterable[Charge]]) -> None:
+        """The budget is for the whole run, so it counts what earlier attempts were charged, once."""
+        if run not in self._runs:
+            self._runs.add(run)
+            self.spent += sum(self.amount(c.input_tokens + c.output_tokens, c.cost) for c in charges())
 
     async def reserve(self, most: float, patient: bool = True) -> float:
         """Returns what was reserved. With `patient`, the first request goes alone, to test the bound."""

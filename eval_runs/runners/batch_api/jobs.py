@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Coroutine, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -40,6 +41,7 @@ class Jobs:
         self._sending: set[str] = set()
         self._followed: set[str] = set()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._deleting: set[asyncio.Task[list[str]]] = set()
         self._error: BaseException | None = None
         self._most_requests = MOST_REQUESTS
         self._one_at_a_time = False
@@ -89,13 +91,30 @@ class Jobs:
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-        running = [job.id for job in self._ledger.jobs() if job.id and job.file in self._followed]
+        await asyncio.gather(*self._tasks, *self._deleting, return_exceptions=True)
+        jobs = [job for job in self._ledger.jobs() if job.file in self._followed]
+        running = [job.id for job in jobs if job.id]
         if running and self._ledger.path:
             log.warning("Still running: %s. The same command collects the results.", ", ".join(running))
         elif running:
             log.warning("Cancelling %s: a run with no folder cannot resume.", ", ".join(running))
             await asyncio.gather(*map(self._routes.cancel, running))
+        if not self._ledger.path:
+            for job in jobs:
+                self._ledger.end(job, self._routes.identity)
+        if left := await self._delete_used_files():
+            again = "The same command tries again." if self._ledger.path else "Delete them there."
+            log.warning("The provider did not delete the batch files %s. %s", ", ".join(left), again)
+
+    async def _delete_used_files(self) -> list[str]:
+        """They hold the user's items. Returns those that are still at the provider."""
+
+        async def delete(file: str) -> None:
+            if await self._routes.delete(file):
+                self._ledger.drop_file(file)
+
+        await asyncio.gather(*map(delete, self._ledger.used_files(self._routes.identity)))
+        return self._ledger.used_files(self._routes.identity)
 
     def _wake(self, keys: list[str]) -> None:
         for key in keys:
@@ -148,11 +167,21 @@ class Jobs:
             self._ledger.begin(job, keys)
             self._followed.add(job.file)
             self._sending.difference_update(keys)
-            batch = await self._routes.create(job.file)
+            batch = await self._create(job)
         except NotFound as error:
             raise InputError(f"{error}, so it has no Batch API. Run without `batch_api`.") from None
         log.warning("Sent %s requests as the batch job %s. It may take 24 hours.", f"{len(keys):,}", batch.id)
         await self._follow(job, batch)
+
+    async def _create(self, job: Job) -> Batch:
+        try:
+            return await self._routes.create(job.file)
+        except InputError as error:
+            # The run may never be resumed, so the input goes now, unless an earlier try made a job of it.
+            with suppress(AmicusError):
+                if isinstance(error, NotFound) or not await self._routes.find(job.file):
+                    self._ledger.end(job, self._routes.identity)
+            raise
 
     async def _resume(self, job: Job) -> None:
         try:
@@ -166,7 +195,7 @@ class Jobs:
             # Whoever starts a run again after its job was cancelled, or failed, wants it to go on.
             await self._follow(job, batch, forgive=has_ended(batch))
         else:
-            self._ledger.end(job)
+            self._ledger.end(job, self._routes.identity)
 
     async def _follow(self, job: Job, batch: Batch, forgive: bool = False) -> None:
         self._ledger.update(job._replace(id=batch.id))
@@ -186,17 +215,20 @@ class Jobs:
             while not has_ended(batch):
                 await asyncio.sleep(next(waits))
                 batch = await self._routes.retrieve(batch.id)
-            for file in filter(None, (batch.output_file_id, batch.error_file_id)):
+            results = list(filter(None, (batch.output_file_id, batch.error_file_id)))
+            for file in results:
                 await self._routes.download(file, take)
         except NotFound as error:
             raise self._lost(error) from None
-        keys = self._ledger.end(job)
+        keys = self._ledger.end(job, self._routes.identity, results)
         left = [key for key in keys if key not in replied]
         if batch.status in ("completed", "expired"):
             missing = Fault(Kind.TRANSIENT, f"the batch job {batch.id} {batch.status} without this request")
             self._faults |= {key: faults.get(key, missing) for key in left}
         elif left and not forgive and not self._make_room(batch, len(keys)):
             raise _stopped(batch)
+        # Items go on meanwhile. Their replies are committed, so the files are no longer needed.
+        self._deleting.add(asyncio.create_task(self._delete_used_files()))
 
     def _make_room(self, batch: Batch, requests: int) -> bool:
         """An account may queue only so many tokens. True if a smaller or a lone job may yet fit."""

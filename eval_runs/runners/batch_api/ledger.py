@@ -1,4 +1,6 @@
-"""`batch_jobs.db`: which request is in which batch job, and the replies that no item has stored yet."""
+"""`batch_jobs.db`: which request is in which batch job, the replies that no item has stored yet, and
+the files that are still to be deleted at the provider.
+"""
 
 import sqlite3
 from collections.abc import Iterable
@@ -17,6 +19,7 @@ PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE IF NOT EXISTS jobs (file TEXT PRIMARY KEY, id TEXT);
 CREATE TABLE IF NOT EXISTS requests (key TEXT PRIMARY KEY, file TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS used_files (file TEXT PRIMARY KEY, endpoint TEXT NOT NULL);
 """
 
 
@@ -51,13 +54,27 @@ class Ledger:
     def update(self, job: Job) -> None:
         self.begin(job, ())
 
-    def end(self, job: Job) -> list[str]:
-        """Forget a job, and return the keys of its requests."""
+    def end(self, job: Job, endpoint: str, results: Iterable[str] = ()) -> list[str]:
+        """Forget a job, list its input and `results` files as used, and return the keys of its requests."""
         with self._db:
+            used = ((file, endpoint) for file in (job.file, *results))
+            self._db.executemany("REPLACE INTO used_files VALUES (?, ?)", used)
             keys = self._db.execute("SELECT key FROM requests WHERE file = ?", [job.file]).fetchall()
             self._db.execute("DELETE FROM requests WHERE file = ?", [job.file])
             self._db.execute("DELETE FROM jobs WHERE file = ?", [job.file])
         return [key for (key,) in keys]
+
+    def used_files(self, endpoint: str) -> list[str]:
+        found = self._db.execute("SELECT file FROM used_files WHERE endpoint = ?", [endpoint])
+        return [file for (file,) in found]
+
+    def drop_file(self, file: str) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM used_files WHERE file = ?", [file])
+
+    def knows(self, key: str) -> bool:
+        """Whether the request is in a job, or has a reply."""
+        return self.job_of(key) is not None or self.has_reply(key)
 
     def jobs(self) -> list[Job]:
         return [Job(*row) for row in self._db.execute("SELECT file, id FROM jobs")]

@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import aiohttp
 import httpx2
@@ -27,12 +28,18 @@ _FIRST_PAUSE, _LONGEST_PAUSE, _GROWTH = 0.25, 60, 1.5
 # About ten minutes for a job that is paid for, and eight seconds for one that is not.
 _TRIES_TO_FETCH, _TRIES_TO_SEND = 22, 8
 _TIMEOUT = 600
+_TRIES_TO_DELETE, _SHORT_TIMEOUT = 3, 5
+_AZURE_DEPLOYMENT = re.compile(r"(?<=/openai)/deployments/[^/]+/?$")
 # The SDK does not wrap what goes wrong in the middle of a body.
 _BROKEN = (openai.APIError, httpx2.HTTPError, aiohttp.ClientError, json.JSONDecodeError)
 
 
 class NotFound(InputError):
     """The endpoint has no such route, job or file."""
+
+    def __init__(self, message: str, status: int = 404) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class _Response(msgspec.Struct):
@@ -84,7 +91,11 @@ class Routes:
 
     def __init__(self, endpoint: OpenAIBackend) -> None:
         self._endpoint = endpoint
-        self._api: openai.AsyncOpenAI = endpoint.api.with_options(timeout=_TIMEOUT)
+        # In Azure's dated API, files and jobs belong to the resource, and a job's route has no version.
+        root, is_dated = _AZURE_DEPLOYMENT.subn("", str(endpoint.api.base_url))
+        self._api: openai.AsyncOpenAI = endpoint.api.with_options(base_url=root, timeout=_TIMEOUT)
+        self.route = endpoint.dialect.route.removeprefix("/v1") if is_dated else endpoint.dialect.route
+        self.identity = endpoint.identity
 
     async def upload(self, content: bytes) -> str:
         file = ("amicus.jsonl", content, "application/jsonl")
@@ -93,7 +104,11 @@ class Routes:
             lambda: self._api.files.create(file=file, purpose="batch"),
             _TRIES_TO_SEND,
         )
-        await self._until_processed(uploaded)
+        try:
+            await self._until_processed(uploaded)
+        except BaseException:
+            await self.delete(uploaded.id)
+            raise
         return uploaded.id
 
     async def _until_processed(self, file: FileObject) -> None:
@@ -120,7 +135,7 @@ class Routes:
                 return made
             tried = True
             return await self._api.batches.create(
-                input_file_id=file, endpoint=self._endpoint.dialect.route, completion_window="24h"
+                input_file_id=file, endpoint=cast(Any, self.route), completion_window="24h"
             )
 
         return await self._insist("creating a batch job", once, _TRIES_TO_SEND)
@@ -170,7 +185,21 @@ class Routes:
     async def cancel(self, job: str) -> None:
         """One short try, since the user is waiting to leave."""
         with suppress(AmicusError):
-            await self._insist("cancelling", lambda: self._api.batches.cancel(job, timeout=5), tries=1)
+            await self._insist(
+                "cancelling", lambda: self._api.batches.cancel(job, timeout=_SHORT_TIMEOUT), tries=1
+            )
+
+    async def delete(self, file: str) -> bool:
+        """Whether the file is gone. A failure does not stop the run."""
+        try:
+            await self._insist(
+                "deleting a file",
+                lambda: self._api.files.delete(file, timeout=_SHORT_TIMEOUT),
+                _TRIES_TO_DELETE,
+            )
+        except AmicusError as error:
+            return isinstance(error, NotFound) and error.status == 404
+        return True
 
     async def _insist(self, doing: str, call: Callable[[], Coroutine[Any, Any, T]], tries: int) -> T:
         for tried, pause in enumerate(pauses(), 1):
@@ -184,7 +213,7 @@ class Routes:
             except _BROKEN as error:
                 fault = Fault(Kind.UNREACHABLE, f"the connection failed ({error.__cause__ or error})")
             if status in (404, 405, 501):
-                raise NotFound(f"{self._endpoint.url} answered HTTP {status} on {doing}")
+                raise NotFound(f"{self._endpoint.url} answered HTTP {status} on {doing}", status)
             if fault.kind not in _PASSING or tried == tries:
                 break
             await asyncio.sleep(fault.retry_after or pause)

@@ -30,7 +30,7 @@ from amicus.eval_runs.runners.batch_api.jobs import Jobs
 from amicus.eval_runs.runners.batch_api.ledger import Ledger
 from amicus.eval_runs.runners.batch_api.routes import Routes, request_line
 from amicus.events import Event, Reply, Retried
-from amicus.item import Row
+from amicus.item import Row, digest
 from amicus.verdict import Verdict
 
 # A waiting item holds about 0.1 MB, so a longer run takes several jobs a round.
@@ -64,10 +64,10 @@ class _Activity:
 
 
 class _JobBackend(OpenAIBackend):
-    def __init__(self, direct: OpenAIBackend, jobs: Jobs) -> None:
+    def __init__(self, direct: OpenAIBackend, jobs: Jobs, route: str) -> None:
         super().__init__(direct.model, direct.api, direct.fixed, direct.dialect)
         self.name, self.quirks, self.secrets = direct.name, direct.quirks, direct.secrets
-        self._direct, self._jobs = direct, jobs
+        self._direct, self._jobs, self._job_route = direct, jobs, route
         self.capabilities = replace(direct.capabilities, can_hang=False)
 
     async def context_size(self) -> int | None:
@@ -75,8 +75,8 @@ class _JobBackend(OpenAIBackend):
 
     async def complete(self, request: Request) -> Completion:
         key = request.key(self.identity)
-        with as_faults(self.secrets):
-            body = await self._jobs.reply(key, request_line(key, self.dialect.route, self.body(request)))
+        with as_faults(self.secrets, self.model, bool(request.images)):
+            body = await self._jobs.reply(key, request_line(key, self._job_route, self.body(request)))
             try:
                 return self.read(body, {})
             except Fault as fault:
@@ -85,7 +85,7 @@ class _JobBackend(OpenAIBackend):
 
 
 class _WatchedClient(Client):
-    """An item that asks is waiting, whether for a job, for the budget or for an identical request."""
+    """An item that asks is waiting, whether for a job or for the budget."""
 
     def __init__(self, direct: Client, ledger: Ledger, activity: _Activity) -> None:
         if not isinstance(direct.backend, OpenAIBackend):
@@ -93,9 +93,12 @@ class _WatchedClient(Client):
                 f"`batch_api` needs a judge behind an OpenAI-compatible endpoint, and {direct.backend.name} "
                 "is not one. Choose another `model`, or run without `batch_api`."
             )
-        self.jobs, self._activity = Jobs(Routes(direct.backend), ledger, activity.changed), activity
+        routes = Routes(direct.backend)
+        self.jobs, self._activity = Jobs(routes, ledger, activity.changed), activity
+        self._ledger = ledger
         admission = cast(LocalAdmission, direct.admission).for_batch_jobs()
-        super().__init__(direct.spec, _JobBackend(direct.backend, self.jobs), admission)
+        super().__init__(direct.spec, _JobBackend(direct.backend, self.jobs, routes.route), admission)
+        self.pricing.in_batch_jobs, self.pricing.served = True, direct.pricing.served
         self._direct, self._trying, self._tried = direct, asyncio.Lock(), False
 
     async def _fetch(self, request: Request, trace: Trace) -> Reply:
@@ -105,6 +108,10 @@ class _WatchedClient(Client):
                 if not self._tried:
                     await self._direct.try_out(request, trace)
                     self._tried = True
+        # Equal requests are independent samples, so each has its own line. A job that an earlier release
+        # sent has one line for all of them, and is collected as it is.
+        if not self._ledger.knows(request.key(self.backend.identity)):
+            request = replace(request, draw=digest(request.draw, trace.item, trace.thread))
         return await super()._fetch(request, trace)
 
     async def ask(self, request: Request, trace: Trace) -> Reply:

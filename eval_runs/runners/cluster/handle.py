@@ -40,7 +40,8 @@ class WorkerHandle:
     async def grade(self, item: Row, plan: str, trace: Trace) -> Verdict:
         job, verdict = next(self._numbers), asyncio.get_running_loop().create_future()
         self._jobs[job], self._notices = (trace, verdict), trace.notices
-        self._outbox.put(protocol.Grade(job, item, plan, replace(trace, sink=None, notices=Notices())))
+        sent = replace(trace, sink=None, on_charge=None, notices=Notices())
+        self._outbox.put(protocol.Grade(job, item, plan, sent))
         try:
             await asyncio.wait([verdict, self._serving], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
@@ -93,6 +94,10 @@ class WorkerHandle:
                 if trace.sink:
                     trace.sink(event)
                 trace.remember([event])
+            case protocol.Charged(job, charge) if job in self._jobs:
+                trace, _ = self._jobs[job]
+                if trace.on_charge:
+                    trace.on_charge(charge)
             case protocol.Finish(job, result) if job in self._jobs:
                 _, verdict = self._jobs[job]
                 if isinstance(result, Exception):

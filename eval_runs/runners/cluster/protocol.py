@@ -12,6 +12,7 @@ from amicus.agent.models.limits.admission import Demand, Outcome
 from amicus.agent.trace import Trace
 from amicus.events import Event
 from amicus.item import Row
+from amicus.usage import Charge
 from amicus.verdict import Verdict
 
 T = TypeVar("T")
@@ -62,6 +63,12 @@ class Record:
 
 
 @dataclass(frozen=True)
+class Charged:
+    job: int
+    charge: Charge
+
+
+@dataclass(frozen=True)
 class Notice:
     message: str
     topic: str = ""
@@ -74,7 +81,7 @@ class Finish:
 
 
 ToWorker = Grade | Cancel | Admit
-ToDriver = Enter | Leave | Record | Notice | Finish
+ToDriver = Enter | Leave | Record | Charged | Notice | Finish
 
 
 class Outbox(Generic[T]):

@@ -108,6 +108,7 @@ class Worker:
         trace = replace(
             order.trace,
             sink=lambda event: self._outbox.put(protocol.Record(order.job, event)),
+            on_charge=lambda charge: self._outbox.put(protocol.Charged(order.job, charge)),
             notices=self._notices,
         )
         result: Verdict | Exception

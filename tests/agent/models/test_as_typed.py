@@ -8,7 +8,7 @@ from aiohttp import web
 from support.providers import KEY, Anthropic, Azure, Bedrock, Google, Ollama, Turn
 
 from amicus import Judge, Run
-from amicus.agent.models.connect import connect, price_of
+from amicus.agent.models.connect import connect
 from amicus.agent.models.faults import Kind, classify
 from amicus.agent.restore import arguments_for
 from amicus.agent.services import SERVICES
@@ -212,7 +212,7 @@ def test_writes_to_the_cache_stay_within_the_budget(server, lifetime, rate):
 )
 def test_a_well_known_model_has_its_price(judge, price):
     spec = Spec.resolve(judge, base_url=NOWHERE, api_key=KEY)
-    assert price_of(spec, connect(spec).backend) == pytest.approx(price)
+    assert connect(spec).pricing.price == pytest.approx(price)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from support.endpoint import fail
 from support.responses_server import THOUGHT, ResponsesServer, function_call, message, response
 
 from amicus import InputError
-from amicus.agent.models.connect import connect, price_of
+from amicus.agent.models.connect import connect
 from amicus.agent.spec import Spec
 
 ITEM = {"input": "The cat sat.", "output": "The cat."}
@@ -116,7 +116,7 @@ def test_the_name_is_stored_whole_and_priced_bare(amicus, endpoint, write_items)
     assert amicus("score", write_items([ITEM]), *flags).status == 0
     assert json.loads(Path("run/manifest.json").read_text("utf-8"))["judge"]["model"] == "responses:gpt-5"
     specs = [Spec.resolve(name, base_url=endpoint.url) for name in ("responses:gpt-5", "gpt-5")]
-    prefixed, bare = (price_of(spec, connect(spec).backend) for spec in specs)
+    prefixed, bare = (connect(spec).pricing.price for spec in specs)
     assert bare and prefixed == bare
     with pytest.raises(InputError, match="Name a model"):
         connect(Spec.resolve("responses:", base_url=endpoint.url))

@@ -4,13 +4,13 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
 from support.batch_server import BatchServer
-from support.endpoint import PAIRS, call, fail, has_results, larger, output_of
+from support.endpoint import PAIRS, call, fail, has_results, larger, output_of, say
 from support.kinds import RUBRICS, by_stars, row
 
 from amicus import Judge, Rubric
@@ -56,9 +56,46 @@ def test_each_round_is_one_job(endpoint, grade):
     assert len(endpoint.times) == len(endpoint.plans) == 1
 
 
-def test_identical_requests_share_a_line_and_samples_do_not(endpoint, grade):
+def test_identical_requests_are_independent_samples(endpoint, grade):
     assert grade([ROWS[0], ROWS[0] | {"id": "twin"}], samples=3) == {"i1": 1, "twin": 1}
-    assert endpoint.sizes == [1, 2]
+    assert endpoint.sizes == [2, 4]
+
+
+def test_files_are_deleted_at_the_provider_once_their_results_are_stored(endpoint, grade):
+    endpoint.endings = [("expired", 3, None)]
+    assert grade() == VALUES
+    assert len(endpoint.files) == 5 and endpoint.deleted == set(endpoint.files)
+
+
+def test_files_that_were_not_deleted_are_named_and_deleted_later(endpoint, grade, caplog):
+    endpoint.keeps_files = True
+    assert grade() == VALUES
+    assert "file-0, file-1" in caplog.text
+    endpoint.keeps_files = False
+    assert grade() == VALUES
+    assert endpoint.deleted == {"file-0", "file-1"} and endpoint.sizes == [5]
+
+
+def test_azures_dated_api_has_files_and_jobs_outside_the_deployment(make_judge):
+    with ExitStack() as stack:
+        server = BatchServer("/openai").start()
+        stack.callback(server.stop)
+        server.script = by_number
+        url = server.url.replace("/v1", "/openai/deployments/ours?api-version=2024-10-21")
+        judge = make_judge(
+            model="azure:ours", base_url=url, api_key="key-of-ours", batch_api=True, mode="plain"
+        )
+        assert values(judge.batch(ROWS, out="run")) == VALUES
+        assert server.jobs[0][0]["url"] == "/chat/completions"
+        assert server.deleted == set(server.files)
+
+
+@pytest.mark.parametrize("options", [{"model": "gpt-4o-mini"}, {"price": (0.15, 0.6)}])
+def test_a_jobs_replies_stay_at_half_price_when_the_run_goes_on_without_jobs(endpoint, make_judge, options):
+    endpoint.script = lambda body: say("Score: 3", usage=(1_000_000, 0))
+    make_judge(batch_api=True, mode="plain", **options).run(ROWS[:4], out="run")
+    run = make_judge(mode="plain", budget=0.35, **options).run(ROWS, out="run")
+    assert run.summary().cost == pytest.approx(4 * 0.075 + 0.15)
 
 
 def test_a_round_is_split_at_the_limits(endpoint, grade, monkeypatch):

@@ -157,6 +157,8 @@ def test_the_budget_is_the_whole_clusters(on_cluster, endpoint):
     with pytest.raises(RunStopped, match="udget"):
         on_cluster(mode="plain", budget=0.01, price=(1, 2)).batch(rows, out="run")
     assert 0.005 < len(endpoint.requests) * 0.0011 <= 0.01
+    run = on_cluster(mode="plain", price=(1, 2)).run(rows, out="run")
+    assert run.summary().cost == pytest.approx(40 * 0.0011)
 
 
 def test_a_tool_that_cannot_travel_is_named(on_cluster):

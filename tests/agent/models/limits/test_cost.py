@@ -8,8 +8,8 @@ from support.endpoint import say
 ROWS = [{"output": f"Text {n}."} for n in range(40)]
 
 
-def test_the_cache_is_shared_between_runs_and_costs_nothing(make_judge, endpoint):
-    first, second = (make_judge().score(ROWS[0]) for _ in range(2))
+def test_a_cache_that_is_asked_for_is_shared_between_runs_and_costs_nothing(make_judge, endpoint):
+    first, second = (make_judge(cache=True).score(ROWS[0]) for _ in range(2))
     assert first.scores == second.scores and second.usage.requests == 0
     assert (len(endpoint.plans), len(endpoint.requests)) == (1, 1)
 
@@ -25,15 +25,15 @@ def test_the_cache_is_shared_between_runs_and_costs_nothing(make_judge, endpoint
     ],
 )
 def test_no_stale_hit(make_judge, endpoint, change):
-    make_judge().score(ROWS[0])
-    make_judge(**change).score(ROWS[0])
+    make_judge(cache=True).score(ROWS[0])
+    make_judge(**{"cache": True} | change).score(ROWS[0])
     assert len(endpoint.requests) == 2
 
 
-def test_identical_requests_in_flight_are_sent_once_but_samples_differ(make_judge, endpoint):
+def test_identical_requests_are_independent_samples(make_judge, endpoint):
     endpoint.script = lambda body: asyncio.sleep(0.05, "Score: 3")
     verdicts = make_judge(mode="plain", samples=3).batch([ROWS[0]] * 5)
-    assert len(endpoint.requests) == 3 and {v.scores["quality"].method for v in verdicts} == {"samples"}
+    assert len(endpoint.requests) == 15 and {v.scores["quality"].method for v in verdicts} == {"samples"}
 
 
 async def test_two_judges_on_one_model_share_its_limits(make_judge, endpoint):
