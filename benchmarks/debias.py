@@ -10,6 +10,7 @@ import numpy as np
 from common import parser, print_row, read_lines
 
 from amicus import Judge
+from amicus.agent.models.embedded import DEFAULT_MODEL
 from amicus.agent.tasks.compare import ARRANGEMENTS
 from amicus.analysis.calibration import fit_calibra, fit_pride
 from amicus.analysis.consistency import fleiss_kappa, icc
@@ -23,7 +24,7 @@ def main() -> None:
     for name in ("llmbar", "nfqa"):
         rows = [row for row in read_lines(given.data / f"{name}.jsonl") if row["human"] != "tie"]
         rows = random.Random(0).sample(rows, min(given.pairs, len(rows)))
-        verdicts = Judge("local", mode="plain").compare(
+        verdicts = Judge(f"local:{DEFAULT_MODEL}", mode="plain").compare(
             rows, out=given.work / f"debias-{name}", debias="calibra", sample=len(rows)
         )
         raw = np.array([[verdict.arrangements[key] for key in ARRANGEMENTS] for verdict in verdicts])

@@ -68,12 +68,14 @@ class BuiltInWeights:
         """The score, or the cause that there is none."""
         if criterion.name in self._exact:
             return await self._settled(criterion, toolbox)
-        if odd := unfamiliar(toolbox.item):
+        if odd := unfamiliar(toolbox.item, checks_claims="nli" in self._cards):
             return f"{odd}, and the judge `local` was not measured on such items"
         formulas = self.formulas[criterion.name]
         weighed = {_tool_of(term) for formula in formulas for term in formula.terms}
         informing = {name for name, card in self._cards.items() if informs(card, criterion)}
-        evidence = await self._consult(weighed | informing, toolbox)
+        # A tool without a weight only adds findings to the reason, which is not worth loading a model for.
+        free = {name for name in informing if not self._cards[name].uses_model}
+        evidence = await self._consult(weighed | free, toolbox)
         inputs = inputs_of({}, evidence)
         for formula in formulas:
             if formula.applies(inputs) and formula.terms.keys() <= inputs.keys():

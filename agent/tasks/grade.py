@@ -135,7 +135,7 @@ class Grade:
             lacking = {
                 source for c in rubric.criteria if not c.has_sources(self._item) for source in c.sources
             }
-            what = " or ".join(sorted(lacking)) or "field that the checks read"
+            what = " or ".join(sorted(lacking)) or f"field that {' or '.join(rubric.by_name)} reads"
             raise Unscorable(f"no criterion could be judged, as the item has no {what}")
 
     def verdict(self, rubric: Rubric, error: Unscorable | None = None) -> Verdict:

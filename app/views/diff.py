@@ -9,7 +9,7 @@ from amicus.eval_runs.results.grades import WEIGHTED
 from amicus.eval_runs.results.outcome import failures
 from amicus.eval_runs.results.slices import largest, named
 
-_PAIRED = {"id": "by id", "input": "by input", "id_alone": "by id alone"}
+_PAIRED = {"id": "by id", "input": "by input", "id_alone": "by id with the question or group"}
 _COLUMNS = ["A", "B", "B - A", "95% interval", "pairs", "better", "worse"]
 _LEFT_OUT = {
     "only_in_a": "of A with no single match in B",

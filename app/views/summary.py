@@ -154,12 +154,9 @@ def show_estimate(estimate: Estimate) -> None:
         ["tokens in", f"{estimate.input_tokens:,}"],
         ["tokens out", f"{estimate.output_tokens:,}"],
         ["cost", cost],
-        *(
-            [["cost range", "${:,.4f} to ${:,.4f}".format(*estimate.cost_range)]]
-            if estimate.cost_range
-            else []
-        ),
-        ["time", timedelta(seconds=round(estimate.seconds))],
     ]
+    if estimate.cost_range:
+        rows.append(["cost range", "${:,.4f} to ${:,.4f}".format(*estimate.cost_range)])
+    rows.append(["time", timedelta(seconds=round(estimate.seconds))])
     show_table(["estimate", ""], rows)
     say("Nothing was sent. The range allows for prompt caching, the time of day and the length of replies.")

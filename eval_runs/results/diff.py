@@ -62,7 +62,8 @@ def diff_runs(
     if not matches:
         raise InputError(
             f"No item of {a.folder} can be paired with one of {b.folder}. "
-            "Give matching items the same id, or an input that no other item has."
+            "Items are paired by their input. If you reworded the inputs, give matching items the same id "
+            "and the same `group`."
         )
     left_out = LeftOut(
         only_in_a=len(first) - len(matches),
@@ -130,13 +131,14 @@ def _doubts(matches: Matches, paired: dict[str, int], tested: list[tuple[str, Ch
     notes = []
     if paired["id_alone"]:
         notes.append(
-            f"Paired by id though their inputs differ: {paired['id_alone']:,}. Check that they match."
+            "Paired by id, with the same question or group, though their inputs differ: "
+            f"{paired['id_alone']:,}."
         )
     if reworded := sum(bool(x.own and y.own) and x.own != y.own for x, y in matches):
         notes.append(f"Paired though their own criteria differ: {reworded:,}.")
     if not any(change and change.interval for _, change in tested):
         notes.append(
-            "No interval, so no drop can be detected: fewer than two groups are scored in both runs."
+            "No interval, so any drop counts as a regression: fewer than two groups are scored in both runs."
         )
     return notes
 
@@ -161,9 +163,9 @@ def _outcomes(
         if change or (whole.compared and name not in whole.unjudged)
     ]
     outcomes += [
-        Outcome.that(f"B judges {name} where A did", False if gaps.in_b else None, f"Unjudged: {gaps}.")
+        Outcome.that(f"B judges {name} where A did", False if counts.in_b else None, f"Unjudged: {counts}.")
         for name, _ in tested
-        if (gaps := whole.unjudged.get(name))
+        if (counts := whole.unjudged.get(name))
     ]
     if has_required or whole.newly_failed:
         detail = f"B fails a required criterion that A did not on {whole.newly_failed:,} of the items."
@@ -203,7 +205,10 @@ def _no_regression(name: str, change: Change | None) -> Outcome:
     moved = f"{name} {verb} from {change.a:.2f} to {change.b:.2f}"
     moved += ", and lower is better" if change.direction == "lower" else ""
     if not change.interval:
-        return Outcome.that(title, None, f"{moved}, with no interval: it needs two groups.")
+        worse = change.difference > 0 if change.direction == "lower" else change.difference < 0
+        return Outcome.that(
+            title, False if worse else None, f"{moved}, with no interval: it needs two groups."
+        )
     low, high = change.interval
     detail = f"{moved}; the change's 95% interval is {low:+.3f} to {high:+.3f}."
     return Outcome.that(title, not change.regressed, detail)

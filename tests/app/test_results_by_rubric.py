@@ -49,7 +49,8 @@ def test_a_summary_tells_na_from_unscored(score, amicus):
 @pytest.mark.parametrize(("field", "noted"), [("city", False), ("ctiy", True)])
 def test_an_optional_check_that_never_applied_is_named(field, noted, score):
     check = {"name": "town", "check": {"tool": "match", "equals": {"field": field}}, "optional": True}
-    notes = score(items("Oslo", "Rome", city=["Oslo", ...]), *rubric(check), "--json").json["notes"]
+    always = {"name": "named", "check": {"tool": "match", "contains": "o"}}
+    notes = score(items("Oslo", "Rome", city=["Oslo", ...]), *rubric(check, always), "--json").json["notes"]
     assert any(note.endswith("tested nothing: town.") for note in notes) == noted
 
 

@@ -66,7 +66,7 @@ def test_settings_come_from_the_argument_then_the_environment_then_the_file(endp
 
 def test_a_key_in_the_environment_starts_no_paid_calls(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-something")
-    assert "local:" in repr(Judge(criteria="a: b"))
+    assert "'local'" in repr(Judge(rubric="faithfulness"))
 
 
 def test_the_base_install_runs_with_the_tools_that_need_no_model(endpoint, monkeypatch, caplog):

@@ -5,6 +5,7 @@ import { fill, get, h, shortcuts } from "./dom.js";
 import { PAGE_SIZE } from "./item-list.js";
 import { card, count, folded, itemLink, poll, runApi, runLink, title } from "./parts.js";
 import { address, changed, linkTo } from "./place.js";
+import { markOpened } from "./review.js";
 import { timeline } from "./timeline.js";
 import { itemView } from "./verdict.js";
 
@@ -14,6 +15,7 @@ export async function itemPage(root, run, id) {
   const list = address();
   const load = () => get(`${runApi(run)}/item?${changed(list, { id })}`);
   let data = await load();
+  markOpened(run, id);
   const { place, total, systems } = data;
   const step = (label, key, to) =>
     to == null ? null : h("a", { class: "button", href: linkTo(itemLink(run, to), list) }, label, " ", h("kbd", {}, key));

@@ -103,7 +103,7 @@ export function slicesTable(heading, { field, slices, total, notes }, pick) {
 function pairCards(overview, picker) {
   const { winners, accuracy, raw, calibrated, leaderboard, records } = overview.summary;
   const wins = ["a", "tie", "b"].map((label) => ({ label, count: winners[label] ?? 0, filter: { winner: label } }));
-  const range = extent(leaderboard.flatMap((row) => row.interval));
+  const range = extent(leaderboard.flatMap((row) => row.interval ?? row.strength));
   const stability = calibrated ?? raw;
   const standing = (row) => [
     row.system, estimate(row.strength, row.interval, range), ...records[row.system].map((games) => count(games)),
