@@ -27,7 +27,7 @@ from amicus.tools.measures.overlap import Overlap
 from amicus.tools.measures.screening import Wording, screen
 from amicus.tools.text.claims import claims
 from amicus.tools.text.language import declined
-from amicus.tools.text.sources import source_sentences
+from amicus.tools.text.sources import ground_sentences, user_text
 
 # The shares of faithful training answers that may get a fault, and a fault or a doubt.
 # The first is under the target of 20%, since other answers will not give just the same share.
@@ -58,8 +58,8 @@ class Answer(NamedTuple):
 
 async def read(row: dict, spans: list[dict]) -> Answer:
     item = Item(**row)
-    said, source = () if declined(item) else claims(item.output_text), source_sentences(item)
-    wording = Wording(source)
+    said, source = () if declined(item) else claims(item.output_text), ground_sentences(item)
+    wording = Wording(source, user_text(item))
     shown, cleared = screen(said, wording)
     wholes, checked = await check(Nli.model, shown, source)
     value, details = support_of(wholes, len(cleared)) if wholes else (None, {})

@@ -5,18 +5,37 @@ import re
 
 from amicus.item import Item
 from amicus.messages.model import ToolResult
+from amicus.tools.text.asides import is_refusal
+from amicus.tools.text.claims import claims
+from amicus.tools.text.facts import find_facts
+from amicus.tools.text.gaps import content_words
 from amicus.tools.text.language import foreign_part
 from amicus.tools.text.markup import blocks
-from amicus.tools.text.sources import parts_of
-from amicus.tools.text.splitting import WORD
+from amicus.tools.text.requests import asks
+from amicus.tools.text.sources import grounds, has_grounds, user_text
+from amicus.tools.text.splitting import WORD, count_words
 
 _FENCE = re.compile(r"^[^\S\n]*+(?:```|~~~)", re.MULTILINE)
 # Prose seldom ends a line so, assigns, or calls a function.
 _CODE_LINE = re.compile(r"[{}]$|\);$|\):$|\w [-+*]?= \S|\w\(\)|^(?:def|return|import|SELECT) ")
+# A key of JSON, of a Python dict or object, or of JSON inside a string, and an element of XML.
+_KEY = re.compile(
+    r"""\{\s*+\\?["'][^"'\n]{1,60}["']\s*+:|\w\([a-z_]\w*+=|\{\s*+\w+:|</\w+>\s*+<(?!p>|li>)\w+>"""
+)
+# A line of YAML, of CSV or of a Markdown table.
+_FIELD_LINE = re.compile(r"(?:- )?[a-z]\w*+(?::|\s?=)(?: ?\S+){0,6}$|[^,]*+(?:,(?! )[^,]*+){2,}$|\|.*\|$")
+_FEWEST_WORDS = 4
+# Words that only agree, disagree or announce an answer.
+_ASSENT = frozenset(
+    content_words("yes right correct true false wrong indeed exactly absolutely definitely sure answer")
+)
 
 
-def unfamiliar(item: Item) -> str | None:
-    """What sets the item apart, as a clause, or None."""
+def unfamiliar(item: Item, checks_claims: bool = True) -> str | None:
+    """What sets the item apart, as a clause, or None.
+
+    A score that `checks_claims` also needs a source, and an output that can be checked against it.
+    """
     text = item.output_text
     if any(isinstance(part, ToolResult) for message in item.output_messages for part in message.parts):
         return "the output is an agent's run"
@@ -28,12 +47,35 @@ def unfamiliar(item: Item) -> str | None:
         return "the output has code"
     if any(block.kind == "row" for block in blocks(text)):
         return "the output has a table"
-    if any(_is_record(part.text) for part in parts_of(item)):
-        return "the source is a record in JSON"
-    # "No." takes its meaning from the question, and the tools read the answer alone.
+    if any(_has_record(part.text) for part in grounds(item)):
+        return "the source has structured data, such as a JSON record"
     if len(WORD.findall(text)) <= 2:
         return "the output is only a word or two"
+    if checks_claims and not has_grounds(item):
+        return "the item has no source to check the output against"
+    if checks_claims and _needs_question(item):
+        return "the output makes no statement that can be checked without the question"
     return None
+
+
+def _needs_question(item: Item) -> bool:
+    """As "Yes, it is" and "About 90 days" do. The tools read the answer without its question."""
+    if not (said := [claim.said for claim in claims(item.output_text)]):
+        return not is_refusal(item.output_text)
+    is_asked = asks(user_text(item)) or (item.has("input") and item.has("context"))
+    return is_asked and all(map(_is_fragment, said))
+
+
+def _is_fragment(said: str) -> bool:
+    stems = set(content_words(said)) - _ASSENT
+    of_facts = {stem for fact in find_facts(said) for stem in content_words(said[fact.start : fact.end])}
+    return count_words(said) < _FEWEST_WORDS or len(stems) < 2 or stems <= of_facts
+
+
+def _has_record(text: str) -> bool:
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    fields = sum(bool(_FIELD_LINE.match(line)) for line in lines)
+    return _is_record(text) or bool(_KEY.search(text)) or fields > max(len(lines) / 2, 1)
 
 
 def _has_code(text: str) -> bool:

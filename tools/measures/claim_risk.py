@@ -107,14 +107,19 @@ def weigh(checked: Sequence[Checked], wording: Wording) -> list[Weighed]:
         signs = {"constant": 1, "support": 0 if is_misled else log_odds(inference.support), **worded}
         is_remark = inference.contradiction < SURE and bool(_REMARK.search(clause.said))
         is_excused = not has_new_fact and (is_remark or inference.support >= SURE)
-        is_plain = not is_restated and _is_plain(each, wording.is_short)
+        is_plain = not is_restated and _is_plain(each, wording)
         weighed.append(Weighed(each, signs, is_plain, is_excused, wording.is_short))
     return weighed
 
 
-def _is_plain(checked: Checked, has_short_source: bool) -> bool:
-    """RAGTruth has no short source and few changed words, so these faults cannot be learned from it."""
+def _is_plain(checked: Checked, wording: Wording) -> bool:
+    """RAGTruth has no short source and few changed words or guesses, so it cannot teach these faults."""
     clause, inference, sentence = checked
-    if has_short_source:
+    if inference.support < LIKELY and wording.has_guessed_figure(clause):
+        return True
+    if inference.support < _REJECTED and wording.has_guessed_words(clause):
+        return True
+    if wording.is_short:
         return inference.support < _REJECTED or inference.contradiction >= SURE
-    return is_alike(clause.said, sentence.text) and inference.contradiction >= SURE
+    is_altered = is_alike(clause.said, sentence.text) or wording.moves_figure(clause.said, sentence.text)
+    return is_altered and inference.contradiction >= SURE

@@ -11,7 +11,7 @@ from amicus.tools.text.asides import is_question
 from amicus.tools.text.claims import claims
 from amicus.tools.text.gaps import known_in
 from amicus.tools.text.language import foreign_part
-from amicus.tools.text.sources import source_sentences, source_text
+from amicus.tools.text.sources import NO_SOURCE, ground_sentences, grounds, user_text
 from amicus.tools.text.splitting import closest
 
 # Each is a search of the whole source, and the judge reads only the first few.
@@ -32,7 +32,7 @@ class Facts:
         poor=0,
         good=1,
         topics=("faithful", "factual", "consisten"),
-        version=2,
+        version=3,
     )
     arguments: ClassVar = NoArguments
 
@@ -40,12 +40,15 @@ class Facts:
         return await in_thread(self._measure, item)
 
     def _measure(self, item: Item) -> Evidence:
-        known, pool, foreign = known_in(source_text(item)), source_sentences(item), foreign_part(item)
-        # The question shares the answer's words, and settles nothing.
+        if not (parts := grounds(item)):
+            return Evidence(note=NO_SOURCE, legend={})
+        known, asked = known_in("\n".join(part.text for part in parts)), known_in(user_text(item))
+        pool, foreign = ground_sentences(item), foreign_part(item)
+        # A question shares the answer's words, and settles nothing.
         pool = [sentence for sentence in pool if not is_question(sentence.text)] or pool
         checked, findings = 0, list[Finding]()
         for claim in claims(item.output_text):
-            count, gaps = known.gaps(claim)
+            count, gaps = known.gaps(claim, asked)
             # Other languages capitalise other words.
             kept = [gap for gap in gaps if not foreign or any(map(str.isdigit, gap.span.text))]
             checked += count - len(gaps) + len(kept)

@@ -18,7 +18,7 @@ from amicus.tools.measures.inference import CLUE, LIKELY, SURE, Inference, groun
 from amicus.tools.measures.screening import Wording, screen
 from amicus.tools.text.claims import Claim, claims
 from amicus.tools.text.language import declined
-from amicus.tools.text.sources import source_sentences
+from amicus.tools.text.sources import NO_SOURCE, ground_sentences, source_sentences, user_text
 
 _CARD = Card(
     name="nli",
@@ -33,7 +33,7 @@ _CARD = Card(
     poor=0.1,
     good=0.95,
     topics=("faithful", "factual", "consisten", "supported", "grounded", "entail", "backed", "accura"),
-    version=3,
+    version=4,
 )
 _CLEARED = "close to the source's wording, so the model did not read it"
 
@@ -68,9 +68,11 @@ class Nli:
 
     async def measure(self, item: Item, arguments: Arguments) -> Evidence:
         field = arguments.against or self.against
-        if not (source := source_sentences(item, field)):
+        if not source_sentences(item, field):
             raise ValueError(f"the item has no text in its {field}")
-        wording = Wording(source)
+        if not (source := ground_sentences(item) if field == "source" else source_sentences(item, field)):
+            return Evidence(note=NO_SOURCE, legend={})
+        wording = Wording(source, user_text(item))
         if self.model == Nli.model and (refusal := declined(item, wording.text)):
             return refusal
         said = [_given(arguments.claim, item)] if arguments.claim else claims(item.output_text)

@@ -9,6 +9,7 @@ from amicus.evidence import Span
 from amicus.tools.measures.inference import nearest, shared
 from amicus.tools.text.claims import Claim
 from amicus.tools.text.gaps import content_words, known_in
+from amicus.tools.text.requests import topics
 from amicus.tools.text.splitting import count_words, ngrams, passage_for, words
 
 # The model learned on premises of a few sentences, and within that length its rejections can be trusted.
@@ -21,13 +22,16 @@ _FAR = 1.6
 
 
 class Wording:
-    """The words of a source."""
+    """The words of a source. An answer may also use those that name the subject of what the user `asked`."""
 
-    def __init__(self, source: Sequence[Span]) -> None:
+    def __init__(self, source: Sequence[Span], asked: str = "") -> None:
         self.source, self.text = source, "\n".join(sentence.text for sentence in source)
         self.is_short = count_words(self.text) <= _SHORT_SOURCE
-        self._known, self._pairs = known_in(self.text), set(ngrams(content_words(self.text), 2))
-        self._sentences = [set(content_words(sentence.text)) for sentence in source]
+        self._known, self._asked = known_in(self.text), known_in(asked)
+        subjects = "\n".join(topics(asked))
+        self._subject = set(content_words(subjects))
+        self._pairs = set(ngrams(content_words(f"{subjects}\n{self.text}"), 2))
+        self._sentences = [self._subject, *(set(content_words(sentence.text)) for sentence in source)]
 
     def signs(self, clause: Claim) -> dict[str, float]:
         """`scattered` is the share of its words that even the best single sentence of the source lacks."""
@@ -35,11 +39,27 @@ class Wording:
         stems = content_words(said)
         distinct = set(stems)
         return {
-            "new_words": len(set(self._known.new_words(said))) / (len(stems) + 1),
+            "new_words": len(set(self._known.new_words(said)) - self._subject) / (len(stems) + 1),
             "new_pairs": sum(pair not in self._pairs for pair in ngrams(stems, 2)) / (len(stems) + 1),
             "scattered": min(len(distinct - sentence) for sentence in self._sentences) / (len(distinct) + 1),
-            "new_fact": any(gap.sure for gap in self._known.gaps(clause)[1]),
+            "new_fact": any(gap.sure for gap in self._known.gaps(clause, self._asked)[1]),
         }
+
+    def has_guessed_figure(self, clause: Claim) -> bool:
+        """Whether it states a figure that only the user gave."""
+        not_asked = {gap.span.text for gap in self._asked.gaps(clause)[1]}
+        gaps = self._known.gaps(clause, self._asked)[1]
+        return any(gap.sure and gap.span.text not in not_asked for gap in gaps)
+
+    def has_guessed_words(self, clause: Claim) -> bool:
+        """Whether all that it adds to the source's words is what the user assumed."""
+        new = set(self._known.new_words(clause.said)) - self._subject
+        return bool(new) and new <= self._asked.stems
+
+    def moves_figure(self, said: str, sentence: str) -> bool:
+        """Whether it is in the words of a sentence of the source, but has a figure from elsewhere."""
+        is_moved = any(word.isdigit() for word in {*words(said)} - {*words(sentence)})
+        return is_moved and shared(said, sentence) >= _ALIKE and not self._known.new_words(said)
 
 
 def is_alike(said: str, sentence: str) -> bool:

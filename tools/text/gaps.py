@@ -24,6 +24,7 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _SHORT_FORM = re.compile(r"\b(?:[A-Z]{2,3}\b|[A-Z][a-z]{1,3}(?=\.))")
 _LONG_NAME = re.compile(r"\b[A-Z]\w*+(?: (?:(?:of|and|for|the|on) ){0,2}[A-Z]\w*){1,6}")
 _PARTITION = re.compile(r"[|:]| [-–—] ")
+_DENIAL = re.compile(r"\b(?:not|never|cannot|rather than|instead of)\b|n['’]t\b", re.IGNORECASE)
 _CODE = re.compile(r"`[^`\n]+`")
 
 
@@ -64,8 +65,11 @@ class Known:
         """The stems of a text's content words that the source lacks."""
         return [stem for stem in content_words(text) if stem not in self.stems]
 
-    def gaps(self, claim: Claim) -> tuple[int, list[Gap]]:
-        """How many facts the claim has, and those that the source lacks."""
+    def gaps(self, claim: Claim, asked: "Known | None" = None) -> tuple[int, list[Gap]]:
+        """How many facts the claim has, and those that the source lacks.
+
+        An answer may name what the user `asked` about, and may repeat the user's figure to deny it.
+        """
         said = claim.bare
         # A label such as "Key Points:" has capitals and is no name.
         facts = [f for f in find_facts(said) if f.kind != "name" or f.start >= claim.label]
@@ -84,9 +88,11 @@ class Known:
             if fact.kind == "name":
                 if not self._has_name(fact, text):
                     is_new = fact.start not in spelled_out and self._is_new_name(fact, said)
+                    is_new = is_new and not (asked and asked._has_name(fact, text))
                     found.append(Gap(fact.kind, span, may_be_sure and is_new))
             elif not self._values.has(fact, said):
-                is_new = not self._values.may_follow(fact, said, facts)
+                is_denied = asked and asked._values.has(fact, said) and _is_denied(fact, said)
+                is_new = not is_denied and not self._values.may_follow(fact, said, facts)
                 found.append(Gap(fact.kind, span, may_be_sure and is_new))
             elif self._values.has_other_unit(fact, said):
                 found.append(Gap(fact.kind, span, may_be_sure, "has another unit in the source"))
@@ -114,6 +120,10 @@ class Known:
         shortened = (first + "".join(letters) for n in (1, 2) for letters in combinations(rest, n))
         # Titles and first names come and go, and "Chinese" follows from "China".
         return parts[-1][:4] not in self._beginnings and self._short_forms.isdisjoint(shortened)
+
+
+def _is_denied(fact: Fact, said: str) -> bool:
+    return bool(_DENIAL.search(re.split("[,;] ", said[max(fact.start - 80, 0) : fact.start])[-1]))
 
 
 def _initials(name: str) -> str | None:

@@ -6,7 +6,10 @@ from amicus.evidence import Span
 from amicus.item import Item
 from amicus.messages.model import Message, ToolResult
 from amicus.messages.transcript import Turn, body, turns
+from amicus.tools.text.requests import particulars, states_facts, supplies_text
 from amicus.tools.text.splitting import sentences_in
+
+NO_SOURCE = "Not checked: the item has a question or a request, but no source."
 
 
 def parts_of(item: Item, field: str = "source") -> list[Span]:
@@ -31,6 +34,39 @@ def source_text(item: Item) -> str:
     return "\n".join(part.text for part in parts_of(item))
 
 
+def grounds(item: Item) -> list[Span]:
+    """The parts of the source that can support a claim, or else the reference.
+
+    What the user asks or assumes cannot. Of a user's turn, only a text that it supplies counts, or else the
+    user's own particulars.
+    """
+    if not has_grounds(item):
+        return _whole(item, "reference")
+    found, has_context = list[Span](), item.has("context")
+    for role, part in [*_input(item), *(("", part) for part in _whole(item, "context")), *_output(item)]:
+        is_request = role == "user" and not supplies_text(part.text, has_context)
+        found += particulars(part) if is_request else [part]
+    return found
+
+
+def ground_sentences(item: Item) -> list[Span]:
+    """The sentences of `grounds`."""
+    return [sentence for part in grounds(item) for sentence in sentences_in(part)]
+
+
+def has_grounds(item: Item) -> bool:
+    """Whether the writer had a source, and not only a question and instructions."""
+    return item.has("context") or any(
+        supplies_text(part.text, has_context=False) if role == "user" else states_facts(part.text)
+        for role, part in [*_input(item), *_output(item)]
+    )
+
+
+def user_text(item: Item) -> str:
+    """All that the user said."""
+    return "\n".join(part.text for role, part in [*_input(item), *_output(item)] if role == "user")
+
+
 def earlier_turns(item: Item) -> str:
     """What the writer itself said before the output."""
     messages = [] if isinstance(item.input, str) else item.input_messages
@@ -44,29 +80,38 @@ def _whole(item: Item, field: str) -> list[Span]:
     ]
 
 
-def _told(item: Item, results_only: bool = False) -> Iterator[Span]:
+def _told(item: Item, results_only: bool = False) -> list[Span]:
+    return [part for role, part in _input(item) if role == "tool" or not results_only]
+
+
+def _steps(item: Item, results_only: bool = False) -> list[Span]:
+    return [part for role, part in _output(item) if role == "tool" or not results_only]
+
+
+def _input(item: Item) -> Iterator[tuple[str, Span]]:
+    """The parts of the input that are not the writer's, each after its role."""
     if isinstance(item.input, str):
-        yield from [] if results_only else _whole(item, "input")
+        yield from (("user", part) for part in _whole(item, "input"))
         return
     messages, at = item.input_messages, 0
     for message, turn in zip(messages, turns(messages), strict=True):
-        for start, text in _heard(message, turn, results_only):
-            yield Span(text=text, start=at + start, end=at + start + len(text), field="input")
+        for role, start, text in _heard(message, turn):
+            yield role, Span(text=text, start=at + start, end=at + start + len(text), field="input")
         at += len(str(turn)) + 1
 
 
-def _steps(item: Item, results_only: bool = False) -> Iterator[Span]:
+def _output(item: Item) -> Iterator[tuple[str, Span]]:
     if isinstance(item.output, str):
         return
     messages: Sequence[Message] = item.messages
     first = len(item.input_messages)
     for index, (message, turn) in enumerate(zip(messages[first:], turns(messages, first), strict=True)):
-        for start, text in _heard(message, turn, results_only):
-            yield Span(text=text, start=start, end=start + len(text), field="steps", index=index)
+        for role, start, text in _heard(message, turn):
+            yield role, Span(text=text, start=start, end=start + len(text), field="steps", index=index)
 
 
-def _heard(message: Message, turn: Turn, results_only: bool) -> Iterator[tuple[int, str]]:
-    """The texts of a turn that are not the writer's, each with its place in the turn."""
+def _heard(message: Message, turn: Turn) -> Iterator[tuple[str, int, str]]:
+    """The texts of a turn that are not the writer's, each with its role and its place in the turn."""
     at = 0
     for part in message.parts:
         text = body(Message(message.role, [part]))
@@ -76,10 +121,10 @@ def _heard(message: Message, turn: Turn, results_only: bool) -> Iterator[tuple[i
             at = max(turn.body.find("[result of ", at), at)
             found = turn.body.find(f"] {text}", at)
             found += 2 * (found >= 0)
-        elif message.role == "assistant" or (results_only and message.role != "tool"):
+        elif message.role == "assistant":
             continue
         else:
             found = turn.body.find(text, at)
         if text and found >= 0:
-            yield len(turn.heading) + found, text
+            yield "tool" if isinstance(part, ToolResult) else message.role, len(turn.heading) + found, text
             at = found + len(text)

@@ -32,12 +32,53 @@ def test_the_reason(output, reason):
     assert unfamiliar(Item(context="The shop opens at nine.", output=output)) == reason
 
 
-def test_a_record_is_no_prose():
-    assert (
-        unfamiliar(Item(context='{"opens": 9}', output="It opens at 9.")) == "the source is a record in JSON"
-    )
+@pytest.mark.parametrize(
+    "record",
+    [
+        '{"opens": 9}',
+        '[{"opens": 9}, {"opens": 10}]',
+        '```json\n{"opens": 9}\n```',
+        "{'opens': 9, 'sundays': None}",
+        'Found this:\n{"opens": 9}\n{"opens": 10}',
+        "Shop(opens=9, closes=17)",
+        "name: Corner Shop\nopens: 9\ncloses: 17",
+        "name,opens,closes\nCorner Shop,9,17",
+        "<shop><opens>9</opens><closes>17</closes></shop>",
+    ],
+)
+def test_a_record_is_no_prose_wherever_it_is(record):
+    result = {"role": "tool", "tool_call_id": "1", "content": record}
+    called = [{"role": "user", "content": "When does it open?"}, RUN[0], result]
+    for fields in ({"context": ["It is a small shop.", record]}, {"input": called}):
+        assert "structured data" in unfamiliar(Item(output="The shop opens at 9.", **fields))
 
 
-def test_a_bare_yes_or_no_cannot_be_checked_without_its_question():
-    item = Item(input="Is it open?", context="The shop is open.", output="No.")
-    assert unfamiliar(item) == "the output is only a word or two"
+def test_prose_with_colons_quotes_and_commas_is_no_record():
+    context = 'Hours: from nine.\nAnn said, "Listen": it has 1,200,000 books, maps, and prints.'
+    assert unfamiliar(Item(context=context, output="The shop opens at nine.")) is None
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "No.",
+        "Yes, it is.",
+        "It is Sydney.",
+        "About 90 days.",
+        "The answer is Sydney.",
+        "Yes, that is correct!",
+    ],
+)
+def test_a_short_answer_cannot_be_checked_without_its_question(output):
+    assert unfamiliar(Item(input="Which is it?", context="Sydney is large.", output=output))
+
+
+@pytest.mark.parametrize("output", ["The capital is Canberra.", "The passages do not say which it is."])
+def test_a_statement_or_a_refusal_can_be_checked(output):
+    assert unfamiliar(Item(input="Which is it?", context="Sydney is large.", output=output)) is None
+
+
+def test_a_question_alone_is_no_source_but_will_do_for_a_dialogue():
+    item = Item(input="What is the capital of Peru?", output="The capital of Peru is Lima.")
+    assert "no source" in unfamiliar(item)
+    assert unfamiliar(item, checks_claims=False) is None
