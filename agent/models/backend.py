@@ -36,7 +36,8 @@ class Quirks:
     provider: Provider = field(default_factory=Provider)
     refused: set[str] = field(default_factory=set)
     calls_natively: bool = False
-    gives_finish_reasons: bool = False
+    # Whether "whole" replies and "streamed" ones have a finish reason. Some servers give it only in one.
+    finish_reason_in: set[str] = field(default_factory=set)
     tool_errors: int = 0
     room: Room = field(default_factory=Room)
 

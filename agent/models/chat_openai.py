@@ -50,8 +50,6 @@ class ChatOpenAIBackend(OpenAIBackend):
         # The model decides by its name, its settings and even the request, so it is asked, and held to it.
         responses = model._use_responses_api(model.model_kwargs | {"tools": [{"type": "function"}]})
         super().__init__(model.model_name, model.root_async_client, fixed, RESPONSES if responses else CHAT)
-        # The SDK ends a stream that broke off as it ends a whole one, so only the reason tells them apart.
-        self.quirks.gives_finish_reasons = True
         self.capabilities = capabilities_in_profile(model)
         changes: dict[str, Any] = {name: None for name in _SETTINGS if name in self._params}
         changes |= {"root_async_client": self.api, "async_client": self.api.chat.completions}
@@ -96,7 +94,8 @@ class ChatOpenAIBackend(OpenAIBackend):
         reply.thinking_tokens = max(unlisted, *(n or 0 for k, n in details.items() if "reasoning" in k), 0)
         self._identify((), kept.message.response_metadata.get("system_fingerprint") or "")
         await self._shifts.check(reply.usage)
-        return apply_finish_reason(completion, self.quirks)
+        # The SDK ends a stream that broke off as it ends a whole one, so only the reason tells them apart.
+        return apply_finish_reason(completion, self.quirks, required=True)
 
 
 def _response(message: AIMessage, usage: Mapping[str, Any]) -> dict[str, Any]:

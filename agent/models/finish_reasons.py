@@ -30,18 +30,21 @@ def is_complete(reason: str) -> bool:
     return _is_one_of(_COMPLETE, reason)
 
 
-def apply_finish_reason(completion: Completion, quirks: Quirks) -> Completion:
+def apply_finish_reason(
+    completion: Completion, quirks: Quirks, *, streamed: bool = False, required: bool = False
+) -> Completion:
     """Marks a reply that was cut short or filtered. Raises a `Fault` for one that was interrupted.
 
     A reason that is not known counts as an interruption, and so does an empty one. A reply may lack the
-    field only if its model never reports it, as with a LangChain model that the user wrote.
+    field only if it is not `required` and its model never reports it, like one that the user wrote.
     """
     reply, reason = completion.reply, completion.finish_reason
-    if reason is None and not (quirks.gives_finish_reasons or quirks.provider.hosts):
+    form = "streamed" if streamed else "whole"
+    if reason is None and not (required or quirks.provider.hosts or form in quirks.finish_reason_in):
         return completion
     if not reason:
         raise Fault(Kind.TRANSIENT, "the reply broke off, with no finish reason", usage=reply.usage)
-    quirks.gives_finish_reasons = True
+    quirks.finish_reason_in.add(form)
     if is_complete(reason):
         return completion
     # Gemini's compatible endpoint adds its own reason, as in "content_filter: PROHIBITED_CONTENT".

@@ -44,7 +44,8 @@ class LangChainBackend(Backend):
                     model, messages = model.bind_tools(list(request.tools)), request.messages
                 except NotImplementedError:
                     self.quirks.refused.add("tools")
-            return apply_finish_reason(await complete_with(model, messages, request.on_text), self.quirks)
+            completion = await complete_with(model, messages, request.on_text)
+            return apply_finish_reason(completion, self.quirks, streamed=bool(request.on_text))
 
 
 def capabilities_in_profile(model: BaseChatModel) -> Capabilities:

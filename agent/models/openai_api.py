@@ -106,7 +106,7 @@ class OpenAIBackend(Backend):
             await response.aclose()
         if self._is_static and not (on_text or response.history):
             self._route = Route(response.request)
-        return self.read(content, dict(response.headers))
+        return self.read(content, dict(response.headers), streamed=bool(on_text))
 
     def body(self, request: Request) -> dict[str, Any]:
         """The request as JSON, for this route or for a batch job."""
@@ -135,12 +135,12 @@ class OpenAIBackend(Backend):
             name: None for name, value in self.fixed.items() if value is None and name not in LENGTH_NAMES
         }
 
-    def read(self, body: bytes, headers: Mapping[str, str]) -> Completion:
+    def read(self, body: bytes, headers: Mapping[str, str], streamed: bool = False) -> Completion:
         """The completion in a response's body."""
         completion, keys = self.dialect.read(body, headers)
         found = _FINGERPRINT.search(body)
         self._identify(keys, found[1].decode() if found else "")
-        return apply_finish_reason(completion, self.quirks)
+        return apply_finish_reason(completion, self.quirks, streamed=streamed)
 
     def _identify(self, keys: Container[str], fingerprint: str) -> None:
         """Learns from a reply which server this is, unless its host has shown that."""

@@ -49,7 +49,7 @@ class NativeBackend(LangChainBackend):
         self.model = model
         self.profile: Mapping[str, Any] = model.profile or {}
         self.fixed = to_send({n: getattr(model, n) for n in _OWN_SETTINGS if n in model.model_fields_set})
-        self.quirks = Quirks(self.provider, gives_finish_reasons=True)
+        self.quirks = Quirks(self.provider)
         self._is_ours, self._service = False, OPENAI
         kept = (value.get_secret_value() for value in vars(model).values() if isinstance(value, SecretStr))
         self._secrets = [secret for secret in kept if len(secret) > 7]
@@ -142,7 +142,7 @@ class NativeBackend(LangChainBackend):
             keywords = self.keywords(self.choices(request) | to_send(self.fixed)) if self._is_ours else {}
             asking = self.ask(model, self._messages(request, sent), request, keywords)
             message = await (asking if self._is_ours else on_callers_loop(asking))
-            return apply_finish_reason(completion_of(message), self.quirks)
+            return apply_finish_reason(completion_of(message), self.quirks, required=True)
 
     async def ask(
         self, model: Any, messages: Sequence[BaseMessage], request: Request, keywords: dict[str, Any]

@@ -7,6 +7,7 @@ from aiohttp import web
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_openai import ChatOpenAI
+from support.batch_server import BatchServer
 from support.endpoint import Endpoint, call, counted, fail, say
 from support.providers import KEY, Google, Ollama, Turn, sse
 
@@ -70,6 +71,15 @@ def test_an_interrupted_reply_is_asked_for_again(endpoint, reason, is_own):
     )
     verdict = judge.score(ITEM)
     assert (verdict.scores["quality"].value, verdict.usage.output_tokens) == (4, 10)
+
+
+def test_an_interrupted_result_of_a_batch_job_goes_in_the_next(monkeypatch):
+    monkeypatch.setattr("amicus.eval_runs.runners.batch_api.routes._FIRST_PAUSE", 0.01)
+    server = BatchServer().start()
+    server.replies(say("Score: 1", finish="insufficient_system_resource"), say("Score: 4"))
+    (verdict,) = Judge("m", base_url=server.url, batch_api=True, **PLAIN).batch([ITEM], out="run")
+    server.stop()
+    assert (verdict.scores["quality"].value, server.sizes) == (4, [1, 1])
 
 
 def test_an_item_that_is_always_interrupted_is_unscored_with_the_reason(make_judge, endpoint):
@@ -232,7 +242,7 @@ def test_cached_tokens_are_counted(endpoint, is_own):
     assert (counts.input_tokens, counts.cache_read_tokens) == (900, 600)
 
 
-def test_common_parameters_reach_every_member_of_a_panel(make_judge, caplog):
-    base = make_judge(params={"temperature": 0.7, "seed": 1}).spec
+def test_common_parameters_reach_every_member_of_a_panel(caplog):
+    base = Spec.resolve("m", criteria=PLAIN["criteria"], params={"temperature": 0.7, "seed": 1})
     assert Member(judge="ollama:m").spec(base).params == {"temperature": 0.7}
     assert "does not get seed" in caplog.text
