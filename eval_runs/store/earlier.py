@@ -49,8 +49,13 @@ def _holds_a_run(folder: Path) -> bool:
     return True
 
 
-def make_way(folder: Path, setup: Setup, items: Iterable[Item], reads: Collection[str] | None) -> None:
-    """Removes the verdicts that no longer hold, and the items that are gone. The caller holds the lock."""
+def make_way(
+    folder: Path, setup: Setup, items: Iterable[Item], reads: Collection[str] | None, is_kept: bool
+) -> None:
+    """Removes the verdicts that no longer hold, and the items that are gone. The caller holds the lock.
+
+    The run is copied first, unless it `is_kept` already.
+    """
     if not _holds_a_run(folder):
         return
     run = StoredRun(folder)
@@ -64,7 +69,7 @@ def make_way(folder: Path, setup: Setup, items: Iterable[Item], reads: Collectio
         outdated = is_worth_keeping.keys() - same
         changes = run.manifest.changes(setup)
         dropped = set(is_worth_keeping) if changes else outdated
-        if lost := sum(is_worth_keeping[id_] for id_ in dropped):
+        if not is_kept and (lost := sum(is_worth_keeping[id_] for id_ in dropped)):
             cause = f"The {' and '.join(changes)} changed" if changes else "Items changed or are gone"
             log.warning(
                 "%s, so %s verdicts no longer hold. The run as it was is kept in %s.",

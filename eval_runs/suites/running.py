@@ -34,7 +34,8 @@ def run_suite(suite: Suite, folder: Path, regrade: bool = False, on_call: OnCall
             attempt.save(folder)
             if not regrade:
                 _call(suite, folder, outputs, attempt, on_call)
-            make_way(folder, grading.describe(ScoreTask()), items_of(suite, outputs), fields_read_by(grading))
+            setup, reads = grading.describe(ScoreTask()), fields_read_by(grading)
+            make_way(folder, setup, items_of(suite, outputs), reads, is_kept=attempt is not last)
             store_columns(folder, suite.file.map)
             # The batch loop takes the lock itself.
             locked.close()

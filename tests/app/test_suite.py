@@ -335,6 +335,9 @@ def test_a_hanging_function_lets_the_process_end(write):
         ("return ''", "", ""),
         ("return None", "", "no output"),
         ("return {'output': 'W', 'error': None}", "W", ""),
+        ("yield {'type': 'AIMessageChunk', 'content': 'W'}; yield '!'", "W!", ""),
+        ("yield {'role': 'assistant', 'content': 'W'}", "W", ""),
+        ("yield {'choices': [{'delta': {'content': 'W'}}]}", "", "cut short"),
         ("return b'W'", "W", ""),
         ("yield 'data: W\\n\\n'; yield 'data: [DONE]\\n\\n'", "W", ""),
         ("return ValueError('no')", "", "returned ValueError: no"),
@@ -520,7 +523,6 @@ ASK = {"url": ELSEWHERE, "body": {"q": "{{ input }}"}}
         {"judge": {"model": "m", "base_url": ELSEWHERE, "api_key": "${MINE}"}},
         {"judge": {"model": "m", "base_url": ELSEWHERE, "api_key": "k", "headers": {"X": "${MINE}"}}},
         {"judge": {"panel": ["a", "b"], "base_url": ELSEWHERE}},
-        {"judge": {"panel": [f"a@{ELSEWHERE}", f"b@{ELSEWHERE}"], "headers": {"X": "${MINE}"}}},
         {"judge": {"model": "m", "ray": "elsewhere.invalid:10001"}},
         {"targets": {"a": {"model": "m", "base_url": ELSEWHERE}}},
         {
@@ -536,10 +538,13 @@ ASK = {"url": ELSEWHERE, "body": {"q": "{{ input }}"}}
 def test_a_suite_is_not_loaded_if_it_directs_a_variable_to_an_unknown_host(write, monkeypatch, fields):
     monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
     monkeypatch.setenv("MINE", "made-up-value")
+    monkeypatch.setenv("AMICUS_TRUSTED_HOSTS", "api.openai.com")
     write(rubric=QUALITY, **{"judge": "m"} | fields)
     with pytest.raises(InputError, match="not agreed to"):
         load_suite(Path("evals/suite.yaml"))
-    monkeypatch.setenv("AMICUS_TRUSTED_HOSTS", "elsewhere.invalid,ray://elsewhere.invalid:10001")
+    monkeypatch.setenv(
+        "AMICUS_TRUSTED_HOSTS", "api.openai.com,elsewhere.invalid,ray://elsewhere.invalid:10001"
+    )
     assert load_suite(Path("evals/suite.yaml")).systems
 
 

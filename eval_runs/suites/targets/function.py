@@ -16,7 +16,7 @@ from amicus.eval_runs.suites.format import Target
 from amicus.eval_runs.suites.targets.base import Answer, AppFailure, Paced
 from amicus.eval_runs.suites.targets.modules import Modules
 from amicus.eval_runs.suites.targets.replies import check_reply, holds_an_answer
-from amicus.eval_runs.suites.targets.streams import answer_in, check_stream, events_in
+from amicus.eval_runs.suites.targets.streams import Event, answer_in, check_stream, events_in
 from amicus.eval_runs.suites.templates import Values
 from amicus.messages.model import as_json
 from amicus.messages.reading import read_messages
@@ -80,35 +80,50 @@ async def _awaited(value: Any) -> Any:
 
 
 def _joined(pieces: list[Any]) -> object:
-    """What a generator streamed: pieces of a text, or messages."""
+    """What a generator streamed: pieces of a text, messages, or an SDK's events."""
     if not pieces:
         raise AppFailure("it yielded nothing")
     if all(isinstance(piece, str) for piece in pieces):
         return "".join(pieces)
     if all(isinstance(piece, bytes) for piece in pieces):
         return b"".join(pieces)
-    return [piece if _is_a_message(piece) else _answer(piece, is_whole=False) for piece in pieces]
+    _refuse_exceptions(pieces)
+    data = plain_data(pieces)
+    if any(map(_is_a_whole_message, data)):
+        check_reply(data[-1])
+        return data
+    return _streamed([Event("message", one if isinstance(one, str) else as_json(one), one) for one in data])
 
 
-def _answer(value: Any, is_whole: bool = True) -> Any:
+def _answer(value: Any) -> Any:
     """What a function returned, as plain data. Raises `AppFailure` if it is no answer."""
-    inner = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else []
-    if errors := [part for part in (value, *inner) if isinstance(part, BaseException)]:
-        raise AppFailure(f"it returned {type(errors[0]).__name__}: {errors[0]}")
+    _refuse_exceptions(value)
     data = value.decode() if isinstance(value, bytes) else plain_data(value)
     if isinstance(data, str) and not isinstance(value, str | bytes) and data.startswith("<"):
         raise AppFailure("it returned an object that is not text or data", data)
     if isinstance(data, str) and (events := events_in(data)) is not None:
-        check_stream(events)
-        return answer_in(events)
+        return _streamed(events)
     check_reply(data)
-    if is_whole and isinstance(data, dict) and not ("output" in data or holds_an_answer(data)):
+    if isinstance(data, dict) and not ("output" in data or holds_an_answer(data)):
         raise AppFailure(
             "what it returned shows no answer. If it has one, put it under 'output'", as_json(data)
         )
     return data
 
 
-def _is_a_message(piece: object) -> bool:
-    """A tool's message may hold an error from which the agent went on."""
-    return isinstance(piece, str) or bool(read_messages(plain_data(piece), "assistant"))
+def _streamed(events: list[Event]) -> Any:
+    check_stream(events)
+    return answer_in(events)
+
+
+def _refuse_exceptions(value: object) -> None:
+    inner = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else []
+    if errors := [part for part in (value, *inner) if isinstance(part, BaseException)]:
+        raise AppFailure(f"it returned {type(errors[0]).__name__}: {errors[0]}")
+
+
+def _is_a_whole_message(piece: object) -> bool:
+    """LangChain and Ollama give each piece of a stream the shape of a message."""
+    if not isinstance(piece, dict) or piece.get("type") == "AIMessageChunk" or "done" in piece:
+        return False
+    return bool(read_messages(piece, "assistant"))

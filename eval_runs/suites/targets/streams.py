@@ -20,7 +20,8 @@ _SSE_LINE = re.compile(r"(?:data|event|id|retry|):|\s*$")
 _JSON_LINES = re.compile(r"ndjson|jsonl|json-?lines|stream\+json")
 _ERROR_EVENT = re.compile(r"(.*[._-])?(error|exception|failed|failure|incomplete|aborted)", re.IGNORECASE)
 _TEXT_EVENT = re.compile(
-    r"((text|content|message|answer)[._-]?)?(message|token|delta|chunk|text|content|data|answer|output|final|)",
+    r"((text|content|message|answer)[._-]?)?(message|token|delta|chunk|text|content|data|answer|output|final|)"
+    r"|AIMessageChunk",
     re.IGNORECASE,
 )
 _LAST_EVENTS = ("done", "end", "message_stop", "response.completed")
