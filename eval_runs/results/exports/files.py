@@ -3,6 +3,7 @@
 import codecs
 import csv
 import json
+import re
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -16,6 +17,10 @@ from amicus.eval_runs.results.exports.records import columns, records, table_row
 from amicus.eval_runs.store.run import StoredRun
 
 _LONGEST_CELL = 32_767
+# A workbook writes these as _xHHHH_: what XML forbids, and an underscore that would be read as such a code.
+_ESCAPED_IN_XLSX = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}(?![ -^`-~]))"
+)
 
 
 def _write_jsonl(run: StoredRun, file: IO[bytes]) -> None:
@@ -41,7 +46,6 @@ def _write_csv(run: StoredRun, file: IO[bytes], separator: str = ",") -> None:
 def _write_xlsx(run: StoredRun, file: IO[bytes]) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     book, names, notices = Workbook(write_only=True), columns(run), Notices()
     sheet = book.create_sheet("verdicts")
@@ -49,9 +53,10 @@ def _write_xlsx(run: StoredRun, file: IO[bytes]) -> None:
     def cell(value: object) -> object:
         if not isinstance(value, str):
             return value
-        if len(value) > _LONGEST_CELL:
+        text = _ESCAPED_IN_XLSX.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
+        if len(text) > _LONGEST_CELL:
             notices.say(f"Text is cut at Excel's {_LONGEST_CELL:,} characters a cell. JSON Lines has it all.")
-        made = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda match: f"_x{ord(match[0]):04X}_", value))
+        made = WriteOnlyCell(sheet, text)
         # Otherwise text that starts with = becomes a formula.
         made.data_type = "s"
         return made

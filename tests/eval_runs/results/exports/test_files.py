@@ -17,3 +17,14 @@ def test_an_export_is_what_its_name_says_and_replaces_only_an_export(ending, sco
     mine = Path("items.jsonl").read_bytes()
     assert amicus("export", "run", "--format", ending, "--out", "items.jsonl").status == 2
     assert Path("items.jsonl").read_bytes() == mine
+
+
+@pytest.mark.parametrize("ending", WRITERS)
+def test_characters_that_xml_forbids_come_back_as_they_were(ending, score, amicus, endpoint):
+    text = "a\uffff\ufffe\x00\x0b\x1b _x0041_ _x0041\uffff _x005F_x0041_ \x85\U0010ffff\r\nz"
+    endpoint.script = lambda body: "A reason with \uffff.\nScore: 4"
+    assert score([{"id": "a", "output": "Hi.", "system": text, text: "x"}]).status == 0
+    assert amicus("export", "run", "--out", f"out.{ending}").status == 0
+    ((_, row),) = records(f"out.{ending}")
+    assert (row["system"], row["status"]) == (text, "scored")
+    assert "A reason with" in str(row)
