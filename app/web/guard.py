@@ -1,10 +1,12 @@
-"""Keeps other sites in the user's browser away from the viewer."""
+"""Keeps other users of the machine, and other sites in the user's browser, away from the viewer."""
 
+import hashlib
 import re
 import secrets
 
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 TOKEN_HEADER = "X-Amicus-Token"
@@ -25,28 +27,58 @@ _HEADERS = {
 
 
 class Guard:
+    """The token in the printed address earns a cookie for reading. A write needs the token itself.
+
+    Browsers send a cookie to every port of a host, so it holds only a digest of the token.
+    """
+
     def __init__(self, app: ASGIApp, token: str) -> None:
-        self.app, self.token = app, token.encode()
+        self.app, self.token = app, token
+        self.cookie = hashlib.sha256(token.encode()).hexdigest()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self.app(scope, receive, send)
+        request = HTTPConnection(scope)
+        refusal = self._refusal(request)
+
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                if not refusal and "token" in request.query_params:
+                    cookie = f"{_cookie_name(request)}={self.cookie}; Path=/; HttpOnly; SameSite=Lax"
+                    headers.append("Set-Cookie", cookie)
             await send(message)
 
-        refusal = None if scope["type"] == "lifespan" else self._refusal(scope)
-        app = JSONResponse({"error": refusal}, 403) if refusal else self.app
+        app = _refused(scope["path"], refusal) if refusal else self.app
         await app(scope, receive, with_headers)
 
-    def _refusal(self, scope: Scope) -> str | None:
-        headers = Headers(scope=scope)
-        host = headers.get("host", "")
+    def _refusal(self, request: HTTPConnection) -> str | None:
+        host = request.headers.get("host", "")
         # A site can point its own name at loopback, but its requests still carry that name.
         if not _LOOPBACK.fullmatch(host):
             return "The viewer answers only at 127.0.0.1 or localhost."
-        if headers.get("origin") not in (None, f"http://{host}"):
+        if request.headers.get("origin") not in (None, f"http://{host}"):
             return "The viewer answers only its own pages."
-        given = headers.get(TOKEN_HEADER, "").encode()
-        if scope.get("method") not in ("GET", "HEAD") and not secrets.compare_digest(given, self.token):
-            return "This needs the viewer's token. Open the full address that the command printed."
+        given, wanted = request.headers.get(TOKEN_HEADER, ""), self.token
+        if request.scope.get("method") in ("GET", "HEAD"):
+            if "token" in request.query_params:
+                given = request.query_params["token"]
+            elif not given:
+                given, wanted = request.cookies.get(_cookie_name(request), ""), self.cookie
+        if not secrets.compare_digest(given.encode(), wanted.encode()):
+            return (
+                "This needs the viewer's token. Open the full address that `amicus view` printed in its "
+                "terminal, with its ?token=. The token changes each time the viewer starts."
+            )
         return None
+
+
+def _cookie_name(request: HTTPConnection) -> str:
+    """Each port has its own, so that two viewers can be open at once."""
+    return f"amicus-{request.headers['host'].rpartition(']')[2].partition(':')[2]}"
+
+
+def _refused(path: str, why: str) -> Response:
+    return JSONResponse({"error": why}, 403) if path.startswith("/api/") else PlainTextResponse(why, 403)

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from hashlib import sha256
 from importlib.resources import files
 from typing import Literal
+from urllib.parse import urlsplit
 
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from amicus._stored import FileKind, read_start
 from amicus.eval_runs.results.viewing.detail import shown
@@ -36,6 +37,7 @@ _PAGE = """<!doctype html>
 _START = re.compile(
     rb"<!doctype html>\s.*Content-Security-Policy.*<title>Amicus</title>\s+<style>", re.DOTALL
 )
+_WITH_ERRORS = {"error", "cause", "causes", "failure", "tool_errors", "missing", "unjudged", "notes"}
 
 REPORT_FILE = FileKind("an earlier report", lambda path: _START.match(read_start(path)))
 
@@ -58,6 +60,7 @@ def render_report(run: StoredRun, items: int, by: Iterable[str] = ()) -> str:
         "unscored": [_entry(run, id_) for id_ in (unscored + waiting)[:items]],
         "scored": [_entry(run, id_) for id_ in scored[:items]],
     }
+    sent = _inert_json(_without_addresses(to_jsonable_python(data, inf_nan_mode="null"), _addresses(run)))
     modules: dict[str, str] = {}
     script, style = _link("report.js", modules), _static("style.css") + _static("texts.css")
     imports = _inert_json({"imports": modules})
@@ -65,7 +68,29 @@ def render_report(run: StoredRun, items: int, by: Iterable[str] = ()) -> str:
         f"default-src 'none'; script-src data: {_hash(imports)} {_hash(script)}; style-src {_hash(style)}; "
         "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    return _PAGE.format(policy=policy, style=style, imports=imports, data=_inert_json(data), script=script)
+    return _PAGE.format(policy=policy, style=style, imports=imports, data=sent, script=script)
+
+
+def _without_addresses(value: object, addresses: re.Pattern[str], in_error: bool = False) -> object:
+    """Error messages name endpoints. The graded texts stay as they are."""
+    if isinstance(value, list):
+        return [_without_addresses(entry, addresses, in_error) for entry in value]
+    if isinstance(value, dict):
+        return {
+            _without_addresses(key, addresses, in_error): _without_addresses(
+                inner, addresses, in_error or key in _WITH_ERRORS
+            )
+            for key, inner in value.items()
+        }
+    return addresses.sub("[address]", value) if in_error and isinstance(value, str) else value
+
+
+def _addresses(run: StoredRun) -> re.Pattern[str]:
+    """Any URL, and the judges' hosts, which a failed connection names alone."""
+    judges = [run.manifest.judge, *(run.manifest.panel.members if run.manifest.panel else ())]
+    hosts = {urlsplit(judge.base_url or "").hostname for judge in judges}
+    alone = [rf"(?<![\w.-]){re.escape(host)}(:\d+)?(?![\w-])" for host in hosts if host]
+    return re.compile("|".join([r"\b(https?|wss?|ray)://[^\s'\"<>]*[\w/\]]", *alone]), re.IGNORECASE)
 
 
 def _entry(run: StoredRun, id_: str) -> dict[str, object]:

@@ -36,7 +36,7 @@ async function route() {
   }
 }
 
-// Storage is per port, unlike a cookie, so no other local server is sent the token.
+// Writes send the token. Storage is per port, unlike a cookie, so no other local server gets it.
 const token = new URLSearchParams(location.search).get("token");
 if (token) {
   localStorage.setItem("token", token);

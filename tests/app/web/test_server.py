@@ -14,7 +14,7 @@ from support.endpoint import output_of
 def ask(viewer):
     def send(path, method="GET", headers=None):
         connection = HTTPConnection(viewer.url.removeprefix("http://"))
-        connection.request(method, path, headers=headers or {})
+        connection.request(method, path, headers={"X-Amicus-Token": viewer.token} | (headers or {}))
         response = connection.getresponse()
         response.body = response.read()
         connection.close()
