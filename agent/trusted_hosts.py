@@ -63,7 +63,10 @@ def require_trust(url: str, source: object, sent: Iterable[str] = ()) -> None:
     if not (names := list(dict.fromkeys([*sent, *variables]))):
         return
     origin = origin_of(VARIABLE.sub(lambda found: variables[found[1]], url))
-    if origin is None:
+    # Such a value ends the host early if it is filled in as it is, but not if it is escaped or left out.
+    authority = re.match(r"\w+://([^/?#]*)[^/?#]", url)
+    inner = VARIABLE.findall(authority[1]) if authority else []
+    if origin is None or any(re.search(r"[/?#]", variables[name]) for name in inner):
         raise InputError(f"{source} names a URL whose host is not clear. Write it as https://HOST/PATH.")
     if own := _own_at(origin):
         names = [name for name in names if name not in (*own, ITEMS)]

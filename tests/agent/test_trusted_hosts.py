@@ -89,6 +89,8 @@ def test_what_the_user_named_needs_no_question(monkeypatch):
         ("http://localhost.theirs.example/", "", False),
         ("https://api.openai.com/v1?a=${DEPLOY_TOKEN}", "", False),
         ("https://${DEPLOY_TOKEN}.theirs.example", "theirs.example", False),
+        ("http://localhost${FOLDER}@theirs.example", "", False),
+        ("http://theirs.example${FOLDER}@localhost", "", False),
         ("${MY_URL}/v1", "", True),
         ("${MY_URL}.theirs.example/v1", "", False),
         ("${MY_URL}@theirs.example/v1", "", False),
@@ -102,6 +104,7 @@ def test_what_the_user_named_needs_no_question(monkeypatch):
 def test_a_host_is_its_scheme_name_and_port(url, listed, passes, monkeypatch):
     monkeypatch.setenv("AMICUS_TRUSTED_HOSTS", listed)
     monkeypatch.setenv("MY_URL", "https://mine.example")
+    monkeypatch.setenv("FOLDER", "/home")
     if passes:
         require_trust(url, "file", ["OPENAI_API_KEY"])
     else:
