@@ -272,10 +272,10 @@ def as_faults(secrets: Sequence[str] = (), model: str = "", has_images: bool = T
 
 
 def hidden(text: str, secrets: Sequence[str]) -> str:
-    """The text without the secrets."""
+    """The text without the secrets, and without lone surrogates, which cannot be stored."""
     for secret in secrets:
         text = text.replace(secret, "[hidden]")
-    return text
+    return text.encode(errors="replace").decode()
 
 
 def _unwrap(body: str) -> tuple[str, int | None]:

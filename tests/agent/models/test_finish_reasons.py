@@ -161,6 +161,12 @@ def test_the_name_behind_an_alias_does_not_change_what_an_error_means(name, stat
     assert name in named.cause
 
 
+def test_an_error_with_a_lone_surrogate_can_be_stored(make_judge, endpoint):
+    endpoint.script = lambda body: fail(400, "x\ud83dy")
+    (verdict,) = make_judge(mode="plain").batch([ITEM], out="run")
+    assert "x?y" in verdict.error
+
+
 def test_an_error_is_about_images_only_if_some_were_sent():
     body = "this vision model has crashed"
     assert [BLIND in classify(500, body, {}, "m", sent).cause for sent in (True, False)] == [True, False]

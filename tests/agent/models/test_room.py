@@ -64,10 +64,10 @@ def test_what_is_known_beforehand(model, params, thinking):
 def test_the_plan_finds_the_room_for_every_item(make_judge, endpoint):
     plans_with(endpoint, thinker("Use overlap."))
     endpoint.script = thinker()
-    verdicts = make_judge(mode="fusion").batch(ITEMS)
+    verdicts = make_judge(mode="fusion", cache=True).batch(ITEMS)
     assert [verdict.usage.requests for verdict in verdicts] == [1] * 6 and len(endpoint.plans) == 2
     assert all("Use overlap." in text_of(body) for body in endpoint.requests)
-    assert make_judge(mode="fusion").score({"output": "new"}).usage.requests == 1
+    assert make_judge(mode="fusion", cache=True).score({"output": "new"}).usage.requests == 1
     assert len(endpoint.plans) == 2
 
 
