@@ -139,9 +139,13 @@ class Store:
     def list_row(self, row: Row, position: int, where: str, reads: Collection[str] | None) -> None:
         """Refuses a scored row whose text has changed, or one of the own fields that tools read."""
         fingerprint = row.fingerprint()
-        known = self.db.execute(
-            "SELECT listed, position, fingerprint FROM items WHERE id = ?", [row.id]
-        ).fetchone()
+        try:
+            query = "SELECT listed, position, fingerprint FROM items WHERE id = ?"
+            known = self.db.execute(query, [row.id]).fetchone()
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{where}: field 'id' cannot be stored ({error}). Give it another id."
+            ) from error
         if known and known[0]:
             raise InputError(f"{where}: field 'id': '{row.id}' is already the id of row {known[1]}.")
         if known and (known[2] != fingerprint or self.own_fields_differ(row, reads)):
