@@ -62,7 +62,7 @@ def ask(page, text):
 
 
 def test_drafts_are_accepted_corrected_and_skipped_by_keyboard(run, page, viewer):
-    queue = page.request.get("/api/runs/run/queue?reviewer=Ada").json()
+    queue = page.request.get(f"/api/runs/run/queue?reviewer=Ada&token={viewer.token}").json()
     entries = queue["entries"]
     assert [criterion["name"] for criterion in queue["criteria"]] == ["quality"]
     start_review(page, viewer)
@@ -173,7 +173,7 @@ def test_without_a_file_a_built_in_rubric_is_downloaded(page, viewer, tmp_path):
     assert load_rubric(download.value.path()) == load_rubric("rag")
 
     (tmp_path / "private.yaml").write_text(RUBRIC)
-    assert page.request.get("/api/rubric?start=private.yaml").status == 400
+    assert page.request.get(f"/api/rubric?start=private.yaml&token={viewer.token}").status == 400
 
 
 def test_chat_shows_tool_calls_as_they_happen_and_a_new_verdict(run, endpoint, page, viewer):
