@@ -24,7 +24,7 @@ SETS, TOOLS = ["summeval", "topical_chat"], ["similarity", "overlap"]
 # The inputs of each criterion. Each may only help, or with a minus only harm, so that no weight
 # learns an accident of one data set.
 COPYING = "overlap.copied -overlap.novel"
-REFERENCE = "similarity.reference_covered similarity.recall overlap.rouge1"
+REFERENCE = "similarity.reference_covered overlap.rouge1"
 SHAPE = "-overlap.repeated similarity.opening similarity.order"
 COVERAGE = "similarity.source_covered similarity.source_match"
 TURN = "similarity.last_turn -overlap.repeated overlap.questions similarity.source_match"

@@ -45,6 +45,7 @@ def test_the_users_guess_supports_nothing(asked):
         ("Is order 77120 covered?", "The warranty on order 77120 lasts 12 months."),
         ("My name is Ida Berg. Am I covered?", "The warranty of Ida Berg lasts 12 months."),
         ("I bought it 19 months ago. Am I covered?", "You bought it 19 months ago."),
+        ("Is the Kettle 900 covered?", "The warranty of the Kettle 900 lasts 12 months."),
         ("Does it last 36 months?", "It lasts 12 months, not 36 months."),
         (chat(system="Our phone line opens at 7.", user="When can I call?"), "The line opens at 7."),
     ],

@@ -13,7 +13,7 @@ from amicus.tools.text.claims import Claim, claims
 from amicus.tools.text.facts import find_facts
 from amicus.tools.text.gaps import Known, known_in
 from amicus.tools.text.language import declined
-from amicus.tools.text.sources import source_sentences, source_text
+from amicus.tools.text.sources import NO_SOURCE, ground_sentences, source_sentences
 from amicus.tools.text.splitting import COMMON, passage_for, words
 
 
@@ -44,16 +44,18 @@ class Qa:
         uses_model=True,
         poor=0.3,
         good=1,
-        version=2,
+        version=3,
     )
     arguments: ClassVar = NoArguments
 
     async def measure(self, item: Item, arguments: NoArguments) -> Evidence:
-        if not (source := source_sentences(item)):
+        if not source_sentences(item):
             raise ValueError("the item has no words to answer from")
+        if not (source := ground_sentences(item)):
+            return Evidence(note=NO_SOURCE, legend={})
         if self.model == Qa.model and (refusal := declined(item)):
             return refusal
-        known = known_in(source_text(item))
+        known = known_in("\n".join(sentence.text for sentence in source))
         asked = await asyncio.gather(
             *(self._examine(each, source, known) for each in claims(item.output_text))
         )

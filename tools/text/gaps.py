@@ -25,6 +25,7 @@ _SHORT_FORM = re.compile(r"\b(?:[A-Z]{2,3}\b|[A-Z][a-z]{1,3}(?=\.))")
 _LONG_NAME = re.compile(r"\b[A-Z]\w*+(?: (?:(?:of|and|for|the|on) ){0,2}[A-Z]\w*){1,6}")
 _PARTITION = re.compile(r"[|:]| [-–—] ")
 _DENIAL = re.compile(r"\b(?:not|never|cannot|rather than|instead of)\b|n['’]t\b", re.IGNORECASE)
+_ENDS_WITH_NAME = re.compile(r" [a-z]?[A-Z]\w+ $")
 _CODE = re.compile(r"`[^`\n]+`")
 
 
@@ -91,8 +92,8 @@ class Known:
                     is_new = is_new and not (asked and asked._has_name(fact, text))
                     found.append(Gap(fact.kind, span, may_be_sure and is_new))
             elif not self._values.has(fact, said):
-                is_denied = asked and asked._values.has(fact, said) and _is_denied(fact, said)
-                is_new = not is_denied and not self._values.may_follow(fact, said, facts)
+                is_quoted = asked and asked._values.has(fact, said) and _is_only_mentioned(fact, said)
+                is_new = not is_quoted and not self._values.may_follow(fact, said, facts)
                 found.append(Gap(fact.kind, span, may_be_sure and is_new))
             elif self._values.has_other_unit(fact, said):
                 found.append(Gap(fact.kind, span, may_be_sure, "has another unit in the source"))
@@ -122,8 +123,10 @@ class Known:
         return parts[-1][:4] not in self._beginnings and self._short_forms.isdisjoint(shortened)
 
 
-def _is_denied(fact: Fact, said: str) -> bool:
-    return bool(_DENIAL.search(re.split("[,;] ", said[max(fact.start - 80, 0) : fact.start])[-1]))
+def _is_only_mentioned(fact: Fact, said: str) -> bool:
+    """Whether a figure is denied, or is part of a name, as in "Windows 10"."""
+    before = re.split("[,;] ", said[max(fact.start - 80, 0) : fact.start])[-1]
+    return bool(_DENIAL.search(before) or (fact.kind == "number" and _ENDS_WITH_NAME.search(before)))
 
 
 def _initials(name: str) -> str | None:

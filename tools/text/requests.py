@@ -50,7 +50,7 @@ def asks(text: str) -> bool:
 def topics(turn: str) -> list[str]:
     """The open questions and search queries, which name a subject. To ask whether or why assumes more."""
     found = [sentence.text for sentence in sentences(turn)]
-    is_query = len(found) == 1 and _is_query(turn) and not asks(turn) and not _REQUEST.match(turn)
+    is_query = len(found) == 1 and found[0][-1].isalnum() and not asks(turn) and not _REQUEST.match(turn)
     return [said for said in found if is_query or (_TOPIC.match(said) and _is_question(said))]
 
 
