@@ -18,7 +18,10 @@ from amicus.app.web.server import create_app
 
 LISTED = Path(__file__).with_name("surface.txt")
 # Each release's list, with the id that git gave it there: `git rev-parse COMMIT:tests/surface.txt`.
-RELEASED = {"829b652": "bb5f8465a0821b8215312b49c94a58b38197dff9"}
+RELEASED = {
+    "829b652": "bb5f8465a0821b8215312b49c94a58b38197dff9",
+    "3298b2a": "feff460c0a9e2f6bf5a8341eff96d5f56bcec559",
+}
 # Beside `amicus.__all__`: the modules that users import, and the types that public calls give them.
 OTHERS = {
     "testing": ["ScriptedJudge", "assert_scores"],

@@ -18,7 +18,7 @@ def doctor(
     from amicus._loop import run
     from amicus.agent.doctor import examine_judge, examine_tools
     from amicus.agent.models.connect import connect
-    from amicus.app.terminal import show_json, show_table
+    from amicus.app.terminal import say, show_json, show_table
     from amicus.errors import AmicusError
     from amicus.tools.choosing import choose_tools, every_tool
 
@@ -26,11 +26,11 @@ def doctor(
     tools = run(examine_tools(choose_tools(names) if names else every_tool(), load_models=bool(names)))
     failure, judge = None, None
     try:
-        judge = run(examine_judge(connect(spec)))
+        judge = None if spec.judge == "local" else run(examine_judge(connect(spec)))
     except AmicusError as error:
         failure = error
     if as_json:
-        about = judge.model_dump() if judge else {"error": str(failure)}
+        about = judge.model_dump() if judge else {"error": str(failure)} if failure else {"judge": spec.judge}
         show_json({"judge": about, "tools": [tool.model_dump() for tool in tools]})
     else:
         show_table(["tool", "status"], ([tool.name, tool.status] for tool in tools), text_columns=2)
@@ -47,5 +47,7 @@ def doctor(
                 ["price", price or "not known"],
             ]
             show_table(["judge", judge.judge], rows, text_columns=2)
+        elif not failure:
+            say("The default judge has only these tools. To examine a language model, give --judge.")
     if failure:
         raise failure

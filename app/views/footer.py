@@ -21,7 +21,7 @@ def show_totals(totals: Totals) -> None:
     for cause, count in totals.causes.items():
         say(f"{count:,} unscored: {in_flags(cause)}", "red")
     if totals.unscored > totals.pending:
-        say(f"To retry them, run the command that made the run with --out {folder}")
+        say(f"If the cause is gone, retry them: run the command that made the run with --out {folder}")
     say(f"See more: amicus view {folder} (or summary, trace, export)", "dim")
 
 
