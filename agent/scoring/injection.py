@@ -4,6 +4,7 @@ If the text holds a line that the judge is to write, the prompt asks for lines w
 lacks, such as `Score-3f9a[tone]: 4`. A line without the mark counts only if the text does not hold it.
 """
 
+import html
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -60,5 +61,5 @@ def _holds(phrase: str, graded: str) -> bool:
 
 def _words(text: str) -> str:
     """The text's words and line ends, with no case, punctuation or emphasis."""
-    plain = unicodedata.normalize("NFKC", text).translate(_INVISIBLE).casefold()
+    plain = unicodedata.normalize("NFKC", html.unescape(text)).translate(_INVISIBLE).casefold()
     return " ".join(["\n", *_WORD.findall("\n".join(plain.splitlines())), "\n"])

@@ -64,8 +64,10 @@ def score(
     def watch(event: "Event") -> None:
         if event.kind == "start":
             _check_fields(folder, source, fields)
+            reused.extend([f"Resumed: {event.done:,} verdicts were already in {folder}."] * bool(event.done))
         progress(event)
 
+    reused: list[str] = []
     files = GateFiles("amicus score", *((None, None) if dry_run else (junit, markdown)), reword=in_flags)
     with files.deciding(ALL_SCORED):
         progress = ProgressBar()
@@ -83,7 +85,7 @@ def score(
         run = LatestInput(folder)
         summary = summarise(run, fields)
         outcomes = decide(gates, run, summary)
-    files.write(outcomes, summary.notes)
+    files.write(outcomes, [*reused, *summary.notes])
     show_json(summary) if as_json else show_summary(summary, run)
     conclude(summary, outcomes, bool(gates))
 

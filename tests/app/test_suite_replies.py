@@ -49,6 +49,11 @@ ANTHROPIC = [
 ]
 
 
+def test_a_data_stream_of_the_ai_sdk_is_read():
+    body = 'f:{"messageId":"m"}\n0:"We "\n0:"open."\nd:{"finishReason":"stop"}\n'
+    assert read(body, "text/plain") == {"output": "We open."}
+
+
 @pytest.mark.parametrize("kind", [JSON, "text/plain"])
 @pytest.mark.parametrize(
     "body",
@@ -93,6 +98,10 @@ def test_an_error_is_no_answer(body, kind):
     [
         ("<!DOCTYPE html><html>Sign in</html>", "text/plain", "web page"),
         ("<div><form><input type=password></form></div>", HTML, "web page"),
+        ("<form><input type=password></form>", "text/plain", "web page"),
+        ("Traceback (most recent call last):\nKeyError: 1", "text/plain", "traceback"),
+        ('0:"We "\n3:"no"\n', "text/plain", "an error"),
+        ('0:"We "\nd:{"finishReason":"length"}\n', "text/plain", "ended early"),
         ("<Error>no</Error>", "application/xml", "neither text nor JSON"),
         ('{"answer": "Hi', JSON, "not whole"),
         (sse(chunk("Hi")), SSE, "cut short"),

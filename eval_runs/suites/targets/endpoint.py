@@ -124,7 +124,9 @@ def _whole_reply(reply: object, text: str, content_type: str) -> dict[str, Any]:
     """For a target with no `output` path. Raises `AppFailure` unless the reply has an answer's shape."""
     check_reply(reply)
     is_json = "json" in content_type
-    if _DOCUMENT.match(text) or ("html" in content_type and _PART_OF_A_PAGE.search(text)):
+    if _DOCUMENT.match(text) or (_PART_OF_A_PAGE.search if "html" in content_type else _PART_OF_A_PAGE.match)(
+        text.lstrip()
+    ):
         raise AppFailure("its reply is a web page. If that is the answer, give 'output: .'", text)
     if not text.strip():
         raise AppFailure("its reply is empty")

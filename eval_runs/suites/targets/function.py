@@ -98,6 +98,9 @@ def _joined(pieces: list[Any]) -> object:
 def _answer(value: Any) -> Any:
     """What a function returned, as plain data. Raises `AppFailure` if it is no answer."""
     _refuse_exceptions(value)
+    match value:
+        case tuple([body, int(status)]) if 400 <= status < 600:
+            raise AppFailure(f"it returned the HTTP status {status}", str(body))
     data = value.decode() if isinstance(value, bytes) else plain_data(value)
     if isinstance(data, str) and not isinstance(value, str | bytes) and data.startswith("<"):
         raise AppFailure("it returned an object that is not text or data", data)

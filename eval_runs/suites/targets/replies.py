@@ -30,6 +30,8 @@ _COMPLETE |= {"toolcalls", "toolcall", "tooluse", "functioncall"}
 
 def check_reply(reply: object) -> None:
     """Raises `AppFailure` if the reply, or what it wraps, reports an error or an early end."""
+    if isinstance(reply, str) and reply.lstrip().startswith("Traceback (most recent call last):"):
+        raise AppFailure("its reply is a traceback", reply)
     for record in _records(reply):
         if _reports_an_error(record):
             raise AppFailure("its reply is an error", as_json(reply) if not isinstance(reply, str) else reply)

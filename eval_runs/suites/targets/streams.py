@@ -18,6 +18,9 @@ _SSE = "text/event-stream"
 _SSE_START = re.compile(r"\s*(?:(?::|event:|id:|retry:).*\s+)*data:")
 _SSE_LINE = re.compile(r"(?:data|event|id|retry|):|\s*$")
 _JSON_LINES = re.compile(r"ndjson|jsonl|json-?lines|stream\+json")
+# The data stream of Vercel's AI SDK has a code and a JSON value on each line.
+_CODED_LINE = re.compile(r'([0-9a-k]):(["{\[].*)')
+_CODED_EVENTS = {"0": "text", "3": "error", "d": "done"}
 _ERROR_EVENT = re.compile(r"(.*[._-])?(error|exception|failed|failure|incomplete|aborted)", re.IGNORECASE)
 _TEXT_EVENT = re.compile(
     r"((text|content|message|answer)[._-]?)?(message|token|delta|chunk|text|content|data|answer|output|final|)"
@@ -57,6 +60,8 @@ def events_in(text: str, content_type: str = "") -> list[Event] | None:
         )
         sent = httpx2.EventSource(response, max_event_size=None)
         events = [Event(event.event, event.data, decoded(event.data)) for event in sent]
+    elif "\n" in text and (coded := [_CODED_LINE.fullmatch(line) for line in lines if line]) and all(coded):
+        events = [Event(_CODED_EVENTS.get(m[1], "other"), m[2], decoded(m[2])) for m in filter(None, coded)]
     else:
         events = [Event("message", line, decoded(line)) for line in lines if line.strip()]
         has_json_lines = content_type and len(events) > 1 and isinstance(events[0].data, dict)
