@@ -15,6 +15,10 @@ from amicus.values import Input, OptionalText, Output, Passages, as_label, as_te
 
 # The signals that a suite measures. They are for checks, and must not sway a judge's view of the text.
 MEASURED = ("latency", "cost")
+# The fields that give each turn of a conversation its own value of another field.
+BY_TURN = {"reference": "turn_references", "expected_tools": "turn_expected_tools"}
+# Marks an item that is one turn of a conversation, so that earlier turns are no part of its run.
+ONE_TURN = "amicus_turn"
 
 
 def digest(*parts: object) -> str:
@@ -91,7 +95,7 @@ class Row(BaseModel):
     def fingerprint(self) -> str:
         """Changes when something that the judge reads changes, and not when labels are added."""
         read = {"input", "output", "output_a", "output_b", "outputs", "context", "reference", "signals"}
-        read |= {"tools"} if self.offered_tools else set()
+        read |= {*BY_TURN.values(), *["tools"] * bool(self.offered_tools)}
         return digest(self.model_dump(include=read, exclude_defaults=True))
 
 
@@ -133,6 +137,13 @@ class Item(Row):
         """The answer, which is what tools measure: the last thing that the writer said, without thinking."""
         texts = (message.text for message in reversed(self.output_messages) if message.role == "assistant")
         return next(filter(None, texts), "")
+
+    @property
+    def earlier_texts(self) -> dict[int, str]:
+        """What the writer said in the output before its answer, by the message's index in `steps`."""
+        messages = enumerate(self.output_messages)
+        spoken = [(at, m.text) for at, m in messages if m.role == "assistant" and m.text]
+        return dict(spoken[:-1])
 
     @property
     def trial(self) -> tuple[str, str] | None:
@@ -192,7 +203,7 @@ class Item(Row):
         first = next((at for at, message in enumerate(messages) if message.role == "assistant"), None)
         # A log may end with a tool's result or the user's goodbye, after that last message.
         spoke = sum(message.role == "assistant" for message in self.output_messages)
-        if first is None or first >= len(self.input_messages) or spoke > 1:
+        if first is None or first >= len(self.input_messages) or spoke > 1 or self.has(ONE_TURN):
             return self
         return self.split(first, len(messages))
 

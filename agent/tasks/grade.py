@@ -126,16 +126,16 @@ class Grade:
         self.unjudged |= unjudged
 
     def require_judgment(self, rubric: Rubric) -> None:
-        """Raises `Unscorable` if nothing was judged. A judge's own N/A is a judgment."""
+        """Raises `Unscorable` if nothing was judged. A judge's own N/A is a judgment, and so is a check's."""
         if self.scores:
             return
         if self.unjudged:
             raise Unscorable(describe_unjudged(self.unjudged))
-        if rubric.criteria and not self.was_asked:
+        if rubric.judged.criteria and not self.was_asked:
             lacking = {
                 source for c in rubric.criteria if not c.has_sources(self._item) for source in c.sources
             }
-            what = " or ".join(sorted(lacking)) or f"field that {' or '.join(rubric.by_name)} reads"
+            what = " or ".join(sorted(lacking))
             raise Unscorable(f"no criterion could be judged, as the item has no {what}")
 
     def verdict(self, rubric: Rubric, error: Unscorable | None = None) -> Verdict:

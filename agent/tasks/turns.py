@@ -1,15 +1,20 @@
 """Grades each of the assistant's turns in the light of what came before it."""
 
+from collections.abc import Collection
 from itertools import groupby
 
 from amicus._loop import gather
+from amicus.agent.checks import Checker
 from amicus.agent.tasks.base import Judging
 from amicus.agent.tasks.grade import Grade
 from amicus.agent.trace import Trace
+from amicus.criterion import Criterion
 from amicus.errors import Unscorable
 from amicus.evidence import Evidence
-from amicus.item import Item
+from amicus.item import BY_TURN, ONE_TURN, Item
+from amicus.messages.model import decoded
 from amicus.rubric import Rubric
+from amicus.values import plain_data
 from amicus.verdict import Part, Verdict, WrongStep
 
 # Each turn is a request that holds all earlier ones, so the cost grows with the square.
@@ -27,43 +32,75 @@ def turn_bounds(item: Item) -> list[tuple[int, int]]:
 
 
 def turns_of(item: Item) -> dict[str, Item]:
-    """Each as an item, by its name in a verdict's `parts`. The reference is for the last alone.
+    """Each as an item, by its name in a verdict's `parts`.
 
-    The expected calls are those of the whole run, so no one turn is held to them.
+    A turn has its own entries of `turn_references` and `turn_expected_tools`. The item's `reference` is for
+    the last turn, and its `expected_tools` are those of the whole run, so no one turn is held to them.
     """
-    bounds = turn_bounds(item)
-    if "expected_tools" in (item.model_extra or {}):
-        item = item.model_copy(update={"expected_tools": None})
-    earlier = item.model_copy(update={"reference": []})
-    return {
-        f"turn {number}": (item if number == len(bounds) else earlier).split(start, end)
-        for number, (start, end) in enumerate(bounds, 1)
-    }
+    bounds, turns = turn_bounds(item), {}
+    lists = {field: given for field, given in _by_turn(item).items() if isinstance(given, list)}
+    shared = item.model_dump(
+        exclude={"reference", "expected_tools", *BY_TURN.values()}, exclude_defaults=True
+    )
+    for at, (start, end) in enumerate(bounds):
+        own = {"reference": item.reference} if at == len(bounds) - 1 else {}
+        own |= {
+            field: given[at] for field, given in lists.items() if given[at:] and given[at] not in (None, "")
+        }
+        turns[f"turn {at + 1}"] = Item.model_validate(shared | own | {ONE_TURN: at + 1}).split(start, end)
+    return turns
+
+
+def _by_turn(item: Item) -> dict[str, object]:
+    """What the item gives for each turn, by the field that it fills. A table's cell holds a list as JSON."""
+    given = {field: decoded(plain_data(getattr(item, name, None))) for field, name in BY_TURN.items()}
+    return {field: entries for field, entries in given.items() if entries not in (None, "")}
+
+
+def _runs_on_each(checker: Checker, by_turn: Collection[str]) -> bool:
+    """Whether a check reads only the answer, or compares with something that each turn has of its own."""
+    card = checker.tool.card
+    # A count, such as that of the calls, is one of the whole run.
+    compared = {*card.needs, *(() if checker.check.detail else card.reads or ())}
+    return checker.reads_only_the_answer or not compared.isdisjoint(by_turn)
 
 
 async def grade_turns(
     whole: Grade, item: Item, rubric: Rubric, judge: Judging, plan: str, trace: Trace
 ) -> None:
-    """Fills in `whole`. A check that reads more than the answer, such as the run's calls, runs once."""
+    """Fills in `whole`. A check of the whole run, such as one of its latency, runs once."""
     if (count := len(turn_bounds(item))) > MOST_TURNS:
         raise Unscorable(f"it has {count:,} turns, and at most {MOST_TURNS} are graded one by one")
-    once = [c for c in rubric.criteria if c.check and not judge.checkers[c.name].reads_only_the_answer]
+    by_turn, turns = _by_turn(item), turns_of(item)
+    for field, entries in by_turn.items():
+        if not isinstance(entries, list) or len(entries) != count:
+            raise Unscorable(
+                f"its {BY_TURN[field]} must be a list with one entry for each of its {count} turns, "
+                "and null for a turn that has none"
+            )
+    once = [c for c in rubric.criteria if c.check and not _runs_on_each(judge.checkers[c.name], by_turn)]
     each = rubric.having(criterion for criterion in rubric.criteria if criterion not in once)
     await whole.check(once)
 
     outlines: dict[str, list[Evidence]] = {}
 
+    leaves_out_some = "reference" in by_turn and any(turn.has("reference") for turn in turns.values())
+
+    def is_waived(criterion: Criterion, turn: Item) -> bool:
+        """A criterion that needs a reference does not apply to a turn that was left without one."""
+        needs = judge.checkers[criterion.name].tool.card.needs if criterion.check else criterion.sources
+        return leaves_out_some and "reference" in needs and not any(map(turn.has, needs))
+
     async def grade(name: str, turn: Item) -> Verdict:
         own = Grade(turn, judge, trace.branch(name))
         try:
-            await own.on(each.criteria, plan)
+            await own.on([c for c in each.criteria if not is_waived(c, turn)], plan)
         except Unscorable as cause:
             return own.verdict(each, cause)
         whole.was_asked |= own.was_asked
         outlines[name] = [one.model_copy(update={"note": f"{name}: {one.note}"}) for one in own.outlines]
         return own.verdict(each)
 
-    turns = turns_of(item)
     verdicts = dict(zip(turns, await gather(grade(*turn) for turn in turns.items()), strict=True))
     whole.tool_errors = {name: why for v in verdicts.values() for name, why in v.tool_errors.items()}
     # A mean of the turns that happened to be graded would pass for the whole.

@@ -3,6 +3,7 @@
 from amicus.app.terminal import interval, number, say, show_table
 from amicus.app.terms import in_flags
 from amicus.app.views.slices import label, show_rest
+from amicus.eval_runs.results.averages import left_out_note
 from amicus.eval_runs.results.changes import Change, Changes
 from amicus.eval_runs.results.diff import Diff, SliceChanges
 from amicus.eval_runs.results.grades import WEIGHTED
@@ -55,7 +56,7 @@ def _changes(changes: Changes, diff: Diff) -> list[tuple[str, Change]]:
 def _cells(name: str, c: Change) -> list[object]:
     heading = f"{name} (lower is better)" if c.direction == "lower" else name
     figures = [number(c.a), number(c.b), f"{c.difference:+.3f}", interval(c.interval, 3)]
-    return [heading, *figures, c.compared, c.better, c.worse]
+    return [heading, *figures, f"{c.compared:,}{left_out_note(c.left_out)}", c.better, c.worse]
 
 
 def _show_slices(field: str, slices: list[SliceChanges], diff: Diff) -> None:

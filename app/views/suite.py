@@ -3,6 +3,7 @@
 from amicus.app.terminal import number, say, show_table, with_interval
 from amicus.app.views.diff import show_diff
 from amicus.app.views.summary import show_summary
+from amicus.eval_runs.results.averages import left_out_note
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.suites.report import SuiteReport, TargetReport
 
@@ -31,7 +32,12 @@ def _show_targets(targets: dict[str, TargetReport]) -> None:
 
 def _show_repeats(targets: dict[str, TargetReport]) -> None:
     rows = [
-        [name, t.k, *(with_interval(c.value, c.interval) for c in (t.pass_at_k, t.pass_hat_k)), t.rows]
+        [
+            name,
+            t.k,
+            *(with_interval(c.value, c.interval) for c in (t.pass_at_k, t.pass_hat_k)),
+            f"{t.rows:,}{left_out_note(t.left_out)}",
+        ]
         for name, target in targets.items()
         for t in target.repeats
     ]

@@ -7,7 +7,7 @@ from amicus.app.terminal import interval, number, say, show_table, with_interval
 from amicus.app.terms import in_flags
 from amicus.app.views.footer import show_totals
 from amicus.app.views.slices import label, show_rest
-from amicus.eval_runs.results.averages import Mean
+from amicus.eval_runs.results.averages import Mean, left_out_note, percent
 from amicus.eval_runs.results.gating import who_failed
 from amicus.eval_runs.results.grades import WEIGHTED, is_unjudged, value_of
 from amicus.eval_runs.results.slices import largest
@@ -29,6 +29,7 @@ def show_summary(summary: Summary, run: StoredRun) -> None:
         _show_items([verdict for _, verdict in run], criteria, bool(summary.steps_judged))
     means = _in_order(criteria, summary.criteria, summary.weighted)
     counts = ["scored", *["N/A"] * any(mean.not_applicable for mean in means), "unscored"]
+    counts += ["left out"] * any(mean.scored and mean.left_out for mean in means)
     show_table(
         ["criterion", "scale", "mean", "95% interval", *counts],
         (
@@ -76,8 +77,13 @@ def _scale(criterion: Criterion) -> str:
     return f"{criterion.scale}{', lower is better' * lower}{', required' * required}"
 
 
-def _counted(mean: Mean) -> dict[str, int]:
-    return {"scored": mean.scored, "N/A": mean.not_applicable, "unscored": mean.unscored}
+def _counted(mean: Mean) -> dict[str, object]:
+    return {
+        "scored": mean.scored,
+        "N/A": mean.not_applicable,
+        "unscored": mean.unscored,
+        "left out": percent(mean.left_out),
+    }
 
 
 def _show_items(verdicts: list[Verdict], criteria: list[Criterion], with_step: bool) -> None:
@@ -103,8 +109,9 @@ def _show_groups(
     """`failed` counts, for each group, the items that failed a required criterion."""
 
     def cell(mean: Mean) -> str:
-        spared = f" ({mean.not_applicable:,} N/A)" if mean.not_applicable else ""
-        return with_interval(mean.mean, mean.interval) + spared
+        remarks = [f"{percent(mean.left_out)} left out"] * bool(mean.scored and mean.left_out)
+        remarks += [f"{mean.not_applicable:,} N/A"] * bool(mean.not_applicable)
+        return with_interval(mean.mean, mean.interval) + f" ({', '.join(remarks)})" * bool(remarks)
 
     rows: list[list[object]] = [
         [name, *map(cell, _in_order(criteria, means, w)), *_item_counts([w, *means.values()])]
@@ -128,7 +135,7 @@ def _show_corrected(summary: Summary) -> None:
         [
             system,
             name,
-            number(mean.mean),
+            number(mean.mean) + left_out_note(mean.left_out),
             with_interval(corrected.mean, corrected.interval),
             corrected.labelled,
         ]

@@ -7,7 +7,7 @@ from math import nan
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from amicus.analysis import means
 from amicus.analysis.resampling import Floats, Interval, Ints
@@ -50,6 +50,23 @@ class Mean(BaseModel):
     pass_rate: float | None = None
     worst: Worst | None = None
     prediction_powered: Corrected | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def left_out(self) -> float:
+        """The share of the items that the mean leaves out, as unscored or not applicable."""
+        others = self.unscored + self.not_applicable
+        return others / (self.scored + others) if others else 0.0
+
+
+def percent(share: float) -> str:
+    """Never rounded to none or to all."""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def left_out_note(share: float) -> str:
+    """What follows a mean that leaves out this share of the items. Empty if it leaves out none."""
+    return f" ({percent(share)} left out)" if share else ""
 
 
 class Column:

@@ -22,7 +22,7 @@ class Change(BaseModel):
     """Means over the `compared` items, which have this score in both runs.
 
     `interval` is at 95%, and needs two groups. `better` and `worse` count items, by the `direction` in which
-    the criterion is better.
+    the criterion is better. `left_out` is the share of the items that the means leave out.
     """
 
     a: float
@@ -33,6 +33,7 @@ class Change(BaseModel):
     worse: int
     compared: int
     direction: Literal["higher", "lower"]
+    left_out: float = 0.0
 
     @property
     def regressed(self) -> bool:
@@ -91,8 +92,9 @@ class Paired:
         self._scored = np.array([x.scored and y.scored for x, y in matches])
         self._newly_failed = np.array([bool(set(y.failed) - set(x.failed)) for x, y in matches])
 
-    def changes(self, rows: Ints) -> Changes:
-        rows = rows[self._scored[rows]]
+    def changes(self, rows: Ints, unpaired: int = 0) -> Changes:
+        """Over `rows`. So many further items are `unpaired`, as only one run has them."""
+        items, rows = len(rows) + unpaired, rows[self._scored[rows]]
         failed = int(self._newly_failed[rows].sum())
         found = Changes(
             compared=len(rows),
@@ -114,12 +116,12 @@ class Paired:
             if not len(pairs := rows[~(in_a | in_b)]):
                 continue
             if criterion is WEIGHTED:
-                found.weighted = self._change(pairs, column)
+                found.weighted = self._change(pairs, column, items)
             else:
-                found.criteria[criterion.name] = self._change(pairs, column)
+                found.criteria[criterion.name] = self._change(pairs, column, items)
         return found
 
-    def _change(self, rows: Ints, column: int) -> Change:
+    def _change(self, rows: Ints, column: int, items: int) -> Change:
         difference, interval = mean(self._steps[rows, column], self._groups[rows])
         # With few groups the interval is wider than any difference can be. A fit may have a wider scale.
         scale = self._criteria[column].scale
@@ -133,6 +135,7 @@ class Paired:
             worse=int((self._gains[rows, column] < 0).sum()),
             compared=len(rows),
             direction=self._criteria[column].better,
+            left_out=(items - len(rows)) / items,
         )
 
     def moved(self, with_weighted: bool) -> list[Move]:

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from amicus.errors import InputError
+from amicus.eval_runs.results.averages import left_out_note
 from amicus.eval_runs.results.changes import Change, Changes, Move, Paired
 from amicus.eval_runs.results.fields import find_fields
 from amicus.eval_runs.results.grades import WEIGHTED
@@ -73,7 +74,7 @@ def diff_runs(
         unscored_in_both=sum(not x.scored and not y.scored for x, y in matches),
     )
     scores = Paired(matches, criteria)
-    whole = scores.changes(np.arange(len(matches)))
+    whole = scores.changes(np.arange(len(matches)), left_out.only_in_a + left_out.only_in_b)
     # Otherwise it only repeats the criteria, and would add to the false alarms.
     has_own = bool(a.manifest.rubric.criteria_from and b.manifest.rubric.criteria_from)
     tested = [(c.name, whole.criteria.get(c.name)) for c in criteria if c is not WEIGHTED]
@@ -202,7 +203,7 @@ def _no_regression(name: str, change: Change | None) -> Outcome:
     if not change:
         return Outcome.that(title, None, "It applies to no item in both runs.")
     verb = "fell" if change.difference < 0 else "rose" if change.difference > 0 else "went"
-    moved = f"{name} {verb} from {change.a:.2f} to {change.b:.2f}"
+    moved = f"{name} {verb} from {change.a:.2f} to {change.b:.2f}{left_out_note(change.left_out)}"
     moved += ", and lower is better" if change.direction == "lower" else ""
     if not change.interval:
         worse = change.difference > 0 if change.direction == "lower" else change.difference < 0

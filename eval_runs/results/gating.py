@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from amicus.agent.mandatory import check_names, checks_on, result_of
 from amicus.errors import InputError
-from amicus.eval_runs.results.averages import Mean
+from amicus.eval_runs.results.averages import Mean, left_out_note
 from amicus.eval_runs.results.gates import Gate
 from amicus.eval_runs.results.grades import WEIGHTED, evidence_of
 from amicus.eval_runs.results.outcome import Outcome, failures
@@ -198,7 +198,8 @@ def _read(gate: Gate, figures: Figures) -> _Reading:
             (mean.mean, "mean") if mean.of_labels is None else (mean.of_labels, "mean of the labels")
         )
     spared = f" and without {mean.not_applicable:,} N/A" if mean.not_applicable else ""
-    return _Reading(value, f"the {what} is {gate.shown(value)}, over {mean.scored:,} scored{spared}")
+    basis = f"over {mean.scored:,} scored{spared}{left_out_note(mean.left_out)}"
+    return _Reading(value, f"the {what} is {gate.shown(value)}, {basis}")
 
 
 def _some(entries: list[str], count: int = 0, between: str = ", ") -> str:

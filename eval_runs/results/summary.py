@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from amicus._html import element, table
-from amicus.eval_runs.results.averages import Mean
+from amicus.eval_runs.results.averages import Mean, percent
 from amicus.eval_runs.results.fields import Field, find_fields
 from amicus.eval_runs.results.grades import WEIGHTED
 from amicus.eval_runs.results.slices import MOST_SHOWN, Slicing, largest, named, values_in
@@ -52,11 +52,20 @@ class Summary(Figures, Totals):
         if self.failed_required:
             notes.append(f"{self.failed_required:,} failed a required criterion.")
         rows = (
-            [part, name, m.mean, *(m.interval or (None, None)), m.scored, m.not_applicable, m.unscored]
+            [
+                part,
+                name,
+                m.mean,
+                *(m.interval or (None, None)),
+                m.scored,
+                m.not_applicable,
+                m.unscored,
+                percent(m.left_out),
+            ]
             for part, means, weighted in parts
             for name, m in [*means.items(), (WEIGHTED.name, weighted)]
         )
-        headings = ["items", "criterion", "mean", "95% from", "to", "scored", "N/A", "unscored"]
+        headings = ["items", "criterion", "mean", "95% from", "to", "scored", "N/A", "unscored", "left out"]
         return super()._repr_html_() + table(headings, rows) + "".join(element("p", note) for note in notes)
 
 

@@ -33,12 +33,16 @@ class Chance(BaseModel):
 
 
 class Tries(BaseModel):
-    """That any of `k` tries passes (pass@k), and that all do (pass^k), over `rows`."""
+    """That any of `k` tries passes (pass@k), and that all do (pass^k), over `rows`.
+
+    `left_out` is the share of all tries that have no part in these figures.
+    """
 
     k: int
     pass_at_k: Chance
     pass_hat_k: Chance
     rows: int
+    left_out: float = 0.0
 
 
 class TargetReport(BaseModel):
@@ -100,7 +104,8 @@ class _Record:
         passes, tries = (np.array([count(passed) for passed in rows.values()]) for count in (sum, len))
         groups = codes([group for group, _ in rows])
         at_k, hat_k = (_chance(chance(passes, tries, k), groups) for chance in (any_passes, all_pass))
-        return Tries(k=k, pass_at_k=at_k, pass_hat_k=hat_k, rows=len(rows))
+        left_out = (self._calls - int(tries.sum())) / self._calls
+        return Tries(k=k, pass_at_k=at_k, pass_hat_k=hat_k, rows=len(rows), left_out=left_out)
 
 
 def _chance(values: Floats, groups: Ints) -> Chance:

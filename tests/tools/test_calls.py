@@ -315,11 +315,3 @@ def test_a_count_of_calls_or_a_second_listing_adds_none():
 def test_expected_calls_under_another_usual_name_are_compared():
     item = {"output": "Done.", "tools_called": ["look"], "reference_tool_calls": [{"name": "book"}]}
     assert checking().score(item).weighted == 0
-
-
-@pytest.mark.parametrize(
-    ("name", "warns"), [("close_acount", True), ("close_account", False), ("pay", False)]
-)
-def test_a_name_that_nearly_matches_a_tool_is_pointed_out(name, warns, caplog):
-    checking(forbidden=[name]).score({"output": run("close_account")})
-    assert ("Did you mean 'close_account'?" in caplog.text) == warns

@@ -53,7 +53,7 @@ def test_ids_in_a_tables_cells():
     Path("ids.csv").write_text("output,retrieved_ids,relevant_ids\nx," + "\nx,".join(cells), encoding="utf-8")
     verdicts = Judge(rubric=MRR).batch("ids.csv")
     assert [verdict.weighted for verdict in verdicts[:3]] == [0.5] * 3
-    assert verdicts[3].status == "unscored" and "no criterion could be judged" in verdicts[3].error
+    assert verdicts[3].weighted is None and verdicts[3].not_applicable
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,19 @@
 """Pairs the calls of a run with the expected ones, and says where they differ."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from typing import Literal
 
 from amicus.evidence import Finding
 from amicus.messages.model import as_json
+from amicus.tools.measures.call_arguments import Rule
 from amicus.tools.measures.run_calls import Expected, Made, Path, Shape, at_step, brief, path_words
 
 Order = Literal["strict", "any", "subsequence", "superset", "subset"]
-Arguments = Literal["exact", "partial", "ignored"]
+ALLOW_OTHERS = ("superset", "subsequence")
 
 # This bounds only the search for the call that a note names. It cannot change whether a run passes.
 _NEAR = 10
@@ -20,50 +22,59 @@ _MOST_DIFFERENCES = 3
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each fault is one call that is missing, unexpected, out of order or has other arguments."""
+    """Each fault is one call that is missing, unexpected, out of order or has other arguments.
+
+    The `certain` ones would stand even if the run had made further calls that were not read.
+    """
 
     matched: int
     faults: list[Finding]
+    certain: list[Finding]
 
 
 def compare(
-    expected: Sequence[Expected], made: Sequence[Made], order: Order, arguments: Arguments, steps: int
+    expected: Sequence[Expected], made: Sequence[Made], order: Order, rules: Mapping[str, Rule], steps: int
 ) -> Comparison:
     """A call that failed meets no expectation, and is not unexpected. The run has `steps` steps."""
-    fits = _fits(expected, made, arguments)
+    fits = _fits(expected, made, rules)
     failed = sum(call.failed << at for at, call in enumerate(made))
     sound = [mask & ~failed for mask in fits]
-    pairs = (_in_order if order in ("strict", "subsequence") else _in_any_order)(sound, len(made))
+    pairs = (
+        _in_batches(sound, made) if order in ("strict", "subsequence") else _in_any_order(sound, len(made))
+    )
     taken = sum(1 << at for at in pairs.values())
     rest = [0 if at in pairs else mask & ~taken for at, mask in enumerate(sound)]
     moved = _in_any_order(rest, len(made))
-    faults = [made[at].finding(f"{made[at].call.name} is out of order") for at in moved.values()]
+    wrong = [made[at].finding(f"{made[at].call.name} is out of order") for at in moved.values()]
     used = {*pairs.values(), *moved.values()}
     spare = [call for at, call in enumerate(made) if not (at in used or call.failed)]
+    missing = []
     for at, wanted in enumerate(expected):
         if at in pairs or at in moved:
             continue
         if near := list(islice((call for call in spare if call.call.name == wanted.name), _NEAR)):
             call = max(near, key=lambda call: len(call.values.items() & wanted.values.items()))
             spare.remove(call)
-            faults.append(call.finding(f"in {wanted.name}, {_differences(wanted, call, arguments)}"))
+            wrong.append(call.finding(f"in {wanted.name}, {_differences(wanted, call, rules[wanted.name])}"))
         elif order != "subset" and (tried := fits[at] & failed):
-            faults.append(made[tried.bit_length() - 1].finding(f"the expected call of {wanted.name} failed"))
+            missing.append(made[tried.bit_length() - 1].finding(f"the expected call of {wanted.name} failed"))
         elif order != "subset":
-            faults.append(at_step(steps, f"the run ends without the expected call {wanted}"))
-    if order not in ("superset", "subsequence"):
-        faults += [call.finding(f"this call of {call.call.name} is not expected") for call in spare]
-    return Comparison(len(pairs), faults)
+            missing.append(at_step(steps, f"the run ends without the expected call {wanted}"))
+    if order in ALLOW_OTHERS:
+        return Comparison(len(pairs), wrong + missing, [])
+    wrong += [call.finding(f"this call of {call.call.name} is not expected") for call in spare]
+    return Comparison(len(pairs), wrong + missing, wrong)
 
 
-def _fits(expected: Sequence[Expected], made: Sequence[Made], arguments: Arguments) -> list[int]:
+def _fits(expected: Sequence[Expected], made: Sequence[Made], rules: Mapping[str, Rule]) -> list[int]:
     """For each expected call, the calls that would do, as bits. An index spares comparing all with all."""
 
     def traits(name: str, values: dict[Path, object]) -> Iterator[object]:
         yield name
-        if arguments != "ignored" and values:
-            yield from values.items()
-            yield from [len(values)] * (arguments == "exact")
+        if values and (rule := rules[name]).mode != "ignored":
+            kept = rule.kept(values)
+            yield from kept.items()
+            yield from [len(kept)] * (rule.mode == "exact")
 
     having: dict[object, int] = defaultdict(int)
     for at, call in enumerate(made):
@@ -75,6 +86,29 @@ def _fits(expected: Sequence[Expected], made: Sequence[Made], arguments: Argumen
         for trait in traits(wanted.name, wanted.values):
             masks[-1] &= having[trait]
     return masks
+
+
+def _in_batches(fits: Sequence[int], made: Sequence[Made]) -> dict[int, int]:
+    """In order, but for calls that were made in parallel. Each batch meets as many expectations as it can."""
+    pairs: dict[int, int] = {}
+    for _, calls in groupby(range(len(made)), lambda at: made[at].batch):
+        batch, done = list(calls), len(pairs)
+        rows = [mask >> batch[0] & (1 << len(batch)) - 1 for mask in fits[done : done + len(batch)]]
+        pairs |= {done + row: batch[at] for row, at in _longest_start(rows, len(batch)).items()}
+    if len(pairs) == len(fits):
+        return pairs
+    # The run fails. What is left is to blame as few calls as possible.
+    meets = {at: row for row, at in _in_any_order(fits, len(made)).items()}
+    order = sorted(range(len(made)), key=lambda at: (made[at].batch, meets.get(at, 0)))
+    sorted_fits = [sum((mask >> at & 1) << place for place, at in enumerate(order)) for mask in fits]
+    return {row: order[place] for row, place in _in_order(sorted_fits, len(made)).items()}
+
+
+def _longest_start(fits: Sequence[int], count: int) -> dict[int, int]:
+    """A matching of the first expectations, as many as can all be met."""
+    lengths = range(1, len(fits) + 1)
+    most = bisect_left(lengths, True, key=lambda length: len(_in_any_order(fits[:length], count)) < length)
+    return _in_any_order(fits[:most], count)
 
 
 def _in_any_order(fits: Sequence[int], count: int) -> dict[int, int]:
@@ -107,14 +141,14 @@ def _in_order(fits: Sequence[int], count: int) -> dict[int, int]:
     return pairs
 
 
-def _differences(wanted: Expected, call: Made, arguments: Arguments) -> str:
+def _differences(wanted: Expected, call: Made, rule: Rule) -> str:
     def said(values: dict[Path, object], path: Path) -> str:
         if path not in values:
             return "absent"
         return value.words if isinstance(value := values[path], Shape) else brief(as_json(value))
 
-    ours, theirs, absent = wanted.values, call.values, object()
-    paths = ours | theirs if arguments == "exact" else ours
+    ours, theirs, absent = rule.kept(wanted.values), rule.kept(call.values), object()
+    paths = ours | theirs if rule.mode == "exact" else ours
     differing = dict.fromkeys(path for path in paths if ours.get(path, absent) != theirs.get(path, absent))
     outermost = [path for path in differing if not path or path[:-1] not in differing]
     told = [

@@ -5,17 +5,16 @@ from typing import Any
 
 from amicus.messages.model import decoded
 from amicus.tools.measures.call_faults import Noticed
-from amicus.tools.measures.run_calls import Made, brief, path_words
+from amicus.tools.measures.run_calls import Made, brief, path_words, values_in
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 
 
 def breaches(made: Sequence[Made], offered: Sequence[dict[str, Any]]) -> Iterator[Noticed]:
     """A schema that cannot be applied is a doubt, once for its tool."""
-    defined = [pair for tool in offered for pair in _definitions(tool)]
-    schemas, unusable = dict(defined), set()
+    schemas, unusable = schemas_of(offered), set()
     # A provider's own tool is offered by its type, and may be called by any name.
-    knows_all = bool(defined) and all(name for name, _ in defined)
+    knows_all = bool(schemas) and all(schemas)
     for call in made:
         name, arguments = call.call.name, call.call.arguments
         if knows_all and name not in schemas:
@@ -32,8 +31,15 @@ def breaches(made: Sequence[Made], offered: Sequence[dict[str, Any]]) -> Iterato
                 yield call, call.finding(f"the schema of {name} cannot be applied", doubt=True)
 
 
-def names_of(offered: Sequence[dict[str, Any]]) -> set[str]:
-    return {name for tool in offered for name, _ in _definitions(tool)}
+def schemas_of(offered: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """By the tool's name, which is empty for a provider's own tool."""
+    return dict(pair for tool in offered for pair in _definitions(tool))
+
+
+def declares(schema: Any, names: Sequence[str]) -> bool:
+    """Whether a tool's schema has a property of each name, at any depth, as `$ref` may put it anywhere."""
+    declared = {path[-1] for path, _ in values_in(schema) if path[-2:-1] == ("properties",)}
+    return all(name in declared or name == "*" or name.isdigit() for name in names)
 
 
 def _definitions(tool: Any) -> list[tuple[str, Any]]:

@@ -1,7 +1,7 @@
 """The calls that a run made and those that were expected of it, in a form that compares."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,15 +10,15 @@ import regex
 
 from amicus.evidence import Finding
 from amicus.item import Item
-from amicus.messages.model import ToolCall, ToolResult, as_json, decoded, exchanges
+from amicus.messages.model import Exchange, Message, Text, ToolCall, ToolResult, as_json, decoded, exchanges
 from amicus.messages.reading import read_messages
 from amicus.messages.transcript import signature
 from amicus.values import plain_data
 
 Path = tuple[str | int, ...]
 
-_NAME_KEYS = ("name", "tool", "tool_name")
-_ARGUMENT_KEYS = (
+NAME_KEYS = ("name", "tool", "tool_name")
+ARGUMENT_KEYS = (
     *("arguments", "args", "kwargs", "input_parameters", "inputParameters"),
     *("parameters", "input", "tool_input"),
 )
@@ -73,12 +73,16 @@ class Expected:
 
 @dataclass(frozen=True, eq=False)
 class Made:
-    """A call of the run. `step` counts the output's messages from 1, as the judge sees them."""
+    """A call of the run. `step` counts the output's messages from 1, as the judge sees them.
+
+    Calls that were made in parallel have the same `batch`.
+    """
 
     call: ToolCall
     step: int
     result: ToolResult | None
     failed: bool
+    batch: int
 
     @cached_property
     def values(self) -> dict[Path, Any]:
@@ -103,12 +107,38 @@ def calls_made(run: Item, failed: str) -> list[Made]:
     def is_failure(result: ToolResult) -> bool:
         return result.error or bool(failed and regex.search(failed, result.text, timeout=_PATTERN_SECONDS))
 
-    before = len(run.input_messages)
+    before, messages = len(run.input_messages), run.messages
+    found = [each for each in exchanges(messages) if each.step >= before]
     return [
-        Made(each.call, each.step - before + 1, each.result, bool(each.result and is_failure(each.result)))
-        for each in exchanges(run.messages)
-        if each.step >= before
+        Made(
+            each.call,
+            each.step - before + 1,
+            each.result,
+            bool(each.result and is_failure(each.result)),
+            batch,
+        )
+        for each, batch in zip(found, _batches(found, messages), strict=True)
     ]
+
+
+def _batches(found: Sequence[Exchange], messages: Sequence[Message]) -> Iterator[int]:
+    """A number for each call, which it shares with those that were made in parallel with it."""
+    parts = [(message.role, part) for message in messages for part in message.parts]
+    places = {id(part): at for at, (_, part) in enumerate(parts)}
+    spoke = [at for at, (role, part) in enumerate(parts) if role == "assistant" and isinstance(part, Text)]
+
+    def are_parallel(first: Exchange, second: Exchange) -> bool:
+        start, end = places[id(first.call)], places[id(second.call)]
+        if any(role == "user" or isinstance(part, ToolResult) for role, part in parts[start:end]):
+            return False
+        # Calls with neither ids nor results, ahead of the answer, are a list of what was done in turn.
+        is_listed = not first.call.id and max(spoke[-1:], default=0) > end
+        return bool(first.result) or (first.step == second.step and not is_listed)
+
+    batch = 0
+    for at, each in enumerate(found):
+        batch += not (at and are_parallel(found[at - 1], each))
+        yield batch
 
 
 def has_expectation(item: Item) -> bool:
@@ -134,8 +164,8 @@ def _expected(entry: object) -> list[Expected]:
             return [Expected(part.name, part.arguments) for part in parts if isinstance(part, ToolCall)]
         case {"function": dict(inner)}:
             return _expected(inner)
-        case dict(call) if name := next((call[k] for k in _NAME_KEYS if isinstance(call.get(k), str)), ""):
-            arguments = next((call[key] for key in _ARGUMENT_KEYS if call.get(key) not in (None, "")), None)
+        case dict(call) if name := next((call[k] for k in NAME_KEYS if isinstance(call.get(k), str)), ""):
+            arguments = next((call[key] for key in ARGUMENT_KEYS if call.get(key) not in (None, "")), None)
             unread = [k for k, v in call.items() if v and isinstance(v, dict) and k not in _NOT_ARGUMENTS]
             if arguments is None and unread:
                 raise ValueError(f"in expected_tools, put the arguments of {name} under 'arguments'")

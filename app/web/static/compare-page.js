@@ -4,7 +4,7 @@ import { estimate } from "./charts.js";
 import { fill, get, h } from "./dom.js";
 import { distribution } from "./overview.js";
 import {
-  aside, card, count, describeRun, directed, idLink, itemLink, notice, number, runApi, runLink, signed, table, title,
+  aside, card, count, describeRun, directed, idLink, itemLink, leftOutNote, notice, number, runApi, runLink, signed, table, title,
 } from "./parts.js";
 
 export const compareLink = (a, b) => `${runLink(a)}/against/${encodeURIComponent(b)}`;
@@ -23,8 +23,8 @@ export async function comparePage(root, a, b) {
   const reach = Math.max(...changes.flatMap(([, change]) => change.interval ?? change.difference).map(Math.abs));
   const about = sides[0].heading.criteria;
   const headed = (name) => (Object.hasOwn(about, name) ? directed(name, about[name]) : name || "Overall");
-  const change = ([name, { a, b, difference, interval, better, worse, direction }]) => [
-    headed(name), number(a), number(b),
+  const change = ([name, { a, b, difference, interval, better, worse, direction, left_out: share }]) => [
+    h("div", {}, headed(name), leftOutNote(share)), number(a), number(b),
     // A difference is coloured only where its interval leaves out 0.
     h("div", { class: interval?.[0] * interval?.[1] > 0 && tone(difference, direction) }, estimate(difference, interval, [-reach, reach], signed)),
     count(better), count(worse),

@@ -2,7 +2,7 @@
 
 import { bars, estimate, extent, scatter } from "./charts.js";
 import { h } from "./dom.js";
-import { aside, between, card, count, directed, figures, notice, number, percent, table } from "./parts.js";
+import { aside, between, card, count, directed, figures, leftOutNote, notice, number, percent, table } from "./parts.js";
 
 /** A `picker` has `pick` and `isPicked`, which take the filter that a bar stands for. */
 export function overviewCards(heading, overview, picker) {
@@ -40,9 +40,10 @@ export function distribution(overview, criterion, picker) {
 
 function scoreCards(heading, overview, picker) {
   const { criteria, systems, weighted, weighted_by_system: overalls } = overview.summary;
-  const top = (name, { mean, interval }) => [
+  const top = (name, { mean, interval, left_out: share }) => [
     h("div", { class: "spread" }, h("h2", {}, name), h("span", { class: "big" }, number(mean))),
     h("div", { class: "muted small" }, interval ? `95% interval ${between(interval)}` : "No interval"),
+    leftOutNote(share),
   ];
   const overall = heading.has_overall &&
     card(null, top("Overall", weighted), distribution(overview, "", picker), aside("Weighted, from 0 (worst) to 1 (best)."));
@@ -75,9 +76,9 @@ function scoreCards(heading, overview, picker) {
 function meansTable({ points, criteria: about, has_overall: hasOverall }, kind, parts) {
   const names = Object.keys(about);
 
-  function cell({ mean, interval, not_applicable: waived }, range) {
+  function cell({ mean, interval, not_applicable: waived, left_out: share }, range) {
     if (mean == null) return waived ? "N/A" : "–";
-    return estimate(mean, interval, range);
+    return h("div", {}, estimate(mean, interval, range), leftOutNote(share));
   }
 
   const row = ([name, { criteria, weighted }]) => [

@@ -30,6 +30,12 @@ export const overallText = (weighted) => scoreText(weighted, weighted != null &&
 /** A criterion's name, for where there is no room for its other traits. */
 export const directed = (name, { traits }) => (traits.includes("lower is better") ? `${name} (lower is better)` : name);
 export const aside = (...text) => h("p", { class: "muted small" }, text);
+
+/** Goes with a mean: the share of the items that it leaves out, which is never rounded to none or to all. */
+export function leftOutNote(share) {
+  const shown = share < 0.01 ? "<1%" : share > 0.99 && share < 1 ? ">99%" : percent(share);
+  return share > 0 ? h("div", { class: "small" }, `${shown} left out`) : null;
+}
 export const notice = (text, tone = "") => h("p", { class: `notice ${tone}` }, text);
 export const excerpt = (text) => h("div", { class: "excerpt", dir: "auto" }, text);
 export const folded = (title, text) => h("details", {}, h("summary", { class: "small muted" }, title), h("pre", {}, text));
