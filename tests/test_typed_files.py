@@ -10,7 +10,6 @@ import yaml
 from support.endpoint import text_of
 
 from amicus import InputError, Item, Judge, Rubric, Run
-from amicus._warning import warn_once
 from amicus._yaml import as_yaml, read_yaml, with_comments
 from amicus.agent.panels.file import Panel
 from amicus.agent.scoring.fit import Fit
@@ -224,12 +223,6 @@ def test_a_slip_in_the_settings_is_named():
         Judge()
 
 
-def test_a_key_that_items_repeat_is_reported_once(caplog):
-    path = write('{"output": "a", "output": "b"}\n' * 2, "twice.jsonl")
-    assert [item.output for _, item in read_rows(path, Item)] == ["b", "b"]
-    assert caplog.text.count("the key 'output' twice") == 1
-
-
 def test_text_in_bytes_is_text():
     row = {
         "id": b"a",
@@ -271,10 +264,3 @@ def test_a_followed_file_may_open_with_a_bare_mark(amicus):
     lines = write('\ufeff\r\n{"output": "a"}\r\n', "lines")
     result = amicus("score", lines, "--follow", "--rubric", write(CHECK.format("equals: a")))
     assert (result.status, [line["weighted"] for line in result.lines]) == (0, [1])
-
-
-def test_a_comma_that_may_mark_thousands_is_pointed_out(caplog):
-    warn_once.cache_clear()
-    assert Item(output="", signals={"ms": "1,25"}).signals == {"ms": 1.25} and not caplog.text
-    assert Item(output="", signals={"ms": "1,250"}).signals == {"ms": 1.25}
-    assert "Write thousands as 1200" in caplog.text

@@ -239,7 +239,7 @@ def _without_model_names(text: str, model: str) -> str:
         is_ours = model and re.search(rf"(^|/){re.escape(model)}(:|$)", word, re.IGNORECASE)
         # A name that is an ordinary word counts only in quotes.
         is_prose = word.isalpha() and text[found.start() - 1 : found.start()] not in ("'", '"', "`")
-        return "NAME" if is_versioned or (is_ours and not is_prose) else word
+        return "MODEL" if is_ours and not is_prose else "NAME" if is_versioned else word
 
     return re.sub(r"\w+(?:[-./:@]\w+)*", masked, text)
 
@@ -267,15 +267,16 @@ def as_faults(secrets: Sequence[str] = (), model: str = "", has_images: bool = T
         fault = error if isinstance(error, Fault) else fault_of(error)
         if model and fault.response:
             fault = classify(*fault.response, model, has_images)
-        fault.cause = hidden(fault.cause, secrets)
+        # A lone surrogate cannot be stored.
+        fault.cause = hidden(fault.cause, secrets).encode(errors="replace").decode()
         raise fault from None
 
 
 def hidden(text: str, secrets: Sequence[str]) -> str:
-    """The text without the secrets, and without lone surrogates, which cannot be stored."""
+    """The text without the secrets."""
     for secret in secrets:
         text = text.replace(secret, "[hidden]")
-    return text.encode(errors="replace").decode()
+    return text
 
 
 def _unwrap(body: str) -> tuple[str, int | None]:

@@ -88,6 +88,8 @@ class BuiltInWeights:
         lacking = min(formulas[-1].terms.keys() - inputs.keys(), default="")
         if failure := toolbox.errors.get(_tool_of(lacking)):
             return f"the tool {_tool_of(lacking)} failed: {failure}"
+        if not toolbox.item.has("reference") and any("reference" in term for term in formulas[-1].terms):
+            return "the judge `local` needs a reference for it"
         return f"the tools gave no {lacking or 'result that the weights hold for'} on this item"
 
     async def _settled(self, criterion: Criterion, toolbox: Toolbox) -> Score | str:

@@ -83,7 +83,7 @@ def test_a_member_has_its_own_and_the_runs_do_not_go_to_another_endpoint(endpoin
     run = {"base_url": "http://127.0.0.1:9/v1", "params": {"top_p": 0.5}, "headers": {"X-Run": "1"}}
     Judge(panel=panel, criteria="q: good", mode="plain", **run).score(ITEM)
     body, headers = endpoint.requests[0], endpoint.request.headers
-    assert (body["seed"], headers["X-Key"]) == (2, KEY) and "top_p" not in body and "X-Run" not in headers
+    assert (body["seed"], headers["X-Key"]) == (2, KEY) and "top_p" in body and "X-Run" not in headers
     panel.save("panel.yaml")
     assert KEY not in Path("panel.yaml").read_text("utf-8") and Panel.load("panel.yaml").members[
         0

@@ -11,9 +11,8 @@ from amicus.agent.spec import Spec, flags
 
 def test_every_flag_is_on_the_command_line(amicus):
     shown = amicus("score", "--help").out
-    assert [
-        name for name, flag in flags().items() if (flag.name or f"--{name.replace('_', '-')}") not in shown
-    ] == []
+    names = [flag.name or f"--{name.replace('_', '-')}" for name, flag in flags().items()]
+    assert [name for name in names if name.replace("/", " / ") not in shown] == []
 
 
 def test_a_judge_takes_any_field_and_names_an_unknown_one(endpoint):
