@@ -6,6 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+# A message's other fields are bookkeeping, or labels that a judge must not see.
+ATTACHED = ("annotations", "attachments", "citations", "context", "documents", "retrieval_context")
+# Fields that may hold calls, in a shape that no reader knows.
+UNREAD = "unread_fields"
+
 
 @dataclass(frozen=True)
 class Text:
@@ -82,10 +87,17 @@ class ToolResult:
 
 @dataclass(frozen=True)
 class Other:
-    """A part that no reader knows."""
+    """A part that no reader knows, or a field that goes with a message, as `{its name: its value}`."""
 
     type: ClassVar = "other"
     value: Any
+
+    @property
+    def is_field(self) -> bool:
+        """Whether it stands beside what the message says, as a citation does."""
+        return (
+            isinstance(self.value, dict) and len(self.value) == 1 and self.value.keys() <= {*ATTACHED, UNREAD}
+        )
 
 
 Part = Text | Thinking | Refusal | Image | ToolCall | ToolResult | Other
@@ -101,8 +113,9 @@ class Message:
 
     @property
     def text(self) -> str:
-        """What is said, without thinking, calls or results."""
-        return text_of(self.parts)
+        """What is said, without thinking, calls, results or citations."""
+        said = [part for part in self.parts if not (isinstance(part, Other) and part.is_field)]
+        return text_of(said or self.parts)
 
     def written(self) -> dict[str, Any]:
         """As plain data, which reads back as this message."""

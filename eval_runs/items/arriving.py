@@ -8,6 +8,7 @@ from amicus.eval_runs.items.fields import Fields
 from amicus.eval_runs.items.files import json_values
 from amicus.eval_runs.items.reading import validated
 from amicus.eval_runs.items.tables import MOST_CHARACTERS
+from amicus.eval_runs.items.traces import with_traces_joined
 from amicus.item import Item, digest
 
 
@@ -28,7 +29,8 @@ class Reader:
         if not values:
             raise InputError(f"{name} is empty.")
         records = [record for value in values for record in (value if isinstance(value, list) else [value])]
-        return records, len(values) == 1 and not isinstance(values[0], list)
+        records = [record for _, record in with_traces_joined((name, record) for record in records)]
+        return records, len(records) == len(values) == 1 and not isinstance(values[0], list)
 
     def item(self, record: object, where: str) -> Item:
         """It has an id only if the record has one."""

@@ -5,19 +5,30 @@ from typing import Any, NamedTuple
 
 from amicus.eval_runs.items.cells import literal
 from amicus.eval_runs.items.images import holds_images
+from amicus.eval_runs.items.langfuse import is_export, unquoted
 from amicus.eval_runs.items.names import FIELD_OF, plain
 from amicus.eval_runs.items.spans import split_span
 from amicus.messages.dialects import SeveralAnswers
+from amicus.messages.reading import read_messages
 from amicus.values import as_messages
 
 # These always wrap their fields. `input` and `output` may be a structured prompt or answer in themselves.
 _WRAPPERS = {"inputs": "input", "request": "input", "outputs": "output", "reference_outputs": "reference"}
 _HOLDERS = _WRAPPERS | {"input": "input", "output": "output", "response": "output"}
 _WRAPPED = ("output", "answer", "result", "text", "content", "output_text")
-_CONVERSATIONS = ("conversations", "conversation", "contents", "turns", "chat", "dialogue", "trajectory")
+_CONVERSATIONS: tuple[str, ...] = (
+    "conversations",
+    "conversation",
+    "contents",
+    "turns",
+    "chat",
+    "dialogue",
+    "trajectory",
+)
+_CONVERSATIONS += ("events", "all_messages")
 _OF_AN_ENVELOPE = {"messages", "system", "contents", "system_instruction", "config", "input", "instructions"}
 _OF_AN_ENVELOPE |= {"choices", "candidates", "output", "object", "message", "generations", "body", "model"}
-_OF_AN_ENVELOPE |= {"input_body_json", "output_body_json"}
+_OF_AN_ENVELOPE |= {"input_body_json", "output_body_json", "events"}
 # What the batch files of OpenAI and Anthropic call a request.
 _REQUESTS = ("body", "params")
 
@@ -32,6 +43,7 @@ class Column(NamedTuple):
 def columns_of(record: Mapping[str, Any], is_text: bool) -> dict[str, Column]:
     """By path. `is_text` says that the values are a table's cells."""
     rest, attributes = split_span(record)
+    rest |= _decoded_sides(rest)
     columns: dict[str, Any] = {}
     for path, value in rest.items():
         columns |= _opened(path, _structured(plain(path), value, is_text), rest)
@@ -39,6 +51,37 @@ def columns_of(record: Mapping[str, Any], is_text: bool) -> dict[str, Column]:
         opened = _opened(field, value, rest)
         columns |= {path + inner.removeprefix(field): column for inner, column in opened}
     return columns
+
+
+def _decoded_sides(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The input and the output, where a log keeps them as JSON text.
+
+    An answer may be JSON in itself, so the text stays unless it holds a conversation or fields to take apart.
+    """
+    sides = {
+        side: unquoted(record[side]) for side in ("input", "output") if isinstance(record.get(side), str)
+    }
+    is_log = is_export(record)
+    if not is_log and not _holds_messages(sides.get("input")):
+        return {}
+    found: dict[str, Any] = {}
+    for side, value in sides.items():
+        if isinstance(value, str):
+            # Where the input is JSON, quotes around the output are JSON's too.
+            is_decoded = is_log and sides.get("input") not in (None, record.get("input"))
+        elif _holds_messages(value):
+            is_decoded = side == "input" or _holds_answer(value)
+        else:
+            is_decoded = is_log and [path for path, _ in _opened(side, value, {**record, **sides})] != [side]
+        found |= {side: value} if is_decoded else {}
+    return found
+
+
+def _holds_answer(value: object) -> bool:
+    try:
+        return any(message.role == "assistant" for message in read_messages(value, "assistant") or ())
+    except SeveralAnswers:
+        return True
 
 
 def _structured(name: str, value: Any, is_text: bool) -> Any:

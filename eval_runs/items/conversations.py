@@ -1,6 +1,7 @@
 """Joins the pieces in which exports keep a conversation into one input and one output."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -9,7 +10,8 @@ from amicus.eval_runs.items.images import images_in
 from amicus.eval_runs.items.listed_calls import OTHER_NAMES, are_calls, listed_calls
 from amicus.eval_runs.items.names import plain
 from amicus.item import Item
-from amicus.messages.model import NO_IMAGE, Image, Message, ToolCall, every_part
+from amicus.messages.dialects.otel import are_choices
+from amicus.messages.model import NO_IMAGE, Image, Message, ToolCall, ToolResult, every_part, exchanges
 from amicus.messages.reading import read_messages
 from amicus.values import as_messages, text_or_messages
 
@@ -37,9 +39,15 @@ def assemble(row: dict[str, Any], reads: Collection[str] = ()) -> None:
     if "output_a" in row:
         _share_opening(row)
     else:
+        if isinstance(row.get("output"), list) and are_choices(row["output"]):
+            raise ValueError(
+                "the output holds several choices; name one by its path, "
+                "such as output.0 or attributes.gen_ai.output.messages.0"
+            )
         _place_messages(row)
         _add_calls(row, reads)
         _drop_repeated_input(row)
+        _add_steps(row)
     if images := images_in(row.pop("input_images", None)):
         _add_images(row, images)
     if history := _history(row.get("history")):
@@ -50,10 +58,17 @@ def assemble(row: dict[str, Any], reads: Collection[str] = ()) -> None:
         row["input"] = _joined([{"role": "system", "content": content}], _listed(row.get("input"), "user"))
 
 
+def _messages(value: object, role: str) -> Messages | None:
+    """With one entry for each message, so that a place in the one list is a place in the other."""
+    listed = as_messages(value, role)
+    typed = _typed(listed or [])
+    return listed if len(typed) == len(listed or []) else [message.written() for message in typed]
+
+
 def _listed(value: object, role: str) -> Messages:
     if value is None or value == "":
         return []
-    return as_messages(value, role) or [{"role": role, "content": text_or_messages(value, role)}]
+    return _messages(value, role) or [{"role": role, "content": text_or_messages(value, role)}]
 
 
 def _typed(messages: Messages) -> list[Message]:
@@ -69,7 +84,7 @@ def _joined(first: Messages, second: Messages) -> Messages:
 
 
 def _add_instruction(row: dict[str, Any], instruction: object) -> None:
-    if asked := as_messages(row.get("input"), "user"):
+    if asked := _messages(row.get("input"), "user"):
         row["input"] = _joined(_listed(instruction, "system"), asked)
     else:
         texts = (text_or_messages(piece, "user") for piece in (instruction, row.get("input")))
@@ -93,7 +108,7 @@ def _add_images(row: dict[str, Any], images: list[Image]) -> None:
 
 def _place_messages(row: dict[str, Any]) -> None:
     """In a whole conversation, the output begins with the assistant's last message."""
-    if (given := row.pop("messages", None)) and not as_messages(given, "user"):
+    if (given := row.pop("messages", None)) and not _messages(given, "user"):
         raise ValueError("field 'messages': must be a list of messages, each with a role and its content")
     if given:
         messages, asked = _listed(given, "user"), _listed(row.get("input"), "user")
@@ -106,7 +121,7 @@ def _place_messages(row: dict[str, Any]) -> None:
             repeats = answer and (last := _typed(messages)[-1]).role == "assistant" and last.text == answer
             whole = messages[: -1 if repeats else None] + unsaid
             row["input"] = row["input"] if asked and _typed(whole) == _typed(asked) else whole
-    if row.get("output") is None and (messages := as_messages(row.get("input"), "user") or []):
+    if row.get("output") is None and (messages := _messages(row.get("input"), "user") or []):
         spoke = [at for at, message in enumerate(_typed(messages)) if message.role == "assistant"]
         if spoke:
             row["input"], row["output"] = messages[: spoke[-1]], messages[spoke[-1] :]
@@ -126,14 +141,46 @@ def _add_calls(row: dict[str, Any], reads: Collection[str]) -> None:
         row["output"] = [{"role": "assistant", "tool_calls": calls}, *_listed(row["output"], "assistant")]
 
 
+def _add_steps(row: dict[str, Any]) -> None:
+    """A trace's calls come before its answer. Those that its messages show already are not added again."""
+    if not (steps := row.pop("trace_steps", None)) or row.get("target_error"):
+        return
+    asked, written = _messages(row.get("input"), "user") or [], _listed(row.get("output"), "assistant")
+    # The last request to a model holds the steps so far, after the user's last words.
+    start = max((at + 1 for at, m in enumerate(_typed(asked)) if m.role == "user"), default=len(asked))
+    if _called(asked[start:]):
+        row["input"], written = asked[:start], asked[start:] + written
+    shown, traced = _called(written), _called(steps)
+    if shown <= traced and (shown != traced or _results(written) < _results(steps)):
+        busy = [at for at, message in enumerate(written) if _called([message]) or _results([message])]
+        answer = written[busy[-1] + 1 :] if busy else written
+        written = steps + [message for message in answer if message not in steps]
+    elif missing := traced - shown:
+        for each in reversed(exchanges(_typed(steps))):
+            if missing[each.call.name] > 0:
+                missing[each.call.name] -= 1
+                made = Message("assistant", [each.call, each.result] if each.result else [each.call])
+                written = [made.written(), *written]
+    elif not traced:
+        written = [message for message in steps if message not in written] + written
+    row["output"] = written
+
+
+def _called(messages: Messages) -> Counter[str]:
+    return Counter(part.name for part in every_part(_typed(messages)) if isinstance(part, ToolCall))
+
+
+def _results(messages: Messages) -> int:
+    return sum(isinstance(part, ToolResult) for part in every_part(_typed(messages)))
+
+
 def _shows_calls(row: dict[str, Any]) -> bool:
-    messages = _typed(_listed(row.get("input"), "user") + _listed(row.get("output"), "assistant"))
-    return any(isinstance(part, ToolCall) for part in every_part(messages))
+    return bool(_called(_listed(row.get("input"), "user") + _listed(row.get("output"), "assistant")))
 
 
 def _drop_repeated_input(row: dict[str, Any]) -> None:
     """A final state holds the prompt too. What comes before the writer's first turn is input."""
-    if not (written := as_messages(row.get("output"), "assistant")):
+    if not (written := _messages(row.get("output"), "assistant")):
         return
     typed, known = _typed(written), _typed(_listed(row.get("input"), "user"))
     repeated = len(known) if len(typed) > len(known) and typed[: len(known)] == known else 0
@@ -149,7 +196,7 @@ def _share_opening(row: dict[str, Any]) -> None:
     """Preference data repeats the prompt in both conversations."""
     if not row.get("input") and row.get("messages"):
         row["input"] = row.pop("messages")
-    a, b = (as_messages(row.get(side), "assistant") or [] for side in ("output_a", "output_b"))
+    a, b = (_messages(row.get(side), "assistant") or [] for side in ("output_a", "output_b"))
     alike = [ours == theirs for ours, theirs in zip(_typed(a)[:-1], _typed(b)[:-1], strict=False)]
     if shared := alike.index(False) if False in alike else len(alike):
         _open_with(row, a[:shared])
@@ -163,7 +210,7 @@ def _open_with(row: dict[str, Any], opening: Messages) -> None:
 
 def _history(history: object) -> Messages | None:
     """Earlier turns, as messages or as pairs of a question and its answer."""
-    if messages := as_messages(history, "user"):
+    if messages := _messages(history, "user"):
         return messages
     if isinstance(history, list) and all(isinstance(two, list | tuple) and len(two) == 2 for two in history):
         roles = ("user", "assistant")

@@ -10,6 +10,7 @@ from amicus.eval_runs.items.columns import Column, columns_of
 from amicus.eval_runs.items.conversations import assemble, is_prompt
 from amicus.eval_runs.items.names import FIELD_OF, MAPS, NAMES, plain
 from amicus.eval_runs.items.paths import ABSENT, dotted, look_up
+from amicus.eval_runs.items.spans import failure, is_blank
 from amicus.eval_runs.items.tables import MOST_CHARACTERS, Cells
 from amicus.item import Item
 from amicus.pair import Pair
@@ -30,7 +31,8 @@ _LISTS: tuple[str, ...] = (
     "expected_tools",
 )
 _LISTS += ("input_images", "retrieved_ids", "relevant_ids")
-_OURS = {*Item.model_fields, *Pair.model_fields, "tools", "expected_tools"}
+_OURS = {*Item.model_fields, *Pair.model_fields, "tools", "expected_tools", "target_error"}
+_OURS |= {"turn_references", "turn_expected_tools"}
 
 
 class Fields:
@@ -60,7 +62,10 @@ class Fields:
         is_text, record = isinstance(given, Cells), {str(name): value for name, value in given.items()}
         _check_size(record, where)
         try:
-            row = self._row(self._columns(record, is_text), is_text, where)
+            cause = record.get("target_error") or failure(record)
+            row = self._row(self._columns(record, is_text, bool(cause)), is_text, where)
+            if cause and is_blank(row.get("output")) and not row.get("messages"):
+                row |= {"output": "", "target_error": cause}
             assemble(row, self._read)
         except InputError:
             raise
@@ -74,9 +79,10 @@ class Fields:
             )
         return row
 
-    def _columns(self, record: dict[str, Any], is_text: bool) -> dict[str, Column]:
-        """What the user has named is taken as it stands, and is not looked into."""
+    def _columns(self, record: dict[str, Any], is_text: bool, has_failed: bool) -> dict[str, Column]:
+        """What the user has named is taken as it stands, and is not looked into. A failed run may lack it."""
         picked = {path: record.get(path, look_up(record, dotted(path))) for path in self._chosen.values()}
+        picked = {path: None if value is ABSENT and has_failed else value for path, value in picked.items()}
         columns = columns_of({name: value for name, value in record.items() if name not in picked}, is_text)
         columns |= {path: Column("", value) for path, value in picked.items() if value is not ABSENT}
         return self._with_system_prompt(columns)

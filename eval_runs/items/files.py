@@ -13,6 +13,7 @@ from amicus._stored import json_fault
 from amicus.errors import InputError
 from amicus.eval_runs.items.cells import RepeatedKey, distinct
 from amicus.eval_runs.items.decoding import as_text, open_bytes, peek
+from amicus.eval_runs.items.inspect_logs import archived_samples, is_archive, sample_record
 from amicus.eval_runs.items.spans import spans_in
 from amicus.eval_runs.items.tables import MOST_CHARACTERS, Recognise, text_table, workbook
 
@@ -38,7 +39,9 @@ def file_records(path: Path, recognise: Recognise) -> Generator[tuple[str, objec
         with open_bytes(path) as file:
             magic = peek(file, 4)
             if magic == b"PK\x03\x04":
-                yield from workbook(file, name, recognise)
+                yield from (
+                    archived_samples(file, name) if is_archive(file) else workbook(file, name, recognise)
+                )
             elif magic == b"PAR1":
                 yield from _parquet(file, name)
             elif magic == b"\xd0\xcf\x11\xe0":
@@ -127,6 +130,9 @@ def _unwrapped(document: dict[str, Any], where: str, recognise: Recognise) -> ob
     """The rows inside a document. One that is a row itself may have `results` of its own."""
     if "resourceSpans" in document:
         return list(spans_in(document))
+    match document:
+        case {"eval": {"task": _}, "samples": list(samples)} if all(isinstance(s, dict) for s in samples):
+            return [sample_record(sample, document) for sample in samples]
     if document.keys() & {"output", "messages"} or recognise([key for key in document if key != "id"]) > 1:
         return document
     lists = {key: rows for key in _WRAPPERS if isinstance(rows := document.get(key), list) and rows}

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from amicus.errors import InputError, invalid
 from amicus.eval_runs.items.fields import Fields
 from amicus.eval_runs.items.files import file_records
+from amicus.eval_runs.items.traces import with_traces_joined
 from amicus.item import Item, Row, digest
 from amicus.tools.base import Tool, fields_named
 
@@ -102,6 +103,11 @@ def validated(record: object, kind: type[R], where: str) -> R:
             problem = InputError(
                 f"{problem}. It has {', '.join(map(str, record))}. Rename one, or name it with `Mapped`."
             )
+        elif isinstance(record, Mapping) and record.get("output", "") is None:
+            problem = InputError(
+                f"{where}: the output is null. If the app failed, say why in the field 'target_error'. "
+                "If it has not run yet, leave the row out."
+            )
         raise problem from error
 
 
@@ -116,9 +122,9 @@ def named_records(source: Source, needs_output: bool = True) -> Iterator[tuple[s
 
 
 def records(source: Unmapped, fields: Fields | None = None) -> Iterator[tuple[str, object]]:
-    """Each row as it was written, unchecked, with its place."""
+    """Each row as it was written, unchecked, with its place. The spans of a trace are one row."""
     if isinstance(source, str | Path):
-        return file_records(Path(source), (fields or Fields({})).recognise)
+        return with_traces_joined(file_records(Path(source), (fields or Fields({})).recognise))
     if isinstance(source, Row | Mapping):
         raise InputError(
             "Give a list of items, a data frame or one split of a dataset, and not a single mapping."
@@ -126,7 +132,7 @@ def records(source: Unmapped, fields: Fields | None = None) -> Iterator[tuple[st
     if not isinstance(source, Iterable) and isinstance(source, AsyncIterable):
         raise InputError("This takes no async iterable. Collect its items in a list first.")
     rows = _frame_rows(source) if hasattr(source, "itertuples") else source
-    return ((f"Row {number}", _without_arrays(record)) for number, record in enumerate(rows, 1))
+    return with_traces_joined((f"Row {n}", _without_arrays(record)) for n, record in enumerate(rows, 1))
 
 
 def _frame_rows(frame: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from amicus.agent.notices import log
 from amicus.errors import InputError
+from amicus.eval_runs.items.langfuse import has_json_cells, json_cells
 from amicus.eval_runs.items.names import FIELD_OF, MAPS, plain
 
 MOST_CHARACTERS = 20_000_000
@@ -131,6 +132,8 @@ def text_table(file: IO[str], name: str, recognise: Recognise) -> Iterator[tuple
         head = list(itertools.islice(_lines(file, name, separator, strict=False), _HEAD))
         return _header(head, recognise)[0]
 
+    if has_json_cells(file):
+        return _records(json_cells(file), f"{name}, line", recognise, ragged=False)
     separator, quoted = max(_SEPARATORS, key=merit), True
     if separator == "\t":
         # Spreadsheets quote the cells of such files, and most programs do not.

@@ -245,7 +245,7 @@ def test_an_error_is_shown_as_one(result):
 
 
 def test_what_no_reader_knows_is_shown_as_json():
-    part, entry = {"type": "hologram", "shape": "cône"}, {"type": "web_search_call", "query": "ferries"}
+    part, entry = {"type": "hologram", "shape": "cône"}, {"type": "seance", "query": "ferries"}
     text = seen(
         Item(output=[entry, {"role": "assistant", "content": [{"type": "text", "text": "So."}, part]}])
     )

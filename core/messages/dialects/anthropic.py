@@ -6,8 +6,12 @@ from amicus.messages.dialects import Parts
 from amicus.messages.model import Image, Part, Text, Thinking, ToolCall, ToolResult
 
 
-def part(raw: dict[str, Any], parts: Parts) -> Part | None:
+def part(raw: dict[str, Any], parts: Parts) -> Part | list[Part] | None:
     match raw:
+        case {"type": "tool_use", "name": name, "arguments": arguments, "result": result}:
+            # Inspect keeps the result of a provider's own tool with its call.
+            call, error = ToolCall.of(name, arguments, raw.get("id")), raw.get("error")
+            return [call, ToolResult.of(parts(error or result), call.id, name, error)]
         case {"type": "tool_use" | "server_tool_use" | "mcp_tool_use", "name": name}:
             return ToolCall.of(name, raw.get("input"), raw.get("id"))
         case {"tool_use_id": id_}:

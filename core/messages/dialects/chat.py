@@ -1,10 +1,25 @@
 """OpenAI's chat completions, and the many logs and libraries that follow their shape."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, cast
 
+from pydantic.alias_generators import to_snake
+
 from amicus.messages.dialects import Parts, SeveralAnswers
-from amicus.messages.model import Image, Message, Other, Part, Refusal, Text, Thinking, ToolCall, ToolResult
+from amicus.messages.model import (
+    ATTACHED,
+    UNREAD,
+    Image,
+    Message,
+    Other,
+    Part,
+    Refusal,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+)
 
 ROLES = {
     **dict.fromkeys(["system", "developer"], "system"),
@@ -15,8 +30,9 @@ ROLES = {
 _CONTENT = ("content", "parts", "text", "message")
 _CALLS = ("tool_calls", "toolCalls", "tools_called", "invalid_tool_calls")
 _THINKING = ("reasoning_content", "reasoning", "thinking")
-# A message's other fields are bookkeeping, or labels that a judge must not see.
-_ATTACHED = ("annotations", "attachments", "citations", "context", "documents", "retrieval_context")
+_LIKE_CALLS = re.compile(r"(?:^|_)(?:tool|call|invocation|function|action|step)s?(?:_|$)")
+# These say what could be called or should have been, or count what was.
+_NOT_CALLS = re.compile(r"^tools$|expected|reference|available|choice|definition|usage|count")
 
 
 def envelope(raw: dict[str, Any]) -> list[Any] | None:
@@ -36,9 +52,12 @@ def envelope(raw: dict[str, Any]) -> list[Any] | None:
 
 def read(raw: dict[str, Any], parts: Parts) -> Message | None:
     """Every dialect's message ends up here. A record that merely has a field `role` is none."""
-    if "role" not in raw or not raw.keys() & {*_CONTENT, *_CALLS, "function_call", "refusal", "audio"}:
+    if "role" not in raw:
         return None
     role = ROLES.get(str(raw["role"]).lower(), str(raw["role"]))
+    unread = _unread(raw) if role == "assistant" else {}
+    if not unread and not raw.keys() & {*_CONTENT, *_CALLS, "function_call", "refusal", "audio"}:
+        return None
     content = parts(next((raw[key] for key in _CONTENT if raw.get(key) is not None), None))
     if role == "tool" and not any(isinstance(part, ToolResult) for part in content):
         return Message(role, [_result(raw, content)])
@@ -55,7 +74,9 @@ def read(raw: dict[str, Any], parts: Parts) -> Message | None:
     known = {(part.id, part.name) for part in content if isinstance(part, ToolCall)}
     calls = _calls(raw | {"tools_called": None}, parts)
     found += [c for c in calls if not (isinstance(c, ToolCall) and (c.id, c.name) in known)]
-    found += [Other({key: raw[key]}) for key in _ATTACHED if raw.get(key)]
+    found += [Other({key: raw[key]}) for key in ATTACHED if raw.get(key)]
+    # Beside calls that were read, such a field repeats them in the provider's own shape.
+    found += [Other({UNREAD: unread})] if unread and not any(isinstance(p, ToolCall) for p in found) else []
     only_results = found and all(isinstance(part, ToolResult) for part in found)
     return Message("tool" if only_results else role, found, str(raw.get("name") or ""))
 
@@ -69,6 +90,21 @@ def part(raw: dict[str, Any], parts: Parts) -> Part | None:
         case {"type": "image_url", "image_url": {"url": str(url)} | str(url)}:
             return Image(url)
     return None
+
+
+def _unread(message: dict[str, Any]) -> dict[str, Any]:
+    """The fields whose names suggest calls, and which nothing reads."""
+    fields = {key: value for key, value in message.items() if key not in (*_CALLS, "function_call")}
+    for holder in map(message.get, ("additional_kwargs", "metadata")):
+        fields |= holder if isinstance(holder, dict) else {}
+    names = {
+        key: to_snake(str(key)) for key, value in fields.items() if value and isinstance(value, list | dict)
+    }
+    return {
+        key: fields[key]
+        for key, name in names.items()
+        if _LIKE_CALLS.search(name) and not _NOT_CALLS.search(name)
+    }
 
 
 def _is_batch(entry: object) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from amicus.messages.dialects import Parts
-from amicus.messages.model import NO_IMAGE, Image, Part, Thinking, ToolCall
+from amicus.messages.model import NO_IMAGE, Image, Part, Thinking, ToolCall, ToolResult
 
 _TYPES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 _TYPES |= {role: role for role in ("system", "tool", "function")}
@@ -40,9 +40,12 @@ def _flat(fields: dict[str, Any]) -> dict[str, Any]:
 
 def part(raw: dict[str, Any], parts: Parts) -> Part | None:
     match raw:
-        case {"type": "tool_call" | "function_call", "name": name}:
+        case {"type": "tool_call" | "function_call" | "server_tool_call", "name": name}:
             arguments = raw.get("args", raw.get("arguments"))
             return ToolCall.of(name, arguments, raw.get("call_id") or raw.get("id"))
+        case {"type": "server_tool_result"}:
+            failed = raw.get("status") == "error"
+            return ToolResult.of(parts(raw.get("output")), raw.get("tool_call_id"), error=failed)
         case {"type": "reasoning"}:
             return Thinking(str(raw.get("reasoning") or raw.get("text") or raw.get("content") or ""))
         case {"type": "reasoning_content", "reasoning_content": dict(reasoning)}:
