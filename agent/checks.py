@@ -59,6 +59,10 @@ class Checker:
         if not (evidence := answer.evidence):
             raise self._failed(answer.error or "")
         value = evidence.details.get(self.check.detail) if self.check.detail else evidence.value
+        # A tool that could count only a part gives a lower bound, which may already be too much.
+        least, most = evidence.details.get(f"{self.check.detail}_at_least"), self.check.at_most
+        if value is None and least is not None and most is not None and least > most:
+            value = least
         if value is None:
             has = f" It gave: {', '.join(evidence.details)}." * bool(self.check.detail and evidence.details)
             raise self._failed(

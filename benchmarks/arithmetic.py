@@ -70,6 +70,7 @@ def main() -> None:
         for item, e in zip(items, found, strict=True)
     )
     print_row("final answers marked as in the data", f"{agreed} of {len(items)}")
+    print_row("no verdict, counted as a miss", str(sum("answer_matches" not in e.details for e in found)))
 
 
 if __name__ == "__main__":

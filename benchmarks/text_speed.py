@@ -69,7 +69,7 @@ READERS: dict[str, Callable[[str], object]] = {
     "language": lambda said: language.foreign_part(Item(input=said, output=said)),
     "overlap": lambda said: overlap.Overlap()._measure(Item(input=said.upper(), output=said)),
     "overlap, with a reference": lambda said: overlap.Overlap()._measure(Item(reference=said, output=said)),
-    "format": lambda said: format.Format(json=True)._measure(said, format.Arguments()),
+    "format": lambda said: format.Format(json=True)._measure(Item(output=said), format.Arguments()),
     "facts": lambda said: facts.Facts()._measure(Item(input=said.lower().replace("1", "5"), output=said)),
     "equations": equations.check_equations,
     "final answer": final_answers.final_answer,

@@ -27,6 +27,7 @@ _PASSAGE = (
 )
 _ABOUT_A_PASSAGE = ("metadata", "meta", "extra_info")
 _ID = ("id", "id_", "_id", "doc_id", "document_id", "chunk_id")
+_OF_A_DOCUMENT = ("page_content", "pageContent", "role", *_ABOUT_A_PASSAGE)
 _NOT_FOR_READING = ("embedding", "vector", "type", "id", "id_", "score", "distance", "relationships")
 
 
@@ -131,7 +132,22 @@ def _passages(value: object) -> object:
     if (value := _decoded(value)) is None or isinstance(value, str):
         return [value] if value else []
     data = plain_data(list(map(_decoded, value)) if isinstance(value, list) else value)
-    return [text for text in map(_passage, data if isinstance(data, list) else [data]) if text]
+    return [text for text in map(as_passage, data if isinstance(data, list) else [data]) if text]
+
+
+def _references(value: object) -> object:
+    """A reference may be a structured answer, which keeps all its keys though one of them is `text`."""
+    if value is None or isinstance(value, str | bytes):
+        return _passages(value)
+    data = plain_data(list(map(_decoded, value)) if isinstance(value, list) else value)
+    if not isinstance(data, list):
+        return _passages(as_json(data) if _may_be_an_answer(data) else data)
+    usual = {*_PASSAGE, *_ID, "title", "source", "url"}
+    return _passages([as_json(e) if _may_be_an_answer(e) and e.keys() - usual else e for e in data])
+
+
+def _may_be_an_answer(entry: object) -> bool:
+    return isinstance(entry, dict) and _unwrapped(entry) is entry and not entry.keys() & set(_OF_A_DOCUMENT)
 
 
 def _unwrapped(entry: object) -> object:
@@ -157,7 +173,7 @@ def document_ids(context: object) -> list[object] | None:
     return None if None in ids else ids
 
 
-def _passage(entry: object) -> object:
+def as_passage(entry: object) -> object:
     """A document's text, then what is known of it, since an answer may cite its title or its source."""
     match entry := _unwrapped(entry):
         case dict() if key := next((key for key in _PASSAGE if isinstance(entry.get(key), str)), None):
@@ -173,5 +189,6 @@ Text = Annotated[str, BeforeValidator(as_text)]
 WrittenText = Annotated[str, BeforeValidator(as_written)]
 OptionalText = Annotated[str | None, BeforeValidator(as_text)]
 Passages = Annotated[str | list[str], BeforeValidator(_passages)]
+References = Annotated[str | list[str], BeforeValidator(_references)]
 Input = Annotated[str | list[dict[str, Any]], BeforeValidator(lambda v: text_or_messages(v, "user") or "")]
 Output = Annotated[str | list[dict[str, Any]], BeforeValidator(partial(text_or_messages, role="assistant"))]

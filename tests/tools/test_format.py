@@ -39,3 +39,51 @@ def test_bad_options_are_refused_at_the_start(measure, options):
 
 def test_the_judge_cannot_loosen_a_limit(measure):
     assert measure("format", {"max_words": 9}, options={"max_words": 1}, output="Two words").value == 0
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"format": "date"}, '"2024-02-29"', '"2023-02-29"'),
+        ({"format": "date-time"}, '"2024-02-29T10:00:00Z"', '"2024-02-29"'),
+        ({"format": "email"}, '"ann@example.com"', '"ann@"'),
+        ({"format": "uri"}, '"https://example.com/a"', '"our site"'),
+        ({"format": "duration"}, '"P3D"', '"3 days"'),
+        ({"format": "int32"}, "5", "5000000000"),
+        ({"multipleOf": 0.1}, "0.3", "0.35"),
+        ({"multipleOf": 0.01}, "4.35", "4.35000000000000000001"),
+        ({"multipleOf": 3}, "3e22", "1e22"),
+        ({"enum": [1]}, "1.0", "true"),
+        (
+            {"$schema": "http://json-schema.org/draft-07/schema#", "items": {"$ref": "#"}, "format": "date"},
+            '[["2024-01-01"]]',
+            '[["later"]]',
+        ),
+    ],
+)
+def test_formats_and_multiples_are_checked(measure, schema, good, bad):
+    assert [measure("format", options={"schema": schema}, output=text).value for text in (good, bad)] == [
+        1,
+        0,
+    ]
+
+
+def test_a_format_that_cannot_be_checked_is_refused_at_the_start(measure):
+    with pytest.raises(InputError, match="format 'phone' cannot be checked"):
+        measure("format", options={"schema": {"$defs": {"a": {"items": {"format": "phone"}}}}}, output="")
+    named = {"properties": {"format": {"const": {"format": "phone"}}}}
+    assert measure("format", options={"schema": named}, output="{}").value == 1
+
+
+@pytest.mark.parametrize(
+    ("output", "count"),
+    [
+        ("Wait—no--yes…go", 4),
+        ("1. Boil water\n2) Add tea\n- Serve", 5),
+        ("A well-known 10–12 cost 1,200.50", 5),
+        ("red,green", 2),
+        ("42.", 1),
+    ],
+)
+def test_words_are_counted_as_people_count_them(measure, output, count):
+    assert measure("format", output=output).details["words"] == count

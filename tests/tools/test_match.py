@@ -27,7 +27,7 @@ def checking(optional=False, **check):
         ({"number": 3.14, "tolerance": 0.01}, "About 3.15", "3.151", "within 0.01 of 3.14"),
         ({"number": -1200, "relative_tolerance": 0.05}, "-$1,250.50", "1,200", "1,200 is not"),
         ({"number": 0.0015}, "1.5e-3", "1.5", "1.5 is not"),
-        ({"number": 3}, "2 boxes hold 3", r"\boxed{\frac{3}{4}}", "not one number"),
+        ({"number": 3}, "2 boxes hold 3", r"\boxed{\frac{3}{4}}", "is not 3"),
         ({"number": 0.75}, "3/4", "3", "3 is not"),
         ({"number": 42}, "The answer is 42. That took 3 steps.", "42 + 1 = 43", "43 is not"),
         ({}, "7 km", "7", 'is not "7 km"'),
@@ -85,3 +85,33 @@ def test_a_reference_without_a_number_leaves_the_item_unscored():
 def test_a_wrong_guess_is_pointed_the_right_way(check, message):
     with pytest.raises(InputError, match=message):
         checking(**check)
+
+
+@pytest.mark.parametrize(
+    ("reference", "good", "bad"),
+    [
+        ({"content": "ok", "type": "a"}, '{"type": "a", "content": "ok"}', '{"type": "b", "content": "ok"}'),
+        ({"text": "ok"}, '{"text": "ok"}', '{"text": "no"}'),
+        ({"text": "ok"}, "ok", "no"),
+        ([{"text": "Ann", "type": "name"}], '[{"type": "name", "text": "Ann"}]', '[{"text": "Ann"}]'),
+        ([{"id": 1, "text": "ok"}, {"page_content": "fine"}], "fine", "no"),
+        ({"said": 'a "b"'}, '{"said": "a “b”"}', "{“said”: “a”}"),
+    ],
+)
+def test_a_reference_may_be_a_structured_answer(measure, reference, good, bad):
+    assert [measure("match", output=output, reference=reference).value for output in (good, bad)] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("option", "words", "output", "value"),
+    [
+        ("contains_none", "cheap; free", "It is free.", None),
+        ("contains_none", "cheap, free", "It is dear.", 1),
+        ("contains_none", "Sorry, no", "Sorry, no.", 0),
+        ("contains_none", "1,200", "It is 200.", 1),
+        ("contains", "tea, milk", "Milk, or milk and tea", None),
+        ("contains", "tea, milk", "Only tea", 0),
+    ],
+)
+def test_a_text_that_may_be_a_list_decides_only_if_both_readings_agree(measure, option, words, output, value):
+    assert measure("match", options={option: {"field": "words"}}, output=output, words=words).value == value

@@ -32,7 +32,7 @@ class Arithmetic:
         poor=0,
         good=1,
         topics=("arithmetic", "calculat", r"math", r"sums?\b", "numerical"),
-        version=3,
+        version=4,
     )
     flags: ClassVar = ("answer_matches",)
     arguments: ClassVar = Arguments
@@ -56,12 +56,12 @@ class Arithmetic:
         details, checks = {"equations": len(equations), "wrong": len(findings)}, len(equations)
         note = f"{checks - len(findings)} of {checks} equations hold." if checks else "There is no equation."
         expected = [
-            span.model_copy(update={"field": "reference", "index": index})
+            found._replace(span=found.span.model_copy(update={"field": "reference", "index": index}))
             for index, reference in enumerate(item.texts("reference"))
-            if (span := expected_answer(reference))
+            if (found := expected_answer(reference))
         ]
         answer = final_answer(item.output_text)
-        verdicts = {same_answer(span.text, answer, item.output_text) for span in expected}
+        verdicts = {same_answer(wanted, answer, item.output_text) for wanted in expected}
         matches = True in verdicts
         if None in verdicts and not matches:
             note += " The final answer could not be compared with the reference's."
@@ -70,7 +70,7 @@ class Arithmetic:
             note += f" The final answer {'matches' if matches else 'differs from'} the reference's."
             if not matches:
                 fault = f"the reference's final answer is {expected[0].text}"
-                findings.append(Finding.at(answer.span if answer else Span(), fault, expected[0]))
+                findings.append(Finding.at(answer.span if answer else Span(), fault, expected[0].span))
         # Right sums do not make up for a wrong answer.
         value = details.get("answer_matches", 1) * (1 - len(findings) / checks) if checks else None
         return Evidence(value=value, details=details, findings=findings, note=note)

@@ -13,12 +13,17 @@ from amicus.evidence import Evidence, Finding, Span
 from amicus.item import Item
 from amicus.tools.apart import in_thread
 from amicus.tools.base import Card, Texts
-from amicus.tools.measures.schema_slips import schema_slip
+from amicus.tools.measures.run_calls import at_step
+from amicus.tools.measures.schema_checks import check_schema, schema_errors, schema_slip
 from amicus.tools.text.splitting import count_words
+from amicus.tools.text.unicode import compose, find_pattern
+from amicus.values import Numeral
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n[^\S\n]*```\s*", re.DOTALL)
-# The judge may write the pattern, and a bad one can take for ever.
-_PATTERN_SECONDS = 2
+# A list's numbers are no words, and these marks part words without a space.
+_BETWEEN_WORDS = regex.compile(
+    r"(?m)^[ \t>#*]*\d{1,3}[.)]\**(?= +\S)|[—―…|]|--|\.\.\.|(?<=\p{L})[–,;]|[–,;](?=\p{L})"
+)
 # Each breach of the schema is stored with the whole output.
 _MOST_FAULTS = 20
 
@@ -32,6 +37,10 @@ class Arguments(BaseModel):
 
 def _not_json(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not a JSON value")
+
+
+def _numeral(written: str) -> Numeral:
+    return Numeral.of(float(written), written)
 
 
 @dataclass(frozen=True)
@@ -55,21 +64,17 @@ class Format:
         poor=0,
         good=1,
         topics=("json", "format", "schema", "word (limit|count)"),
-        version=2,
+        version=3,
     )
     arguments: ClassVar = Arguments
 
     def __post_init__(self) -> None:
-        import jsonschema
-
         try:
             for pattern in self.patterns + self.forbidden:
                 regex.compile(pattern)
-            jsonschema.validators.validator_for(self.schema or {}).check_schema(self.schema or {})
         except regex.error as error:
             raise ValueError(f"'{pattern}' is no regular expression: {error}") from error
-        except jsonschema.SchemaError as error:
-            raise ValueError(str(error).partition("\n")[0]) from error
+        check_schema(self.schema or {})
 
     @property
     def is_check(self) -> bool:
@@ -85,29 +90,33 @@ class Format:
         return schema_slip(self.schema or {})
 
     async def measure(self, item: Item, arguments: Arguments) -> Evidence:
-        return await in_thread(self._measure, item.output_text, arguments)
+        return await in_thread(self._measure, item, arguments)
 
-    def _measure(self, output: str, asked: Arguments) -> Evidence:
+    def _measure(self, item: Item, asked: Arguments) -> Evidence:
         """Each check is the list of its faults."""
         checks: list[list[Finding]] = []
-        whole, count = Span.of(output, 0, len(output)), count_words(output)
+        output = item.output_text
+        whole, count = Span.of(output, 0, len(output)), count_words(_BETWEEN_WORDS.sub(" ", output))
         # Options state the whole requirement, so nothing is guessed beside them.
         looks_like_json = not self.is_check and re.match(r'\s*(```json|\{|\[\s*[\[{"])', output)
         if self.json or asked.is_json or self.schema is not None or looks_like_json:
             checks.append(self._json_faults(output))
         for pattern in filter(None, [*self.patterns, asked.pattern]):
-            found = regex.search(pattern, output, timeout=_PATTERN_SECONDS)
+            found = next(find_pattern(pattern, output), None)
             checks.append([] if found else [Finding.at(whole, f"nothing matches {pattern}")])
         for pattern in self.forbidden:
-            matches = regex.finditer(pattern, output, timeout=_PATTERN_SECONDS)
-            checks.append(
-                [Finding.at(Span.of(output, *m.span()), f"matches the forbidden {pattern}") for m in matches]
-            )
+            note = f"matches the forbidden {pattern}"
+            earlier = [
+                at_step(index + 1, note, span.text)
+                for index, text in item.earlier_texts.items()
+                for span in find_pattern(pattern, text)
+            ]
+            checks.append([*(Finding.at(span, note) for span in find_pattern(pattern, output)), *earlier])
         # The judge can tighten a limit that the user set, but not loosen it.
         most_words = min(filter(None, (asked.max_words, self.max_words)), default=0)
         for unit, size, least, most in (
             ("words", count, max(asked.min_words, self.min_words), most_words),
-            ("characters", len(output), self.min_chars, self.max_chars),
+            ("characters", len(compose(output)), self.min_chars, self.max_chars),
         ):
             if least:
                 checks.append([Finding.at(whole, f"{size} {unit}, fewer than {least}")] * (size < least))
@@ -121,25 +130,18 @@ class Format:
         )
 
     def _json_faults(self, output: str) -> list[Finding]:
-        import jsonschema
-        import referencing
-
         fenced = _FENCED.fullmatch(output)
         start, end = fenced.span(1) if fenced else (0, len(output))
         try:
-            value = json.loads(output[start:end], parse_constant=_not_json)
+            value = json.loads(output[start:end], parse_constant=_not_json, parse_float=_numeral)
         except (ValueError, RecursionError) as error:
             at = max(min(start + getattr(error, "pos", 0), end - 1), start)
             return [Finding.at(Span.of(output, at, min(at + 40, end)), f"not valid JSON: {error}")]
-        # An empty registry keeps a `$ref` from fetching anything.
-        validator = jsonschema.validators.validator_for(self.schema or {})(
-            self.schema or {}, registry=referencing.Registry()
-        )
         faults = [
             Finding.at(
                 Span.of(output, start, end), f"breaks the schema at {error.json_path}: {error.message[:200]}"
             )
-            for error in islice(validator.iter_errors(value), _MOST_FAULTS)
+            for error in islice(schema_errors(self.schema or {}, value), _MOST_FAULTS)
         ]
         if fenced:
             faults.append(Finding.at(Span.of(output, 0, start), "the JSON is wrapped in a code fence"))

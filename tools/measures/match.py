@@ -1,10 +1,10 @@
 """Whether the output equals a text, contains texts, or gives a number."""
 
 import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Decimal
+from fractions import Fraction
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
@@ -14,17 +14,20 @@ from amicus.item import Item
 from amicus.messages.model import as_json, decoded
 from amicus.tools.apart import in_thread
 from amicus.tools.base import Card, NoArguments
+from amicus.tools.measures.calculator import write
 from amicus.tools.measures.final_answers import final_answer
-from amicus.tools.measures.run_calls import brief, values_in
-from amicus.values import as_text, check_spelling, plain_data
+from amicus.tools.measures.quantities import Quantity
+from amicus.tools.measures.run_calls import at_step, brief, values_in
+from amicus.tools.measures.same_answer import number_in, same_number
+from amicus.tools.text.unicode import Normalized, compose, form_for, normalize, normalize_data
+from amicus.values import as_passage, as_text, check_spelling, plain_data
 
 _REFERENCE = {"field": "reference"}
 _MEANS_A_FIELD = re.compile(r"\$?(reference)|\{\{\s*(\w+)\s*\}\}")
-_NUMBER = re.compile(
-    r"(?P<sign>(?<![\w)])[-−])?[$€£]?(?P<digits>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)"
-    r"(?P<power>[eE][-+]?\d{1,3}(?!\d))?(?:/(?P<under>[1-9]\d*))?",
-    re.ASCII,
-)
+_SEPARATOR = re.compile(r"[;|\n，、；]|(?<!\d),|,(?!\d{3})")
+
+# The result of one comparison: None if it holds, a fault, or why there is no verdict.
+_Result = Finding | str | None
 
 
 def _target(written: object) -> object:
@@ -94,7 +97,7 @@ class Match:
             for text in target if isinstance(target, list) else ():
                 if kind == "number":
                     _wanted_number(text)
-                elif kind != "equals" and not self._plain(text):
+                elif kind != "equals" and not self._plain(text, form_for(text)):
                     raise ValueError(f"`{kind}` has an empty text, which every output contains")
 
     @property
@@ -111,6 +114,7 @@ class Match:
             exact=True,
             poor=0,
             good=1,
+            version=2,
         )
 
     @property
@@ -129,71 +133,111 @@ class Match:
         return await in_thread(self._measure, item)
 
     def _measure(self, item: Item) -> Evidence:
-        results: list[Finding | None] = []
+        results: list[_Result] = []
         for kind, target in self._targets.items():
             texts = _field(item, target["field"]) if isinstance(target, dict) else _texts(target)
             if not texts:
                 raise ValueError(f"it needs the item's {target['field']}")
-            results += self._faults(kind, texts, item.output_text)
-        faults = [fault for fault in results if fault]
-        return Evidence(value=1 - len(faults) / len(results), findings=faults)
+            if target == _REFERENCE and not isinstance(decoded(item.output_text), dict | list):
+                texts = list(map(_text_of, texts))
+            if kind == "number":
+                results.append(self._number(texts, item.output_text))
+            elif kind == "equals":
+                results.append(self._equals(texts, item.output_text))
+            else:
+                found = self._contains(kind, texts, item)
+                entries = _entries(item, target)
+                if entries and any(found) != any(self._contains(kind, entries, item)):
+                    found = [f"{target['field']} may be one text or several. Write it as a JSON list."]
+                results += found
+        faults = [result for result in results if isinstance(result, Finding)]
+        undecided = [result for result in results if isinstance(result, str)]
+        # One fault fails the check, whatever the comparisons without a verdict would have come to.
+        value = None if undecided and not faults else 1 - len(faults) / (len(results) - len(undecided))
+        return Evidence(value=value, findings=faults, note=" ".join(undecided))
 
-    def _faults(self, kind: str, texts: list[str], output: str) -> Iterator[Finding | None]:
-        """One entry for each comparison: None if it holds."""
-        said, any_of = self._plain(output), " or ".join(as_json(brief(text)) for text in texts)
-        if kind == "number":
-            yield self._number_fault(list(map(_wanted_number, texts)), output)
-        elif kind == "equals":
-            is_the_list = isinstance(listed := decoded(output), list) and _texts(listed) == texts
-            holds = is_the_list or self._comparable(output) in map(self._comparable, texts)
-            yield None if holds else Finding.at(Span.of(output, 0, len(output)), f"it is not {any_of}")
-        elif kind == "contains_any":
-            holds = any(self._plain(text) in said for text in texts)
-            yield None if holds else Finding(note=f"it lacks {any_of}")
-        else:
-            for text in texts:
-                has = self._plain(text) in said
-                note = f"it {'contains' if has else 'lacks'} {as_json(brief(text))}"
-                place = re.search(re.escape(text), output, re.IGNORECASE * self.ignore_case) if has else None
-                span = Span.of(output, *place.span()) if place else Span()
-                yield None if has == (kind == "contains") else Finding.at(span, note)
+    def _equals(self, texts: list[str], output: str) -> _Result:
+        given, wanted = self._comparable(output), list(map(self._comparable, texts))
+        listed = decoded(output)
+        entries = listed if isinstance(listed, list) else []
+        written = (entry if isinstance(entry, str) else as_json(entry) for entry in entries)
+        if given in wanted or list(map(self._comparable, written)) == wanted:
+            return None
+        return Finding.at(Span.of(output, 0, len(output)), f"it is not {_any_of(texts)}")
 
-    def _plain(self, text: str) -> str:
-        text = unicodedata.normalize("NFC", text.casefold() if self.ignore_case else text)
+    def _contains(self, kind: str, texts: list[str], item: Item) -> list[_Result]:
+        """What is banned is looked for in each of the writer's messages, and all else in its answer."""
+        if kind == "contains_none":
+            return [self._banned(text, item) for text in texts]
+        lacking = [text for text in texts if not self._find(text, item.output_text)]
+        if kind == "contains_any":
+            return [Finding(note=f"it lacks {_any_of(texts)}") if lacking == texts else None]
+        return [Finding(note=f"it lacks {_any_of([text])}") if text in lacking else None for text in texts]
+
+    def _banned(self, text: str, item: Item) -> Finding | None:
+        note = f"it contains {_any_of([text])}"
+        if span := self._find(text, item.output_text):
+            return Finding.at(span, note)
+        earlier = ((index, self._find(text, said)) for index, said in item.earlier_texts.items())
+        return next((at_step(index + 1, note, span.text) for index, span in earlier if span), None)
+
+    def _find(self, text: str, output: str) -> Span | None:
+        form = partial(self._plain, form=form_for(text))
+        said, wanted = Normalized(output, form), form(text)
+        at = said.text.find(wanted)
+        return said.span(at, at + len(wanted)) if at >= 0 else None
+
+    def _plain(self, text: str, form: Callable[[str], str] = normalize) -> str:
+        text = compose(form(text).casefold()) if self.ignore_case else form(text)
         return "".join(text.split()) if self.ignore_space else text
 
     def _comparable(self, text: str) -> object:
         """JSON objects and lists are compared by value."""
-        value = decoded(plain := self._plain(text).strip())
-        return dict(values_in(value)) if isinstance(value, dict | list) else plain
+        loose = text.casefold() if self.ignore_case else text
+        if isinstance(value := decoded(loose.strip()), dict | list):
+            return dict(values_in(normalize_data(value, self._plain)))
+        return self._plain(text).strip()
 
-    def _number_fault(self, wanted: list[Decimal], output: str) -> Finding | None:
-        if not (found := _number_in(output)):
-            return Finding(note="its answer is not one number")
-        given, span = found
-        absolute, relative = (Decimal(str(limit or 0)) for limit in (self.tolerance, self.relative_tolerance))
-        allowed = {number: max(absolute, relative * abs(number)) for number in wanted}
-        if any(abs(given - number) <= most for number, most in allowed.items()):
+    def _number(self, texts: list[str], output: str) -> _Result:
+        answer, wanted = final_answer(output), list(map(_wanted_number, texts))
+        absolute, relative = (
+            Fraction(str(limit or 0)) for limit in (self.tolerance, self.relative_tolerance)
+        )
+        allowed = {number: max(absolute, relative * abs(number.value)) for number in wanted}
+        verdicts = {same_number(number, answer, output, most) for number, most in allowed.items()}
+        if True in verdicts:
             return None
-        told = (f"within {most:g} of " * bool(most) + f"{number:g}" for number, most in allowed.items())
-        return Finding.at(span, f"{brief(span.text)} is not {' or '.join(told)}")
+        if None in verdicts:
+            return (
+                f"It is not certain which number {as_json(brief(answer.text if answer else output))} gives."
+            )
+        if not answer or not number_in(answer.text):
+            return Finding(note="its answer is not one number")
+        told = (f"within {write(most)} of " * bool(most) + write(n.value) for n, most in allowed.items())
+        return Finding.at(answer.span, f"{brief(answer.text)} is not {' or '.join(told)}")
 
 
-def _number_in(text: str) -> tuple[Decimal, Span] | None:
-    """The text's only number, or else the only one in its final answer."""
-    found = list(_NUMBER.finditer(text))
-    if len(found) > 1 and (answer := final_answer(text)):
-        start, end = answer.span.start or 0, answer.span.end or len(text)
-        start = max(start, text.rfind("=", start, end))
-        found = [number for number in found if number.end() > start and number.start() < end]
-    if len(found) != 1:
-        return None
-    (only,) = found
-    value = Decimal("-" * bool(only["sign"]) + only["digits"].replace(",", "") + (only["power"] or ""))
-    return value / Decimal(only["under"]) if only["under"] else value, Span.of(text, *only.span())
+def _any_of(texts: list[str]) -> str:
+    return " or ".join(as_json(brief(text)) for text in texts)
 
 
-def _wanted_number(text: str) -> Decimal:
-    if not (found := _number_in(text)):
+def _text_of(reference: str) -> str:
+    """An answer in prose is compared with the text of a reference such as `{"text": "Paris"}`."""
+    value = decoded(reference)
+    return str(as_passage(value)) if isinstance(value, dict) else reference
+
+
+def _entries(item: Item, target: object) -> list[str]:
+    """The entries of a field that may be a list written as one text, such as "refund, promise"."""
+    given = (item.model_extra or {}).get(target["field"]) if isinstance(target, dict) else None
+    if not isinstance(given, str) or isinstance(decoded(given), dict | list):
+        return []
+    entries = (entry.strip(" \r[]'\"") for entry in _SEPARATOR.split(given))
+    return list(filter(None, entries)) if _SEPARATOR.search(given) else []
+
+
+def _wanted_number(text: str) -> Quantity:
+    answer = final_answer(text)
+    if not (answer and answer.is_sure and (number := number_in(answer.text))):
         raise ValueError(f"{as_json(brief(text))} is not one number to compare with")
-    return found[0]
+    return number

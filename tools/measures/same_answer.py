@@ -1,36 +1,41 @@
-"""Whether two final answers mean the same. A difference is reported only where it is certain."""
+"""Whether two final answers mean the same. A verdict needs all of both to have been read."""
 
 import atexit
-import contextlib
-import re
+import unicodedata
+from collections.abc import Callable
 from fractions import Fraction
 
+import regex
+
 from amicus._process import per_process
-from amicus.tools.measures.calculator import NUMBER, NotComputable, calculate
-from amicus.tools.measures.final_answers import VALUE, Answer, formulas, has_words, is_words
+from amicus.tools.measures.final_answers import Answer
+from amicus.tools.measures.prose_values import has_words
+from amicus.tools.measures.quantities import SPELLED, Quantity, is_unit, read_quantity, same_quantity
 from amicus.tools.measures.symbolic import Comparer
 
-_SPACING = re.compile(r"(?<!\\)\\[!,;: ]|\\q?quad|\\displaystyle|\\left|\\right|\\?[$€£]|(?<!\\)\\[()\[\]]")
-_TEXT = re.compile(r"\\(?:text(?:bf|rm|it)?|mbox|math(?:rm|bf)) ?\{([^{}]*)\}")
-_NEXT_BOX = re.compile(r"\}(?:[\s,}=]|\\text\{|and|or|\b[a-z]\b)+\\boxed\{")
-_QUANTITY = re.compile(
-    rf"(-?(?:{NUMBER})(?:/[0-9]+)?)"
-    r"(%|\^\{?\\circ\}?|°|(?:[^\W\d_]{2,})?(?: [^\W\d_]+)*(?:\^\{?[23]\}?|[²³])?)"
+_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+# Notation that `read_quantity` or math-verify does not read. Leaving out any one of these loses a verdict.
+_REWRITES: dict[str, str | Callable[[regex.Match[str]], str]] = {
+    r",\s*\\!\s*|\{,\}": ",",
+    r"(?<!\\)\\[!,;: ]|\\q?quad|(?<!\\)\\[()\[\]]|^\$(?=.*\$)|(?<!\\)\$(?![\d.])|(?<=\$.*[^\\])\$": " ",
+    r"\\([$%])": r"\1",
+    r"\^\{?\\circ\}?": "°",
+    r"[⁰¹²³⁴-⁹⁻]+": lambda raised: f"^{{{raised[0].translate(_RAISED)}}}",
+    r"[¼-¾⅐-⅞]": lambda glyph: " " + unicodedata.normalize("NFKC", glyph[0]).replace("⁄", "/"),
+    r"(?:√|(?<![\\a-z])sqrt) ?(?:\(([^()]*)\)|([\d.]+|[a-z]))": r"\\sqrt{\1\2}",
+    r"π|(?<![\\a-z])pi\b": r"\\pi ",
+    r"(?<=\^)-\d+": r"{\g<0>}",
+    r"∞": r"\\infty ",
+    r"\*\*": "^",
+}
+_TEXT = regex.compile(r"\\(?:text(?:bf|rm|it)?|mbox|math(?:rm|bf)) ?\{([^{}]*)\}")
+_TRAILING_UNIT = regex.compile(
+    r"(?<=\S)(?: ?\\(?:text|mbox|mathrm) ?\{ ?([^{}]+?) ?\}|(?<=[\d})]|\\pi) (\p{L}{2,}|m))(?:\^\{?[23]\}?)?$"
 )
-_IN_WORDS = re.compile(
-    r"\b(?:zero|none|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|half|dozen|hundred"
-    r"|thousand|[mb]illion|(?:twen|thir|fou?r|fif|six|seven|eigh|nine)(?:teen|ty))\b",
-    re.IGNORECASE,
-)
-_SIZES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-# A value in several parts, of which only one may have been read.
-_COMPOUND = re.compile(
-    r"\d \d+/\d|\d ?[×x*] ?10(?:\^|[⁻⁰¹²³⁴-⁹])|\d:\d\d ?[ap]\.?m\b"
-    r"|\d ?(?:h|hours?|hrs?|minutes?|min|feet|foot|ft|pounds?|lbs?|dollars?|years?),? (?:and )?\d",
-    re.IGNORECASE,
-)
-_DOWN = re.compile(r"\b(?:los[st]|decrease|drop|fell|below|deficit|debt|negative|minus)", re.IGNORECASE)
-_SYMBOLS = {"−": "-", "π": r"\pi ", "×": r"\times ", "∞": r"\infty ", "∪": r"\cup ", "{,}": ",", r"\%": "%"}
+_BASE = regex.compile(r"(\w+)_\{?(\d+)\}?")
+# The parser would take it for a ratio.
+_TIME_OF_DAY = regex.compile(r"(?i)\d:\d\d\W*(?:text\W*)?[ap]\.?m")
+_OPPOSITES = ({"yes", "no"}, {"true", "false"}, {"even", "odd"})
 
 
 @per_process
@@ -40,126 +45,129 @@ def _comparer() -> Comparer:
     return comparer
 
 
-def same_answer(expected: str, answer: Answer | None, output: str) -> bool | None:
-    """None where it cannot be told. May block for seconds."""
-    expected = _tidy(expected)
-    if not answer:
-        is_missing = _quantity(expected) and not _IN_WORDS.search(output)
-        return False if is_missing or (not output.strip() and not _is_text(expected)) else None
-    same = _same(expected, _tidy(answer.span.text))
-    if same is False and _may_mean(expected, answer.within[-500:] or answer.span.text):
+def same_answer(expected: Answer, answer: Answer | None, output: str) -> bool | None:
+    """Whether the answer is the expected one. None where it cannot be told. May block for seconds."""
+    wanted = _tidy(expected.text)
+    if not (number := number_in(expected.text)):
+        if not answer:
+            return None if output.strip() or _is_text(wanted) else False
+        same = _decide(answer, lambda text: _same(wanted, _tidy(text)))
+        # A list may be spread over the words.
+        return None if same is False and answer.within and "," in wanted else same
+    if not answer or _is_text(_tidy(answer.text)):
+        return same_number(number, answer, output)
+    return _decide(answer, lambda text: _same(wanted, _tidy(text)))
+
+
+def same_number(
+    expected: Quantity, answer: Answer | None, output: str, margin: Fraction | None = None
+) -> bool | None:
+    """Whether the answer is this number. None if it is more than a number, or is in words."""
+    if not answer or not regex.search(r"[\d\\π∞\p{No}]", answer.text):
+        is_option = answer and _choices(answer.text)
+        return (
+            None if is_option or SPELLED.search(output) or (answer and regex.search(r"\d", output)) else False
+        )
+
+    def same(text: str) -> bool | None:
+        return same_quantity(expected, given, margin) if (given := number_in(text)) else None
+
+    return _decide(answer, same)
+
+
+def number_in(answer: str) -> Quantity | None:
+    """The number that an answer is, or that its working ends in."""
+    return read_quantity(_plain(_results(_tidy(answer))[-1]))
+
+
+def _decide(answer: Answer, same: Callable[[str], bool | None]) -> bool | None:
+    if verdict := same(answer.text):
+        return True if answer.is_sure else None
+    if verdict is None or SPELLED.search(regex.sub(r"\bone\b|\d \p{L}+|\p{L}+-", "", answer.within)):
         return None
-    if same is False and answer.within:
-        # The wrong value may have been picked from the sentence.
-        sentence = answer.within[-500:]
-        if _quantity(expected):
-            others = (_tidy(value[0]) for value in VALUE.finditer(sentence))
-            if _IN_WORDS.search(sentence) or any(_same_quantity(expected, other) for other in others):
-                return None
-        elif answer.span.text not in formulas(sentence) or "," in expected:
-            # An expression or a list may be spread over the words.
-            return None
-        if any(_same(expected, _tidy(other)) for other in formulas(sentence)[-4:]):
-            return None
-    return same
-
-
-def _may_mean(expected: str, written: str) -> bool:
-    """Whether an everyday way of writing, which the comparison does not read, may give the expected value."""
-    if _COMPOUND.search(written):
-        return True
-    readings = [
-        *(f"{whole}.{part}" for whole, part in re.findall(r"(-?\d+),(\d{1,2})\b", written)),
-        *(f"{number} thousand" for number in re.findall(r"([\d.]+)[kK]\b", written)),
-        *(f"{number} million" for number in re.findall(r"([\d.]+)M\b", written)),
-        *(f"{number}/100" for number in re.findall(r"(\d+) ?(?:cents?\b|¢)", written)),
-        *re.findall(r"^(\d+)!$", written),
-        *(f"-{value}" for value in (VALUE.findall(written) if _DOWN.search(written) else ())),
-    ]
-    return any(_same_quantity(expected, reading) for reading in readings)
+    return None if any(map(same, answer.rivals)) else False
 
 
 def _tidy(text: str) -> str:
-    if re.fullmatch(r"([a-z]) ?= ?[^=,]+(?:,? (?:or|and) \1 ?= ?[^=,]+)+", text):
-        text = re.sub(r",? (?:or|and) [a-z] ?= ?", ", ", text).partition("=")[2]
-    text = re.sub(r"^(-?[\d.]+)[eE]\+?(-?\d{1,3})$", r"\1 \\times 10^{\2}", text)
-    text = re.sub(r",\s*\\!\s*", "", text)
-    for symbol, written in _SYMBOLS.items():
-        text = text.replace(symbol, written)
-    text = _NEXT_BOX.sub(", ", _SPACING.sub(" ", text))
-    text = re.sub(r"(?:√|(?<![\\a-z])sqrt)(?:\(([^()]*)\)|(\d+))", r"\\sqrt{\1\2}", text)
-    text = re.sub(r"(?<![\\a-z])pi\b", r"\\pi", text)
-    return " ".join(text.split()).rstrip(".").replace("- ", "-").replace(" %", "%")
+    for pattern, written in _REWRITES.items():
+        text = regex.sub(pattern, written, text)
+    return " ".join(text.split()).rstrip(".")
 
 
 def _plain(text: str) -> str:
     return " ".join(_TEXT.sub(r" \1", text).split())
 
 
+def _results(text: str) -> list[str]:
+    """What the working ends in: `x = 1/3 ≈ 0.33` ends in two forms. Anything else is its own result."""
+    if regex.search(r"[<>≤≥≠±]|!=|\\(?:[lgn]eq?\b|not|end)|=.*(?:,(?!\d)|\bor\b).*=", text):
+        return [text]
+    parts = regex.split(r"≈|\\approx|^~", text.rpartition("=")[2])
+    return [part.strip() for part in parts if not regex.fullmatch(r" *\p{L}? *", part)] or [parts[-1].strip()]
+
+
 def _is_text(text: str) -> bool:
-    return bool(_choices(text)) or is_words(_plain(text)) or _plain(text).lower() == "no"
+    plain = _plain(text)
+    return (
+        bool(_choices(text)) or plain.lower() == "no" or (has_words(plain) and not regex.search(r"\d", plain))
+    )
 
 
 def _choices(text: str) -> list[str]:
     plain = _plain(text)
-    if labelled := re.match(r"\(([A-Ha-h])\)(?: +[^(,]*)?$|([A-H])[).:] ", plain):
+    if labelled := regex.match(r"\(([A-Ja-j])\)(?: +[^(,]*)?$|([A-J])[).:] (?!and |or )", plain):
         return [(labelled[1] or labelled[2]).upper()]
-    letters = re.sub(r"\band\b|[\s(),.:]", "", plain)
-    return sorted(letters) if re.fullmatch(r"[A-H]+", letters) and not re.search("[A-H]{2}", plain) else []
+    letters = regex.sub(r"\band\b|[\s(),.:]", "", plain)
+    return (
+        sorted(letters) if regex.fullmatch(r"[A-J]+", letters) and not regex.search("[A-J]{2}", plain) else []
+    )
 
 
 def _same(expected: str, given: str) -> bool | None:
-    if _plain(expected).replace(" ", "") == _plain(given).replace(" ", ""):
+    squeezed = [regex.sub(r"(?<!\d) | (?!\d)", "", _plain(text)) for text in (expected, given)]
+    if squeezed[0] == squeezed[1]:
         return True
     if choices := _choices(expected):
         # An option's value, given without its letter, may be right.
-        return choices == _choices(given) if _choices(given) else None
+        chosen = _choices(given.upper() if len(given) == 1 else given)
+        return choices == chosen if chosen else None
     if _is_text(expected):
-        words = [re.sub(r"\b(?:the|an?)\b|\W", "", _plain(text).casefold()) for text in (expected, given)]
-        opposed = set(words) in ({"yes", "no"}, {"true", "false"}, {"even", "odd"})
-        return words[0] == words[1] or (False if opposed else None)
-    if _quantity(expected) and _quantity(given):
-        return _same_quantity(expected, given)
-    if _choices(given) or is_words(given) or has_words(expected):
+        words = [regex.sub(r"\b(?:the|an?)\b|[\s\p{P}]", "", _plain(t).casefold()) for t in (expected, given)]
+        return words[0] == words[1] or (False if set(words) in _OPPOSITES else None)
+    ours = _results(expected)
+    # An equation is compared whole, but with a value only its result is.
+    if "=" not in expected or (number_in(expected) and not regex.match(r"[^=]*[a-z][^=]*=", expected)):
+        verdicts = {_same_value(one, other) for one in ours for other in _results(given)}
+        return True if True in verdicts else None if None in verdicts else False
+    return _same_value(expected, given) if "=" in given or not number_in(expected) else _same(ours[-1], given)
+
+
+def _same_value(expected: str, given: str) -> bool | None:
+    ours, theirs = read_quantity(_plain(expected)), read_quantity(_plain(given))
+    # Two such as "1,2" and "2,1" may be lists.
+    if ours and theirs and not all(regex.fullmatch(r"-?\d+,\d{1,2}", text) for text in (expected, given)):
+        return same_quantity(ours, theirs)
+    bases = [_BASE.fullmatch(text) for text in (expected, given)]
+    if any(bases) and (expected[0].isdigit() and given[:1].isdigit()):
+        # The base may be left out. In two bases, the digits say nothing.
+        digits = [base[1] if base else text for base, text in zip(bases, (expected, given), strict=True)]
+        return digits[0] == digits[1] if len({base[2] for base in bases if base}) == 1 else None
+    texts = [_for_parser(text, number) for text, number in ((expected, ours), (given, theirs))]
+    if _choices(given) or _TIME_OF_DAY.search(f"{expected} {given}") or any(map(_is_unread, texts)):
         return None
-    if "=" in given and "=" not in expected and not re.search(r"[,<>]|\\(?:[lg]e|text|end)", given):
-        # The working before the result may be beyond the parser.
-        return _same(expected, given.rpartition("=")[2].strip())
-    return _comparer().same(_bare(expected), _bare(given))
+    return _comparer().same(*texts)
 
 
-def _bare(text: str) -> str:
-    """Without a unit or the number's base, which answers often leave out."""
-    text = re.sub(r"(?<=\S) ?\\(?:text|mbox) ?\{[a-z. ]+\}(?:\^\{?[23]\}?)?$", "", text)
-    return re.sub(r"^(\d+)_\{?\d+\}?$", r"\1", text).replace("%", r"\%")
+def _for_parser(text: str, number: Quantity | None) -> str:
+    """LaTeX without a unit, which answers often leave out."""
+    if number and (number.unit not in ("", "%") or has_words(text)) and not number.places:
+        return str(number.value)
+    if (unit := _TRAILING_UNIT.search(text)) and is_unit(unit[1] or unit[2]):
+        text = text[: unit.start()]
+    return text.replace("$", "").replace("°", "").replace("%", r"\%")
 
 
-def _quantity(text: str) -> tuple[Fraction, str] | None:
-    """A plain number and its unit. These need no algebra, which takes a second to load."""
-    match = _QUANTITY.fullmatch(_plain(text))
-    # In `2 x`, `3xy` and `2^3`, what follows the number is no unit.
-    if not match or re.match(r"\^\{?[23]|[²³]| *[a-fi-kn-rt-z]{1,2}(?:\^|$)", match[2]):
-        return None
-    unit = match[2].strip().lower()
-    size = unit.partition(" ")[0]
-    with contextlib.suppress(NotComputable):
-        return calculate(match[1]) * _SIZES.get(size, 1), "" if size in _SIZES else unit
-    return None
-
-
-def _same_quantity(expected: str, given: str) -> bool | None:
-    if not (ours := _quantity(expected)) or not (theirs := _quantity(given)):
-        return None
-    (one, unit), (other, other_unit) = ours, theirs
-    if abs(one - other) <= min(abs(one), Fraction(1)) / 10**6 * (
-        one.denominator > 1 or other.denominator > 1
-    ):
-        return True
-    if [unit, other_unit].count("%") == 1:
-        return one == other * 100 if unit == "%" else one * 100 == other
-    # Whether 0.33 will do for a third is for the judge to say.
-    for rounded, exact, text in ((one, other, expected), (other, one, given)):
-        if (places := re.search(r"\.(\d{2,})", text)) and rounded and round(exact, len(places[1])) == rounded:
-            return None
-    # 5 km may well be 5000 m.
-    return None if unit and other_unit and unit.rstrip("s") != other_unit.rstrip("s") else False
+def _is_unread(text: str) -> bool:
+    """The parser would take words for variables."""
+    plain = regex.sub(r"\b(?:and|or)\b", ",", _plain(text))
+    return has_words(plain) or bool(regex.search(r"\b(?:to|of|is)\b|^[-+*/^] |—", plain))

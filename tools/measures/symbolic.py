@@ -6,15 +6,19 @@ process runs this file as a script, so it imports nothing of Amicus.
 
 import contextlib
 import faulthandler
+import itertools
 import json
 import logging
 import os
 import subprocess
 import sys
 import threading
+from typing import Any
 
 _SECONDS = 4
 _BYTES = 2**31
+# Two irrational numbers that agree to this many digits are equal.
+_DIGITS = 1000
 
 
 class Comparer:
@@ -59,8 +63,46 @@ class Comparer:
         return self._process.stdout.readline().strip()
 
 
+class _Numbers:
+    """Stands in for math-verify's comparison of numbers, to which all that are small enough are equal."""
+
+    def __init__(self) -> None:
+        self.saw_rounding = False
+
+    def equal(self, one: Any, other: Any, *_precision: int) -> bool:
+        from math_verify.grader import get_pct_val
+        from sympy import Float, MatrixBase, Rational
+        from sympy.core.evalf import PrecisionExhausted
+
+        # A per cent sign may be left out.
+        if get_pct_val(one, one) == get_pct_val(other, other):
+            return True
+        decimals = {number: Rational(str(number)) for side in (one, other) for number in side.atoms(Float)}
+        ours, theirs = (side.xreplace(decimals).doit() for side in (one, other))
+        if isinstance(ours, MatrixBase) or isinstance(theirs, MatrixBase):
+            is_alike = getattr(ours, "shape", None) == getattr(theirs, "shape", None)
+            return is_alike and all(map(self.equal, one.doit(), other.doit()))
+        difference = (ours - theirs).expand() if decimals else ours - theirs
+        if ours == theirs or difference == 0:
+            return True
+        if not (difference.is_number and difference.is_finite):
+            return False
+        try:
+            apart = abs(difference.evalf(strict=True, maxn=_DIGITS))
+        except PrecisionExhausted:
+            return True
+        for decimal in decimals.values():
+            places = next(n for n in itertools.count() if (decimal * 10**n).is_integer)
+            if places > 1 and apart * 10**places <= 0.5:
+                if places >= 6 and apart < abs(decimal) * 2e-6:
+                    return True
+                self.saw_rounding = True
+        return bool(apart == 0)
+
+
 def _serve() -> None:
-    from math_verify import LatexExtractionConfig, parse, verify
+    from latex2sympy2_extended import NormalizationConfig
+    from math_verify import LatexExtractionConfig, grader, parse, verify
 
     logging.disable()
     with contextlib.suppress(ImportError, ValueError, OSError):
@@ -68,18 +110,23 @@ def _serve() -> None:
 
         resource.setrlimit(resource.RLIMIT_DATA, (_BYTES, _BYTES))
 
+    # LaTeX only: the library's reader of plain expressions passes them to `eval`. Its list of units would
+    # drop the end of `2m` and of `5 \text{ million}`.
+    whole = NormalizationConfig(units=False, malformed_operators=True, nits=True, boxed="all")
+    config = [LatexExtractionConfig(boxed_match_priority=0, normalization_config=whole)]
+
     def same(texts: list[str]) -> bool | None:
-        # LaTeX only: the library's reader of plain expressions passes them to `eval`.
-        config = [LatexExtractionConfig(boxed_match_priority=0)]
         expected, given = (
             parse(rf"$\boxed{{{text}}}$", config, "no_fallback", "first_match", None, raise_on_error=True)
             for text in texts
         )
         if not expected or not given:
             return None
-        return bool(
-            verify(expected, given, allow_set_relation_comp=True, timeout_seconds=None, raise_on_error=True)
-        )
+        numbers = _Numbers()
+        grader.sympy_numeric_eq = numbers.equal
+        if verify(expected, given, allow_set_relation_comp=True, timeout_seconds=None, raise_on_error=True):
+            return True
+        return None if numbers.saw_rounding else False
 
     # The grammar is built on first use, which must not count against an answer.
     same([r"\frac{x}{2}", r"(\sqrt{2}, 1)"])
