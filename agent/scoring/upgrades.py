@@ -33,6 +33,11 @@ def is_improved(name: str, stored: Mapping[str, Any], now: Mapping[str, Any]) ->
     )
 
 
+def _is_kept(tool: str, stored: Mapping[str, Any] | None, now: Mapping[str, Any] | None) -> bool:
+    """A check that only one of the two has is a change of the rubric, and is judged there."""
+    return not (stored and now) or is_same(stored, now) or is_improved(tool.partition(":")[0], stored, now)
+
+
 def upgraded(stored: Setup, now: Setup) -> set[str]:
     """The parts of a setup that may differ only because `stored` is of an earlier release."""
     if stored.revision >= REVISION:
@@ -44,9 +49,11 @@ def upgraded(stored: Setup, now: Setup) -> set[str]:
         ),
         "rubric": is_reworded(rubric_digest(stored.rubric), now.rubric),
         "tools": (stored.tools.keys() ^ now.tools.keys()) <= set(tool_names())
-        and all(
-            is_same(stored.tools[n], now.tools[n]) or is_improved(n, stored.tools[n], now.tools[n])
-            for n in shared
+        and all(_is_kept(name, stored.tools[name], now.tools[name]) for name in shared),
+        "checks": all(
+            _is_kept(criterion.check.tool, stored.checks.get(criterion.name), now.checks.get(criterion.name))
+            for criterion in now.rubric.criteria
+            if criterion.check
         ),
         "fit": all((setup.fit or "").startswith("built in") for setup in (stored, now)),
     }
