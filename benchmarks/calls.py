@@ -4,7 +4,7 @@ import time
 
 from common import parser, print_row, read_lines
 
-from amicus import Judge, Rubric, Verdict
+from amicus import Evidence, Judge, Rubric, Verdict
 
 WRITING = [
     *("book_reservation", "cancel_reservation", "send_certificate"),
@@ -40,6 +40,10 @@ def against_the_expected(rows: list[dict], misses: bool) -> None:
                 print(verdict.id, label, verdict.error or verdict.scores["right_calls"].reason)
 
 
+def counted(found: Evidence, kind: str) -> float:
+    return found.details.get(kind, found.details.get(f"{kind}_at_least", 0))
+
+
 def with_no_expectation(rows: list[dict]) -> None:
     verdicts = checked([row | {"expected_tools": None} for row in rows])
     by_label = [
@@ -48,8 +52,9 @@ def with_no_expectation(rows: list[dict]) -> None:
     ]
     print_row("runs with", f"of {len(by_label[0])} successful", f"of {len(by_label[1])} failed")
     for kind in ("failed", "malformed", "repeated", "unsourced"):
-        print_row(kind, *(sum(found.details[kind] > 0 for found in runs) for runs in by_label))
-    print_row("any fault", *(sum(found.value < 1 for found in runs) for runs in by_label))
+        print_row(kind, *(sum(counted(found, kind) > 0 for found in runs) for runs in by_label))
+    print_row("any fault", *(sum(found.value not in (None, 1) for found in runs) for runs in by_label))
+    print_row("no verdict", *(sum(found.value is None for found in runs) for runs in by_label))
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator, model_
 from amicus.messages.model import Image, Message, Text, Thinking, ToolResult, as_json, every_part
 from amicus.messages.reading import read_messages, said
 from amicus.messages.transcript import body, transcript, turns
-from amicus.values import Input, OptionalText, Output, Passages, as_label, as_text, document_ids
+from amicus.values import Input, OptionalText, Output, Passages, References, as_label, as_text, document_ids
 
 # The signals that a suite measures. They are for checks, and must not sway a judge's view of the text.
 MEASURED = ("latency", "cost")
@@ -40,7 +40,7 @@ class Row(BaseModel):
     id: OptionalText = None
     input: Input = ""
     context: Passages = []
-    reference: Passages = []
+    reference: References = []
     group: OptionalText = None
 
     @model_validator(mode="before")

@@ -65,6 +65,7 @@ def test_orders(measure, made, passing):
         ({"a": 1, "b": {"c": 2, "d": 3}}, {"b": {"d": 3.0, "c": 2}, "a": 1.0}, "exact partial ignored"),
         ({"b": [{"c": 2}]}, {"a": 1, "b": [{"c": 2, "d": 3}]}, "partial ignored"),
         ({}, {"a": None}, "partial ignored"),
+        ({"a": "L'\u00e9t\u00e9"}, {"a": "L\u2019e\u0301te\u0301"}, "exact partial ignored"),
         ({"a": 1}, {"a": True}, "ignored"),
         ({"a": 1}, {"a": "1"}, "ignored"),
         ({"a": [1, 2]}, {"a": [2, 1]}, "ignored"),

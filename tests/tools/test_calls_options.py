@@ -208,6 +208,7 @@ def test_other_structures_hide_no_call(item):
         ({"order": "subsequence"}, "ba", None),
         ({"order": "any"}, "ab", None),
         ({"order": "superset", "detail": "calls", "at_most": 2}, "ab", None),
+        ({"detail": "calls", "at_most": 1}, "ab", 0),
     ],
 )
 def test_beside_an_unknown_part_only_what_is_certain_decides(options, made, value):

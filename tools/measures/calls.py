@@ -131,10 +131,13 @@ class Calls:
         if unread and may_hide_a_fault:
             causes.insert(0, f"The run may have calls that were not read: {unread}.")
         findings = sorted(faults + doubts, key=lambda finding: finding.index)
+        if unread:
+            # Counts of the calls that were read would pass for counts of all.
+            details = {f"{name}_at_least": count for name, count in details.items() if name != "expected"}
         if causes and not faults:
-            return Evidence(findings=findings, note=" ".join(causes), legend={})
-        # Counts of the calls that were read would pass for counts of all.
-        details = {} if unread else details
+            return Evidence(
+                details=details if unread else {}, findings=findings, note=" ".join(causes), legend={}
+            )
         return Evidence(
             value=value, details=details, findings=findings, note=" ".join([note, *causes]), legend={}
         )

@@ -13,6 +13,7 @@ from amicus.item import Item
 from amicus.messages.model import Exchange, Message, Text, ToolCall, ToolResult, as_json, decoded, exchanges
 from amicus.messages.reading import read_messages
 from amicus.messages.transcript import signature
+from amicus.tools.text.unicode import normalize_data
 from amicus.values import plain_data
 
 Path = tuple[str | int, ...]
@@ -65,7 +66,7 @@ class Expected:
 
     @cached_property
     def values(self) -> dict[Path, Any]:
-        return {} if self.arguments is None else dict(values_in(self.arguments))
+        return {} if self.arguments is None else dict(values_in(normalize_data(self.arguments)))
 
     def __str__(self) -> str:
         return self.name if self.arguments is None else brief(signature(ToolCall(self.name, self.arguments)))
@@ -86,7 +87,7 @@ class Made:
 
     @cached_property
     def values(self) -> dict[Path, Any]:
-        return dict(values_in(self.call.arguments))
+        return dict(values_in(normalize_data(self.call.arguments)))
 
     @cached_property
     def text(self) -> str:

@@ -6,13 +6,21 @@ from itertools import pairwise
 from typing import Any
 
 from amicus.item import Item
-from amicus.messages.model import Message, Other, Part, Text, ToolResult, as_json, decoded, exchanges
+from amicus.messages.model import (
+    ATTACHED,
+    Message,
+    Other,
+    Part,
+    Text,
+    ToolResult,
+    as_json,
+    decoded,
+    exchanges,
+)
 from amicus.tools.measures.call_names import is_among, words_in
 from amicus.tools.measures.run_calls import ARGUMENT_KEYS, NAME_KEYS, Path, brief, path_words, values_in
 from amicus.values import plain_data
 
-# What readers attach to a message, having understood it.
-_ATTACHED = {"annotations", "attachments", "citations", "context", "documents", "retrieval_context"}
 _CALL = re.compile(r"(?:tool|function)?calls?|called|tools?|functions?|invo[ck]\w+")
 _STEP = re.compile(r"(?:action|step|span|event|observation|trace|message|log)s?|trajectory|history")
 _NOT_MADE = re.compile(
@@ -57,7 +65,7 @@ def _sign(part: Part, message: Message, is_output: bool, names: Sequence[str]) -
     match part:
         case ToolResult():
             return "the result of a call that is not shown"
-        case Other(dict(value)) if value and value.keys() <= _ATTACHED:
+        case Other(dict(value)) if value and value.keys() <= set(ATTACHED):
             return ""
         case Other(value) if (is_output and is_writers) or _looks_like_a_call(value, names):
             return f"a part that no reader knows, {brief(as_json(value))}"

@@ -43,6 +43,7 @@ def test_the_worst_come_first_and_are_marked_whichever_way_is_better(stored, vie
     stored("mixed")
     page.goto(viewer.at("runs/run"))
     expect(card(page, "cites")).to_contain_text("N/A for 2 items")
+    expect(card(page, "cites")).to_contain_text("% left out")
     expect(card(page, "quality").locator(".worse")).to_have_text(["11", "12"])
     expect(card(page, "rude").locator(".worse")).to_have_text(["14", "15"])
     page.get_by_label("Score", exact=True).select_option("rude")
