@@ -1,1 +1,1 @@
-"""Finds, prepares and runs graded Python code. None of it ever runs in this process."""
+"""Runs graded code, confined by the operating system or by the user's command. `runner` is the way in."""

@@ -1,6 +1,7 @@
-"""Full Python, in a sandbox that the user's own command starts. The program arrives on its stdin."""
+"""A sandbox that the user's own command starts, such as Docker. A Python program arrives on its stdin."""
 
 import contextlib
+import inspect
 import json
 import os
 import secrets
@@ -9,108 +10,95 @@ import signal
 import subprocess
 import tempfile
 import threading
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from amicus.tools.sandbox.program import MOST_PRINTED, Outcome, Step, Stop
+from amicus.tools.sandbox import launcher
+from amicus.tools.sandbox.cancellation import Cancellation
+from amicus.tools.sandbox.limits import Limits, Result, SandboxError
 
 # What a container's client needs to find its daemon. Keys are never passed on.
 _ENVIRONMENT = ("PATH", "HOME", "DOCKER_HOST", "DOCKER_CONTEXT", "XDG_RUNTIME_DIR", "SYSTEMROOT")
-_MOST_READ = 2**20
-_START_SECONDS = 10
-_LIMITS = ("ImportError", "ModuleNotFoundError", "MemoryError", "EOFError", "OSError")
+_START_SECONDS = 30
 
-_DRIVER = """
-def main(steps, result, mark, canary, seconds, megabytes, most):
-    import io, json, linecache, os, random, resource, sys, traceback
-    channel = os.fdopen(os.dup(1), "w")
-    def say(text):
-        channel.write("\\n" + mark + text + "\\n")
-        channel.flush()
-    if os.path.exists(canary):
-        return say("unconfined")
-    say("started")
-    for descriptor in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY) if os.path.exists(os.devnull) else 0, descriptor)
-    class Kept(io.StringIO):
-        def write(self, text):
-            super().write(text[: max(0, most + 1 - self.tell())])
-            return len(text)
-    sys.stdout = sys.stderr = printed = Kept()
-    for limit, value in ((resource.RLIMIT_DATA, megabytes << 20), (resource.RLIMIT_CPU, int(seconds) + 1)):
-        if not 0 <= resource.getrlimit(limit)[1] < value:
-            resource.setrlimit(limit, (value, value))
-    random.seed(0)
-    space, stop, value, dumps = {"__name__": "__main__"}, None, "", json.dumps
-    for index, (code, names) in enumerate(steps):
-        space.update(names)
-        name = "step%d" % index
-        linecache.cache[name] = (len(code), None, code.splitlines(True), name)
-        try:
-            exec(compile(code, name, "exec"), space)
-        except BaseException as error:
-            lines = [f.line for f in traceback.extract_tb(error.__traceback__) if f.filename[:4] == "step"]
-            kinds = [kind.__name__ for kind in type(error).__mro__]
-            stop = [kinds, str(error)[:most], index, "".join(lines[-1:])[:most]]
-            break
-    try:
-        value = str(eval(result, space))
-    except BaseException:
-        pass
-    say(dumps([printed.getvalue(), value, stop]))
-    os._exit(0)
-"""
+
+def split(command: str, windows: bool = os.name == "nt") -> list[str]:
+    """The words of a command. On Windows a backslash is part of a path, and escapes nothing."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if windows:
+        words.escape = ""
+    return list(words)
 
 
 @dataclass(frozen=True)
 class Command:
+    """Runs programs through the user's command."""
+
     command: str
-    seconds: float
-    megabytes: int
 
-    def run(self, steps: list[Step], result: str) -> Outcome:
+    advice = (
+        "AMICUS_SANDBOX or `sandbox=` must name a command that runs the Python program on its stdin without "
+        "this machine's files and network, such as "
+        "`docker run --rm -i --network none python:3.13-slim python -`."
+    )
+
+    def run(
+        self,
+        program: bytes,
+        limits: Limits,
+        files: Mapping[str, bytes | Path],
+        stdin: bytes,
+        cancel: Cancellation,
+    ) -> Result:
+        """Blocks until the program ends."""
         mark = secrets.token_hex(16)
-        with tempfile.TemporaryDirectory() as folder:
-            # A sandbox that sees this file sees the user's files too.
-            path = Path(folder, "program.py")
-            given = [(step.code, step.names) for step in steps]
-            arguments = (given, result, mark, str(path), self.seconds, self.megabytes, MOST_PRINTED)
-            path.write_text(f"{_DRIVER}\nmain{arguments!a}\n", encoding="ascii")
-            said, status = self._start(path)
-        match [line.removeprefix(mark) for line in said.splitlines() if line.startswith(mark)]:
-            case ["started", report]:
-                printed, value, stop = json.loads(report)
-                return Outcome(printed, value, stop and _stop(*stop))
-            case ["started"] if status == 0:
-                return Outcome(stop=Stop("SystemExit", "the program ended early"))
-            case ["started"]:
-                return Outcome(stop=Stop("", "it ran out of time or memory, or crashed", True))
-            case ["unconfined"]:
-                raise RuntimeError("the sandbox command can read this machine's files, so no code was run")
-        raise RuntimeError(f"the sandbox command did not run Python (status {status}): {said.strip()[:500]}")
+        bounds = asdict(limits) | {"wall_seconds": limits.wall_seconds}
+        try:
+            given = {name: _with_mode(content) for name, content in files.items()}
+            text = f"{inspect.getsource(launcher)}\nlaunch{(mark, program, given, stdin, bounds)!a}\n"
+            said, status = self._start(text.encode(), limits, cancel)
+        except (OSError, ValueError) as error:
+            raise SandboxError(f"The sandbox command could not be started: {error}. {self.advice}") from error
+        _, found, report = said.rpartition(f"\n{mark}")
+        with contextlib.suppress(ValueError):
+            if found:
+                return Result(**json.loads(report.partition("\n")[0]))
+        cause = f"status {status}: {said.strip()[-500:] or 'it printed nothing'}"
+        raise SandboxError(f"The sandbox command did not run Python to its end ({cause}). {self.advice}")
 
-    def _start(self, program: Path) -> tuple[str, int]:
-        with (
-            program.open("rb") as stdin,
-            subprocess.Popen(
-                shlex.split(self.command),
+    def _start(self, text: bytes, limits: Limits, cancel: Cancellation) -> tuple[str, int]:
+        # JSON takes up to six characters for a byte of each of the two streams.
+        most = 12 * limits.output_bytes + (1 << 16)
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(text)
+            stdin.seek(0)
+            process = subprocess.Popen(
+                split(self.command),
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 env={name: os.environ[name] for name in _ENVIRONMENT if name in os.environ},
                 start_new_session=True,
-            ) as process,
-        ):
-            timer = threading.Timer(self.seconds + _START_SECONDS, _kill, [process])
-            timer.daemon = True
+            )
+        timer = threading.Timer(limits.wall_seconds + _START_SECONDS, _kill, [process])
+        timer.daemon = True
+        with process, cancel.calling(lambda: _kill(process)):
             timer.start()
             try:
-                said = process.stdout.read(_MOST_READ) if process.stdout else b""
-                if len(said) == _MOST_READ:
+                said = process.stdout.read(most) if process.stdout else b""
+                if len(said) == most:
                     _kill(process)
                 return said.decode(errors="replace"), process.wait()
             finally:
                 timer.cancel()
+
+
+def _with_mode(content: bytes | Path) -> tuple[bytes, int]:
+    if isinstance(content, bytes):
+        return content, 0o644
+    return content.read_bytes(), content.stat().st_mode & 0o777 | 0o600
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:
@@ -118,7 +106,3 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
         if hasattr(os, "killpg"):
             os.killpg(process.pid, signal.SIGKILL)
         process.kill()
-
-
-def _stop(kinds: list[str], message: str, step: int, line: str) -> Stop:
-    return Stop(kinds[0], message, any(kind in _LIMITS for kind in kinds), step, line)

@@ -1,0 +1,142 @@
+"""The operating system's own sandbox. This side sends each call to a supervisor, and waits for its answer."""
+
+import importlib.util
+import json
+import os
+import pickle
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from amicus.tools.sandbox import interpreter
+from amicus.tools.sandbox.cancellation import Cancellation
+from amicus.tools.sandbox.limits import Limits, Result, SandboxError
+
+_ADVICE = (
+    "The built-in sandbox needs macOS, or Linux 5.13 or later with Landlock and seccomp. Elsewhere, set "
+    "AMICUS_SANDBOX to a command that confines Python, such as "
+    "`docker run --rm -i --network none python:3.13-slim python -`."
+)
+# Both packages are entered without running their parents' or their own __init__, which import pydantic.
+# The server is forked twice for each call, and a small process forks faster.
+_SERVER = """
+import json, sys, types
+path, packages = json.loads(sys.argv[1])
+sys.path += path
+for name, folders in packages.items():
+    sys.modules[name] = types.ModuleType(name)
+    sys.modules[name].__path__ = folders
+from sandbox.supervisor import serve
+serve()
+"""
+
+
+def _socket_pair() -> tuple[socket.socket, socket.socket]:
+    """Both ends block, whatever default timeout the user's program has set."""
+    pair = socket.socketpair()
+    for end in pair:
+        end.settimeout(None)
+    return pair
+
+
+class _Server:
+    """The process that forks supervisors. It starts on first use, and ends when this process does."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def connect(self) -> socket.socket:
+        with self._lock:
+            if not self._running or self._running[0].poll() is not None:
+                self._running = self._start()
+            ours, theirs = _socket_pair()
+            with theirs:
+                socket.send_fds(self._running[1], [b"\0"], [theirs.fileno()])
+            return ours
+
+    def forget(self) -> None:
+        """A forked child starts its own server, and must not keep its parent's alive."""
+        if self._running:
+            self._running[1].close()
+        self._lock, self._running = threading.Lock(), None
+
+    @staticmethod
+    def _start() -> tuple["subprocess.Popen[bytes]", socket.socket]:
+        if not (nono := importlib.util.find_spec("nono_py")):
+            raise OSError("the package nono-py is not installed")
+        packages = {"sandbox": [str(Path(__file__).parent)], "nono_py": nono.submodule_search_locations}
+        ours, theirs = _socket_pair()
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _SERVER, json.dumps([sys.path, packages], default=str)],
+                stdin=theirs.fileno(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                cwd="/",
+                env=interpreter.library_path(),
+                start_new_session=True,
+            )
+        said = b""
+        assert process.stdout
+        with process.stdout:
+            for said in process.stdout:
+                if said == b"ready\n":
+                    return process, ours
+        ours.close()
+        raise OSError(
+            said.decode(errors="replace").strip() or f"its process ended with status {process.wait()}"
+        )
+
+
+_server = _Server()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_server.forget)
+
+
+@dataclass(frozen=True)
+class Native:
+    """Runs programs in `python`, or in this process's own, under Landlock and seccomp or under Seatbelt."""
+
+    python: str
+
+    advice = _ADVICE
+
+    def run(
+        self,
+        program: bytes,
+        limits: Limits,
+        files: Mapping[str, bytes | Path],
+        stdin: bytes,
+        cancel: Cancellation,
+    ) -> Result:
+        """Blocks until the program's processes have ended and its folder is deleted."""
+        if sys.platform not in ("linux", "darwin"):
+            raise SandboxError(f"This system has no built-in sandbox, so no code was run. {_ADVICE}")
+        try:
+            python = interpreter.find(self.python, Path.cwd())
+            request = {
+                "folder": str(Path(tempfile.gettempdir()).resolve() / f"amicus-{secrets.token_hex(8)}"),
+                "python": python.executable,
+                "readable": python.readable,
+                "environment": python.environment,
+                "program": program,
+                "files": dict(files),
+                "stdin": stdin,
+                "limits": asdict(limits),
+            }
+            with _server.connect() as connection, cancel.calling(lambda: connection.shutdown(socket.SHUT_WR)):
+                connection.sendall(pickle.dumps(request))
+                with connection.makefile("rb") as stream:
+                    reply = json.loads(stream.readline() or '{"error": "its supervisor ended early"}')
+        except (OSError, ValueError) as error:
+            reply = {"error": str(error)}
+        if "error" in reply:
+            raise SandboxError(f"The sandbox could not run the code: {reply['error']}. {_ADVICE}")
+        return Result(**reply)
