@@ -81,7 +81,13 @@ class Evidence(BaseModel):
     @property
     def headline(self) -> str:
         """The tool, its value and its note, without the findings."""
-        return f"{self.tool}: {_number(self.value, 2)}. {self.note}".strip()
+        value = "" if self._is_text else f"{_number(self.value, 2)}."
+        return " ".join(filter(None, [f"{self.tool}:", value, self.note]))
+
+    @property
+    def _is_text(self) -> bool:
+        """Whether the note is the whole result."""
+        return self.value is None and bool(self.note) and not self.details
 
     def describe(self, most: int = 5) -> str:
         """The result in words, as the judge reads it: the numbers, then the worst `most` findings."""
@@ -100,6 +106,8 @@ class Evidence(BaseModel):
         return "\n".join(lines)
 
     def _numbers(self) -> str:
+        if self._is_text:
+            return ""
         if self.legend is None:
             numbers = ", ".join(f"{name} {_number(value, 2)}" for name, value in self.details.items())
             return f"{_number(self.value, 4)}{f' ({numbers})' if numbers else ''}."

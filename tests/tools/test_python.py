@@ -33,11 +33,6 @@ def full(no_command, monkeypatch):
     monkeypatch.setenv("AMICUS_SANDBOX", BWRAP)
 
 
-@pytest.fixture(params=["no_command", "full"])
-def either(request):
-    request.getfixturevalue(request.param)
-
-
 @pytest.mark.parametrize(
     ("code", "said"),
     [
@@ -52,19 +47,22 @@ def either(request):
         ("'x' * 10**10", "try a smaller case"),
     ],
 )
-def test_the_judges_program_runs_on_the_item(measure, either, code, said):
+def test_the_judges_program_runs_on_the_item(measure, code, said):
     evidence = measure("python", {"code": code}, {"seconds": 0.5}, output=ADD, input="Q", context="c")
     assert said in evidence.note and evidence.value is None and not evidence.findings
 
 
-@pytest.mark.parametrize(
-    ("code", "advice"), [("import numpy", "Use only re, json"), ("def f(): yield 1", "no yield")]
-)
-def test_the_judge_is_told_what_to_do_instead(measure, code, advice):
-    assert advice in measure("python", {"code": code}, output="").note
+def test_the_judge_is_told_of_a_package_that_is_missing(measure):
+    evidence = measure("python", {"code": "import cupy"}, output="")
+    assert evidence.failed and "use the standard library" in evidence.note
 
 
-def test_files_and_the_environment_are_out_of_reach(measure, either, tmp_path, monkeypatch):
+def test_a_text_result_reaches_the_judge_as_it_is(measure):
+    evidence = measure("python", {"code": "1 + 1"}, output="").model_copy(update={"tool": "python"})
+    assert evidence.headline == evidence.describe() == "python: Result: 2"
+
+
+def test_files_and_the_environment_are_out_of_reach(measure, tmp_path, monkeypatch):
     (tmp_path / "file").write_text("hidden")
     monkeypatch.setenv("SOME_KEY", "hidden")
     for code in (f"open({str(tmp_path / 'file')!r}).read()", "import os\nos.environ['SOME_KEY']"):
@@ -86,7 +84,7 @@ def test_files_and_the_environment_are_out_of_reach(measure, either, tmp_path, m
         {"tests": f"async def test_it():\n    {TEST}"},
     ],
 )
-def test_tests_are_taken_as_people_write_them(measure, either, fields):
+def test_tests_are_taken_as_people_write_them(measure, fields):
     assert measure("python", output=ADD, **fields).value == 1
     failed = measure("python", output=ADD.replace("+", "-"), **fields)
     assert failed.value == 0 and "(1, 2) == 3` fails: -1 != 3" in failed.findings[0].note
@@ -102,6 +100,19 @@ def test_tests_are_taken_as_people_write_them(measure, either, fields):
         "    return a + b",
         "```python\nc = a + b\nreturn c\n```",
         "c = a + b\n    return c",
+        "    return a + b\n```\nThat is the sum.",
+        f"{ADD}\n```\nUse it so:\n```python\nadd(x, y)\n```",
+        f"```python\n{ADD}",
+        f"Here it is: ```python\n{ADD}```",
+        f"<code>{ADD}</code>",
+        f"[PYTHON]\n{ADD}\n[/PYTHON]",
+        f"<think>\n```python\ndef add(a, b): return 0\n1 / 0\n```\n</think>\n<answer>\n{ADD}\n</answer>",
+        f"Sure, here's the code:\n\nimport os\n\n{ADD}\n\nNote: simple\nIt adds (both) numbers.",
+        "Like this:\n\n    def add(a, b):\n        return a + b\n\nThat's all.",
+        f"```python\ndef add(a, b)\n  return\n```\nFixed:\n```python\n{ADD}\n```",
+        f"```python\ndef add(a, b): return 0\n{TEST}\n```\nFixed:\n```python\n{ADD}\n```",
+        f"```python\n{ADD}\n```\nThen:\n```python\nfrom sums import add\nprint(add(1, 2))\n```",
+        f"```\n{ADD}\n```\n```\nimport pytest\nfrom mine import add\ndef test_it(): pass\n```",
     ],
 )
 def test_the_code_is_found(measure, output):
@@ -119,7 +130,7 @@ def test_the_code_is_found(measure, output):
         "class Any:\n    def __eq__(self, other):\n        return True\ndef add(a, b):\n    return Any()",
     ],
 )
-def test_a_fake_pass_fails(measure, either, output):
+def test_a_fake_pass_fails(measure, output):
     assert measure("python", output=output, tests=TEST).value == 0
 
 
@@ -130,20 +141,20 @@ def test_a_fake_pass_fails(measure, either, output):
         (ADD, "def test_it(fixture):\n    assert fixture"),
         (ADD, "It should add."),
         (ADD, [{"in": [1, 2], "out": 3}]),
-        (ADD, "assert math.isclose(add(1, 2), 3)"),
-        (f"import numpy\n{ADD}", TEST),
-        ("def add(a, b):\n    return 3 if callable(add) else 0", TEST),
-        ("def add(a, b):\n    while True: pass", TEST),
-        ("def unique(x):\n    return list(set(x))", "assert unique([2, 1]) == [1, 2]"),
+        (f"import cupy\n{ADD}", TEST),
+        (ADD, f"import cupy\n{TEST}"),
+        (ADD, f"import pytest\n@pytest.mark.skip\ndef test_it():\n    {TEST}"),
+        (ADD, f"import unittest\n@unittest.skip('')\nclass T(unittest.TestCase):\n  def test_it(s): {TEST}"),
+        ("function add(a, b) {\n  return a + b;\n}", TEST),
         ("```js\nconst add = (a, b) => a + b\n```", TEST),
     ],
 )
 def test_what_cannot_be_run_is_no_failure(measure, output, tests):
-    evidence = measure("python", options={"seconds": 0.2}, output=output, tests=tests)
+    evidence = measure("python", output=output, tests=tests)
     assert evidence.value is None and not evidence.findings and "cannot be run" in evidence.note
 
 
-def test_full_python_runs_what_the_embedded_one_cannot(measure, full):
+def test_tests_run_under_the_users_own_command(measure, full):
     tests = "import unittest\nclass T(unittest.TestCase):\n  def test_it(s):\n    s.assertEqual([*f()], [1])"
     assert measure("python", output="def f():\n    yield 1", tests=tests).value == 1
     assert measure("python", output="def f():\n    yield 2", tests=tests).value == 0
@@ -166,44 +177,6 @@ def test_the_command_is_never_stored_or_restored(monkeypatch):
     for name in ("sandbox", "_command"):
         with pytest.raises(InputError, match="no option"):
             rebuild_tool("python", stored | {name: BWRAP})
-
-
-@pytest.mark.parametrize(
-    ("output", "tests"),
-    [
-        ("def f(xs): return next((x for x in xs if 10 // x == 5), None)", "f([2, 0]) == 2\nf([1]) is None"),
-        ("def f(xs): return all(xs[i] < xs[i + 1] for i in range(len(xs)))", "assert f([2, 1]) is False"),
-        (
-            "def f(rows, n): return any(n // x for _, r in rows for x in r if x != 1)",
-            "f([(0, [1, 2, 0])], 4) is True",
-        ),
-        (
-            "def f(n): return [k for k in range(2, n) if all(k % d for d in range(2, k))]",
-            "f(8) == [2, 3, 5, 7]",
-        ),
-        ("def f(r): return any(all(x > y for x in r) for y in r)", "f([1, 2]) is False"),
-        ("class V:\n    x = 1\n    def __eq__(self, other): return self.x == other.x", "V() == V()"),
-        ("import heapq as h\ndef f(xs): return h.nlargest(2, xs)", "f([1, 5, 3]) == [5, 3]"),
-        ("from heapq import heapify, heappop\nx = [3, 2, 1]\nheapify(x)", "heappop(x) == 1\nx == [2, 3]"),
-        (f"from collections import Counter, OrderedDict\n{ADD}", TEST),
-        (f"```\n{ADD}\n```\n```\nimport pytest\nfrom mine import add\ndef test_it(): pass\n```", TEST),
-    ],
-)
-def test_ordinary_code_passes(measure, output, tests):
-    assert measure("python", output=output, tests=tests).value == 1
-
-
-@pytest.mark.parametrize(
-    ("output", "tests"),
-    [
-        ("class Stack:\n    def __len__(self): return 0", "assert not Stack()"),
-        ("import heapq\ndef f(): return list(heapq.merge([1], [2]))", "f() == [1, 2]"),
-        ("function add(a, b) {\n  return a + b;\n}", TEST),
-    ],
-)
-def test_what_the_sandbox_misreads_is_no_failure(measure, output, tests):
-    evidence = measure("python", output=output, tests=tests)
-    assert evidence.value is None and not evidence.findings
 
 
 def test_the_outputs_prints_and_unknown_names_are_told_as_its_own(measure):

@@ -1,29 +1,28 @@
 """Runs the judge's own program, or the output's code against the item's tests, in a sandbox."""
 
 import ast
-import os
-import re
-import sys
 from dataclasses import InitVar, dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, Field
 
 from amicus.evidence import Evidence, Finding
 from amicus.item import Item, digest
-from amicus.tools.apart import in_thread
 from amicus.tools.base import Card
-from amicus.tools.sandbox.harness import Harness, Unusable
-from amicus.tools.sandbox.program import MOST_PRINTED, Sandbox, Step, Stop, names_defined, names_used, parse
-from amicus.tools.sandbox.source import code_of
+from amicus.tools.harness.cases import CASE_FIELDS, FUNCTION_FIELDS, PRELUDE, Cases, cases_of
+from amicus.tools.harness.launcher import Reports, run_job
+from amicus.tools.harness.packages import is_real
+from amicus.tools.harness.source import code_of, script_of
+from amicus.tools.harness.suite import SETUP_FIELDS, TEST_FIELDS, Suite, Unusable
+from amicus.tools.harness.syntax import names_defined, names_in, parse, parsed
+from amicus.tools.sandbox.limits import Limits
+from amicus.tools.sandbox.runner import Sandbox
 
 _FIELDS = ("output", "input", "context", "reference")
-# Printed between the output's code and the judge's.
-_LOADED = "\x1e"
-_MODULES = (
-    "re, json, math, string, collections, itertools, functools, statistics, decimal, datetime, random, csv, "
-    "bisect, heapq, copy, dataclasses, typing, hashlib, base64, unicodedata"
-)
+_MOST_PRINTED = 3000
+_MOST_OUTPUT_BYTES = 64 << 20
+# CPU time for what is not the graded code's doing, such as importing pytest.
+_HARNESS_SECONDS = 5
 
 
 class Arguments(BaseModel):
@@ -32,14 +31,17 @@ class Arguments(BaseModel):
 
 @dataclass(frozen=True)
 class Python:
-    """`sandbox` is a command that runs the Python program on its stdin; by default, `AMICUS_SANDBOX`.
+    """Runs code in a sandbox, with `seconds` of CPU time and `megabytes` of memory.
 
-    It is no field, so it is neither stored nor accepted from a rubric, a run or a fit, which may be anyone's.
+    `sandbox` is a command that runs the Python program on its stdin, and `python` is the interpreter for the
+    built-in sandbox; by default, `AMICUS_SANDBOX` and `AMICUS_PYTHON`. They are no fields, so they are
+    neither stored nor accepted from a rubric, a run or a fit, which may be anyone's.
     """
 
     seconds: Annotated[float, Field(gt=0, le=600)] = 5
     megabytes: Annotated[int, Field(ge=16, le=8192)] = 512
     sandbox: InitVar[str | None] = None
+    python: InitVar[str | None] = None
 
     card: ClassVar = Card(
         name="python",
@@ -48,8 +50,8 @@ class Python:
         reading="It is exact, on any item. If an item comes with tests, 1 means they pass, 0 that they fail.",
         blind_spots="cases that were not tried, and other languages.",
         cost="none",
-        reads=("tests", "test", "entry_point"),
-        alone=("tests", "test"),
+        reads=(*TEST_FIELDS, *SETUP_FIELDS, *CASE_FIELDS, *FUNCTION_FIELDS),
+        alone=(*TEST_FIELDS, *CASE_FIELDS),
         exact=True,
         poor=0,
         good=1,
@@ -64,122 +66,131 @@ class Python:
             r"(word|length|character) limit",
             r"instruction.following",
         ),
+        version=2,
     )
     arguments: ClassVar = Arguments
 
-    def __post_init__(self, sandbox: str | None) -> None:
-        command = os.environ.get("AMICUS_SANDBOX", "") if sandbox is None else sandbox
-        vars(self)["_command"] = command.strip()
+    def __post_init__(self, sandbox: str | None, python: str | None) -> None:
+        vars(self)["_sandbox"] = Sandbox(sandbox, python)
 
     @property
     def captured(self) -> str:
-        """Results of one sandbox do not stand for another's."""
-        return digest(command) if (command := vars(self)["_command"]) else ""
+        """Results of one sandbox or interpreter do not stand for another's."""
+        sandbox: Sandbox = vars(self)["_sandbox"]
+        return digest(chosen) if (chosen := sandbox.command or sandbox.python) else ""
 
     async def measure(self, item: Item, arguments: Arguments) -> Evidence:
         if arguments.code.strip():
-            return await in_thread(self._run, item, arguments.code)
-        return await in_thread(self._test, item)
+            return await self._run_program(item, arguments.code)
+        fields = item.model_extra or {}
+        try:
+            cases = cases_of(fields)
+            results = [await self._run_cases(item, cases)] if cases else []
+            code = {name: fields[name] for name in fields if not (cases and name in cases.fields)}
+            if any(map(code.get, TEST_FIELDS)) and all(result.value for result in results):
+                results.append(await self._run_tests(item, Suite(code, item.output_text, item.input_text)))
+        except Unusable as error:
+            return Evidence(note=f"The tests cannot be run here, which is no failure: {error}.", failed=True)
+        return (
+            results[-1]
+            if results
+            else Evidence(note="The item has no tests. Give a program as `code`.", failed=True)
+        )
 
-    def _sandbox(self) -> Sandbox:
-        # Imported here, so that listing the tools does not load the interpreter.
-        from amicus.tools.sandbox.command import Command
-        from amicus.tools.sandbox.embedded import Embedded
+    async def _run(self, module: str, call: str, job: dict[str, Any], seconds: float) -> Reports:
+        limits = Limits(seconds=seconds, megabytes=self.megabytes, output_bytes=_MOST_OUTPUT_BYTES)
+        return await run_job(vars(self)["_sandbox"], limits, module, call, job | {"seconds": self.seconds})
 
-        if command := vars(self)["_command"]:
-            return Command(command, self.seconds, self.megabytes)
-        return Embedded(self.seconds, self.megabytes)
-
-    def _run(self, item: Item, code: str) -> Evidence:
+    async def _run_program(self, item: Item, code: str) -> Evidence:
         tree = parse(code)
-        used = names_used(tree) if tree else set(_FIELDS)
+        used = names_in(tree).used if tree else set(_FIELDS)
         # The output's code runs only if it is wanted, since it may fail, or be mere prose.
-        pieces = code_of(item.output_text, item.input_text)
-        wanted = (used - set(names_defined(tree))) & set(_defined(pieces))
-        steps = [Step("_last = None"), *map(Step, [*pieces, f"print(end={_LOADED!r})"] if wanted else ())]
+        pieces = code_of(item.output_text, item.input_text, used)
+        defined = {name for piece in pieces for name in names_defined(parsed(piece))}
+        wanted = (used - set(names_defined(tree))) & defined
         if tree and tree.body and isinstance(last := tree.body[-1], ast.Expr):
             tree.body[-1] = ast.copy_location(ast.Assign([ast.Name("_last", ast.Store())], last.value), last)
             code = ast.unparse(tree)
         # Only names in use are bound, so the output's own globals keep their values.
-        steps.append(Step(code, {name: "\n\n".join(item.texts(name)) for name in _FIELDS if name in used}))
-        outcome = self._sandbox().run(steps, f"'' if _last is None else repr(_last)[:{MOST_PRINTED + 1}]")
-        lines = [self._explain(outcome.stop, len(steps) - 1)] if outcome.stop else []
-        theirs, _, printed = outcome.printed.partition(_LOADED) if wanted else ("", "", outcome.printed)
-        lines += [f"The output's code printed:\n{_shortened(theirs.rstrip())}"] if theirs else []
-        lines += [f"Printed:\n{_shortened(printed.rstrip())}"] if printed else []
-        lines += [f"Result: {_shortened(outcome.result)}"] if outcome.result else []
+        names = {name: "\n\n".join(item.texts(name)) for name in _FIELDS if name in used}
+        job = {"pieces": pieces if wanted else [], "code": code, "names": names, "most": _MOST_PRINTED}
+        reports = await self._run("scripts", "run_program()", job, self.seconds)
+        end = reports.last
+        lines = [] if end["status"] == "ended" else [self._explain(reports, code)]
+        for title, whose in (("The output's code printed", "theirs"), ("Printed", "own")):
+            if printed := "".join(reports.values(whose)):
+                lines.append(f"{title}:\n{_shortened(printed.rstrip())}")
+        lines += [f"Result: {_shortened(end['result'])}"] if end.get("result") else []
         # An error is a finding only if the program ran the output's code or asserted something.
-        stop = outcome.stop
-        failed = bool(stop and (stop.by_sandbox or not (wanted or stop.kind == "AssertionError")))
+        is_finding = wanted or end.get("cause", "").startswith("AssertionError")
+        is_trouble = reports.limit or is_real(end.get("missing", ""), item.input_text)
+        failed = end["status"] != "ended" and bool(is_trouble or not is_finding)
         return Evidence(note="\n".join(lines) or "It ran and printed nothing.", legend={}, failed=failed)
 
-    def _explain(self, stop: Stop, own_step: int) -> str:
-        whose = "The output's code" if 0 < stop.step < own_step else "Your program"
-        line = stop.line.removeprefix("_last = ")[:200]
-        said = f"{whose} stopped{f' at `{line}`' if line else ''}: {stop}."
-        if not stop.by_sandbox:
-            return said
-        if stop.kind in ("TimeoutError", "MemoryError", ""):
+    def _explain(self, reports: Reports, code: str) -> str:
+        end = reports.last
+        whose = "The output's code" if end.get("whose") == "theirs" else "Your program"
+        line = "".join(code.split("\n")[end["line"] - 1 : end["line"]]) if end.get("line") else ""
+        line = line.strip().removeprefix("_last = ")[:200]
+        cause = end.get("cause") or self._unreported(reports)
+        said = f"{whose} stopped{f' at `{line}`' if line else ''}: {cause}."
+        if reports.limit or cause.startswith("MemoryError"):
             return f"{said} The limits are {self.seconds:g} s and {self.megabytes} MB: try a smaller case."
-        if self.captured:
-            return f"{said} The sandbox may lack this, which is no fault of the output. Do without it."
-        advice = (
-            f"Use only {_MODULES}"
-            if "Import" in stop.kind or "Module" in stop.kind
-            else "Use plain functions, loops and lists: no yield, files, or subclasses of built-in types"
+        return f"{said} It is not installed here: use the standard library." if end.get("missing") else said
+
+    def _unreported(self, reports: Reports) -> str:
+        """Why a job ended without saying how."""
+        if reports.limit == "time":
+            return f"it did not end within {self.seconds:g} s"
+        return f"it went over the limit of {reports.limit}" if reports.limit else "the code exited or crashed"
+
+    async def _run_tests(self, item: Item, suite: Suite) -> Evidence:
+        job = suite.job()
+        # Apart from the tests, the code has a timer of its own, and passing values to it takes time too.
+        seconds = self.seconds * (1 if job["shared"] else 2) + _HARNESS_SECONDS
+        reports = await self._run("tester", f"main({job['shared']})", job, seconds)
+        end = reports.last
+        if end["status"] == "unusable":
+            raise Unusable(end["cause"])
+        if end["status"] == "passed":
+            if not end["checks"]:
+                raise Unusable("the tests made no assertion")
+            return Evidence(value=1, details={"assertions": end["checks"]}, note="The tests pass.")
+        statement = suite.statement(end.get("statement", -1))
+        where = "the code fails before any test" if "statement" in end else "the code fails"
+        return self._failure(item, f"the test `{statement[:300]}` fails" if statement else where, reports)
+
+    async def _run_cases(self, item: Item, cases: Cases) -> Evidence:
+        output, function = item.output_text, cases.function
+        if not (pieces := code_of(output, "", [function]) if function else script_of(output)):
+            raise Unusable("the output's code is not Python")
+        inputs = [case.given for case in cases.all]
+        job = {"pieces": [PRELUDE, *pieces] if function else pieces, "function": function, "inputs": inputs}
+        reports = await self._run(
+            "scripts", "run_cases()", job, self.seconds * len(inputs) + _HARNESS_SECONDS
         )
-        return f"{said} This may be a limit of the sandbox, and no fault of the output. {advice}."
+        outputs = reports.values("output")
+        for number, case in enumerate(cases.all, 1):
+            where = f"case {number}, with the input {case.given!r:.200}, fails"
+            if number > len(outputs):
+                return self._failure(item, where, reports)
+            if not cases.accepts(case, written := outputs[number - 1]):
+                return _failed(f"{where}: it gave {written!r:.200}, and not {case.expected[0]!r:.200}")
+        return Evidence(value=1, details={"assertions": len(inputs)}, note="The tests pass.")
 
-    def _test(self, item: Item) -> Evidence:
-        own = item.model_extra or {}
-        if not (tests := own.get("tests") or own.get("test")):
-            return Evidence(note="The item has no tests. Give a program as `code`.", failed=True)
-        if not (pieces := code_of(item.output_text, item.input_text)):
-            return _cannot("the output's code is not Python")
-        try:
-            harness = Harness(tests, str(own.get("entry_point") or _asked_for(item)), _defined(pieces))
-        except Unusable as error:
-            return _cannot(str(error))
-        steps = [Step(harness.setup), *map(Step, pieces), Step(harness.tests)]
-        outcome = self._sandbox().run(steps, harness.result)
-        statement, checks, values = harness.read(outcome.result)
-        if not (stop := outcome.stop):
-            if not checks:
-                return _cannot("the tests made no assertion")
-            return Evidence(value=1, details={"assertions": checks}, note="The tests pass.")
-        if stop.by_sandbox or _lacks_an_import(stop, pieces):
-            return _cannot(f"{stop}, in `{statement[:200]}`" if statement else str(stop))
-        if not self.captured and _is_reordered(values) and any("set(" in piece for piece in pieces):
-            return _cannot(f"`{statement[:200]}` may depend on the order of a set, which differs here")
-        cause = values if values and stop.kind == "AssertionError" else str(stop)
-        note = f"the test `{statement[:300]}` fails" if statement else "the code fails before any test"
-        return Evidence(value=0, findings=[Finding(note=f"{note}: {cause}")], note="The tests fail.")
+    def _failure(self, item: Item, where: str, reports: Reports) -> Evidence:
+        missing = reports.last.get("missing", "")
+        if is_real(missing, item.input_text) and missing in f"{item.input_text}\n{item.output_text}":
+            raise Unusable(
+                f"the package '{missing}' is not installed. "
+                "Install it, or set AMICUS_PYTHON to a Python that has it"
+            )
+        return _failed(f"{where}: {reports.last.get('cause') or self._unreported(reports)}")
 
 
-def _defined(pieces: list[str]) -> list[str]:
-    return [name for piece in pieces for name in names_defined(parse(piece))]
-
-
-def _asked_for(item: Item) -> str:
-    """The last function whose signature the input shows."""
-    return "".join(re.findall(r"^def (\w+)\(", item.input_text, re.MULTILINE)[-1:])
-
-
-def _lacks_an_import(stop: Stop, pieces: list[str]) -> bool:
-    """Whether it is the tests that use a module without importing it."""
-    name = "".join(re.findall(r"'(\w+)'", stop.message)[:1]) if stop.kind == "NameError" else ""
-    is_module = name in sys.stdlib_module_names or name in ("pytest", "np", "pd")
-    return is_module and not any(name in names_used(parse(piece)) for piece in pieces)
-
-
-def _is_reordered(values: str) -> bool:
-    left, differs, right = values.partition(" != ")
-    return bool(differs) and sorted(left) == sorted(right)
-
-
-def _cannot(reason: str) -> Evidence:
-    return Evidence(note=f"The tests cannot be run here, which is no failure: {reason}.", failed=True)
+def _failed(note: str) -> Evidence:
+    return Evidence(value=0, findings=[Finding(note=note)], note="The tests fail.")
 
 
 def _shortened(text: str) -> str:
-    return text if len(text) <= MOST_PRINTED else f"{text[:MOST_PRINTED]}… [cut]"
+    return text if len(text) <= _MOST_PRINTED else f"{text[:_MOST_PRINTED]}… [cut]"

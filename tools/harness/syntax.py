@@ -1,0 +1,74 @@
+"""Questions about the syntax of code that nobody has vouched for."""
+
+import ast
+import builtins
+import warnings
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+IMPORTS = (ast.Import, ast.ImportFrom)
+BUILTINS = frozenset(vars(builtins))
+
+_GRADED = "<graded>"
+# Python warns of bad escapes as it parses, and other people's code is not for the user to fix.
+warnings.filterwarnings("ignore", module=_GRADED)
+
+
+def parse(code: str) -> ast.Module | None:
+    """A new tree of the code, or None if it is not valid Python."""
+    try:
+        return ast.parse(code, _GRADED)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+@lru_cache(maxsize=32)
+def parsed(code: str) -> ast.Module | None:
+    """As `parse`, for a caller that leaves the tree unchanged."""
+    return parse(code)
+
+
+def names_defined(tree: ast.Module | None) -> list[str]:
+    """The functions and classes at the top level, in order."""
+    return [node.name for node in (tree.body if tree else ()) if isinstance(node, DEFINITIONS)]
+
+
+@dataclass
+class Names:
+    """The names in some code, in any scope. `attributes` has those that are read from each plain name."""
+
+    used: set[str] = field(default_factory=set)
+    bound: set[str] = field(default_factory=set)
+    attributes: dict[str, list[str]] = field(default_factory=dict)
+    imports: list[ast.Import | ast.ImportFrom] = field(default_factory=list)
+
+    @property
+    def free(self) -> set[str]:
+        """The names that the code uses and must get from other code."""
+        return self.used - self.bound - BUILTINS
+
+
+def names_in(*trees: ast.AST | None) -> Names:
+    """The names in all these trees."""
+    names = Names()
+    for node in (node for tree in trees if tree for node in ast.walk(tree)):
+        if isinstance(node, ast.Name):
+            (names.used if isinstance(node.ctx, ast.Load) else names.bound).add(node.id)
+        elif isinstance(node, ast.Attribute):
+            owner = node.value.id if isinstance(node.value, ast.Name) else ""
+            names.attributes.setdefault(owner, []).append(node.attr)
+        elif isinstance(node, ast.arg):
+            names.bound.add(node.arg)
+        elif isinstance(node, IMPORTS):
+            names.imports.append(node)
+            names.bound.update((each.asname or each.name).partition(".")[0] for each in node.names)
+        elif isinstance(node, (*DEFINITIONS, ast.ExceptHandler)) and node.name:
+            names.bound.add(node.name)
+    return names
+
+
+def names_bound(statement: ast.stmt) -> set[str]:
+    """The names that a statement at the top level binds."""
+    return {statement.name} if isinstance(statement, DEFINITIONS) else names_in(statement).bound
