@@ -258,6 +258,16 @@ def test_output_and_time_are_bounded(sandbox):
     assert run("while True: pass", sandbox, seconds=0.2).limit == "time"
 
 
+def test_a_call_inherits_nothing_from_the_one_before():
+    assert run("x = b'x' * (120 << 20); open('a', 'w')", megabytes=64, disk_megabytes=1).limit == "memory"
+    program = """
+import os
+open("big", "wb").write(bytes(2 << 20))
+print(os.listdir(), [n for n in range(3, 99) if os.path.exists(f"/proc/self/fd/{n}")])
+"""
+    assert run(program, megabytes=64) == Result("['big'] []\n", "", 0)
+
+
 def test_given_files_do_not_count_as_disk_use():
     result = run("open('table', 'ab').write(b'x')", files={"table": bytes(3 << 20)}, disk_megabytes=1)
     assert result == Result("", "", 0)

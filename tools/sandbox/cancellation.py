@@ -10,13 +10,13 @@ class Cancellation:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._requested = False
+        self.requested = False
         self._stop: Callable[[], None] | None = None
 
     def request(self) -> None:
         """Stops the work that is running, and any that starts later."""
         with self._lock, contextlib.suppress(OSError):
-            self._requested = True
+            self.requested = True
             if self._stop:
                 self._stop()
 
@@ -24,7 +24,7 @@ class Cancellation:
     def calling(self, stop: Callable[[], None]) -> Iterator[None]:
         """Within the block, a request calls `stop`."""
         self._stop = stop
-        if self._requested:
+        if self.requested:
             self.request()
         try:
             yield

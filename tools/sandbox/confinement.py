@@ -73,9 +73,10 @@ def set_limit(kind: int, value: int) -> None:
     resource.setrlimit(kind, (value, value))
 
 
-def set_ceilings(limits: Limits) -> None:
+def set_ceilings(limits: Limits, file_bytes: int) -> None:
     """Bounds what a process can take between two of the supervisor's measurements."""
     set_limit(resource.RLIMIT_CORE, 0)
+    set_limit(resource.RLIMIT_FSIZE, file_bytes)
     set_limit(resource.RLIMIT_CPU, math.ceil(limits.seconds) + 1)
     # The process limit counts all that the user runs, which is at most all that the machine runs.
     if LINUX:

@@ -1,5 +1,7 @@
 """The operating system's own sandbox. This side sends each call to a supervisor, and waits for its answer."""
 
+import atexit
+import contextlib
 import importlib.util
 import json
 import os
@@ -13,6 +15,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from amicus.tools.sandbox import interpreter
 from amicus.tools.sandbox.cancellation import Cancellation
@@ -24,7 +27,7 @@ _ADVICE = (
     "`docker run --rm -i --network none python:3.13-slim python -`."
 )
 # Both packages are entered without running their parents' or their own __init__, which import pydantic.
-# The server is forked twice for each call, and a small process forks faster.
+# A supervisor forks for each call, and a small process forks faster.
 _SERVER = """
 import json, sys, types
 path, packages = json.loads(sys.argv[1])
@@ -51,9 +54,36 @@ class _Server:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._idle: list[socket.socket] = []
 
-    def connect(self) -> socket.socket:
+    def ask(self, request: dict[str, Any], cancel: Cancellation) -> dict[str, Any]:
+        """Has a supervisor run one call. It is kept for the next, unless something went wrong."""
+        with contextlib.ExitStack() as cleanup:
+            connection = cleanup.enter_context(self._connect())
+            with (
+                cancel.calling(lambda: connection.shutdown(socket.SHUT_WR)),
+                connection.makefile("rb") as stream,
+            ):
+                connection.sendall(pickle.dumps(request))
+                reply: dict[str, Any] = json.loads(
+                    stream.readline() or '{"error": "its supervisor ended early"}'
+                )
+            if "error" not in reply and not cancel.requested:
+                cleanup.pop_all()
+                self._idle.append(connection)
+            return reply
+
+    def _connect(self) -> socket.socket:
+        """A connection to a supervisor that has no call."""
         with self._lock:
+            while self._idle:
+                connection = self._idle.pop()
+                try:
+                    connection.recv(1, socket.MSG_DONTWAIT)
+                except BlockingIOError:
+                    return connection
+                # Someone ended its supervisor.
+                connection.close()
             if not self._running or self._running[0].poll() is not None:
                 self._running = self._start()
             ours, theirs = _socket_pair()
@@ -62,9 +92,11 @@ class _Server:
             return ours
 
     def forget(self) -> None:
-        """A forked child starts its own server, and must not keep its parent's alive."""
+        """Lets go of the server. A forked child starts its own, and must not keep its parent's alive."""
         if self._running:
             self._running[1].close()
+        while self._idle:
+            self._idle.pop().close()
         self._lock, self._running = threading.Lock(), None
 
     @staticmethod
@@ -96,6 +128,7 @@ class _Server:
 
 
 _server = _Server()
+atexit.register(_server.forget)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_server.forget)
 
@@ -131,10 +164,7 @@ class Native:
                 "stdin": stdin,
                 "limits": asdict(limits),
             }
-            with _server.connect() as connection, cancel.calling(lambda: connection.shutdown(socket.SHUT_WR)):
-                connection.sendall(pickle.dumps(request))
-                with connection.makefile("rb") as stream:
-                    reply = json.loads(stream.readline() or '{"error": "its supervisor ended early"}')
+            reply = _server.ask(request, cancel)
         except (OSError, ValueError) as error:
             reply = {"error": str(error)}
         if "error" in reply:

@@ -1,4 +1,4 @@
-"""A small process that forks a supervisor for each call, which starts the program and watches it.
+"""A small process that forks supervisors. Each starts one program at a time, and watches it.
 
 A supervisor is outside the sandbox and outside Amicus. When its connection closes, because the call was
 cancelled or Amicus was killed, it ends the program's processes and deletes the scratch folder.
@@ -11,7 +11,6 @@ import gc
 import json
 import os
 import pickle
-import resource
 import select
 import shutil
 import signal
@@ -31,7 +30,7 @@ _MEASURE_EVERY = 0.1
 
 
 def serve() -> None:
-    """Takes a connection for each call from the socket on stdin, until Amicus closes it."""
+    """Takes a connection for each supervisor from the socket on stdin, until Amicus closes it."""
     confinement.drop_privileges()
     if confinement.LINUX:
         seccomp.program()
@@ -47,24 +46,35 @@ def serve() -> None:
                     requests.close()
                     os.close(0)
                     os.open(os.devnull, os.O_RDONLY)
-                    _answer(connection)
+                    _supervise(connection)
                 finally:
                     os._exit(0)
 
 
-def _answer(connection: socket.socket) -> None:
+def _supervise(connection: socket.socket) -> None:
+    """Answers calls until the connection closes."""
+    confinement.adopt_orphans()
+    child_ended, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
     with connection.makefile("rb") as stream:
-        request = pickle.load(stream)
+        while stream.peek():
+            reply = _answer(pickle.load(stream), child_ended, connection.fileno())
+            connection.sendall(json.dumps(reply).encode() + b"\n")
+
+
+def _answer(request: dict[str, Any], child_ended: int, connection: int) -> dict[str, Any]:
     folder = Path(request["folder"])
     try:
         folder.mkdir(mode=0o700)
         try:
-            reply = _run(request, folder, connection)
+            with contextlib.ExitStack() as cleanup:
+                return _run(request, folder, child_ended, connection, cleanup)
         finally:
             _delete(folder)
     except Exception as error:
-        reply = {"error": str(error) or repr(error)}
-    connection.sendall(json.dumps(reply).encode() + b"\n")
+        return {"error": str(error) or repr(error)}
 
 
 def _delete(folder: Path) -> None:
@@ -94,7 +104,9 @@ def _fill(folder: Path, request: dict[str, Any]) -> int:
     return largest
 
 
-def _run(request: dict[str, Any], folder: Path, connection: socket.socket) -> dict[str, Any]:
+def _run(
+    request: dict[str, Any], folder: Path, child_ended: int, connection: int, cleanup: contextlib.ExitStack
+) -> dict[str, Any]:
     limits = Limits(**request["limits"])
     room = limits.disk_megabytes << 20
     largest = _fill(folder, request)
@@ -102,18 +114,13 @@ def _run(request: dict[str, Any], folder: Path, connection: socket.socket) -> di
     (folder / "program").write_bytes(request["program"])
     program = os.open(folder / "program", os.O_RDONLY)
     (folder / "program").unlink()
-    # Set here, it also binds what the broker does for the program.
-    confinement.set_limit(resource.RLIMIT_FSIZE, largest + room)
-    confinement.adopt_orphans()
 
-    child_ended, wake = os.pipe()
-    os.set_blocking(wake, False)
-    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
     (stdout, child_stdout), (stderr, child_stderr) = os.pipe(), os.pipe()
-    report, child_report = socket.socketpair()
+    for descriptor in (program, stdout, stderr, child_stdout, child_stderr):
+        cleanup.callback(os.close, descriptor)
+    report, child_report = map(cleanup.enter_context, socket.socketpair())
     if (pid := os.fork()) == 0:
-        _start(request, folder, limits, program, (child_stdout, child_stderr), child_report)
+        _start(request, folder, limits, largest + room, program, (child_stdout, child_stderr), child_report)
     usage = Usage(pid, folder, disk_bytes, limits)
     output = {stdout: bytearray(), stderr: bytearray()}
     try:
@@ -123,8 +130,11 @@ def _run(request: dict[str, Any], folder: Path, connection: socket.socket) -> di
             raise OSError(failure.decode(errors="replace"))
         for listener in listeners:
             arguments = (listener, folder / "scratch", folder / "shm")
-            threading.Thread(target=broker.serve, args=arguments, daemon=True).start()
-        limit = _watch(usage, output, child_ended, connection.fileno())
+            thread = threading.Thread(target=broker.serve, args=arguments)
+            cleanup.callback(os.close, listener)
+            thread.start()
+            cleanup.callback(thread.join)
+        limit = _watch(usage, output, child_ended, connection)
     finally:
         usage.end_all()
     for pipe, kept in output.items():
@@ -143,6 +153,7 @@ def _start(
     request: dict[str, Any],
     folder: Path,
     limits: Limits,
+    file_bytes: int,
     program: int,
     output: tuple[int, int],
     report: socket.socket,
@@ -154,7 +165,7 @@ def _start(
             os.dup2(source, target)
         os.set_inheritable(program, True)
         os.chdir(f"{folder}/scratch/work")
-        confinement.set_ceilings(limits)
+        confinement.set_ceilings(limits, file_bytes)
         readable, writable = [*request["readable"], f"{folder}/stdin"], [f"{folder}/scratch", os.devnull]
         if listeners := confinement.confine(readable, writable):
             socket.send_fds(report, [b"\0"], listeners)

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import resource
 import signal
 import stat
 from pathlib import Path
@@ -67,12 +66,15 @@ class Usage:
     def __init__(self, leader: int, folder: Path, disk_bytes: float, limits: Limits) -> None:
         self.leader, self.folder, self.disk_bytes, self.limits = leader, folder, disk_bytes, limits
         self.exit_code: int | None = None
+        self._seconds, self._peak = 0.0, 0
         self._seen: set[psutil.Process] = set()
 
     def reap(self) -> bool:
         """Collects the children that have ended. Returns whether any are left."""
         try:
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            while (ended := os.wait4(-1, os.WNOHANG))[0]:
+                self._seconds += ended[2].ru_utime + ended[2].ru_stime
+                self._peak = max(self._peak, ended[2].ru_maxrss * _PEAK_UNIT)
                 if ended[0] == self.leader:
                     self.exit_code = os.waitstatus_to_exitcode(ended[1])
         except ChildProcessError:
@@ -95,16 +97,14 @@ class Usage:
         processes = [] if ended else self._processes()
         if len(processes) > self.limits.processes:
             return "processes"
-        reaped = resource.getrusage(resource.RUSAGE_CHILDREN)
-        seconds, resident = reaped.ru_utime + reaped.ru_stime, 0
+        seconds, resident = self._seconds, 0
         for process in processes:
             with contextlib.suppress(psutil.Error):
                 seconds += sum(process.cpu_times()[:4])
                 resident += process.memory_info().rss
         most = self.limits.megabytes << 20
         # A child's peak includes the copy of this process that it started as.
-        inherited = 2 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _PEAK_UNIT
-        if reaped.ru_maxrss * _PEAK_UNIT > max(most, inherited):
+        if self._peak > most and self._peak > 2 * psutil.Process().memory_info().rss:
             return "memory"
         if resident > most and sum(map(_own_memory, processes)) > most:
             return "memory"
