@@ -147,7 +147,7 @@ class _Call:
         kept = flags & (os.O_CREAT | os.O_EXCL | os.O_TRUNC)
         with _closing(os.open(shared, os.O_RDWR | kept, 0o600)) as descriptor:
             request = bytearray(struct.pack("QIIII", self.key, 0, descriptor, 0, os.O_CLOEXEC))
-            return fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, request)
+            return int(fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, request))
 
 
 def _require_own_process(target: int) -> None:

@@ -95,6 +95,8 @@ class _Server:
         """Lets go of the server. A forked child starts its own, and must not keep its parent's alive."""
         if self._running:
             self._running[1].close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._running[0].wait(1)
         while self._idle:
             self._idle.pop().close()
         self._lock, self._running = threading.Lock(), None
