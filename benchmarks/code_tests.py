@@ -5,7 +5,6 @@ code and tests. Only solutions that are labelled correct and that passed in the 
 """
 
 import asyncio
-import contextlib
 import os
 import sys
 import time
@@ -45,12 +44,9 @@ async def for_each(work: Callable[[Item], Awaitable], items: list[Item]) -> list
 
 
 def cpu_seconds() -> float:
-    """The CPU time of this process and of all that it has started, whether they have ended or not."""
-    total, me = 0.0, psutil.Process()
-    for process in [me, *me.children(recursive=True)]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])
-    return total
+    """The whole machine's, since the sandbox's processes are not counted as children of this one."""
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
 
 
 async def compare_speed(items: list[Item]) -> None:
@@ -63,7 +59,7 @@ async def compare_speed(items: list[Item]) -> None:
             seconds[work] += time.monotonic() - began
             cpu[work] += cpu_seconds() - spent
     for work in seconds:
-        each = f"{1000 * cpu[work] / len(items):.0f} ms of CPU each"
+        each = f"{1000 * cpu[work] / len(items):.0f} ms of the machine's CPU each"
         print_row(work.__name__, f"{len(items) / seconds[work]:.1f} items a second, {each}")
     print_row("confined over plain", f"{seconds[plain] / seconds[confined]:.2f}")
 

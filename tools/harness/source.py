@@ -18,12 +18,15 @@ from amicus.tools.harness.syntax import (
 
 _PYTHON = ("", "python", "python3", "py", "py3")
 _THINKING = re.compile(r"\A.*</(?:think|thinking|reasoning)>(?=.*\S)", re.DOTALL)
-# A fence ends its line, and may have prose or code before it.
-_FENCE = re.compile(r"(?P<fence>`{3,}|^[ \t]*~{3,})[ \t]*(?P<label>[\w+#-]*)[^\n`]*$", re.MULTILINE)
-_TAG_NAMES = "code|python|solution|answer|output|pre"
-_TAG = re.compile(rf"</?(?:{_TAG_NAMES})(?: [^<>\n]*)?>|\[/?(?:PYTHON|CODE|BEGIN|DONE)\]", re.IGNORECASE)
-_OUTER_TAGS = re.compile(
-    rf"^(?:{_TAG.pattern})+|(?:{_TAG.pattern})+[ \t]*$|<code>(?=def |class )", re.M | re.I
+# A fence may have prose or code before it on its line, and the start of the code after its label.
+_FENCE = re.compile(
+    r"(?P<fence>`{3,}|^[ \t]*~{3,})[ \t]*(?P<label>[\w+#-]*)(?: (?=def |class |import |from )|[^\n`]*$\n?)",
+    re.MULTILINE,
+)
+_TAG = r"</?[a-z_]+(?: [a-z]+=[^<>\n]*)?>|\[/?(?:PYTHON|CODE|BEGIN|DONE)\]"
+# What is around bare code: tags at either end of a line, or a lead-in or a backtick on its first line.
+_AROUND = re.compile(
+    rf"^(?:{_TAG})+|(?:{_TAG})+[ \t]*$|^(?:\w[^\n]*?)??(?:: `?|`|<code>)(?=def \w+\(.*\).*:)|`$", re.MULTILINE
 )
 _STARTS_CODE = re.compile(r"(?:async )?def \w+ ?\(|class \w+ ?[:(]|@\w|import [\w.]+$|from [\w.]+ import ")
 # A statement at the top level begins at any line that neither is indented nor continues the last one.
@@ -47,13 +50,23 @@ def blocks(text: str) -> list[str]:
     for fence in [*fences, None]:
         if opening is None:
             opening = fence
-        elif fence is None or fence["fence"].strip().startswith(opening["fence"].strip()):
+        elif fence is None or _closes(text, opening, fence):
             if opening["label"].lower() in _PYTHON:
-                indent = re.match(" *", text[text.rfind("\n", 0, opening.start()) + 1 :])
-                block = text[opening.end() + 1 : fence.start() if fence else None]
-                found.append(re.sub(rf"(?m)^ {{0,{len(indent[0]) if indent else 0}}}", "", block))
+                indent = re.match("[ >]*", text[text.rfind("\n", 0, opening.start()) + 1 :])
+                block = text[opening.end() : fence.start() if fence else None]
+                found.append(re.sub(rf"(?m)^[ >]{{0,{len(indent[0]) if indent else 0}}}", "", block))
             opening = None
     return found
+
+
+def _closes(text: str, opening: re.Match[str], fence: re.Match[str]) -> bool:
+    """A shorter fence closes nothing, and nor does one in a string of the code."""
+    code = text[opening.end() : fence.start()]
+    is_last = "```" not in text[fence.end() :]
+    in_string = any(code.count(quotes) % 2 for quotes in ("'''", '"""')) and not parsed(code)
+    in_line = bool(code.rpartition("\n")[2].strip(" >\t") and fence[0].strip(" `~\n"))
+    is_as_long = fence["fence"].strip().startswith(opening["fence"].strip())
+    return is_as_long and (is_last or not (in_string or in_line))
 
 
 def code_of(output: str, input: str, wanted: Collection[str] = ()) -> list[str]:
@@ -102,14 +115,14 @@ def is_empty(node: ast.stmt) -> bool:
 
 
 def _blocks_of(output: str) -> list[str]:
-    if parsed(output) and not _TAG.match(output.lstrip()):
+    if parsed(output) and not re.match(_TAG, output.lstrip()):
         return [output]
     text = _THINKING.sub("", output.replace("\r\n", "\n"))
     found = blocks(text)
     if found != [text] and (any(map(_has_definition, found)) or not _has_definition(_unfenced(text))):
         return found
     # The code is outside any fence. Fences that it has beside it only show its use.
-    bare = _OUTER_TAGS.sub("\n", _unfenced(text))
+    bare = _AROUND.sub("\n", _unfenced(text))
     return [html.unescape(bare) if "<code" in text and not parsed(_as_code(bare)) else bare]
 
 
@@ -142,7 +155,14 @@ def _as_code(block: str) -> str:
     block = textwrap.dedent(block)
     if parsed(block):
         return block
-    return "".join(_statements(block)) or block
+    statements = list(_statements(block))
+    names = [re.findall(r"\A(?:async )?(?:def|class) (\w+)", each) for each in statements]
+    # A definition with a mistake in it is a draft if the same name is defined again.
+    is_draft = [bool(name) and name in names[index + 1 :] for index, name in enumerate(names)]
+    return (
+        "".join(each for each, draft in zip(statements, is_draft, strict=True) if not draft or parsed(each))
+        or block
+    )
 
 
 def _statements(text: str) -> Iterator[str]:
