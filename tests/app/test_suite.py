@@ -345,7 +345,7 @@ def test_a_hanging_function_lets_the_process_end(write):
         ("return None, ValueError('no')", "", "returned ValueError: no"),
         ("return {'error': 'no'}", "", "is an error"),
         ("return {'output': '', 'error': 'no'}", "", "is an error"),
-        ("return {'error': 'no'}, 500", "", "is an error"),
+        ("return {'error': 'no'}, 500", "", "HTTP status 500"),
         ("return '{\"error\": 1}'", "", "is an error"),
         ("yield 'W'; yield {'error': 'no'}", "", "is an error"),
         ("return {'detail': 'no'}", "", "shows no answer"),
