@@ -18,6 +18,7 @@ from amicus.agent.scoring.fit import Fit
 from amicus.agent.scoring.weights import FittedWeights, OtherScores, Weights
 from amicus.agent.spec import Spec
 from amicus.errors import InputError
+from amicus.options import option
 from amicus.prompts.library import GENERAL, inline_rubric, load_rubric
 from amicus.prompts.templating import Prompts
 from amicus.rubric import Rubric
@@ -75,7 +76,7 @@ def load(spec: Spec) -> Spec:
 def alone(grading: Grading, work: str) -> Grader:
     """The one judge. Raises `InputError` for a panel, naming the `work` that needs one."""
     if grading.spec.panel:
-        raise InputError(f"{work} takes one judge, not a panel. Name one with `model`.")
+        raise InputError(f"{work} takes one judge, not a panel. Name one with {option('model')}.")
     return grading.graders[0]
 
 
@@ -116,7 +117,8 @@ def _weights(spec: Spec, client: Client) -> Weights | None:
     needed = spec.fit.others if isinstance(spec.fit, Fit) else []
     if sorted(spec.with_runs.judges) != sorted(needed):
         raise InputError(
-            f"`with_runs` takes the runs of the judges that the fit uses: {', '.join(needed) or 'none'}."
+            f"{option('with_runs')} takes the runs of the judges that the fit uses: "
+            f"{', '.join(needed) or 'none'}."
         )
     is_by_tools = backend.name == BY_TOOLS
     if isinstance(spec.fit, Fit):

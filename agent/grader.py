@@ -26,6 +26,7 @@ from amicus.agent.trace import Trace
 from amicus.errors import InputError, Unscorable
 from amicus.events import Call
 from amicus.item import Item
+from amicus.options import option
 from amicus.prompts.templating import Prompts
 from amicus.rubric import Rubric
 from amicus.tools.base import Tool, identity
@@ -50,9 +51,14 @@ _TEMPLATES = (
 _NOT_MEASURED = (
     "the judge `local` has neither weights that were measured against people nor an exact tool for it"
 )
-_OTHER_JUDGES = """
-For a hosted judge, set its key and name it, as in `model="gpt-4o-mini"`.
-For a judge on this machine, serve a model as docs/local.md shows, and give `model` and `base_url`."""
+
+
+def _other_judges() -> str:
+    return (
+        f"\nFor a hosted judge, set its key and name it, as in {option('model', 'gpt-4o-mini')}."
+        "\nFor a judge on this machine, serve a model as docs/local.md shows, and give "
+        f"{option('model')} and {option('base_url')}."
+    )
 
 
 class Grading(Protocol):
@@ -105,13 +111,13 @@ class Grader:
         if not within:
             raise InputError(
                 f"The judge `local`, which needs no key, cannot judge {names}. It scores a criterion only by "
-                "fitted weights or an exact tool, and none applies with this rubric, `tools` and `fit`."
-                + _OTHER_JUDGES
+                "fitted weights or an exact tool, and none applies with this rubric, "
+                f"{option('tools')} and {option('fit')}." + _other_judges()
             )
         if side_by_side and beyond and sum(c.weight for c in beyond) >= sum(c.weight for c in within):
             raise InputError(
                 f"The judge `local`, which needs no key, cannot judge {names}, and without that it cannot "
-                "tell which output is better by this rubric." + _OTHER_JUDGES
+                "tell which output is better by this rubric." + _other_judges()
             )
 
     @property

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from amicus.options import option
 from amicus.values import as_written
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -31,7 +32,7 @@ def read_params(written: object) -> object:
         # TOML has no null.
         written = {name: None if value == "null" else value for name, value in _unwrapped(written).items()}
         if "extra_headers" in written:
-            raise ValueError("'extra_headers' is no parameter; give them as `headers`")
+            raise ValueError(f"'extra_headers' is no parameter; give them as {option('headers')}")
         if any(VARIABLE.fullmatch(text) for _, text in named_texts("", written)):
             raise ValueError("only a header takes its value from a ${VARIABLE}")
         if taken := [name for name in _SET_BY_AMICUS if name in written]:

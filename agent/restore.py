@@ -13,6 +13,7 @@ from amicus.agent.services import CHAT_PREFIX, Service, looks_like_a_gateway, se
 from amicus.agent.setup import Setup
 from amicus.agent.spec import OF_A_PROVIDER, Procedure, Settings, Spec
 from amicus.errors import InputError
+from amicus.options import option
 from amicus.tools import Tool
 
 
@@ -27,7 +28,7 @@ def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
     if "model" not in given and setup.rubric.needs_judge:
         if not (url or capabilities_of(name).in_process):
             raise InputError(
-                f"The judge was {name}, a panel or a model made in Python. Name one with `model`."
+                f"The judge was {name}, a panel or a model made in Python. Name one with {option('model')}."
             )
         stored |= {"model": name, **setup.judge.model_dump(include={"params", "headers"})}
     if "rubric" not in given and not given.get("criteria"):
@@ -37,7 +38,7 @@ def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
     if "fit" not in given and not setup.fit and "model" not in given:
         stored["fit"] = "none"
     elif "fit" not in given and setup.fit and capabilities_of(name).reasons:
-        log.warning("The stored scores were fitted. For new ones to match, give the same `fit`.")
+        log.warning(f"The stored scores were fitted. For new ones to match, give the same {option('fit')}.")
     # An endpoint is of no use to a judge at another provider.
     judge = given.get("model", name)
     stays = url and "base_url" not in given and service_of(str(judge)) is service_of(name)
@@ -67,5 +68,5 @@ def _tools(identities: Mapping[str, Mapping[str, object]]) -> list[Tool]:
         try:
             tools.append(rebuild_tool(name, identity))
         except InputError:
-            log.warning("Going on without the tool %s. To have it, name it in `tools`.", name)
+            log.warning(f"Going on without the tool %s. To have it, name it in {option('tools')}.", name)
     return tools

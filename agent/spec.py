@@ -45,6 +45,7 @@ from amicus.agent.trusted_hosts import (
     variables_named,
 )
 from amicus.errors import InputError, invalid
+from amicus.options import option
 
 Mode = Literal["agent", "fusion", "plain"]
 
@@ -281,7 +282,8 @@ class Spec(Settings):
         values = _over(cls, values, layer, "Settings")
         if given.get("base_url") and "judge" not in values:
             raise InputError(
-                "A base URL needs the name of the model that is served there: add `model=MODEL`."
+                "A base URL needs the name of the model that is served there: "
+                f"add {option('model', 'MODEL')}."
             )
         replaced = (variables | layer).keys() - {"params", "headers"}
         return cls(**values), {name: value for name, value in filed.items() if name not in replaced}

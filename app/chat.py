@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from amicus.app.status import Status
 from amicus.app.terminal import complain, err, number, out, plain, show_table
-from amicus.app.terms import in_flags
 from amicus.errors import AmicusError, InputError
 from amicus.eval_runs.runners.chat.paste import read_paste
 from amicus.eval_runs.runners.chat.session import COMMANDS, Answer, Session
@@ -132,10 +131,10 @@ class _Display:
                 arguments = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else ""
                 self._step(f"→ {call.name} {arguments}".strip())
             case ToolAnswered(evidence=evidence):
-                found = evidence.describe() if evidence else f"{event.tool} failed: {in_flags(event.error)}"
+                found = evidence.describe() if evidence else f"{event.tool} failed: {event.error}"
                 self._step(f"← {found}")
             case Retried():
-                self._step(f"Trying again: {in_flags(event.cause)}")
+                self._step(f"Trying again: {event.cause}")
             case Prompted() | Replied():
                 self._replied = isinstance(event, Replied)
                 self._end_line()

@@ -32,7 +32,7 @@ from amicus.app.commands import (
 )
 from amicus.app.exits import Commands, leave
 from amicus.app.status import Status
-from amicus.app.terms import learn_options
+from amicus.options import named_as_flags
 
 # Each command stands under its job, with a line that `--help` has room for.
 _JOBS: dict[str, dict[Callable[..., None] | typer.Typer, str]] = {
@@ -113,14 +113,12 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _start(
-    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
     from amicus.app.terminal import show_notices
 
-    learn_options(context.command)
     show_notices()
 
 
@@ -129,7 +127,8 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, prog_name="amicus")
+        with named_as_flags():
+            app(arguments, prog_name="amicus")
     except SystemExit:
         raise
     except KeyboardInterrupt:

@@ -16,7 +16,6 @@ from amicus import _loop
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
 from amicus.app.adapters.cases import own_fields
-from amicus.app.terms import in_flags
 from amicus.errors import AmicusError, Unscorable, invalid, unknown
 from amicus.eval_runs.items.fields import Fields
 from amicus.eval_runs.items.reading import to_row
@@ -80,7 +79,7 @@ def create_server(judge: Judge, cache: bool = True, seconds: float = SECONDS) ->
         try:
             result = await _answer(offers, params.name, params.arguments or {})
         except AmicusError as error:
-            return types.CallToolResult(content=[types.TextContent(text=in_flags(error))], is_error=True)
+            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
         return types.CallToolResult(
             content=[types.TextContent(text=result.model_dump_json())],
             structured_content=result.model_dump(mode="json"),

@@ -13,8 +13,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from amicus.app.terms import in_flags, reworded
-
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # GitHub obeys a line that begins with two colons. It, Azure and TeamCity obey ##NAME[ anywhere in a line.
 _CI_COMMAND = re.compile(
@@ -62,14 +60,14 @@ def say(text: object, style: str = "") -> None:
 
 
 def complain(error: BaseException) -> None:
-    err.print(Text.assemble(("Error: ", "bold red"), plain(in_flags(error))))
+    err.print(Text.assemble(("Error: ", "bold red"), plain(str(error))))
     for note in getattr(error, "__notes__", ()):
         err.print(plain(note))
 
 
 def show_json(value: object) -> None:
     data = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
-    print_json(json.dumps(reworded(data), ensure_ascii=False, indent=2))
+    print_json(json.dumps(data, ensure_ascii=False, indent=2))
 
 
 def print_json(text: str) -> None:
@@ -102,7 +100,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_c
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        err.print(plain(in_flags(record.getMessage()), "yellow"))
+        err.print(plain(record.getMessage(), "yellow"))
 
 
 def show_notices() -> None:

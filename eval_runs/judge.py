@@ -40,6 +40,7 @@ from amicus.eval_runs.store import manifest
 from amicus.eval_runs.store.other_runs import other_scores
 from amicus.events import Decided
 from amicus.item import Item, Row
+from amicus.options import option
 from amicus.prompts import built_in_rubrics
 from amicus.prompts.library import GENERAL
 from amicus.rubric import Criterion, Rubric
@@ -305,7 +306,7 @@ class Judge:
         saved = Path(calibration) if calibration else None
         comparison = Comparison(self._name, self._side_by_side, debias, saved, sample, most, confidence)
         if comparison.calibrates:
-            alone(self._built(), f'`debias="{debias}"`')
+            alone(self._built(), option("debias", debias))
         return comparison
 
     def _estimate(self, works: Iterable[Work], out: Folder | None, task: Task) -> Estimate:
@@ -366,5 +367,5 @@ def _with_telemetry(grading: Grading, then: Sink | None) -> Sink:
     try:
         from amicus.eval_runs.runners.telemetry import Telemetry
     except ImportError:
-        raise needs_extra("`otel`", "otel") from None
+        raise needs_extra(f"{option('otel')}", "otel") from None
     return Telemetry(grading, then)

@@ -29,8 +29,6 @@ OTHERS = {
     "app.adapters.langchain": ["as_runnable"],
     "app.adapters.pydantic_evals": ["AmicusEvaluator"],
     "app.adapters.trl": ["reward_function"],
-    "eval_runs.chat.session": ["Answer", "Session"],
-    "eval_runs.estimate": ["Estimate"],
 }
 
 

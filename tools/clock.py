@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
+from amicus.options import option
+
 T = TypeVar("T")
 
 SECONDS = 60.0
@@ -47,7 +49,9 @@ async def within(seconds: float, work: Coroutine[Any, Any, T]) -> T:
     try:
         while not task.done():
             if (left := clock.left()) <= 0:
-                raise TimeoutError(f"it gave no result within {seconds:g} s; `tool_timeout` sets the limit")
+                raise TimeoutError(
+                    f"it gave no result within {seconds:g} s; {option('tool_timeout')} sets the limit"
+                )
             # A stopped clock with little left must not be read in a busy loop.
             await asyncio.wait([task], timeout=max(left, 0.05))
     finally:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from amicus.errors import InputError
+from amicus.options import option
 from amicus.tools.actions import functions
 from amicus.tools.actions.addresses import addresses_in
 from amicus.tools.actions.find import Find
@@ -44,6 +45,6 @@ def tools_from(entry: object, options: Mapping[str, Mapping[str, Any]] | None) -
             return [Find(folder)]
         if isinstance(entry, Path) or ("/" in text and ":" not in text):
             raise InputError(
-                f"There is no folder {text}. A path in `tools` is a folder, or a .py or .json file."
+                f"There is no folder {text}. A path in {option('tools')} is a folder, or a .py or .json file."
             )
     return [find_tool(text, options)]

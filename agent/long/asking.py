@@ -22,6 +22,7 @@ from amicus.agent.spec import Spec
 from amicus.agent.tasks.base import Decision
 from amicus.errors import Unscorable
 from amicus.evidence import Evidence
+from amicus.options import option
 
 ROUNDS = 20
 
@@ -52,8 +53,8 @@ def _obstacle(context: Context, spec: Spec) -> str:
     if context.question.after is None:
         return "Outputs are compared only whole: use a judge with a larger context, or score each by itself"
     if not context.client.backend.capabilities.reasons:
-        return "The embedded judge cannot work from an outline: to grade it, name another `model`"
-    return "" if spec.mode == "agent" else 'To have it graded from an outline, use `mode="agent"`'
+        return f"The embedded judge cannot work from an outline: to grade it, name another {option('model')}"
+    return "" if spec.mode == "agent" else f"To have it graded from an outline, use {option('mode', 'agent')}"
 
 
 async def _from_outline(
@@ -98,7 +99,7 @@ async def _from_outline(
     trace.notices.say(
         f"Some items are too long for {client.backend.name} (a context of {fitter.size:,} tokens), so it "
         "grades them from an outline and reads parts. Their verdicts' evidence says how much it read. "
-        "If the size is wrong, set `context_size`.",
+        f"If the size is wrong, set {option('context_size')}.",
         f"outline for {client.backend.name}",
     )
     sections = [section for section in index.sections if section.kind != "finding"]

@@ -19,6 +19,7 @@ from amicus.agent.notices import log
 from amicus.agent.services import OPENAI, SERVICES, Service, gateway_advice, service_of
 from amicus.agent.spec import Spec
 from amicus.errors import InputError, needs_extra
+from amicus.options import usage
 from amicus.rubric import Rubric
 
 _SLOW_REPLY_SECONDS = 10
@@ -95,7 +96,8 @@ def _admission(spec: Spec, backend: Backend) -> LocalAdmission:
     if budget and not budget.in_tokens and Pricing(spec, backend).price is None:
         raise InputError(
             f"No price is known for {backend.name}, so a budget in dollars cannot be held. "
-            "Give `price=(IN, OUT)` (dollars a million tokens), or a budget such as '500k tokens'."
+            f"Give {usage('price=(IN, OUT)', '--price IN,OUT')} (dollars a million tokens), "
+            "or a budget such as '500k tokens'."
         )
     # A stated rate is there to be used, which takes enough requests in flight to cover slow replies.
     rates = [rate for rate in (spec.rpm, spec.tpm and spec.tpm / _USUAL_REQUEST_TOKENS) if rate]

@@ -23,6 +23,7 @@ from amicus.agent.models.request import Request
 from amicus.agent.spec import Spec
 from amicus.errors import Unscorable, needs_extra
 from amicus.events import Reply
+from amicus.options import option
 from amicus.tools.base import models_installed
 from amicus.tools.runtime import load
 from amicus.tools.runtime.batching import on_worker
@@ -55,7 +56,7 @@ class EmbeddedBackend(Backend):
 
     def __init__(self, spec: Spec) -> None:
         if not models_installed():
-            raise needs_extra("No other `model` is set, and the embedded judge", "local")
+            raise needs_extra(f"No other {option('model')} is set, and the embedded judge", "local")
         self._model = spec.judge.partition(":")[2] or DEFAULT_MODEL
         self.name = f"local:{self._model}" if spec.judge.partition(":")[2] else BY_TOOLS
         self.quirks = Quirks(Provider("embedded"), {"tools"})

@@ -114,7 +114,7 @@ _RULES: tuple[tuple[Container[int], str, Kind, str], ...] = (
         r"model identifier is invalid|on-demand throughput|end of its life|marked by provider as legacy|"
         r"model.{0,80}no longer available",
         Kind.SETUP,
-        "the endpoint has no such model; check `model`",
+        "the endpoint has no such model; check its name",
     ),
     (
         _ANY,
@@ -148,12 +148,12 @@ _RULES: tuple[tuple[Container[int], str, Kind, str], ...] = (
     ((400, 404, 415, 422, 500, 501), _NO_IMAGES, Kind.ITEM, BLIND),
     ((401,), "", Kind.SETUP, "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY"),
     ((400,), r"api[_ ]key", Kind.SETUP, "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY"),
-    ((400, 403, 404), _NO_MODEL, Kind.SETUP, "the endpoint has no such model; check `model`"),
+    ((400, 403, 404), _NO_MODEL, Kind.SETUP, "the endpoint has no such model; check its name"),
     (
         (400, 404, 422),
         r"invalid[_ ]model\b|model not exist|not_found_error.{0,80}model: |model: .{0,80}not_found_error",
         Kind.SETUP,
-        "the endpoint has no such model; check `model`",
+        "the endpoint has no such model; check its name",
     ),
     (
         (400, 404),
@@ -163,8 +163,13 @@ _RULES: tuple[tuple[Container[int], str, Kind, str], ...] = (
     ),
     ((400,), r"location is not supported", Kind.SETUP, "the provider does not serve this region"),
     ((404,), r"use case details", Kind.SETUP, "the account has no access to this model yet"),
-    ((403,), "", Kind.SETUP, "access was refused; check the key and `model`"),
-    ((404, 405), "", Kind.SETUP, "nothing is served there; check `base_url` (most end in /v1) and `model`"),
+    ((403,), "", Kind.SETUP, "access was refused; check the key and the model's name"),
+    (
+        (404, 405),
+        "",
+        Kind.SETUP,
+        "nothing is served there; check the base URL (most end in /v1) and the model's name",
+    ),
     ((408, 409, 425), "", Kind.TRANSIENT, "the server is busy"),
     (range(500, 600), "", Kind.TRANSIENT, "the server failed"),
     ((200,), "", Kind.TRANSIENT, "the server sent an error in place of a reply"),

@@ -24,6 +24,7 @@ from amicus.agent.models.request import Request
 from amicus.agent.notices import Notices
 from amicus.agent.spec import Spec
 from amicus.errors import InputError
+from amicus.options import option
 
 T = TypeVar("T")
 
@@ -60,7 +61,9 @@ class OpenAIBackend(Backend):
         """The spec's model at its base URL, or at OpenAI."""
         url = urlsplit(spec.base_url or OPENAI_URL)
         if not spec.api_key and provider_at(url.geturl()).needs_key:
-            raise InputError(f"The judge {spec.judge} needs a key: set OPENAI_API_KEY, or give a `base_url`.")
+            raise InputError(
+                f"The judge {spec.judge} needs a key: set OPENAI_API_KEY, or give a {option('base_url')}."
+            )
         api = openai.AsyncOpenAI(
             base_url=url._replace(query="").geturl(),
             default_query=dict(parse_qsl(url.query)),

@@ -16,6 +16,7 @@ from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Trace
 from amicus.analysis.panel import is_sure
 from amicus.errors import AmicusError, InputError, RunStopped, Unscorable
+from amicus.options import option
 from amicus.verdict import Verdict, Vote
 
 T = TypeVar("T")
@@ -115,7 +116,7 @@ class PanelGrader:
         if sureness is None and len(stage) == 1 and (self.panel.people or stage != self._stages[-1]):
             trace.notices.say(
                 f"One score without logprobs does not show how sure {stage[0]} is, so it is passed on. "
-                "Give `samples=3`, or add a second judge to that stage."
+                f"Give {option('samples', 3)}, or add a second judge to that stage."
             )
         return is_sure(sureness or 0, self.panel.sure)
 

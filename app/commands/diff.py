@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from amicus.app.gate import By, Junit, Markdown, enforce
 from amicus.app.options import AsJson
-from amicus.app.terms import in_flags
 from amicus.errors import InputError
 
 
@@ -43,7 +42,7 @@ def diff(
     has_two_sides = bool(old and new) if systems else b is not None
     if not has_two_sides:
         raise InputError("Give two runs, or one run and two of its systems: --systems OLD,NEW.")
-    files = GateFiles("amicus diff", junit, markdown, reword=in_flags)
+    files = GateFiles("amicus diff", junit, markdown)
     with files.deciding("items are compared"):
         found = diff_runs(StoredRun(a), StoredRun(b or a), (old, new) if comma else None, by or [])
         if cause := why_unfinished(b or a):

@@ -5,7 +5,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from amicus.app.options import ELSEWHERE, AsJson, JudgeOptions, RunFolder, with_judge_options
-from amicus.app.terms import in_flags
 
 
 @with_judge_options(without=["panel", "otel", *ELSEWHERE])
@@ -27,5 +26,5 @@ def replay(
         return show_json(result)
     for line in result.differences:
         say(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
-    say(f"Stored: {in_flags(result.before.headline)}\nReplayed: {in_flags(result.after.headline)}")
+    say(f"Stored: {result.before.headline}\nReplayed: {result.after.headline}")
     say("Something differs." if result.differences else "Nothing differs.", "bold")

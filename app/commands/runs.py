@@ -10,7 +10,6 @@ from typer import Argument, Option
 
 from amicus.app.gate import By, FailUnder, Gates, Junit, Markdown, enforce
 from amicus.app.options import AsJson, RunFolder
-from amicus.app.terms import in_flags
 from amicus.errors import InputError
 
 
@@ -43,7 +42,7 @@ def summary(
     from amicus.eval_runs.results.summary import summarise
     from amicus.eval_runs.store.run import LatestInput
 
-    files = GateFiles("amicus summary", junit, markdown, reword=in_flags)
+    files = GateFiles("amicus summary", junit, markdown)
     with files.deciding(ALL_SCORED):
         run = LatestInput(folder)
         if not (run.manifest.task.scores_criteria or by or gate or fail_under or junit or markdown):

@@ -20,7 +20,6 @@ from amicus.app.options import (
     mapped,
     with_judge_options,
 )
-from amicus.app.terms import in_flags
 from amicus.errors import InputError
 
 if TYPE_CHECKING:
@@ -68,7 +67,7 @@ def score(
         progress(event)
 
     reused: list[str] = []
-    files = GateFiles("amicus score", *((None, None) if dry_run else (junit, markdown)), reword=in_flags)
+    files = GateFiles("amicus score", *((None, None) if dry_run else (junit, markdown)))
     with files.deciding(ALL_SCORED):
         progress = ProgressBar()
         judge = Judge(**options, on_event=None if dry_run else watch)

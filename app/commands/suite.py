@@ -14,8 +14,8 @@ from typer import Argument, Option
 from amicus.app.gate import Junit, Markdown, conclude
 from amicus.app.options import AsJson, Out
 from amicus.app.status import Status
-from amicus.app.terms import in_flags
 from amicus.errors import InputError
+from amicus.options import option
 
 
 def run(
@@ -34,14 +34,16 @@ def run(
     """Call a suite's targets, grade their outputs, compare the systems and gate each."""
     from amicus.eval_runs.results.gate_files import GateFiles
 
-    files = GateFiles("amicus run", junit, markdown, reword=in_flags)
+    files = GateFiles("amicus run", junit, markdown)
     with _no_exit_as_if_graded():
         # An earlier pass is withdrawn before the slow imports, during which the process may be killed.
         with files.deciding("every item is scored"):
             from amicus.eval_runs.store.attempt import supersede
 
             if regrade and not (out and out.is_dir()):
-                raise InputError("`regrade` needs the folder of an earlier run as `out`.")
+                raise InputError(
+                    f"{option('regrade')} needs the folder of an earlier run as {option('out')}."
+                )
             if out:
                 supersede(out, even_if_open=fresh)
 

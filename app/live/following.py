@@ -20,7 +20,6 @@ from amicus.app.options import JudgeOptions
 from amicus.app.running import new_folder, resumable
 from amicus.app.status import Status
 from amicus.app.terminal import complain, err, plain, print_json
-from amicus.app.terms import in_flags
 from amicus.errors import InputError
 from amicus.eval_runs.items.arriving import lines_of
 from amicus.eval_runs.items.reading import Mapped
@@ -78,7 +77,7 @@ def _show(answer: Answer, counts: Counter[str]) -> None:
         counts["broken"] += 1
         return complain(result)
     counts[result.status] += 1
-    shown = {"error": result.error and in_flags(result.error), "line": answer.line}
+    shown = {"error": result.error and result.error, "line": answer.line}
     print_json(json.dumps(result.model_dump(mode="json") | shown))
 
 

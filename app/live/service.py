@@ -12,7 +12,6 @@ from starlette.routing import Route
 
 from amicus.app.live.bounds import Bounds, Door, TooLarge, as_json, body_of
 from amicus.app.live.openapi import describe
-from amicus.app.terms import in_flags
 from amicus.errors import InputError
 from amicus.eval_runs.items.arriving import Reader
 from amicus.eval_runs.runners.live.run import LiveRun, QueueFull, Unavailable
@@ -67,9 +66,7 @@ class _Service:
         if isinstance(error, HTTPException):
             return as_json({"error": error.detail}, error.status_code, error.headers)
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return as_json(
-            {"error": in_flags(error)}, status, self._retry_after() if status in (429, 503) else None
-        )
+        return as_json({"error": str(error)}, status, self._retry_after() if status in (429, 503) else None)
 
     async def _take(self, request: Request) -> tuple[list[str], bool] | Response:
         """The ids, and whether an item came alone. Apart from `score`, so no body is held during a wait."""
@@ -84,7 +81,7 @@ class _Service:
             try:
                 items.append((where, self._reader.item(record, where)))
             except InputError as error:
-                problems.append({"index": index, "error": in_flags(error)})
+                problems.append({"index": index, "error": str(error)})
         if problems:
             why = f"{'' if alone else 'No item of the list was accepted. '}{problems[0]['error']}"
             return as_json({"error": why, "problems": problems}, 422)
@@ -94,7 +91,7 @@ class _Service:
         cause = await self._live.wait(ids, seconds)
         verdicts = [self._live.verdict(id_) for id_ in ids]
         results = [
-            verdict.model_dump(mode="json") | {"error": verdict.error and in_flags(verdict.error)}
+            verdict.model_dump(mode="json") | {"error": verdict.error and verdict.error}
             if verdict
             else {"id": id_, "status": "pending"}
             for id_, verdict in zip(ids, verdicts, strict=True)
@@ -102,7 +99,7 @@ class _Service:
         if all(verdicts):
             return as_json(results[0] if alone else results)
         if cause:
-            return as_json({"error": in_flags(cause), "accepted": results}, 503, self._retry_after())
+            return as_json({"error": str(cause), "accepted": results}, 503, self._retry_after())
         place = {"Location": f"/v1/verdicts/{quote(ids[0], safe='')}"} if alone else None
         return as_json(results[0] if alone else results, 202, place)
 

@@ -2,7 +2,6 @@
 
 from amicus.analysis.agreement import Level, Levels, Statistic
 from amicus.app.terminal import number, say, show_table, with_interval
-from amicus.app.terms import in_flags
 from amicus.eval_runs.store.criteria import OWN
 from amicus.eval_runs.studies.agreement.report import Agreement, Report
 
@@ -20,7 +19,7 @@ def show_agreement(report: Report) -> None:
             _show_others(found)
             _show_disagreements(found)
         for note in found.notes:
-            say(in_flags(note), "yellow")
+            say(note, "yellow")
         say("")
     if report.unmatched:
         say(f"No criterion is named as these labels are: {', '.join(report.unmatched)}.", "yellow")

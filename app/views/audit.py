@@ -1,7 +1,6 @@
 """The report of an audit."""
 
 from amicus.app.terminal import interval, say, show_table, with_interval
-from amicus.app.terms import in_flags
 from amicus.app.views.footer import show_totals
 from amicus.eval_runs.studies.audit.checks import Audit
 
@@ -33,7 +32,7 @@ def show_audit(audit: Audit) -> None:
         say(f"Asked again, {name} differs by {with_interval(noise.value, noise.interval)} on average.")
     for note in dict.fromkeys(check.note for check in audit.checks if check.note):
         names = ", ".join(check.name for check in audit.checks if check.note == note)
-        say(f"Not tested ({names}): {in_flags(note)}.")
+        say(f"Not tested ({names}): {note}.")
     if audit.problems:
         say(f"Problems found: {', '.join(audit.problems)}.", "bold red")
     elif any(check.finding != "not tested" for check in audit.checks):

@@ -1,7 +1,6 @@
 """Two runs side by side."""
 
 from amicus.app.terminal import interval, number, say, show_table
-from amicus.app.terms import in_flags
 from amicus.app.views.slices import label, show_rest
 from amicus.eval_runs.results.averages import left_out_note
 from amicus.eval_runs.results.changes import Change, Changes
@@ -41,7 +40,7 @@ def show_diff(diff: Diff) -> None:
     for name, gaps in diff.unjudged.items():
         say(f"Left out of {name}, as unjudged: {gaps}.")
     for note in diff.notes:
-        say(in_flags(note), "yellow")
+        say(note, "yellow")
     for outcome in failures(diff.checks):
         say(f"Regression: {outcome.detail}", "red")
 

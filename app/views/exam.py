@@ -4,7 +4,6 @@ import shlex
 from pathlib import Path
 
 from amicus.app.terminal import number, say, show_table
-from amicus.app.terms import in_flags
 from amicus.app.views.footer import show_usage
 from amicus.eval_runs.studies.exam.sitting import Exam, ReportCard, Result
 from amicus.usage import Usage
@@ -38,7 +37,7 @@ def _show_card(card: ReportCard) -> None:
     weight = f", weight {card.weight:.2f}" if passed else ""
     say(f"{card.name}: {card.outcome}{weight}", "bold green" if passed else "bold red")
     if card.error:
-        say(f"{in_flags(card.error)}\n")
+        say(f"{card.error}\n")
         return
     if card.unscored:
         say(f"{card.unscored:,} unscored verdicts are left out.", "red")

@@ -3,7 +3,6 @@
 import shlex
 
 from amicus.app.terminal import say
-from amicus.app.terms import in_flags
 from amicus.eval_runs.results.totals import Totals
 from amicus.usage import Usage
 
@@ -19,7 +18,7 @@ def show_totals(totals: Totals) -> None:
     for name, count in totals.missing.items():
         say(f"{name} cast no vote on {count:,} of them. The export's `missing` says why.", "yellow")
     for cause, count in totals.causes.items():
-        say(f"{count:,} unscored: {in_flags(cause)}", "red")
+        say(f"{count:,} unscored: {cause}", "red")
     if totals.unscored > totals.pending:
         say(f"If the cause is gone, retry them: run the command that made the run with --out {folder}")
     say(f"See more: amicus view {folder} (or summary, trace, export)", "dim")

@@ -1,7 +1,6 @@
 """What a reviewer sees in the terminal."""
 
 from amicus.app.terminal import number, out, plain, say
-from amicus.app.terms import in_flags
 from amicus.item import Item
 from amicus.rubric import Criterion
 from amicus.verdict import Score, Verdict
@@ -23,7 +22,7 @@ def show_item(item: Item, verdict: Verdict, heading: str, blind: bool) -> None:
     if verdict.first_wrong_step:
         say(str(verdict.first_wrong_step), "green")
     if verdict.error:
-        say(f"The judge gave no scores: {in_flags(verdict.error)}", "yellow")
+        say(f"The judge gave no scores: {verdict.error}", "yellow")
 
 
 def show_draft(criterion: Criterion, score: Score) -> None:

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from amicus.app.terminal import say, show_table
-from amicus.app.terms import in_flags
 from amicus.eval_runs.store.criteria import traits
 from amicus.prompts import built_in_rubrics, load_rubric
 from amicus.rubric import Criterion
@@ -46,4 +45,4 @@ def show_check(check: "RubricCheck") -> None:
     if not check.flags and not check.uncovered:
         say("Nothing was flagged.")
     for note in check.notes:
-        say(in_flags(note), "yellow")
+        say(note, "yellow")

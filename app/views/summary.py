@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from amicus.app.terminal import interval, number, say, show_table, with_interval
-from amicus.app.terms import in_flags
 from amicus.app.views.footer import show_totals
 from amicus.app.views.slices import label, show_rest
 from amicus.eval_runs.results.averages import Mean, left_out_note, percent
@@ -146,7 +145,7 @@ def _show_corrected(summary: Summary) -> None:
     if rows:
         show_table(["system", "criterion", "judge", "people, prediction-powered", "labels"], rows, 2)
     for note in summary.notes:
-        say(in_flags(note))
+        say(note)
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -5,7 +5,6 @@ import json
 from rich.tree import Tree
 
 from amicus.app.terminal import out, plain, say
-from amicus.app.terms import in_flags
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Prompted, Replied, Retried, ToolAnswered, ToolCalled, Waited
@@ -46,7 +45,7 @@ def _tree(run: StoredRun, row: Row, verdict: Verdict, brief: bool) -> Tree:
                 criteria = list(criteria_of(rubric, row).values()) if has_scores else []
                 _add_verdict(node, event.verdict, criteria, rubric, brief)
     if not any(isinstance(event, Decided) for event in events):
-        root.add(plain(in_flags(verdict.error), "red"))
+        root.add(plain(verdict.error, "red"))
     return root
 
 
@@ -102,7 +101,7 @@ def _describe(event: Event) -> tuple[str, list[str]]:
             return (
                 (heading, [evidence.describe(most=100)])
                 if evidence
-                else (f"{heading} failed: {in_flags(event.error)}", [])
+                else (f"{heading} failed: {event.error}", [])
             )
         case Retried():
             return f"retry after {event.seconds:.1f} s: {event.cause}", []
@@ -110,7 +109,5 @@ def _describe(event: Event) -> tuple[str, list[str]]:
             return f"wait for the rate limit ({event.seconds:.2f} s)", []
         case Decided(verdict=verdict):
             failed = f" (failed tools: {', '.join(verdict.tool_errors)})" if verdict.tool_errors else ""
-            return f"{'' if verdict.error else 'verdict: '}{in_flags(verdict.headline)}{failed}", [
-                verdict.reason
-            ]
+            return f"{'' if verdict.error else 'verdict: '}{verdict.headline}{failed}", [verdict.reason]
     return "", []

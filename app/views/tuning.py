@@ -1,7 +1,6 @@
 """What `amicus rubric tune` shows."""
 
 from amicus.app.terminal import interval, number, say, show_table
-from amicus.app.terms import in_flags
 from amicus.eval_runs.studies.rubrics.gains import Comparison
 from amicus.eval_runs.studies.rubrics.tuning import Tuning
 
@@ -29,7 +28,7 @@ def show_tuning(tuning: Tuning) -> None:
     if tuning.test:
         _show_test(tuning.test)
     for note in tuning.notes:
-        say(in_flags(note), "yellow")
+        say(note, "yellow")
     say(_OUTCOMES[tuning.outcome], "bold")
 
 

@@ -12,7 +12,6 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from amicus.agent.restore import arguments_for
-from amicus.app.terms import in_flags
 from amicus.app.web.bodies import body_of
 from amicus.app.web.runs import run_of
 from amicus.errors import AmicusError
@@ -64,7 +63,7 @@ async def _reply(session: Session, text: str, stored: Verdict) -> AsyncIterator[
         yield _line(kind="answer", session=session.id, stored=stored, **vars(answer))
     except AmicusError as error:
         # The status line has gone out already.
-        yield _line(kind="error", error=in_flags(error))
+        yield _line(kind="error", error=str(error))
     finally:
         # A reader who has left should not go on paying.
         sending.cancel()
@@ -75,7 +74,7 @@ def _step(event: Event) -> str | None:
         case ToolCalled(call=call):
             return f"Calls {call.name} {to_json(call.arguments).decode() if call.arguments else ''}".strip()
         case ToolAnswered(evidence=evidence):
-            return evidence.describe() if evidence else f"{event.tool} failed: {in_flags(event.error)}"
+            return evidence.describe() if evidence else f"{event.tool} failed: {event.error}"
         case Retried():
             return f"Trying again in {event.seconds:.0f} s: {event.cause}"
         case Waited():

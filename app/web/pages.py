@@ -10,7 +10,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from amicus.app.terms import reworded
 from amicus.app.web.bodies import query_of
 from amicus.app.web.runs import run_of
 from amicus.errors import InputError
@@ -68,7 +67,7 @@ def _item(request: Request) -> Response:
 
 
 def _overview(request: Request) -> Response:
-    return _json(reworded(_kept(overview, run_of(request)).model_dump()))
+    return _json(_kept(overview, run_of(request)).model_dump())
 
 
 def _slices(request: Request) -> Response:
@@ -81,7 +80,7 @@ def _inputs(request: Request) -> Response:
 
 
 def _agreement(request: Request) -> Response:
-    return _json(reworded(_kept(agreement, run_of(request)).model_dump()))
+    return _json(_kept(agreement, run_of(request)).model_dump())
 
 
 def _diff(request: Request) -> Response:

@@ -16,7 +16,6 @@ from starlette.routing import Route
 
 from amicus.app.listening import listen, quiet_server
 from amicus.app.terminal import err, plain
-from amicus.app.terms import in_flags
 from amicus.app.web import actions, pages
 from amicus.app.web.guard import Guard
 from amicus.errors import AmicusError
@@ -64,4 +63,4 @@ def _static(request: Request) -> Response:
 def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-    return JSONResponse({"error": in_flags(error)}, 400)
+    return JSONResponse({"error": str(error)}, 400)

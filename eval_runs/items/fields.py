@@ -13,6 +13,7 @@ from amicus.eval_runs.items.paths import ABSENT, dotted, look_up
 from amicus.eval_runs.items.spans import failure, is_blank
 from amicus.eval_runs.items.tables import MOST_CHARACTERS, Cells
 from amicus.item import Item
+from amicus.options import usage
 from amicus.pair import Pair
 from amicus.values import as_messages
 
@@ -142,7 +143,10 @@ class Fields:
             if found := [path] * (path in names) or [other for other in names if plain(other) == plain(path)]:
                 mapping[field] = found[0]
             elif not self._mappings:
-                raise InputError(f"{where}: `Mapped` names '{path}', but the columns are {', '.join(names)}.")
+                raise InputError(
+                    f"{where}: {usage('Mapped', '--map')} names '{path}', "
+                    f"but the columns are {', '.join(names)}."
+                )
         is_pair = "output_a" in mapping or named(["output_a", "chosen"])
         for field, tiers in NAMES.items():
             if field in mapping or (field == "output" and is_pair):
@@ -221,4 +225,4 @@ def parsed(value: object, field: str, is_text: bool) -> object:
 
 
 def _mapping(field: str, column: str) -> str:
-    return f'`Mapped(items, {{"{field}": "{column}"}})`'
+    return usage(f'Mapped(items, {{"{field}": "{column}"}})', f"--map {field}={column}")

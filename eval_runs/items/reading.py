@@ -15,6 +15,7 @@ from amicus.eval_runs.items.fields import Fields
 from amicus.eval_runs.items.files import file_records
 from amicus.eval_runs.items.traces import with_traces_joined
 from amicus.item import Item, Row, digest
+from amicus.options import usage
 from amicus.tools.base import Tool, fields_named
 
 R = TypeVar("R", bound=Row)
@@ -101,7 +102,8 @@ def validated(record: object, kind: type[R], where: str) -> R:
         problem = invalid(where, error)
         if isinstance(record, Mapping) and any(detail["type"] == "missing" for detail in error.errors()):
             problem = InputError(
-                f"{problem}. It has {', '.join(map(str, record))}. Rename one, or name it with `Mapped`."
+                f"{problem}. It has {', '.join(map(str, record))}. "
+                f"Rename one, or name it with {usage('Mapped', '--map')}."
             )
         elif isinstance(record, Mapping) and record.get("output", "") is None:
             problem = InputError(

@@ -15,6 +15,7 @@ from amicus.eval_runs.results.outcome import Outcome
 from amicus.eval_runs.results.slices import Slicing
 from amicus.eval_runs.store.manifest import Manifest
 from amicus.eval_runs.store.run import LatestInput, StoredRun
+from amicus.options import option
 from amicus.rubric import Criterion, Rubric
 
 
@@ -64,7 +65,7 @@ def diff_runs(
         raise InputError(
             f"No item of {a.folder} can be paired with one of {b.folder}. "
             "Items are paired by their input. If you reworded the inputs, give matching items the same id "
-            "and the same `group`."
+            f"and the same {option('group')}."
         )
     left_out = LeftOut(
         only_in_a=len(first) - len(matches),

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 from amicus._stored import FileKind, read_text
 from amicus.errors import AmicusError, InputError
 from amicus.eval_runs.results.outcome import Outcome, failures
+from amicus.options import option
 
 _MARKDOWN_LINE = re.compile(r"### amicus \w+: (passed|failed)|- (\*\*\w+\*\*|note:) `.*|")
 
@@ -31,12 +32,11 @@ _MARKDOWN = FileKind("an earlier gate's Markdown file", _is_markdown)
 
 @dataclass(frozen=True)
 class GateFiles:
-    """`reword` puts notes and errors into the terms of whoever reads the files."""
+    """The JUnit and Markdown files that a gate is written to, if they were asked for."""
 
     title: str
     junit: Path | None
     markdown: Path | None
-    reword: Callable[[str], str] = str
 
     @contextmanager
     def deciding(self, claim: str) -> Iterator[None]:
@@ -47,9 +47,7 @@ class GateFiles:
         except BaseException as error:
             cause = str(error) if isinstance(error, AmicusError) else repr(error)
             with suppress(InputError):
-                self.write(
-                    [Outcome.that(claim, False, f"The command stopped before the gate: {self.reword(cause)}")]
-                )
+                self.write([Outcome.that(claim, False, f"The command stopped before the gate: {cause}")])
             raise
 
     def _clear(self, pending: Sequence[Outcome]) -> None:
@@ -60,12 +58,14 @@ class GateFiles:
         if self.junit and self.junit == self.markdown:
             _JUNIT.clear(self.junit)
             if self.junit.is_file():
-                raise InputError(f"`junit` and `markdown` both name {self.junit}. Give each its own file.")
+                raise InputError(
+                    f"{option('junit')} and {option('markdown')} both name {self.junit}. "
+                    "Give each its own file."
+                )
         for path, kind in named:
             kind.clear(path, (to_junit if kind is _JUNIT else to_markdown)(self.title, pending))
 
     def write(self, checks: Sequence[Outcome], notes: Sequence[str] = ()) -> None:
-        notes = [self.reword(note) for note in notes]
         if self.junit:
             _JUNIT.write(self.junit, to_junit(self.title, checks, notes))
         if self.markdown:

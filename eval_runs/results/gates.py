@@ -9,6 +9,7 @@ from amicus.criterion import Criterion
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.results.grades import WEIGHTED
 from amicus.eval_runs.results.slices import Value, as_value, named
+from amicus.options import option
 from amicus.rubric import Rubric
 from amicus.verdict import reaches
 
@@ -64,14 +65,19 @@ class Gate:
 def read_gates(rubric: Rubric, written: Iterable[str] = (), fail_under: Iterable[str] = ()) -> list[Gate]:
     """`fail_under` takes entries such as `quality=4`. Raises `InputError` for any mistake."""
     gates: list[Gate] = []
-    for argument, entries, read in ("`fail_under`", fail_under, _floor), ("The gate", written, _gate):
+    for argument, entries, read in (
+        (f"{option('fail_under')}", fail_under, _floor),
+        ("The gate", written, _gate),
+    ):
         for entry in entries:
             try:
                 gate = read(entry, rubric)
             except InputError as error:
                 raise InputError(f"{argument} '{entry}': {error}") from None
             if read is _floor and any(gate.criterion is other.criterion for other in gates):
-                raise InputError(f"`fail_under` names {entry.rpartition('=')[0].strip()} twice. Keep one.")
+                raise InputError(
+                    f"{option('fail_under')} names {entry.rpartition('=')[0].strip()} twice. Keep one."
+                )
             gates += [] if gate in gates else [gate]
     return gates
 

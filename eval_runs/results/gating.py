@@ -15,6 +15,7 @@ from amicus.eval_runs.results.summary import Summary, summarise
 from amicus.eval_runs.results.tally import Figures
 from amicus.eval_runs.store.attempt import attempt_in, why_unfinished
 from amicus.eval_runs.store.run import StoredRun
+from amicus.options import option
 from amicus.rubric import Criterion, Rubric
 from amicus.tools import Tool
 
@@ -49,7 +50,7 @@ def require_tools(gates: Sequence[Gate], rubric: Rubric, tools: Iterable[Tool]) 
     if left_out := set(_rested_on(gates, rubric)) - set(check_names(tools)):
         raise InputError(
             f"A gate rests on the rubric's {min(left_out)} check, which would not run. "
-            'Add it to `tools`, and do not use `mode="plain"`.'
+            f"Add it to {option('tools')}, and do not use {option('mode', 'plain')}."
         )
 
 

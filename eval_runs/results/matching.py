@@ -15,7 +15,7 @@ from amicus.item import Item, digest
 from amicus.rubric import Criterion
 from amicus.verdict import Verdict
 
-_NAME_THE_SYSTEM = ' To name its column, score again with `Mapped(items, {"system": "COLUMN"})`.'
+_NAME_THE_SYSTEM = " To name its column, score again with it mapped to the field 'system'."
 
 
 class Entry(NamedTuple):

@@ -18,6 +18,7 @@ from amicus.analysis.ranking import Game, most_telling
 from amicus.errors import InputError, RunStopped, unknown
 from amicus.eval_runs.runners.estimate import Work
 from amicus.item import Row
+from amicus.options import option
 from amicus.pair import Pair
 from amicus.verdict import Verdict
 
@@ -58,7 +59,7 @@ class Comparison:
 
     def __post_init__(self) -> None:
         if self.debias not in get_args(Debias):
-            raise unknown("`debias`", self.debias, get_args(Debias))
+            raise unknown(f"{option('debias')}", self.debias, get_args(Debias))
 
     @property
     def calibrates(self) -> bool:
@@ -107,7 +108,8 @@ class Comparison:
             return self._reuse(path), {}
         if len(pairs) < _LEAST_SAMPLE:
             raise InputError(
-                f'`debias="{self.debias}"` needs {_LEAST_SAMPLE} pairs or more. Use `debias="swap"`.'
+                f"{option('debias', self.debias)} needs {_LEAST_SAMPLE} pairs or more. "
+                f"Use {option('debias', 'swap')}."
             )
         if not path.exists():
             _FILE.check(path)
@@ -135,19 +137,20 @@ class Comparison:
     def _check_probabilities(self, verdicts: Sequence[Verdict]) -> None:
         if {verdict.method for verdict in verdicts} == {"fitted"}:
             raise InputError(
-                f'`debias="{self.debias}"` has nothing to correct: these pairs are decided from their '
-                'evidence, which has no order. Use `debias="swap"`.'
+                f"{option('debias', self.debias)} has nothing to correct: these pairs are decided from their "
+                f"evidence, which has no order. Use {option('debias', 'swap')}."
             )
         if {verdict.method for verdict in verdicts} == {"single"} and not self.confidence:
             raise InputError(
-                f'`debias="{self.debias}"` needs logprobs or samples, and {self.judge} gives no logprobs. '
-                'Add `samples=10` with a new `out`, or use `debias="swap"`.'
+                f"{option('debias', self.debias)} needs logprobs or samples, "
+                f"and {self.judge} gives no logprobs. "
+                f"Add {option('samples', 10)} with a new {option('out')}, or use {option('debias', 'swap')}."
             )
 
     def _reuse(self, path: Path) -> Curve:
         stored = _load(path)
         if (stored.judge, stored.method) != (self.judge, self.debias):
-            raise InputError(f'{path} was made for {stored.judge} with `debias="{stored.method}"`.')
+            raise InputError(f"{path} was made for {stored.judge} with {option('debias', stored.method)}.")
         return stored.curve
 
 

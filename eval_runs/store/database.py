@@ -10,6 +10,7 @@ from amicus._stored import FileKind
 from amicus.errors import InputError
 from amicus.events import EVENT, Decided, Event, Prompted, Replied, TextMessage, ToolAnswered
 from amicus.item import Row, digest
+from amicus.options import option
 from amicus.tools.base import own_fields
 from amicus.usage import Charge
 
@@ -67,7 +68,7 @@ def changed(row: Row, where: str) -> InputError:
     """The error for a row that differs from the one that was scored under its id."""
     return InputError(
         f"{where}: item '{row.id}' has changed since this run scored it. "
-        "Restore it, give it a new id, or choose another `out`."
+        f"Restore it, give it a new id, or choose another {option('out')}."
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import filelock
 
 from amicus.errors import InputError
+from amicus.options import option
 
 FILE = "run.lock"
 
@@ -22,7 +23,7 @@ def lock(folder: Path, stack: contextlib.ExitStack) -> None:
         stack.enter_context(filelock.FileLock(folder / FILE, timeout=_GRACE_SECONDS))
     except filelock.Timeout:
         raise InputError(
-            f"{folder} is in use by another run. Wait for it, or choose another `out`."
+            f"{folder} is in use by another run. Wait for it, or choose another {option('out')}."
         ) from None
     except OSError as error:
         raise InputError(f"{folder} cannot be used as a run's folder: {error.strerror}") from error

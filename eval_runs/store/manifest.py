@@ -15,6 +15,7 @@ from amicus.agent.setup import Setup
 from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.kinds import TASKS
 from amicus.errors import InputError
+from amicus.options import option
 from amicus.rubric import Criterion
 from amicus.usage import Charge
 from amicus.verdict import optional_field
@@ -87,7 +88,7 @@ class Manifest(Setup):
         if changed := self.changes(setup):
             raise InputError(
                 f"{folder} holds a run with a different {' and '.join(changed)}. "
-                f"To resume it, use what its {FILE} lists; otherwise choose another `out`."
+                f"To resume it, use what its {FILE} lists; otherwise choose another {option('out')}."
             )
         if differences := self._differences(setup):
             log.warning(

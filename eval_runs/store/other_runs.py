@@ -6,6 +6,7 @@ from pathlib import Path
 from amicus.agent.scoring.weights import OtherScores
 from amicus.errors import InputError
 from amicus.eval_runs.store.run import StoredRun
+from amicus.options import option
 
 
 def other_scores(folders: Sequence[str | Path]) -> OtherScores:
@@ -13,7 +14,7 @@ def other_scores(folders: Sequence[str | Path]) -> OtherScores:
     runs = [StoredRun(folder).of_items() for folder in folders]
     judges = [run.manifest.judge.model for run in runs]
     if len(set(judges)) < len(runs):
-        raise InputError("Each run given with `with_runs` must be by a different judge.")
+        raise InputError(f"Each run given with {option('with_runs')} must be by a different judge.")
     inputs: dict[str, dict[str, float]] = {}
     for judge, run in zip(judges, runs, strict=True):
         for item, verdict in run:

@@ -10,6 +10,7 @@ from typing import Any
 from amicus._stored import FileKind, check_version
 from amicus.errors import InputError, RunStopped
 from amicus.eval_runs.store import manifest
+from amicus.options import option
 
 FILE = "outputs.db"
 FORMAT_VERSION = 1
@@ -75,7 +76,7 @@ def open_outputs(folder: Path) -> Iterator[Outputs]:
     """Refuses the folder of a run that no suite made, since a suite replaces verdicts."""
     path = folder / FILE
     if (folder / manifest.FILE).exists() and not path.exists():
-        raise InputError(f"{folder} holds a run that no suite made. Choose another `out`.")
+        raise InputError(f"{folder} holds a run that no suite made. Choose another {option('out')}.")
     _OUTPUTS_FILE.check(path)
     try:
         # Results are written on Amicus's loop, and later read on the caller's thread.

@@ -37,7 +37,7 @@ class StoredRun:
     def of_items(self) -> Self:
         """This run, if it scored items. Raises `InputError` if it compared or ranked them."""
         if not self.manifest.task.scores_criteria:
-            raise InputError(f"{self.folder} was made by `Judge.{self.manifest.kind}`, and holds no scores.")
+            raise InputError(f"{self.folder} was made by `{self.manifest.kind}`, and holds no scores.")
         return self
 
     def events(self, item_id: str | None = None) -> list[Event]:

@@ -28,6 +28,7 @@ from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Prompted, Replied, Reply, ToolAnswered
 from amicus.evidence import Evidence
 from amicus.item import Item
+from amicus.options import option
 from amicus.prompts import Prompts
 from amicus.rubric import Rubric
 from amicus.tools import Card, Tool
@@ -51,7 +52,7 @@ class _Nowhere(Backend):
         self.name, self.quirks, self.capabilities = name, Quirks(), capabilities_of(name)
 
     async def complete(self, request: Request) -> Completion:
-        raise Unscorable("the trace has no further reply; add `live=True` to ask the judge")
+        raise Unscorable(f"the trace has no further reply; add {option('live', True)} to ask the judge")
 
 
 class _Recorded(Client):
@@ -99,7 +100,9 @@ def last_attempt(run: StoredRun, item_id: str) -> list[Event]:
 async def replay(run: StoredRun, item_id: str, live: bool = False, **options: Any) -> Replay:
     """`options` are arguments of `Judge`."""
     if not live and (others := sorted(options.keys() - _OFFLINE)):
-        raise InputError(f"Recorded replies cannot show the effect of another {others[0]}. Add `live=True`.")
+        raise InputError(
+            f"Recorded replies cannot show the effect of another {others[0]}. Add {option('live', True)}."
+        )
     (row, before), recorded = run[item_id], last_attempt(run, item_id)
     events: list[Event] = []
     trace = Trace(item_id, events.append)
@@ -136,9 +139,12 @@ async def replay(run: StoredRun, item_id: str, live: bool = False, **options: An
 
 def _offline(stored: Setup, options: dict[str, Any]) -> Spec:
     if stored.panel:
-        raise InputError("A panel's item can be replayed only live, with one `model`.")
+        raise InputError(f"A panel's item can be replayed only live, with one {option('model')}.")
     if stored.fit and not stored.fit.startswith("built in") and "fit" not in options:
-        raise InputError('This run used a fit. Give it with `fit=FILE`, or `fit="none"` to leave it out.')
+        raise InputError(
+            f"This run used a fit. Give it with {option('fit', 'FILE')}, "
+            f"or {option('fit', 'none')} to leave it out."
+        )
     templates = {f"{template}.j2": text for template, text in stored.prompts.items()}
     return Spec(
         **stored.model_dump(include=set(Procedure.model_fields)),

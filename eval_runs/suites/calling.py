@@ -18,6 +18,7 @@ from amicus.eval_runs.suites.systems import System, Trial
 from amicus.eval_runs.suites.targets.base import Answer, AppFailure
 from amicus.eval_runs.suites.templates import keys_in_the_environment, map_texts, without_secrets
 from amicus.item import Item
+from amicus.options import option
 from amicus.values import plain_data
 
 # Gets the number of calls that have ended, and of those to make.
@@ -73,7 +74,7 @@ def with_stored_outputs(suite: Suite, outputs: Outputs, folder: Path) -> Suite:
     if missing := total - stored_count(suite, outputs, with_failures=True):
         raise InputError(
             f"{folder} lacks {missing:,} of the suite's {total:,} outputs. Name the folder of a finished "
-            "run with `out`, or leave out `regrade` to call the app."
+            f"run with {option('out')}, or leave out {option('regrade')} to call the app."
         )
     return suite
 

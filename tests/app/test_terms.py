@@ -5,11 +5,9 @@ import re
 from pathlib import Path
 
 import pytest
-from typer.main import get_command
 
 from amicus import InputError
-from amicus.app.cli import app
-from amicus.app.terms import in_flags, learn_options
+from amicus.options import named_as_flags, option
 
 ROOT = Path(__file__).parents[2]
 LIBRARY = ("core", "prompts", "tools", "analysis", "agent", "eval_runs")
@@ -20,8 +18,8 @@ def strings(path):
     nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
     exempt = {node.value for node in nodes if isinstance(node, ast.Expr)}
     for node in nodes:
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "Flag":
-            exempt.update(node.args)
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Flag", "usage"):
+            exempt.update(ast.walk(node))
     return [n for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str) and n not in exempt]
 
 
@@ -37,25 +35,18 @@ def test_the_library_names_no_flag():
 
 
 @pytest.mark.parametrize(
-    ("python", "command"),
+    ("arguments", "python", "command"),
     [
-        ("`model`, `criteria`, `with_runs`, `tool_timeout`", "--judge, --criterion, --with, --tool-timeout"),
-        ("`out`, `fail_under`, `own`, `blind`", "--out, --fail-under, --own, --blind"),
-        ("`junit`, `markdown`, `random_only`", "--junit, --markdown, --random-only"),
-        ('`samples=10` or `debias="swap"`', "--samples 10 or --debias swap"),
-        ('`live=True`, `human_scale="bad,good"`', "--live, --human-scale bad,good"),
-        ("`price=(IN, OUT)`", "--price IN,OUT"),
-        ('`Mapped` or `Mapped(items, {"context": "a.b"})`', "--map or --map context=a.b"),
-        ("`Judge.compare`", "`amicus compare`"),
-        (
-            "`system`, `human`, `tools: [nli]`, `ray status`",
-            "`system`, `human`, `tools: [nli]`, `ray status`",
-        ),
+        (["model"], "`model`", "--judge"),
+        (["tool_timeout", 10], "`tool_timeout=10`", "--tool-timeout 10"),
+        (["debias", "swap"], '`debias="swap"`', "--debias swap"),
+        (["live", True], "`live=True`", "--live"),
     ],
 )
-def test_terms_become_flags(python, command):
-    learn_options(get_command(app))
-    assert in_flags(python) == command
+def test_an_option_is_an_argument_or_a_flag(arguments, python, command):
+    assert option(*arguments) == python
+    with named_as_flags():
+        assert option(*arguments) == command
 
 
 def test_one_error_in_both_terms(make_judge, score):

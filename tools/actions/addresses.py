@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from amicus._stored import read_text
 from amicus.errors import InputError, invalid
+from amicus.options import option
 
 _SECRET_NAME = re.compile("key|token|secret|pass|auth|credential|cookie", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
@@ -73,7 +74,7 @@ def addresses_in(entry: str) -> list[Address]:
                 raise ValueError("write mcp:COMMAND ARGS")
             return [Address(name=Path(words[0]).name, command=words[0], args=words[1:])]
     except ValueError as error:
-        raise InputError(f"An MCP server in `tools` cannot be read: {error}.") from None
+        raise InputError(f"An MCP server in {option('tools')} cannot be read: {error}.") from None
     return _in_file(Path(entry).expanduser()) if entry.endswith(".json") else []
 
 

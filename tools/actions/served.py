@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from amicus.errors import InputError, needs_extra
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
+from amicus.options import option
 from amicus.tools.actions.addresses import Address
 from amicus.tools.actions.results import as_evidence
 from amicus.tools.base import Card, Tool
@@ -57,7 +58,7 @@ def _text(block: "types.ContentBlock") -> str:
 def served_tools(addresses: Sequence[Address]) -> list[Tool]:
     """A name that two of the servers use gets the server's name in front."""
     if not find_spec("mcp"):
-        raise needs_extra("An MCP server in `tools`", "mcp")
+        raise needs_extra(f"An MCP server in {option('tools')}", "mcp")
     from amicus.tools.actions.sessions import session, submit
 
     found = []

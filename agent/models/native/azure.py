@@ -12,6 +12,7 @@ from amicus.agent.models.request import Request
 from amicus.agent.services import service_of
 from amicus.agent.spec import Spec
 from amicus.errors import InputError
+from amicus.options import option
 
 _DATED_VERSION = "2024-10-21"
 
@@ -23,7 +24,7 @@ class AzureBackend(OpenAIBackend):
         if not spec.base_url:
             raise InputError(
                 f"The judge {spec.judge} needs its endpoint: set AZURE_OPENAI_ENDPOINT, such as "
-                "https://NAME.openai.azure.com, or give it as `base_url`."
+                f"https://NAME.openai.azure.com, or give it as {option('base_url')}."
             )
         if not (spec.api_key or spec.secrets()):
             raise InputError(f"The judge {spec.judge} needs a key: set AZURE_OPENAI_API_KEY.")

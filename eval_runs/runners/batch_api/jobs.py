@@ -22,6 +22,7 @@ from amicus.eval_runs.runners.batch_api.routes import (
     pauses,
     read_line,
 )
+from amicus.options import option
 
 
 class _Waiting(NamedTuple):
@@ -169,7 +170,7 @@ class Jobs:
             self._sending.difference_update(keys)
             batch = await self._create(job)
         except NotFound as error:
-            raise InputError(f"{error}, so it has no Batch API. Run without `batch_api`.") from None
+            raise InputError(f"{error}, so it has no Batch API. Run without {option('batch_api')}.") from None
         log.warning("Sent %s requests as the batch job %s. It may take 24 hours.", f"{len(keys):,}", batch.id)
         await self._follow(job, batch)
 

@@ -31,6 +31,7 @@ from amicus.eval_runs.runners.batch_api.ledger import Ledger
 from amicus.eval_runs.runners.batch_api.routes import Routes, request_line
 from amicus.events import Event, Reply, Retried
 from amicus.item import Row, digest
+from amicus.options import option
 from amicus.verdict import Verdict
 
 # A waiting item holds about 0.1 MB, so a longer run takes several jobs a round.
@@ -90,8 +91,9 @@ class _WatchedClient(Client):
     def __init__(self, direct: Client, ledger: Ledger, activity: _Activity) -> None:
         if not isinstance(direct.backend, OpenAIBackend):
             raise InputError(
-                f"`batch_api` needs a judge behind an OpenAI-compatible endpoint, and {direct.backend.name} "
-                "is not one. Choose another `model`, or run without `batch_api`."
+                f"{option('batch_api')} needs a judge behind an OpenAI-compatible endpoint, "
+                f"and {direct.backend.name} "
+                f"is not one. Choose another {option('model')}, or run without {option('batch_api')}."
             )
         routes = Routes(direct.backend)
         self.jobs, self._activity = Jobs(routes, ledger, activity.changed), activity

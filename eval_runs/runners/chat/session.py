@@ -23,6 +23,7 @@ from amicus.eval_runs.store.chats import Saved, load_session, save_session
 from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Streamed, TextMessage
 from amicus.item import Item
+from amicus.options import usage
 from amicus.prompts import inline_rubric
 from amicus.prompts.library import GENERAL
 from amicus.rubric import Rubric
@@ -275,7 +276,10 @@ def _edit(saved: Saved, fields: dict[str, Any]) -> None:
 
 def _open(saved: Saved, item_id: str) -> None:
     if saved.run is None:
-        raise InputError("This chat is about no run. Start one with `Judge.session(run=RUN)`.")
+        raise InputError(
+            "This chat is about no run. "
+            f"Start one with {usage('Judge.session(run=RUN)', '`amicus chat RUN`')}."
+        )
     item, verdict = StoredRun(saved.run).of_items()[item_id]
     saved.fields = item.blind().model_dump(mode="json", exclude_defaults=True) | {"output": item.output}
     saved.verdict, saved.stale = verdict if verdict.status == "scored" else None, False

@@ -22,6 +22,7 @@ from amicus.eval_runs.runners.sitting import Sitting
 from amicus.eval_runs.store.folder import open_run, unwritable
 from amicus.eval_runs.store.growing import add_row, unfinished
 from amicus.item import Item
+from amicus.options import option
 from amicus.verdict import Verdict
 
 
@@ -140,7 +141,7 @@ class LiveRun:
 async def open_live(grading: Grading, task: Task, out: Path, on_event: Sink | None) -> AsyncIterator[LiveRun]:
     """Opens or begins the run in `out`, and takes up the rows that it has accepted but not finished."""
     if grading.spec.batch_api:
-        raise InputError("`batch_api` cannot score items as they come: its jobs take up to a day.")
+        raise InputError(f"{option('batch_api')} cannot score items as they come: its jobs take up to a day.")
     reads = fields_read_by(grading)
     async with open_run(out, grading.describe(task), None, reads) as (store, manifest, _):
         sitting = Sitting(grading, task, store, manifest, out, on_event)

@@ -17,6 +17,7 @@ from amicus.eval_runs.store.locking import is_going
 from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided
 from amicus.item import Item
+from amicus.options import option
 from amicus.rubric import Rubric
 from amicus.tools import Tool
 from amicus.verdict import Verdict
@@ -40,17 +41,17 @@ async def apply_fit(fit: Fit, run: StoredRun, out: Path, tools: Sequence[Tool], 
 
 def _check(fit: Fit, run: StoredRun, out: Path, others: OtherScores) -> None:
     if out.exists():
-        raise InputError(f"{out} exists already. Give a new folder as `out`.")
+        raise InputError(f"{out} exists already. Give a new folder as {option('out')}.")
     if is_going(run.folder):
         raise InputError(f"{run.folder} is still being graded. Wait until it is done.")
     if run.manifest.turns or run.manifest.panel or run.manifest.fit:
         raise InputError(
             f"The scores in {run.folder} are means of turns or votes, or are fitted already. Choose a run "
-            "with one judge's own scores, or grade the items again with `fit=FILE`."
+            f"with one judge's own scores, or grade the items again with {option('fit', 'FILE')}."
         )
     if sorted(others.judges) != sorted(fit.others):
         judges = ", ".join(fit.others) or "none"
-        raise InputError(f"`with_runs` takes the runs of the judges that the fit uses: {judges}.")
+        raise InputError(f"{option('with_runs')} takes the runs of the judges that the fit uses: {judges}.")
 
 
 async def _fitted(

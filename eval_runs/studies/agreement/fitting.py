@@ -19,6 +19,7 @@ from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.agreement.labels import rating
 from amicus.eval_runs.studies.agreement.rows import judges_evidence
 from amicus.eval_runs.studies.review.labels import ReviewLabels
+from amicus.options import option
 from amicus.rubric import Rubric
 from amicus.tools import Tool
 from amicus.tools.base import identity
@@ -54,7 +55,8 @@ async def fit_run(run: StoredRun, others: OtherScores, tools: Sequence[Tool] = (
     rubric = run.manifest.rubric
     if run.manifest.turns:
         raise InputError(
-            f"{run.folder} was graded by `turns`. Weights would apply to each turn, and its labels are for "
+            f"{run.folder} was graded by {option('turns')}. Weights would apply to each turn, "
+            "and its labels are for "
             "whole conversations. Fit a run that grades them whole."
         )
     entries = [(item, verdict) for item, verdict in ReviewLabels(run).entries if verdict.status == "scored"]

@@ -15,6 +15,7 @@ from amicus.eval_runs.items.fields import Fields
 from amicus.eval_runs.items.paths import ABSENT, look_up
 from amicus.eval_runs.items.reading import records
 from amicus.item import Item
+from amicus.options import option
 from amicus.rubric import Criterion
 from amicus.scale import Scale
 from amicus.values import NO_LABEL, as_number
@@ -82,8 +83,9 @@ def to_number(cell: object, scale: Scale | None, where: str) -> float | None:
     if not abs(number) < _LARGEST:
         raise InputError(
             f"{where}: {str(cell)[:60]!r} is not a number or a known label. "
-            'If it is a label, list the labels from worst to best, as in `human_scale="bad,fair,good"` '
-            "(for the scores of a table, `scale`)."
+            "If it is a label, list the labels from worst to best, "
+            f"as in {option('human_scale', 'bad,fair,good')} "
+            f"(for the scores of a table, {option('scale')})."
         )
     return number
 

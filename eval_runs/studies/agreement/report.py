@@ -17,6 +17,7 @@ from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.eval_runs.studies.agreement.labels import PASS_FAIL, Columns, Labelled, read_table
 from amicus.eval_runs.studies.agreement.rows import rows_of
 from amicus.eval_runs.studies.review.labels import ReviewLabels
+from amicus.options import option
 from amicus.scale import Scale
 from amicus.verdict import optional_field
 
@@ -96,7 +97,7 @@ def agree_run(
         others = f" Its labels are for: {', '.join(unmatched)}." if unmatched else ""
         raise InputError(
             f"{run.folder} has no human labels for {', '.join(wanted)}.{others} Give items a field such as "
-            f'"human": {{"{wanted[0]}": 1}} and run `Judge.run` again with the same `out`, '
+            f'"human": {{"{wanted[0]}": 1}} and score them again with the same {option("out")}, '
             "or label them with `amicus review`."
         )
     totals = Counter(name for item, _ in run for name, each in pooled(rubric, item).items() for _ in each)
@@ -141,7 +142,7 @@ def agreement_of(
     elif rows:
         notes.append(
             "The scores and the labels seem to be on different scales, so kappa and error are left out. "
-            "To get them, give `human_scale` (and for a table, `scale`)."
+            f"To get them, give {option('human_scale')} (and for a table, {option('scale')})."
         )
     widest = [
         rows[index]
@@ -178,7 +179,9 @@ def _on_one_scale(sample: Sample, scale: Scale | None, human_scale: Scale | None
     """The labels on the scale of the scores, or None if they seem to have another."""
     if scale and human_scale:
         if not _within(sample.human, human_scale):
-            raise InputError(f"Some labels are off the `human_scale` ({human_scale}). Check the scale.")
+            raise InputError(
+                f"Some labels are off the {option('human_scale')} ({human_scale}). Check the scale."
+            )
         share = (sample.human - human_scale.low) / (human_scale.high - human_scale.low)
         return scale.low + share * (scale.high - scale.low)
     if known := scale or human_scale:

@@ -18,6 +18,7 @@ from amicus.eval_runs.studies.agreement.labels import rating
 from amicus.eval_runs.studies.audit.alterations import ALTERATIONS, Alteration
 from amicus.eval_runs.studies.judged import without_checks
 from amicus.item import Item
+from amicus.options import option
 from amicus.rubric import Rubric
 from amicus.tools.text.splitting import count_words
 from amicus.verdict import Verdict, optional_field
@@ -88,7 +89,7 @@ def audit(sample: Sequence[Item], *, out: str | Path, own: Sequence[str] = (), *
     systems = {item.system for item in sample if item.system}
     if unknown := set(own) - systems:
         raise InputError(
-            f"`own`: no sampled item has the system '{min(unknown)}'. "
+            f"{option('own')}: no sampled item has the system '{min(unknown)}'. "
             f"The sample's systems are: {', '.join(sorted(systems)) or 'none'}."
         )
     options = without_checks(options, "audit")
@@ -198,7 +199,7 @@ def _labelled(sample: Sequence[Item], verdicts: Verdicts, rubric: Rubric, own: s
         if not labelled:
             note = "no sampled item has a `human` label for these criteria"
         elif name == "self-preference" and not own:
-            note = "no `system` has the judge's name; name its own with `own`"
+            note = f"no `system` has the judge's name; name its own with {option('own')}"
         else:
             note = "" if found else "the labelled items are too few or too much alike"
         checks.append(

@@ -23,6 +23,7 @@ from amicus.eval_runs.judge import Judge
 from amicus.eval_runs.studies.exam.candidate import Candidate
 from amicus.eval_runs.studies.exam.questions import Questions, draw, questions
 from amicus.eval_runs.studies.judged import criteria_fields, for_rubric, rubric_of, without_checks
+from amicus.options import option
 from amicus.pair import Pair
 from amicus.prompts.library import GENERAL
 from amicus.usage import Usage
@@ -75,7 +76,9 @@ def exam(source: Source, candidates: Panel, out: Path, sample: int = 50, **optio
     rubric = rubric_of(options)
     drawn = draw(for_rubric(source, rubric), sample, criteria_fields(rubric))
     if drawn.pointwise and rubric is GENERAL:
-        raise InputError("The rows are single items, which judges score: add `rubric` or `criteria`.")
+        raise InputError(
+            f"The rows are single items, which judges score: add {option('rubric')} or {option('criteria')}."
+        )
     everyone = _candidates(candidates.members, out, drawn.pointwise, options)
     for candidate in everyone:
         candidate.sit(drawn.pairs, twice=True)

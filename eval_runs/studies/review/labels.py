@@ -8,6 +8,7 @@ from amicus.eval_runs.store.criteria import criteria_of, pooled, pooled_names
 from amicus.eval_runs.store.reviews import Review, by_item, mean_scores, reviews_of
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.item import Item
+from amicus.options import option
 from amicus.scale import Scale
 from amicus.verdict import Verdict
 
@@ -64,16 +65,18 @@ class ReviewLabels:
         if name in self._foreign:
             return [
                 "Reviews are left out, as the items' own labels are on another scale. "
-                "Give `human_scale` to use both, or `random_only` for reviews alone."
+                f"Give {option('human_scale')} to use both, or {option('random_only')} for reviews alone."
             ]
         notes = []
         if not all(review.random for review in reviews):
             notes.append(
                 "Some reviewed items were not drawn at random, so these figures may not hold for the whole "
-                "run. `random_only` uses the unbiased share."
+                f"run. {option('random_only')} uses the unbiased share."
             )
         if not all(review.blind for review in reviews):
-            notes.append("Reviewers who see the judge's draft lean towards it. A `blind` review hides it.")
+            notes.append(
+                f"Reviewers who see the judge's draft lean towards it. A {option('blind')} review hides it."
+            )
         return notes
 
     def _criteria(self, item: Item) -> list[tuple[str, Criterion]]:

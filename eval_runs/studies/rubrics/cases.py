@@ -10,6 +10,7 @@ from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.agreement.rows import rows_of
 from amicus.eval_runs.studies.review.labels import ReviewLabels
 from amicus.item import Item
+from amicus.options import option
 from amicus.rubric import Criterion, Rubric
 from amicus.scale import Scale
 from amicus.verdict import Verdict
@@ -39,7 +40,7 @@ def labelled_cases(run: StoredRun, scales: dict[str, Scale]) -> tuple[list[Case]
     """With cautions about the labels. `scales` has people's by criterion, and under "" for all the rest."""
     rubric, reviews = run.of_items().manifest.rubric, by_item(reviews_of(run))
     if strange := scales.keys() - {"", *rubric.by_name}:
-        raise InputError(f"`human_scale`: {unknown('criterion', min(strange), rubric.by_name)}")
+        raise InputError(f"{option('human_scale')}: {unknown('criterion', min(strange), rubric.by_name)}")
     labels = ReviewLabels(run, scales.get(""), scales=scales)
     cases = {
         verdict.id: Case(item, verdict, {}, "\n".join(r.note for r in reviews.get(verdict.id, []) if r.note))
@@ -59,7 +60,7 @@ def _share(label: float, scale: Scale, criterion: Criterion, id_: str) -> float:
     if not scale.low <= label <= scale.high:
         raise InputError(
             f"Item '{id_}' has the label {label:g} for {criterion.name}, which is off the scale {scale}. "
-            'Say what scale people used, as in `human_scale="0-10"`.'
+            f"Say what scale people used, as in {option('human_scale', '0-10')}."
         )
     return scale.share(label)
 

@@ -7,6 +7,7 @@ from amicus import _loop
 from amicus.errors import InputError, Unscorable
 from amicus.eval_runs.studies.rubrics.asking import ask_for_list, excerpts, writing_client
 from amicus.item import Item
+from amicus.options import option
 from amicus.prompts import Prompts
 from amicus.rubric import Rubric
 from amicus.tools.choosing import every_tool
@@ -23,7 +24,7 @@ async def draft_rubric(task: str, items: Sequence[Item], **judge_settings: Any) 
         return await _loop.arun(_draft(task.strip(), items[:SHOWN], judge_settings))
     except Unscorable as error:
         raise InputError(
-            f"No rubric was drafted: {error}. Name a stronger model with `model=MODEL`, "
+            f"No rubric was drafted: {error}. Name a stronger model with {option('model', 'MODEL')}, "
             "or start from a built-in rubric: `amicus rubric show` lists them."
         ) from error
 

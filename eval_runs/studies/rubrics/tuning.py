@@ -22,6 +22,7 @@ from amicus.eval_runs.studies.rubrics.allowance import Allowance
 from amicus.eval_runs.studies.rubrics.cases import Case, Parts, count_groups, labelled_cases, split
 from amicus.eval_runs.studies.rubrics.gains import Comparison, Verdicts, compare
 from amicus.eval_runs.studies.rubrics.rewriting import rewrite
+from amicus.options import option
 from amicus.prompts.library import rubric_yaml
 from amicus.rubric import Rubric
 from amicus.scale import Scale
@@ -77,7 +78,9 @@ async def tune_rubric(
         arguments["plan"] = None
     spec = Spec.resolve(**arguments)
     if spec.chat_model is None and not capabilities_of(spec.judge).reasons:
-        raise InputError("The embedded judge is too small to reword criteria. Name another with `model`.")
+        raise InputError(
+            f"The embedded judge is too small to reword criteria. Name another with {option('model')}."
+        )
     grader = alone(build(spec), "Tuning")
     # Scores are compared as the judge gave them, before any fit.
     excused = {"fit"} if spec.plan is not None else {"fit", "plan"}
@@ -117,7 +120,7 @@ class _Search:
         try:
             allowance.require(first + allowance.request(old.grader) + self._test_cost(old))
         except BudgetSpent as error:
-            raise InputError(f"{error} Raise `budget`.") from None
+            raise InputError(f"{error} Raise {option('budget')}.") from None
         for number in range(1, rounds + 1):
             try:
                 if await self._round(number):
@@ -125,7 +128,9 @@ class _Search:
                 self._notes.append(f"In round {number} the judge found nothing new to try.")
                 break
             except BudgetSpent:
-                self._notes.append(f"The search stopped in round {number}, to leave `budget` for the test.")
+                self._notes.append(
+                    f"The search stopped in round {number}, to leave {option('budget')} for the test."
+                )
             except Unscorable as error:
                 self._notes.append(f"The search stopped in round {number}: {error}.")
             if not self._rounds:
