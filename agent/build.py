@@ -4,30 +4,30 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from amicus.agent.grader import Grader, Grading
-from amicus.agent.mandatory import check_names, checks_on
+from amicus.agent.checks import mandatory_tools, mandatory_tools_for
+from amicus.agent.engine import Engine, Grader
 from amicus.agent.models.client import Client
 from amicus.agent.models.connect import connect
-from amicus.agent.models.embedded import BY_TOOLS, DEFAULT_MODEL
 from amicus.agent.models.limits.budget import Budget
+from amicus.agent.models.local_model import BY_TOOLS, DEFAULT_MODEL
 from amicus.agent.notices import log
-from amicus.agent.panels.file import Panel
-from amicus.agent.panels.grader import PanelGrader
-from amicus.agent.scoring.built_in_weights import BuiltInWeights, weighed_tools
-from amicus.agent.scoring.fit import Fit
-from amicus.agent.scoring.weights import FittedWeights, OtherScores, Weights
+from amicus.agent.panels.panel_engine import PanelEngine
+from amicus.agent.panels.panel_file import Panel
 from amicus.agent.spec import Spec
+from amicus.agent.weights.built_in import BuiltInWeights, weighed_tools
+from amicus.agent.weights.fit_file import Fit
+from amicus.agent.weights.fitted import FittedWeights, OtherScores, Weights
 from amicus.errors import InputError
 from amicus.options import option
-from amicus.prompts.library import GENERAL, inline_rubric, load_rubric
-from amicus.prompts.templating import Prompts
+from amicus.prompts.renderer import Prompts
+from amicus.prompts.rubric_files import GENERAL, inline_rubric, load_rubric
 from amicus.rubric import Rubric
 from amicus.tools.base import Tool
-from amicus.tools.choosing import choose_tools
 from amicus.tools.registry import is_built_in
+from amicus.tools.selection import choose_tools
 
 
-def build(spec: Spec, clients: Sequence[Client] | None = None) -> Grading:
+def build(spec: Spec, clients: Sequence[Client] | None = None) -> Engine:
     """A judge, or a panel whose judges share the rubric, the tools, the prompts and the budget.
 
     `clients` stand in for new connections, one for each of `Grading.graders`. Raises `InputError`.
@@ -39,14 +39,16 @@ def build(spec: Spec, clients: Sequence[Client] | None = None) -> Grading:
         )
         for caveat in filter(None, (client.backend.capabilities.caveat for client in clients)):
             log.warning("%s", caveat)
-        for check in set(checks_on(spec.rubric, spec.rubric.judged.by_name)) - set(check_names(spec.tools)):
+        for check in set(mandatory_tools_for(spec.rubric, spec.rubric.judged.by_name)) - set(
+            mandatory_tools(spec.tools)
+        ):
             log.warning("The rubric's %s check will not run: the mode or the tools leave it out.", check)
     graders = [Grader(spec, client, _weights(spec, client)) for client in clients]
     # Without a rubric, a chat chooses one that suits the judge.
     if spec.rubric is not GENERAL:
         for grader in graders:
             grader.check_rubric()
-    return PanelGrader(spec, graders) if spec.panel else graders[0]
+    return PanelEngine(spec, graders) if spec.panel else graders[0]
 
 
 def load(spec: Spec) -> Spec:
@@ -73,14 +75,14 @@ def load(spec: Spec) -> Spec:
     )
 
 
-def alone(grading: Grading, work: str) -> Grader:
+def single_grader(grading: Engine, work: str) -> Grader:
     """The one judge. Raises `InputError` for a panel, naming the `work` that needs one."""
     if grading.spec.panel:
         raise InputError(f"{work} takes one judge, not a panel. Name one with {option('model')}.")
     return grading.graders[0]
 
 
-def rebuilt(grader: Grader, **changes: Any) -> Grader:
+def rebuild(grader: Grader, **changes: Any) -> Grader:
     """The same model, limits and budget under another spec."""
     return build(grader.spec.replace(**changes), [grader.client]).graders[0]
 

@@ -1,6 +1,6 @@
 """Criteria that a tool decides, with no request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
@@ -13,11 +13,31 @@ from amicus.events import Call
 from amicus.evidence import Evidence
 from amicus.item import Item
 from amicus.rubric import Rubric
-from amicus.tools.actions.functions import FunctionTool, registered
+from amicus.tools.actions.custom import FunctionTool, registered
 from amicus.tools.base import Tool
 from amicus.tools.measures.signal import Signal
 from amicus.tools.registry import find_tool, is_built_in, tool_names
 from amicus.verdict import Score, reaches
+
+
+def mandatory_tools(tools: Iterable[Tool]) -> list[str]:
+    """The tools whose options state a requirement."""
+    return [tool.card.name for tool in tools if getattr(tool, "is_check", False)]
+
+
+def mandatory_tools_for(rubric: Rubric, criteria: Iterable[str]) -> list[str]:
+    """The rubric's checks that bear on these criteria. One that lists no tools may rest on any."""
+    lists = [[spec.partition(":")[0] for spec in rubric.by_name[name].tools] for name in criteria]
+    names = [name for name in rubric.tools if any(not tools or name in tools for tools in lists)]
+    # A user's own tool that this run leaves out need not be at hand.
+    return mandatory_tools(find_tool(name, rubric.tools) for name in names if name in tool_names())
+
+
+def mandatory_result(check: str, evidence: Iterable[Evidence]) -> float | None:
+    """The share of the check that was met, or None if it did not run as it was set."""
+    values = (found.value for found in evidence if found.tool == check and not found.arguments)
+    return next((value for value in values if value is not None), None)
+
 
 _MOST_FAULTS = 3
 

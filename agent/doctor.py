@@ -7,10 +7,10 @@ from langchain_core.messages import HumanMessage
 from pydantic import BaseModel
 
 from amicus.agent.models.client import Client
-from amicus.agent.models.limits.pricing import Price
+from amicus.agent.models.limits.prices import Price
 from amicus.agent.models.reply_format import ReplyFormat, Slot
 from amicus.agent.models.request import Request
-from amicus.agent.scoring.interpreting import interpret
+from amicus.agent.scoring.scores import interpret
 from amicus.agent.toolbox import Toolbox, definition
 from amicus.agent.trace import Trace
 from amicus.events import Call
@@ -68,7 +68,7 @@ async def examine_tools(tools: Sequence[Tool], load_models: bool) -> list[ToolRe
         if not card.installed:
             ready, status = False, "needs the [local] extra"
         elif card.uses_model and not load_models:
-            from amicus.tools.runtime.hub import on_disk
+            from amicus.tools.models.hub import on_disk
 
             absent = [model for model in models_of(tool) if not on_disk(model)]
             status = f"downloads {', '.join(absent)} on first use" if absent else "its model is on disk"

@@ -18,24 +18,23 @@ from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from amicus._loop import gather
 from amicus.agent.models.backend import Backend
-from amicus.agent.models.langchain import untraced
+from amicus.agent.models.langchain_backend import untraced
 from amicus.agent.models.reply_format import ReplyFormat
 from amicus.agent.models.request import Request
 from amicus.agent.scoring.injection import guarded, item_texts, marked
-from amicus.agent.scoring.interpreting import interpret
-from amicus.agent.scoring.reading import Repeated, Unreadable, has_score_lines
-from amicus.agent.scoring.scores import is_readable, read_scores, read_wrong_step, with_samples
-from amicus.agent.scoring.text_calls import claimed_results
-from amicus.agent.scoring.weights import Weights
+from amicus.agent.scoring.reply_parser.parser import Repeated, Unreadable, has_score_lines
+from amicus.agent.scoring.reply_parser.tool_calls import claimed_results
+from amicus.agent.scoring.scores import interpret, is_readable, read_scores, read_wrong_step, with_samples
 from amicus.agent.tasks.base import Question, Scores
 from amicus.agent.trace import Trace
+from amicus.agent.weights.fitted import Weights
 from amicus.errors import Unscorable
+from amicus.event_loop import gather
 from amicus.events import Call, Reply
 from amicus.item import digest
 from amicus.prompts import Prompts
-from amicus.prompts.templating import fence
+from amicus.prompts.renderer import fence
 from amicus.verdict import WrongStep
 
 _REPAIRS = 2

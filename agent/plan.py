@@ -8,7 +8,7 @@ from langchain_core.messages import HumanMessage
 from amicus.agent.models.client import Client
 from amicus.agent.models.reply_format import ReplyFormat, Slot
 from amicus.agent.models.request import Request
-from amicus.agent.scoring.reading import without_thinking
+from amicus.agent.scoring.reply_parser.parser import without_thinking
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
 from amicus.prompts import Prompts

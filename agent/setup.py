@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from amicus.agent.spec import Procedure
 from amicus.analysis.calibration import Curve
 from amicus.rubric import Rubric
-from amicus.tools.base import is_same
+from amicus.tools.base import is_same_identity
 from amicus.verdict import optional_field
 
 # Raised when built-in prompts, rubrics or tools change, so that a run begun before can still be resumed.
@@ -72,7 +72,7 @@ class Setup(Procedure):
         # As JSON, where a tool's tuple equals the list that it was stored as.
         ours, theirs = (setup.model_dump(mode="json", exclude=_UNSEEN) for setup in (self, other))
         for name, stored in ours["tools"].items():
-            if name in theirs["tools"] and is_same(stored, theirs["tools"][name]):
+            if name in theirs["tools"] and is_same_identity(stored, theirs["tools"][name]):
                 theirs["tools"][name] = stored
         return [
             name for name in Setup.model_fields if name not in _ABOUT and ours.get(name) != theirs.get(name)

@@ -23,9 +23,9 @@ from pydantic import (
     field_validator,
 )
 
-from amicus._stored import read_text
+from amicus.agent.model_prefixes import Service, service_of
 from amicus.agent.notices import log
-from amicus.agent.passed_on import (
+from amicus.agent.request_options import (
     expanded,
     public_headers,
     public_params,
@@ -33,7 +33,6 @@ from amicus.agent.passed_on import (
     read_params,
     secrets_in,
 )
-from amicus.agent.services import Service, service_of
 from amicus.agent.trusted_hosts import (
     AWS_CREDENTIALS,
     ITEMS,
@@ -46,6 +45,7 @@ from amicus.agent.trusted_hosts import (
 )
 from amicus.errors import InputError, invalid
 from amicus.options import option
+from amicus.user_files import read_text
 
 Mode = Literal["agent", "fusion", "plain"]
 

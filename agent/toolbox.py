@@ -15,11 +15,11 @@ from amicus.events import Call, ToolAnswered, ToolCalled
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
 from amicus.tools import Tool
+from amicus.tools.argument_schemas import parameters_of
 from amicus.tools.base import arguments_for
-from amicus.tools.clock import SECONDS
-from amicus.tools.cutting import cut_text
-from amicus.tools.running import run_tool
-from amicus.tools.schemas import parameters_of
+from amicus.tools.runner import run_tool
+from amicus.tools.timeout import DEFAULT_TOOL_TIMEOUT
+from amicus.tools.truncation import truncate_text
 
 _parameters = lru_cache(maxsize=1024)(parameters_of)
 
@@ -32,7 +32,7 @@ def definition(tool: Tool, item: Item | None = None) -> dict[str, Any]:
 
 
 def _cause(error: Exception) -> str:
-    return cut_text(str(error) or type(error).__name__)
+    return truncate_text(str(error) or type(error).__name__)
 
 
 class Tools(Protocol):
@@ -65,7 +65,7 @@ class Toolbox:
         item: Item,
         trace: Trace,
         cache: bool,
-        seconds: float = SECONDS,
+        seconds: float = DEFAULT_TOOL_TIMEOUT,
         scope: str = "",
     ) -> None:
         self.item = item.blind()

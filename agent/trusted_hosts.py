@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 
 import platformdirs
 
-from amicus.agent.passed_on import VARIABLE, named_texts
-from amicus.agent.services import OPENAI, SERVICES, THIS_MACHINE
+from amicus.agent.model_prefixes import OPENAI, SERVICES, THIS_MACHINE
+from amicus.agent.request_options import VARIABLE, named_texts
 from amicus.errors import InputError
 
 SETTING = "AMICUS_TRUSTED_HOSTS"
@@ -93,10 +93,10 @@ def check_servers(tools: Any) -> None:
     if ".json" not in str(tools):
         return
     # These take long to import, and `amicus --help` reads this module.
-    from amicus.tools.actions.addresses import urls_in
-    from amicus.tools.naming import entries
+    from amicus.tools.actions.mcp.config import urls_in
+    from amicus.tools.selection import tool_entries
 
-    for entry in (str(entry) for entry in entries(tools) if isinstance(entry, str | Path)):
+    for entry in (str(entry) for entry in tool_entries(tools) if isinstance(entry, str | Path)):
         if entry.endswith(".json") and not entry.startswith(("mcp:", "http://", "https://")):
             for url, variables in urls_in(Path(entry).expanduser()):
                 require_trust(url, entry, variables)

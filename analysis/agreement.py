@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from amicus.analysis import correlation
 from amicus.analysis.correlation import COEFFICIENTS, ratio
-from amicus.analysis.resampling import Floats, Interval, Ints, bundles, group_counts, percentiles
+from amicus.analysis.resamples import Floats, Interval, Ints, bundles, group_counts, percentiles
 
 FEWEST_POINTS = 3
 FEWEST_GROUPS = 5
@@ -53,7 +53,7 @@ class Levels(BaseModel):
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledScores:
     """A score and a label for each item. Groups and systems are codes; system -1 is none."""
 
     scores: Floats
@@ -61,10 +61,10 @@ class Sample:
     groups: Ints
     systems: Ints
 
-    def against(self, scores: Floats, human: Floats) -> "Sample":
+    def against(self, scores: Floats, human: Floats) -> "LabelledScores":
         """Other columns for the same items, without the items where either is NaN."""
         kept = ~np.isnan(scores + human)
-        return Sample(scores[kept], human[kept], self.groups[kept], self.systems[kept])
+        return LabelledScores(scores[kept], human[kept], self.groups[kept], self.systems[kept])
 
     @cached_property
     def blocks(self) -> Ints:
@@ -92,7 +92,7 @@ def spearman(scores: ArrayLike, human: ArrayLike) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
-def levels(sample: Sample, intervals: bool = True) -> Levels:
+def levels(sample: LabelledScores, intervals: bool = True) -> Levels:
     grouped = len(np.unique(sample.groups)) < len(sample.groups)
     return Levels(
         item=_item_level(sample, intervals),
@@ -101,7 +101,7 @@ def levels(sample: Sample, intervals: bool = True) -> Levels:
     )
 
 
-def system_means(sample: Sample) -> tuple[Floats, Floats]:
+def system_means(sample: LabelledScores) -> tuple[Floats, Floats]:
     named = np.unique(sample.systems[sample.systems >= 0])
     sizes, scores, human = (
         np.bincount(sample.systems + 1, side)[named + 1] for side in (None, sample.scores, sample.human)
@@ -115,7 +115,7 @@ def _tied(means: Floats) -> Floats:
     return np.ldexp(fraction.round(12), exponent)
 
 
-def _item_level(sample: Sample, intervals: bool) -> Level:
+def _item_level(sample: LabelledScores, intervals: bool) -> Level:
     count = len(sample.scores)
     if cause := _undefined(sample.scores, sample.human, "item"):
         return Level(count=count, note=cause)
@@ -134,7 +134,7 @@ def _item_level(sample: Sample, intervals: bool) -> Level:
     return _level(count, values, (values + spread).clip(-1, 1))
 
 
-def _group_level(sample: Sample, intervals: bool) -> Level:
+def _group_level(sample: LabelledScores, intervals: bool) -> Level:
     """The mean of the correlations within each group."""
     order = np.argsort(sample.groups, kind="stable")
     _, starts, sizes = np.unique(sample.groups[order], return_index=True, return_counts=True)
@@ -152,7 +152,7 @@ def _group_level(sample: Sample, intervals: bool) -> Level:
     return level
 
 
-def _system_level(sample: Sample, intervals: bool) -> Level:
+def _system_level(sample: LabelledScores, intervals: bool) -> Level:
     """The correlation of the systems' means. The systems stay fixed while groups are resampled."""
     scores, human = system_means(sample)
     if cause := _undefined(scores, human, "system"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from amicus.analysis.resampling import Floats, Interval, Ints, bootstrap
+from amicus.analysis.resamples import Floats, Interval, Ints, bootstrap
 
 ALPHA = 0.05
 # A bootstrap of fewer groups gives intervals that are far too narrow.

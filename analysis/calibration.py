@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 
-from amicus.analysis.resampling import Floats
+from amicus.analysis.resamples import Floats
 
 EDGE = 1e-9  # Probabilities nearer than this to 0 or 1 count as equally certain.
 REWARD = 0.05  # The paper's lambda.

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import BaseModel
 
-from amicus.analysis.agreement import Sample, Statistic
+from amicus.analysis.agreement import LabelledScores, Statistic
 from amicus.analysis.correlation import ratio
-from amicus.analysis.resampling import Floats
+from amicus.analysis.resamples import Floats
 
 
 class Confusion(BaseModel):
@@ -30,7 +30,7 @@ class Closeness(BaseModel):
     balanced_accuracy: Statistic | None = None
 
 
-def closeness(sample: Sample, points: Floats | None) -> Closeness:
+def closeness(sample: LabelledScores, points: Floats | None) -> Closeness:
     """Kappa has quadratic weights, on values moved to the nearest of `points` (default: whole numbers)."""
     error = sample.scores - sample.human
     x, y = _nearest(sample.scores, points), _nearest(sample.human, points)
@@ -68,7 +68,7 @@ def _balanced_accuracy(
     return (ratio(true_pass, true_pass + false_fail) + ratio(true_fail, true_fail + false_pass)) / 2
 
 
-def _from_means(sample: Sample, formula: Callable[..., Floats], *columns: Floats) -> Statistic:
+def _from_means(sample: LabelledScores, formula: Callable[..., Floats], *columns: Floats) -> Statistic:
     table = np.column_stack(columns)
     resampled = sample.resampled_means(table, np.arange(len(table)))
     value = formula(*table.mean(0)[:, None])[0]

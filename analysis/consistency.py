@@ -6,7 +6,7 @@ Both measures take pairs by arrangements, holding P(answer a wins). A pair with 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from amicus.analysis.resampling import Floats
+from amicus.analysis.resamples import Floats
 
 
 def fleiss_kappa(p_a: ArrayLike) -> float | None:

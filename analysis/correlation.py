@@ -6,7 +6,7 @@ Results have a row for each sample and a column for each coefficient, with NaN w
 import numpy as np
 from scipy import stats
 
-from amicus.analysis.resampling import Floats, Ints
+from amicus.analysis.resamples import Floats, Ints
 
 COEFFICIENTS = ("pearson", "spearman", "kendall")
 # Up to this length, comparing all pairs in NumPy is quicker than a call to SciPy for each sample.

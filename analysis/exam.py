@@ -12,7 +12,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from amicus.analysis.resampling import Floats
+from amicus.analysis.resamples import Floats
 
 CHANCE = 0.5
 # Win rates closer than this do not make one pair of systems easier than another.

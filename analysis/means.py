@@ -3,9 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import comb, stdtrit
 
-from amicus.analysis.resampling import Floats, Interval, Ints
+from amicus.analysis.resamples import Floats, Interval, Ints
+
+
+def all_pass(passes: Ints, tries: Ints, k: int) -> Floats:
+    """pass^k: for each item, the share of the ways to draw k of its tries in which all pass. Unbiased."""
+    return np.asarray(comb(passes, k) / comb(tries, k), dtype=float)
+
+
+def any_passes(passes: Ints, tries: Ints, k: int) -> Floats:
+    """pass@k: the share in which at least one passes."""
+    return 1 - all_pass(tries - passes, tries, k)
+
 
 # With fewer, neither the judge's weight nor the spread of its errors can be estimated.
 FEWEST_LABELLED_GROUPS = 10

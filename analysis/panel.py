@@ -36,12 +36,12 @@ def disagreement(votes: Sequence[float], weights: Sequence[float]) -> float:
     return 2 * combine([abs(vote - mean) for vote in votes], weights)
 
 
-def pair_sureness(p_a: float) -> float:
+def pair_confidence(p_a: float) -> float:
     """0 for a tie, 1 if every judge is certain of the same answer in every order."""
     return abs(2 * p_a - 1)
 
 
-def score_sureness(distributions: Sequence[Mapping[float, float]], weights: Sequence[float]) -> float:
+def score_confidence(distributions: Sequence[Mapping[float, float]], weights: Sequence[float]) -> float:
     """1 less the disagreement of the pooled distributions, so doubt within a judge and between judges count.
 
     Each distribution maps places on the scale to their probabilities.
@@ -54,6 +54,6 @@ def score_sureness(distributions: Sequence[Mapping[float, float]], weights: Sequ
     return 1 - disagreement([place for place, _ in pooled], [mass for _, mass in pooled])
 
 
-def is_sure(sureness: float, threshold: float) -> bool:
+def is_confident(sureness: float, threshold: float) -> bool:
     """Whether a cascade stops here."""
     return sureness >= threshold - _ROUNDING

@@ -4,9 +4,9 @@ from statistics import fmean
 
 import numpy as np
 
-from amicus.analysis.agreement import Level, Levels, Sample, levels
+from amicus.analysis.agreement import LabelledScores, Level, Levels, levels
 from amicus.analysis.correlation import COEFFICIENTS, ratio
-from amicus.analysis.resampling import Floats
+from amicus.analysis.resamples import Floats
 
 
 class Raters(Levels):
@@ -16,7 +16,7 @@ class Raters(Levels):
     alpha: float | None
 
 
-def raters(sample: Sample, ratings: Floats) -> Raters | None:
+def raters(sample: LabelledScores, ratings: Floats) -> Raters | None:
     """None unless some item has two ratings."""
     others, total = (~np.isnan(ratings)).sum(1) - 1.0, np.nansum(ratings, axis=1)
     if not (others > 0).any():

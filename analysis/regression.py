@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
-from amicus.analysis.resampling import Floats, Ints, folds
+from amicus.analysis.resamples import Floats, Ints, folds
 
 Typical = Callable[[Floats], Any]
 
@@ -70,7 +70,7 @@ def _ridge(x: Floats, y: Floats, penalty: float, signs: Floats) -> Floats:
     return np.asarray(lsq_linear(root.T, np.linalg.solve(root, moment), bounds, method="bvls").x)
 
 
-def learn(
+def fit_formula(
     rows: Sequence[Mapping[str, float]],
     human: Floats,
     groups: Ints,
@@ -133,7 +133,7 @@ def out_of_fold(
     """Each row's score and margin, from a formula that saw nothing of its group."""
     scores, margins = np.empty(len(rows)), np.empty(len(rows))
     for train, test in folds(groups):
-        formula = learn([rows[i] for i in train], human[train], groups[train], signs)
+        formula = fit_formula([rows[i] for i in train], human[train], groups[train], signs)
         scores[test], margins[test] = [formula.predict(rows[i]) for i in test], formula.margin
     return scores, margins
 

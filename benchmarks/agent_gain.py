@@ -9,7 +9,7 @@ import json
 from common import parser, read_lines
 
 from amicus import Criterion, Judge, Rubric
-from amicus.app.views.bench import show_bench
+from amicus.app.cli.commands.bench import show_bench
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.agreement.bench import compare_runs
 from amicus.item import digest

@@ -10,7 +10,7 @@ import numpy as np
 from common import parser, read_lines
 
 from amicus import Judge, Run
-from amicus.analysis.resampling import bootstrap, codes
+from amicus.analysis.resamples import bootstrap, codes
 from amicus.item import digest
 
 FILE = "agent_steps_hotpot.jsonl"

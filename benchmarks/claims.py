@@ -13,21 +13,21 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from amicus import Item
-from amicus._loop import run
-from amicus.agent.scoring.fit import inputs_of
-from amicus.analysis.resampling import bootstrap, codes, folds
+from amicus.agent.weights.fit_file import inputs_of
+from amicus.analysis.resamples import bootstrap, codes, folds
+from amicus.event_loop import run
 from amicus.evidence import Evidence, Span
 from amicus.tools.base import NoArguments
-from amicus.tools.measures.checking import check
-from amicus.tools.measures.citing import check_citations
-from amicus.tools.measures.claim_risk import SHIPPED, Scale, Weighed, weigh
 from amicus.tools.measures.facts import Facts
 from amicus.tools.measures.nli import Nli, support_of
+from amicus.tools.measures.nli.citations import check_citations
+from amicus.tools.measures.nli.clauses import check_claims
+from amicus.tools.measures.nli.prefilter import SourceWords, prefilter
+from amicus.tools.measures.nli.risk import SHIPPED, ClauseFeatures, RiskModel, clause_features
 from amicus.tools.measures.overlap import Overlap
-from amicus.tools.measures.screening import Wording, screen
 from amicus.tools.text.claims import claims
-from amicus.tools.text.language import declined
-from amicus.tools.text.sources import ground_sentences, user_text
+from amicus.tools.text.language import decline_non_english
+from amicus.tools.text.sources import supporting_sentences, user_text
 
 # The shares of faithful training answers that may get a fault, and a fault or a doubt.
 # The first is under the target of 20%, since other answers will not give just the same share.
@@ -42,7 +42,7 @@ class Answer(NamedTuple):
 
     item: Item
     marked: set[int]
-    clauses: list[Weighed]
+    clauses: list[ClauseFeatures]
     miscited: list[Span]
     facts: list[Span]
     inputs: dict[str, float]
@@ -58,10 +58,10 @@ class Answer(NamedTuple):
 
 async def read(row: dict, spans: list[dict]) -> Answer:
     item = Item(**row)
-    said, source = () if declined(item) else claims(item.output_text), ground_sentences(item)
-    wording = Wording(source, user_text(item))
-    shown, cleared = screen(said, wording)
-    wholes, checked = await check(Nli.model, shown, source)
+    said, source = () if decline_non_english(item) else claims(item.output_text), supporting_sentences(item)
+    wording = SourceWords(source, user_text(item))
+    shown, cleared = prefilter(said, wording)
+    wholes, checked = await check_claims(Nli.model, shown, source)
     value, details = support_of(wholes, len(cleared)) if wholes else (None, {})
     overlap = (await Overlap().measure(item, NoArguments())).model_copy(update={"tool": "overlap"})
     inputs = inputs_of({}, [Evidence(tool="nli", value=value, details=details), overlap])
@@ -69,7 +69,7 @@ async def read(row: dict, spans: list[dict]) -> Answer:
     facts = (await Facts().measure(item, NoArguments())).findings
     marked = {at for span in spans for at in range(span["start"], span["end"])}
     certain = ([finding for finding in found if finding.fault] for found in (miscited, facts))
-    return Answer(item, marked, weigh(checked, wording), *certain, inputs, len(cleared))
+    return Answer(item, marked, clause_features(checked, wording), *certain, inputs, len(cleared))
 
 
 def answers_of(data: Path, name: str, limit: int | None) -> list[Answer]:
@@ -83,7 +83,7 @@ def has_spans(answer: Answer) -> bool:
     return "faithfulness" in answer.item.human
 
 
-def fit(answers: Sequence[Answer]) -> Scale:
+def fit(answers: Sequence[Answer]) -> RiskModel:
     """Logistic regression on the clauses, then the thresholds on the faithful answers."""
     clauses = [(each, answer) for answer in answers for each in answer.clauses]
     names = list(clauses[0][0].signs)
@@ -96,7 +96,7 @@ def fit(answers: Sequence[Answer]) -> Scale:
         return value, x.T @ (expit(x @ w) - y) + penalised * w
 
     weights = minimize(loss, np.zeros(len(names)), jac=True).x.round(2).tolist()
-    scale = Scale(dict(zip(names, weights, strict=True)), fault=1, doubt=1)
+    scale = RiskModel(dict(zip(names, weights, strict=True)), fault=1, doubt=1)
     worst = [
         1
         if faults(answer, scale) or answer.facts
@@ -104,15 +104,15 @@ def fit(answers: Sequence[Answer]) -> Scale:
         for answer in answers
         if answer.is_faithful
     ]
-    return Scale(scale.weights, *np.quantile(worst, [1 - FAULTS, 1 - DOUBTS]).round(3).tolist())
+    return RiskModel(scale.weights, *np.quantile(worst, [1 - FAULTS, 1 - DOUBTS]).round(3).tolist())
 
 
-def faults(answer: Answer, scale: Scale) -> list[Span]:
+def faults(answer: Answer, scale: RiskModel) -> list[Span]:
     """What `nli` reports."""
     return [each.checked.clause.span for each in answer.clauses if scale.is_fault(each)] + answer.miscited
 
 
-def out_of_fold(answers: Sequence[Answer]) -> list[Scale]:
+def out_of_fold(answers: Sequence[Answer]) -> list[RiskModel]:
     """For each answer, a model that has not seen its group."""
     scales = {}
     for train, test in folds(codes([answer.item.group_key for answer in answers])):
@@ -128,7 +128,7 @@ def share(answers: Sequence[Answer], part: np.ndarray, whole: np.ndarray) -> str
     return f"{part.sum()} of {whole.sum()}, {part.sum() / whole.sum():.1%} ({low:.0%} to {high:.0%})"
 
 
-def report(name: str, answers: Sequence[Answer], scales: Sequence[Scale]) -> None:
+def report(name: str, answers: Sequence[Answer], scales: Sequence[RiskModel]) -> None:
     pairs = list(zip(answers, scales, strict=True))
     reported = {
         "nli": [faults(answer, scale) for answer, scale in pairs],

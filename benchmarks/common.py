@@ -10,11 +10,11 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from amicus import Evidence, Item
-from amicus._loop import run
-from amicus.analysis.resampling import Floats, bootstrap, codes
-from amicus.eval_runs.runners.measuring import measure
+from amicus.analysis.resamples import Floats, bootstrap, codes
+from amicus.eval_runs.measurements import measure
+from amicus.event_loop import run
 from amicus.prompts import load_rubric
-from amicus.tools.choosing import choose_tools
+from amicus.tools.selection import choose_tools
 
 # File: its rubric, the rows used (whole groups), and the criteria that published means are over.
 DATA = {

@@ -10,11 +10,11 @@ import numpy as np
 from common import parser, print_row, read_lines
 
 from amicus import Judge
-from amicus.agent.models.embedded import DEFAULT_MODEL
+from amicus.agent.models.local_model import DEFAULT_MODEL
 from amicus.agent.tasks.compare import ARRANGEMENTS
 from amicus.analysis.calibration import fit_calibra, fit_pride
 from amicus.analysis.consistency import fleiss_kappa, icc
-from amicus.analysis.resampling import bootstrap, codes
+from amicus.analysis.resamples import bootstrap, codes
 
 
 def main() -> None:

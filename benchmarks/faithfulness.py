@@ -12,13 +12,13 @@ from claims import Answer
 from common import parser, print_row
 from scipy.stats import rankdata, spearmanr
 
-from amicus.agent.scoring.fit import Fit, rubric_digest
-from amicus.analysis.regression import Formula, learn
-from amicus.analysis.resampling import Floats, bootstrap, codes, folds
+from amicus.agent.weights.fit_file import Fit, rubric_digest
+from amicus.analysis.regression import Formula, fit_formula
+from amicus.analysis.resamples import Floats, bootstrap, codes, folds
 from amicus.prompts import load_rubric
 from amicus.tools import find_tool
 from amicus.tools.base import identity
-from amicus.tools.measures.claim_risk import SHIPPED, Scale
+from amicus.tools.measures.nli.risk import SHIPPED, RiskModel
 
 # Each input may only help (1) or only harm (-1).
 ANY = {"nli.risk": -1, "nli.at_fault": -1, "overlap.log_novel_words": -1}
@@ -42,17 +42,17 @@ def level(answer: Answer) -> float:
     return 1 if len(answer.marked) > len(answer.item.output_text) / 2 else 2 if spans > 1 else 3
 
 
-def inputs(answer: Answer, scale: Scale) -> dict[str, float]:
+def inputs(answer: Answer, scale: RiskModel) -> dict[str, float]:
     summed = scale.summed_up(answer.clauses, answer.cleared, len(answer.miscited))
     return answer.inputs | {f"nli.{name}": value for name, value in summed.items()}
 
 
-def formulas(answers: Sequence[Answer], scale: Scale) -> list[Formula]:
+def formulas(answers: Sequence[Answer], scale: RiskModel) -> list[Formula]:
     """In order of preference. Those for short summaries learn from QAGS, and the last from RAGTruth."""
 
     def learned(among: Sequence[Answer], signs: dict[str, int], limits: dict) -> Formula:
         rows, groups = [inputs(a, scale) for a in among], codes([a.item.group_key for a in among])
-        formula = learn(rows, np.array(list(map(level, among))), groups, signs, allow_ties=False)
+        formula = fit_formula(rows, np.array(list(map(level, among))), groups, signs, allow_ties=False)
         return formula.model_copy(update=limits)
 
     general = learned([answer for answer in answers if claims.has_spans(answer)], ANY, {})

@@ -16,9 +16,9 @@ from common import (
 )
 from scipy.stats import kendalltau
 
-from amicus.agent.scoring.fit import inputs_of
-from amicus.analysis.regression import learn, out_of_fold
-from amicus.analysis.resampling import codes, folds
+from amicus.agent.weights.fit_file import inputs_of
+from amicus.analysis.regression import fit_formula, out_of_fold
+from amicus.analysis.resamples import codes, folds
 
 # Name: the data, the recorded judges (None for all), and the recorded metrics that are inputs.
 CASES = {
@@ -47,7 +47,7 @@ def few_labels(
     for train, test in folds(groups):
         kept = rng.permutation(train)[:labels]
         for column, ratings in enumerate(people.T):
-            formula = learn([rows[i] for i in kept], ratings[kept], groups[kept], signs)
+            formula = fit_formula([rows[i] for i in kept], ratings[kept], groups[kept], signs)
             scores[test, column] = [formula.predict(rows[i]) for i in test]
     return scores
 

@@ -13,7 +13,7 @@ import time
 from typing import NamedTuple
 
 from amicus import Judge
-from amicus.agent.models.tokens import count
+from amicus.agent.models.token_counts import count
 from amicus.events import Replied
 
 FAULTS = ("reports a wrong amount", "refunds a wrong amount", "breaks the policy", "hides a failure", "none")

@@ -9,11 +9,11 @@ import numpy as np
 from common import DATA, evidence_of, human, parser, print_row, read_items, spearman
 
 from amicus import Item
-from amicus.agent.scoring.fit import Fit, inputs_of, rubric_digest
-from amicus.analysis.regression import Formula, learn
-from amicus.analysis.resampling import bootstrap, codes, folds
+from amicus.agent.weights.fit_file import Fit, inputs_of, rubric_digest
+from amicus.analysis.regression import Formula, fit_formula
+from amicus.analysis.resamples import bootstrap, codes, folds
 from amicus.prompts import load_rubric
-from amicus.prompts.library import shipped_fit
+from amicus.prompts.rubric_files import shipped_fit
 from amicus.tools import find_tool
 from amicus.tools.base import identity
 
@@ -81,7 +81,7 @@ def useful_formulas(
     for label, signs in variants(rubric, criterion).items():
         scores = np.empty_like(people)
         for train, test in folds(groups):
-            formula = learn(
+            formula = fit_formula(
                 [rows[i] for i in train], people[train, 0], groups[train], signs, allow_ties=False
             )
             scores[test, 0] = [formula.predict(rows[i]) for i in test]
@@ -90,7 +90,7 @@ def useful_formulas(
         ships = found >= USEFUL and low >= USEFUL_AT_WORST
         print_row(rubric, criterion, label, f"{found:.3f} ({low:.2f} to {high:.2f})", "ships" * bool(ships))
         if ships:
-            formula = learn(rows, people[:, 0], groups, signs, allow_ties=False)
+            formula = fit_formula(rows, people[:, 0], groups, signs, allow_ties=False)
             if rubric == "summary" and COPY_INPUTS & signs.keys():
                 formula.only_above = COPIED
             useful.append(formula)

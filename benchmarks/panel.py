@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from common import parser, print_row, read_lines
 
-from amicus.agent.panels.file import Panel
+from amicus.agent.panels.panel_file import Panel
 from amicus.analysis.exam import same_winner
-from amicus.analysis.panel import combine, is_sure, pair_sureness, vote_weights
+from amicus.analysis.panel import combine, is_confident, pair_confidence, vote_weights
 from amicus.pair import winner_of
 
 STRONG = {"nfqa": "gpt4", "llmbar": "GPT-4"}
@@ -91,7 +91,7 @@ def cascade(data: Recorded, strong: str) -> None:
     print(f"First stage: {', '.join(weights)}. Second: {strong}.")
     print_row("sure", f"share of {strong}'s calls", "accuracy")
     for threshold in sorted({0, 0.5, 0.7, SURE, 0.9, 1}):
-        kept = [is_sure(pair_sureness(p_a), threshold) for p_a in cheap]
+        kept = [is_confident(pair_confidence(p_a), threshold) for p_a in cheap]
         p_a = np.where(kept, cheap, data.votes[strong]).tolist()
         print_row(threshold, f"{1 - np.mean(kept):.3f}", f"{data.accuracy(p_a):.4f}")
 

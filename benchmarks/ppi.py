@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from amicus.analysis.means import mean, prediction_powered
-from amicus.analysis.resampling import Floats, codes
+from amicus.analysis.resamples import Floats, codes
 
 CRITERIA = ("coherence", "consistency", "fluency", "relevance")
 

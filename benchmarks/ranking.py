@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import kendalltau
 
-from amicus.analysis.ranking import Game, leaderboard, most_telling
+from amicus.analysis.leaderboard import Game, leaderboard, most_informative
 
 ROUNDS = 8
 
@@ -46,7 +46,7 @@ def choose(waiting, budget):
     played = []
     for done in range(1, ROUNDS + 1):
         pairs = [(game.a, game.b, game.group) for game in waiting]
-        chosen = set(most_telling(played, pairs, budget * done // ROUNDS - len(played)))
+        chosen = set(most_informative(played, pairs, budget * done // ROUNDS - len(played)))
         played += [waiting[i] for i in sorted(chosen)]
         waiting = [game for i, game in enumerate(waiting) if i not in chosen]
     return played

@@ -9,9 +9,9 @@ from driver import print_head, print_row
 
 from amicus.agent.models.logprobs import Token
 from amicus.agent.models.reply_format import ReplyFormat, Slot
-from amicus.agent.scoring.odds import read_odds
-from amicus.agent.scoring.reading import Unreadable, read
-from amicus.agent.scoring.text_calls import claimed_results, find_calls
+from amicus.agent.scoring.probabilities import read_probabilities
+from amicus.agent.scoring.reply_parser.parser import Unreadable, parse_reply
+from amicus.agent.scoring.reply_parser.tool_calls import claimed_results, find_calls
 from amicus.scale import Scale
 
 FORM = ReplyFormat((Slot("quality", Scale.model_validate("1-5")),))
@@ -53,9 +53,9 @@ def seconds(text: str) -> float:
     def read_all() -> None:
         find_calls(text, ["nli"])
         claimed_results(text, ["nli"])
-        read_odds(text, tokens, FORM)
+        read_probabilities(text, tokens, FORM)
         with contextlib.suppress(Unreadable):
-            read(text, FORM)
+            parse_reply(text, FORM)
 
     return min(timeit.repeat(read_all, timer=time.process_time, number=1, repeat=3))
 

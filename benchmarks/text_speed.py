@@ -10,15 +10,16 @@ from amicus import Item
 from amicus.agent import plan
 from amicus.agent.models import faults
 from amicus.agent.tasks import chat
-from amicus.eval_runs.items import cells, conversations
-from amicus.eval_runs.runners.chat import paste
+from amicus.eval_runs.chat import paste
+from amicus.eval_runs.datasets import cells, conversations
 from amicus.eval_runs.studies.audit.alterations import ALTERATIONS
-from amicus.eval_runs.studies.rubrics import asking
-from amicus.messages import reading, transcript
-from amicus.prompts.templating import fence
-from amicus.tools.measures import equations, facts, final_answers, format, overlap
-from amicus.tools.text import citations, claims, gaps, language, markup, numbers, splitting
-from amicus.values import as_label
+from amicus.eval_runs.studies.rubrics import json_requests
+from amicus.field_types import as_label
+from amicus.messages import parser, transcript
+from amicus.prompts.renderer import fence
+from amicus.tools.measures import facts, format, overlap
+from amicus.tools.measures.arithmetic import equations, final_answers
+from amicus.tools.text import citations, claims, language, markdown, numbers, segments, source_index
 
 # What comes first, what is repeated, and what comes last.
 TEXTS = {
@@ -60,13 +61,13 @@ TEXTS = {
     "counted sentences": ("", "Ship {n} took about {n}1 kg. ", ""),
 }
 READERS: dict[str, Callable[[str], object]] = {
-    "sentences": splitting.sentences,
-    "Markdown": lambda said: (list(markup.blocks(said)), markup.without_marks(said)),
+    "sentences": segments.sentences,
+    "Markdown": lambda said: (list(markdown.blocks(said)), markdown.without_marks(said)),
     "citations": citations.citations,
     "claims": claims.claims,
-    "numbers and dates": numbers.values_in,
-    "source": gaps.Known,
-    "language": lambda said: language.foreign_part(Item(input=said, output=said)),
+    "numbers and dates": numbers.possible_values,
+    "source": source_index.SourceIndex,
+    "language": lambda said: language.non_english_part(Item(input=said, output=said)),
     "overlap": lambda said: overlap.Overlap()._measure(Item(input=said.upper(), output=said)),
     "overlap, with a reference": lambda said: overlap.Overlap()._measure(Item(reference=said, output=said)),
     "format": lambda said: format.Format(json=True)._measure(Item(output=said), format.Arguments()),
@@ -76,18 +77,18 @@ READERS: dict[str, Callable[[str], object]] = {
     "paste": lambda said: (paste.read_paste(said), paste.asks_for_grade(said)),
     "claim in a chat": chat.claim_in,
     "alterations": lambda said: [alteration.apply(said) for alteration in ALTERATIONS],
-    "messages": lambda said: fence(transcript.transcript([reading.said(said, "assistant")]), "output"),
-    "cells": lambda said: (cells.literal(said), as_label(said), conversations.is_prompt(said)),
+    "messages": lambda said: fence(transcript.transcript([parser.text_message(said, "assistant")]), "output"),
+    "cells": lambda said: (cells.parse_literal(said), as_label(said), conversations.is_prompt(said)),
     "plan": lambda said: (plan.planned_tools(said, ["nli"]), plan._GRADED.search(said)),
-    "JSON list": lambda said: asking._list_under("criteria", said),
+    "JSON list": lambda said: json_requests._list_under("criteria", said),
     "provider's error": lambda said: (faults.classify(429, said, {}), faults.duration(said)),
 }
 CACHED = (
-    splitting.sentences,
-    splitting._terms,
+    segments.sentences,
+    segments._terms,
     claims.claims,
     claims.prose,
-    gaps.known_in,
+    source_index.index_source,
     language._is_english,
 )
 # Below this, a ratio is the clock's noise.

@@ -14,15 +14,15 @@ import transformers
 from common import evidence_of, human, parser, print_row, read_items, spearman
 
 from amicus import Item
-from amicus._loop import as_finished, run
+from amicus.event_loop import as_finished, run
 from amicus.tools.measures.likelihood import Likelihood
 from amicus.tools.measures.nli import Nli
 from amicus.tools.measures.overlap import f_measure
 from amicus.tools.measures.similarity import Similarity
-from amicus.tools.runtime.hub import fetch
+from amicus.tools.models.hub import fetch
 from amicus.tools.text.claims import claims
+from amicus.tools.text.segments import passage_for
 from amicus.tools.text.sources import source_sentences
-from amicus.tools.text.splitting import passage_for
 
 Scorer = Callable[[Sequence[Item]], list[float]]
 WARM_UP = [Item(input="Warm up.", output="Warm up.", reference="Warm up.")]

@@ -14,9 +14,9 @@ from pathlib import Path
 from common import parser, read_lines
 
 from amicus import Judge
-from amicus._loop import run
-from amicus.app.views.tuning import show_tuning
-from amicus.eval_runs.studies.rubrics.tuning import tune_rubric
+from amicus.app.cli.commands.rubric import show_tuning
+from amicus.eval_runs.studies.rubrics.tune.search import tune_rubric
+from amicus.event_loop import run
 
 CRITERIA = {
     "summeval": ("fluency: The summary is well written.", "1-5"),

@@ -15,9 +15,10 @@ from driver import AMICUS, environment, parser, print_head, print_row, workspace
 from playwright.sync_api import sync_playwright
 
 from amicus.agent.setup import ModelRef
-from amicus.eval_runs.store.database import Store
+from amicus.criterion import Criterion
+from amicus.eval_runs.store.database import RunDatabase
 from amicus.eval_runs.store.manifest import Manifest
-from amicus.rubric import Criterion, Rubric
+from amicus.rubric import Rubric
 
 OFFLINE = [
     "--disable-background-networking",
@@ -45,7 +46,7 @@ def write_run(folder: Path, items: int) -> None:
     rubric = Rubric(criteria=[Criterion(name="quality", definition="how good it is")])
     folder.mkdir()
     Manifest(judge=ModelRef(model="synthetic"), mode="plain", rubric=rubric).save(folder)
-    with closing(Store.for_writing(folder)) as store, store.db as db:
+    with closing(RunDatabase.for_writing(folder)) as store, store.db as db:
         for n in range(items):
             id_, value, (output, reason, *source) = str(n), dice.uniform(1, 5), dice.choices(texts, k=7)
             row = {"id": id_, "input": " ".join(source), "output": output, "system": f"s{n % 8}"}

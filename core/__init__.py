@@ -7,10 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from amicus.criterion import Criterion as Criterion
     from amicus.errors import AmicusError as AmicusError
     from amicus.errors import InputError as InputError
     from amicus.errors import RunStopped as RunStopped
-    from amicus.eval_runs.items.reading import Mapped as Mapped
+    from amicus.eval_runs.datasets.loader import Mapped as Mapped
     from amicus.eval_runs.judge import Judge as Judge
     from amicus.eval_runs.results.exports.frames import to_frame as to_frame
     from amicus.eval_runs.results.run import Run as Run
@@ -18,9 +19,8 @@ if TYPE_CHECKING:
     from amicus.evidence import Finding as Finding
     from amicus.item import Item as Item
     from amicus.pair import Pair as Pair
-    from amicus.rubric import Criterion as Criterion
     from amicus.rubric import Rubric as Rubric
-    from amicus.tools.actions.functions import tool as tool
+    from amicus.tools.actions.custom import tool as tool
     from amicus.verdict import Score as Score
     from amicus.verdict import Verdict as Verdict
 
@@ -28,7 +28,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "AmicusError": "errors",
-    "Criterion": "rubric",
+    "Criterion": "criterion",
     "Evidence": "evidence",
     "Finding": "evidence",
     "InputError": "errors",

@@ -6,9 +6,9 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator, model_validator
 
+from amicus.field_types import TextField, WrittenText
 from amicus.item import Item
 from amicus.scale import Scale
-from amicus.values import Text, WrittenText
 from amicus.verdict import ROUNDING, optional_field, reaches
 
 Source = Literal["input", "context", "reference"]
@@ -17,13 +17,13 @@ _SPEAKS_OF_A_SOURCE = re.compile(
 )
 
 
-class Strict(BaseModel):
+class StrictModel(BaseModel):
     """A part of a rubric, in which a misspelt field is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Example(Strict):
+class Example(StrictModel):
     """An output with the score that it deserves, shown to the judge."""
 
     input: WrittenText = ""
@@ -80,7 +80,7 @@ class Check(BaseModel):
         return above and (self.at_most is None or reaches(self.at_most, value))
 
 
-class Criterion(Strict):
+class Criterion(StrictModel):
     """One quality to score. `tools` names the tools that bear on it.
 
     `needs` lists fields of which an item must have one, or it is not scored. A criterion that is `optional`
@@ -95,7 +95,7 @@ class Criterion(Strict):
     name: str = Field(min_length=1)
     definition: str = Field(min_length=1)
     scale: Scale = Field(default_factory=lambda: Scale.model_validate("1-5"))
-    levels: dict[Text, str] = {}
+    levels: dict[TextField, str] = {}
     examples: list[Example] = []
     weight: FiniteFloat = Field(default=1, ge=0)
     tools: list[str] = []

@@ -1,8 +1,17 @@
 """What can go wrong, sorted by who has to act."""
 
+import logging
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import TYPE_CHECKING
+
+
+@lru_cache(maxsize=1024)
+def warn_once(message: str) -> None:
+    """Says nothing if this process has said the same lately."""
+    logging.getLogger("amicus").warning("%s", message)
+
 
 if TYPE_CHECKING:
     from pydantic import ValidationError

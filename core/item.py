@@ -8,10 +8,19 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator, model_validator
 
+from amicus.field_types import (
+    Input,
+    OptionalText,
+    Output,
+    Passages,
+    References,
+    as_label,
+    as_text,
+    document_ids,
+)
 from amicus.messages.model import Image, Message, Text, Thinking, ToolResult, as_json, every_part
-from amicus.messages.reading import read_messages, said
+from amicus.messages.parser import read_messages, text_message
 from amicus.messages.transcript import body, transcript, turns
-from amicus.values import Input, OptionalText, Output, Passages, References, as_label, as_text, document_ids
 
 # The signals that a suite measures. They are for checks, and must not sway a judge's view of the text.
 MEASURED = ("latency", "cost")
@@ -28,8 +37,8 @@ def digest(*parts: object) -> str:
 
 def _messages(value: str | list[dict[str, Any]], role: str) -> list[Message]:
     if isinstance(value, str):
-        return [said(value, role)]
-    return read_messages(value, role) or [said(as_json(value), role)]
+        return [text_message(value, role)]
+    return read_messages(value, role) or [text_message(as_json(value), role)]
 
 
 class Row(BaseModel):

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from amicus.field_types import OptionalText, Output
 from amicus.item import Item, Row
-from amicus.values import OptionalText, Output
 
 Winner = Literal["a", "b", "tie"]
 

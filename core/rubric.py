@@ -5,19 +5,16 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from amicus.criterion import Criterion as Criterion
-from amicus.criterion import Example as Example
-from amicus.criterion import Source as Source
-from amicus.criterion import Strict
+from amicus.criterion import Criterion, StrictModel
 from amicus.errors import Unscorable
 from amicus.item import Item, Row
-from amicus.own_criteria import own_criteria
+from amicus.item_criteria import own_criteria
 from amicus.verdict import optional_field
 
 FORMAT_VERSION = 1
 
 
-class Rubric(Strict):
+class Rubric(StrictModel):
     """Criteria for one task. `tools` holds options for tools, by tool name.
 
     `criteria_from` is the field in which each item has further criteria of its own. With `first_wrong_step`

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-from amicus._html import element, table
 from amicus.evidence import Evidence
+from amicus.notebook_html import element, table
 from amicus.pair import Winner
 from amicus.usage import Usage
 
@@ -68,7 +68,7 @@ class Vote(BaseModel):
     reason: str = optional_field("")
 
 
-class Part(BaseModel):
+class PartVerdict(BaseModel):
     """The grade of one turn of a conversation, or of one passage. Its evidence points into that turn."""
 
     scores: dict[str, Score] = {}
@@ -115,7 +115,7 @@ class Verdict(BaseModel):
     not_applicable: list[str] = optional_field([])
     unjudged: dict[str, str] = optional_field({})
     failed_required: list[str] = optional_field([])
-    parts: dict[str, Part] = optional_field({})
+    parts: dict[str, PartVerdict] = optional_field({})
     first_wrong_step: WrongStep | None = optional_field()
     winner: Winner | None = optional_field()
     p_a: float | None = optional_field()

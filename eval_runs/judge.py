@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
 
-from amicus import _loop
-from amicus._process import per_process
-from amicus.agent.build import alone, build
-from amicus.agent.grader import Grading
+from amicus import event_loop
+from amicus.agent.build import build, single_grader
+from amicus.agent.engine import Engine
 from amicus.agent.models.limits.budget import Budget
 from amicus.agent.notices import Notices
 from amicus.agent.spec import Mode, Spec
@@ -23,32 +22,33 @@ from amicus.agent.tasks.compare import Debias
 from amicus.agent.tasks.rank import RankTask
 from amicus.agent.tasks.score import ScoreTask
 from amicus.agent.trace import Sink, Trace
+from amicus.criterion import Criterion
 from amicus.errors import InputError, needs_extra
-from amicus.eval_runs.items.arriving import Reader
-from amicus.eval_runs.items.fields import Fields
-from amicus.eval_runs.items.pairing import read_lineups, read_pairs
-from amicus.eval_runs.items.reading import Source, collected, read_rows, to_row, using
+from amicus.eval_runs.batch import exclusive_stream, run_batch
+from amicus.eval_runs.datasets.field_mapper import FieldMapper
+from amicus.eval_runs.datasets.loader import Source, collect_async, read_rows, to_row, with_used_fields
+from amicus.eval_runs.datasets.pairs import read_lineups, read_pairs
+from amicus.eval_runs.datasets.stream_reader import ItemReader
+from amicus.eval_runs.estimate import Estimate, Work, estimate, remaining_work
+from amicus.eval_runs.pairwise import PairwiseRun
 from amicus.eval_runs.results.run import Run
-from amicus.eval_runs.runners.base import concurrency_of, fields_named_by, fields_read_by
-from amicus.eval_runs.runners.batch import run_batch
-from amicus.eval_runs.runners.choosing import runner_for
-from amicus.eval_runs.runners.comparing import Comparison
-from amicus.eval_runs.runners.estimate import Estimate, Work, estimate, left_to_do
+from amicus.eval_runs.runners.in_process import concurrency_of, fields_named_by, fields_read_by
 from amicus.eval_runs.runners.live.run import LiveRun, open_live
-from amicus.eval_runs.runners.streams import taking_over
+from amicus.eval_runs.runners.selection import runner_for
 from amicus.eval_runs.store import manifest
 from amicus.eval_runs.store.other_runs import other_scores
 from amicus.events import Decided
 from amicus.item import Item, Row
 from amicus.options import option
+from amicus.process_state import per_process
 from amicus.prompts import built_in_rubrics
-from amicus.prompts.library import GENERAL
-from amicus.rubric import Criterion, Rubric
+from amicus.prompts.rubric_files import GENERAL
+from amicus.rubric import Rubric
 from amicus.tools.base import Tool
 from amicus.verdict import Verdict
 
 if TYPE_CHECKING:
-    from amicus.eval_runs.runners.chat.session import Session
+    from amicus.eval_runs.chat.session import Session
 
 Folder = str | Path
 T = TypeVar("T")
@@ -136,7 +136,7 @@ class Judge:
         runner_for(spec)  # So that a bad choice is refused before any item is read.
         self._on_event = _with_telemetry(self._built(), on_event) if otel else on_event
         self._named = fields_named_by(self._built())
-        self._notices, self._fields = Notices(), Fields({}, self._named, self.rubric.reads_output)
+        self._notices, self._fields = Notices(), FieldMapper({}, self._named, self.rubric.reads_output)
         self._numbers = itertools.count(1)
         # An item that waits here holds next to nothing, and one inside the graph a hundred times as much.
         self._places = per_process(lambda: asyncio.Semaphore(2 * concurrency_of(self._built())))
@@ -151,11 +151,11 @@ class Judge:
         `RunStopped` if no item can be judged for now, as when the budget is spent.
         """
         named = self._fields.convert(item, "The item") if isinstance(item, Mapping) else item
-        return await _loop.arun(self._score(to_row(named, Item, "The item", next(self._numbers))))
+        return await event_loop.arun(self._score(to_row(named, Item, "The item", next(self._numbers))))
 
     def score(self, item: Item | Mapping[str, Any]) -> Verdict:
         """The sync twin of `ascore`, with the same arguments, result and errors."""
-        return _loop.run(self.ascore(item))
+        return event_loop.run(self.ascore(item))
 
     def astream(
         self, items: Source, *, out: Folder | None = None, limit: int | None = None
@@ -168,18 +168,18 @@ class Judge:
         Raises as `ascore` does, and `InputError` if `out` is in use or holds a run with another setup.
         """
         self._require_rubric()
-        return _loop.relay(self._stream(items, out, limit))
+        return event_loop.relay(self._stream(items, out, limit))
 
     async def abatch(
         self, items: Source, *, out: Folder | None = None, limit: int | None = None
     ) -> list[Verdict]:
         """A list of the verdicts, in input order. The arguments and errors are those of `astream`."""
         rows = await _read(lambda source, limit: list(self._items(source, limit)), items, limit)
-        return await _loop.arun(self._in_order(_SCORE, rows, out))
+        return await event_loop.arun(self._in_order(_SCORE, rows, out))
 
     def batch(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> list[Verdict]:
         """The sync twin of `abatch`, with the same arguments, result and errors."""
-        return _loop.run(self.abatch(items, out=out, limit=limit))
+        return event_loop.run(self.abatch(items, out=out, limit=limit))
 
     async def arun(self, items: Source, *, out: Folder, limit: int | None = None) -> Run:
         """Grade into the folder `out`, holding no verdicts in memory, and return the `Run`.
@@ -192,12 +192,12 @@ class Judge:
                 async for _ in stream:
                     pass
 
-        await _loop.arun(drain())
+        await event_loop.arun(drain())
         return Run(out)
 
     def run(self, items: Source, *, out: Folder, limit: int | None = None) -> Run:
         """The sync twin of `arun`, with the same arguments, result and errors."""
-        return _loop.run(self.arun(items, out=out, limit=limit))
+        return event_loop.run(self.arun(items, out=out, limit=limit))
 
     async def acompare(
         self,
@@ -224,15 +224,15 @@ class Judge:
         """
         comparison = self._comparison(debias, calibration, sample, max_pairs, confidence)
         with tempfile.TemporaryDirectory() as scratch:
-            return await _loop.arun(
+            return await event_loop.arun(
                 comparison.run(
-                    await _read(read_pairs, using(pairs, self._named), limit), Path(out or scratch)
+                    await _read(read_pairs, with_used_fields(pairs, self._named), limit), Path(out or scratch)
                 )
             )
 
     def compare(self, pairs: Source, **options: Any) -> list[Verdict]:
         """The sync twin of `acompare`, with the same arguments, result and errors."""
-        return _loop.run(self.acompare(pairs, **options))
+        return event_loop.run(self.acompare(pairs, **options))
 
     async def arank(
         self, items: Source, *, out: Folder | None = None, limit: int | None = None
@@ -241,13 +241,15 @@ class Judge:
 
         The arguments and errors are those of `astream`.
         """
-        return await _loop.arun(
-            self._side_by_side(RankTask(), await _read(read_lineups, using(items, self._named), limit), out)
+        return await event_loop.arun(
+            self._side_by_side(
+                RankTask(), await _read(read_lineups, with_used_fields(items, self._named), limit), out
+            )
         )
 
     def rank(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> list[Verdict]:
         """The sync twin of `arank`, with the same arguments, result and errors."""
-        return _loop.run(self.arank(items, out=out, limit=limit))
+        return event_loop.run(self.arank(items, out=out, limit=limit))
 
     def session(
         self, id: str | None = None, *, run: Folder | None = None, item: str | None = None
@@ -257,9 +259,9 @@ class Judge:
         `item` is the id of an item to open, from the folder `run`. Raises `InputError` for a panel, or if the
         run or the item does not exist.
         """
-        from amicus.eval_runs.runners.chat.session import Session, for_chat
+        from amicus.eval_runs.chat.session import Session, chat_grader
 
-        return Session(for_chat(self._built(), self._spec), id, run, item, self._on_event)
+        return Session(chat_grader(self._built(), self._spec), id, run, item, self._on_event)
 
     def estimate(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> Estimate:
         """The requests, tokens, cost and time of grading what `out` has not scored yet. Sends nothing.
@@ -282,7 +284,7 @@ class Judge:
         """Like `estimate`, for what `acompare` would do with these arguments."""
         comparison = self._comparison(debias, calibration, sample, max_pairs, confidence=False)
         return self._estimate(
-            comparison.works(read_pairs(using(pairs, self._named), limit)), out, comparison.task()
+            comparison.works(read_pairs(with_used_fields(pairs, self._named), limit)), out, comparison.task()
         )
 
     @property
@@ -298,20 +300,24 @@ class Judge:
 
     def _items(self, items: Source, limit: int | None) -> Iterable[tuple[str, Item]]:
         self._require_rubric()
-        return itertools.islice(read_rows(using(items, self._named), Item, self.rubric.reads_output), limit)
+        return itertools.islice(
+            read_rows(with_used_fields(items, self._named), Item, self.rubric.reads_output), limit
+        )
 
     def _comparison(
         self, debias: Debias, calibration: str | Path | None, sample: int, most: int | None, confidence: bool
-    ) -> Comparison:
+    ) -> PairwiseRun:
         saved = Path(calibration) if calibration else None
-        comparison = Comparison(self._name, self._side_by_side, debias, saved, sample, most, confidence)
+        comparison = PairwiseRun(self._name, self._side_by_side, debias, saved, sample, most, confidence)
         if comparison.calibrates:
-            alone(self._built(), option("debias", debias))
+            single_grader(self._built(), option("debias", debias))
         return comparison
 
     def _estimate(self, works: Iterable[Work], out: Folder | None, task: Task) -> Estimate:
         if out and Path(out, manifest.FILE).exists():
-            works = left_to_do(works, Run(out), self._built().describe(task), fields_read_by(self._built()))
+            works = remaining_work(
+                works, Run(out), self._built().describe(task), fields_read_by(self._built())
+            )
         return estimate(self._built().graders, works)
 
     async def _score(self, item: Item) -> Verdict:
@@ -328,17 +334,17 @@ class Judge:
     ) -> AsyncGenerator[Verdict]:
         folder = Path(out) if out else None
         verdicts = run_batch(self._built(), task, rows, folder, self._on_event)
-        return taking_over(folder, verdicts) if folder else verdicts
+        return exclusive_stream(folder, verdicts) if folder else verdicts
 
-    def _reader(self, columns: Mapping[str, str]) -> Reader:
+    def _reader(self, columns: Mapping[str, str]) -> ItemReader:
         self._require_rubric()
-        return Reader(Fields(columns, self._named, self.rubric.reads_output))
+        return ItemReader(FieldMapper(columns, self._named, self.rubric.reads_output))
 
     def _live(self, out: Path) -> AbstractAsyncContextManager[LiveRun]:
         return open_live(self._built(), _SCORE, out, self._on_event)
 
     async def _stream(self, items: Source, out: Folder | None, limit: int | None) -> AsyncGenerator[Verdict]:
-        rows = self._items(await _loop.on_callers_loop(collected(items, limit)), limit)
+        rows = self._items(await event_loop.on_callers_loop(collect_async(items, limit)), limit)
         async with aclosing(self._batch(_SCORE, rows, out)) as verdicts:
             async for verdict in verdicts:
                 yield verdict
@@ -354,18 +360,18 @@ class Judge:
         return await self._in_order(task, [(f"Row {n}", row) for n, row in enumerate(rows, 1)], out)
 
 
-def grading_of(judge: Judge) -> Grading:
+def engine_of(judge: Judge) -> Engine:
     """The working judge behind the public one, for the parts of Amicus that are built on it."""
     return judge._built()
 
 
 async def _read(reader: Callable[[Source, int | None], T], source: Source, limit: int | None) -> T:
-    return await _loop.on_callers_thread(partial(reader, await collected(source, limit), limit))
+    return await event_loop.on_callers_thread(partial(reader, await collect_async(source, limit), limit))
 
 
-def _with_telemetry(grading: Grading, then: Sink | None) -> Sink:
+def _with_telemetry(grading: Engine, then: Sink | None) -> Sink:
     try:
-        from amicus.eval_runs.runners.telemetry import Telemetry
+        from amicus.eval_runs.telemetry import Telemetry
     except ImportError:
         raise needs_extra(f"{option('otel')}", "otel") from None
     return Telemetry(grading, then)

@@ -1,6 +1,6 @@
 """Prompt templates and built-in rubrics, as files that a user can read and override."""
 
-from amicus.prompts.library import built_in_rubrics, inline_rubric, load_rubric
-from amicus.prompts.templating import Prompts
+from amicus.prompts.renderer import Prompts
+from amicus.prompts.rubric_files import built_in_rubrics, inline_rubric, load_rubric
 
 __all__ = ["Prompts", "built_in_rubrics", "inline_rubric", "load_rubric"]

@@ -50,7 +50,7 @@ def few_models(request, monkeypatch):
     if request.node.get_closest_marker("models"):
         models = request.getfixturevalue("loaded")
         models.begin_test()
-        monkeypatch.setattr("amicus.tools.runtime._loading", models.loading)
+        monkeypatch.setattr("amicus.tools.models._loading", models.loading)
 
 
 @pytest.fixture(autouse=True)
@@ -66,7 +66,7 @@ def isolated(monkeypatch, tmp_path):
         monkeypatch.setenv(name, str(tmp_path / "absent"))
     monkeypatch.setenv("AMICUS_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("AMICUS_DATA_DIR", str(tmp_path / "data"))
-    monkeypatch.setattr("amicus.agent.models.sending._FIRST_DELAY", 0.01)
+    monkeypatch.setattr("amicus.agent.models.retries._FIRST_DELAY", 0.01)
     monkeypatch.chdir(tmp_path)
 
 

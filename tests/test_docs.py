@@ -43,7 +43,7 @@ def endpoint(monkeypatch):
     for name, value in ("BASE_URL", server.url), ("API_KEY", "key"):
         monkeypatch.setenv(f"OPENAI_{name}", value)
     monkeypatch.setenv("AMICUS_JUDGE", "gpt-4o-mini")
-    monkeypatch.setattr("amicus.tools.actions.functions.registered", {})
+    monkeypatch.setattr("amicus.tools.actions.custom.registered", {})
     monkeypatch.setattr("amicus.tools.base.find_spec", lambda name: None)
     shutil.copytree(ROOT / "examples", "examples")
     yield server
@@ -85,8 +85,8 @@ def unscored(monkeypatch):
 @pages_with("sh")
 def test_commands_run(page, amicus, endpoint, readers_files, monkeypatch, unscored):
     served = []
-    monkeypatch.setattr("amicus.app.web.server.serve", lambda root, **_: served.append(root))
-    monkeypatch.setattr("amicus.eval_runs.runners.choosing.find_spec", lambda name: None)
+    monkeypatch.setattr("amicus.app.web.viewer.server.serve", lambda root, **_: served.append(root))
+    monkeypatch.setattr("amicus.eval_runs.runners.selection.find_spec", lambda name: None)
     script = "".join(blocks(page, "sh")).replace("http://localhost:8080/v1", endpoint.url)
     if "runs/support" in script and page.name != "quickstart.md":
         Judge(rubric="rag").run("examples/support.csv", out="runs/support")

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 import amicus
 from amicus.app.cli import app
-from amicus.app.web.server import create_app
+from amicus.app.web.viewer.server import create_app
 
 LISTED = Path(__file__).with_name("surface.txt")
 # Each release's list, with the id that git gave it there: `git rev-parse COMMIT:tests/surface.txt`.

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from amicus.evidence import Evidence
 from amicus.item import Item, Row, digest
-from amicus.tools.captured import captured
+from amicus.tools.fingerprint import captured
 
 # An option that takes a list of texts, or just one.
 Texts = Annotated[list[str], BeforeValidator(lambda texts: [texts] if isinstance(texts, str) else texts)]
@@ -108,7 +108,7 @@ def identity(tool: Tool) -> dict[str, Any]:
     return _options(tool) | ({"captured": state} if state else {})
 
 
-def is_same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+def is_same_identity(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     """Whether two identities agree. One that an earlier release stored does not say what was captured."""
     unknown = {} if "captured" in one and "captured" in other else {"captured": None}
     return digest({**one, **unknown}) == digest({**other, **unknown})

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from amicus.errors import InputError, invalid, unknown
-from amicus.tools.actions import functions
+from amicus.tools.actions import custom
 from amicus.tools.base import Tool, option_fields
 
 _ALIKE = 0.75
@@ -41,10 +41,10 @@ def find_tool(spec: str, options: Mapping[str, Mapping[str, Any]] | None = None)
     function itself.
     """
     name, _, model = (part.strip() for part in spec.partition(":"))
-    if name not in (known := {*_entry_points(), *functions.registered}):
+    if name not in (known := {*_entry_points(), *custom.registered}):
         raise InputError(f"{unknown('tool', name, known)}{_option_elsewhere(name)}")
     try:
-        found: Any = _entry_points()[name].load() if name in _entry_points() else functions.registered[name]
+        found: Any = _entry_points()[name].load() if name in _entry_points() else custom.registered[name]
     except Exception as error:
         raise InputError(f"The tool {name} cannot be loaded: {error!r}") from error
     chosen = {**(options or {}).get(name, {}), **({"model": model} if model else {})}
@@ -77,9 +77,9 @@ def as_tool(thing: Any) -> Tool:
     if isinstance(thing, Tool):
         return thing
     if hasattr(thing, "ainvoke") and hasattr(thing, "description"):
-        return functions.from_langchain(thing)
+        return custom.from_langchain(thing)
     if callable(thing):
-        return functions.from_function(thing)
+        return custom.from_function(thing)
     raise InputError(f"{thing!r} is no tool. Give a tool's name, a function or a LangChain tool.")
 
 
@@ -89,6 +89,6 @@ def tools_in_file(path: Path) -> list[Tool]:
         names = runpy.run_path(str(path))
     except (Exception, SystemExit) as error:
         raise InputError(f"{path} cannot be run: {error!r}") from error
-    if found := [value for value in names.values() if isinstance(value, functions.FunctionTool)]:
+    if found := [value for value in names.values() if isinstance(value, custom.FunctionTool)]:
         return list(found)
     raise InputError(f"{path} has no function with @amicus.tool.")

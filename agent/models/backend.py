@@ -8,7 +8,7 @@ from amicus.agent.models.faults import Fault
 from amicus.agent.models.logprobs import Token
 from amicus.agent.models.providers import Provider
 from amicus.agent.models.request import Request
-from amicus.agent.models.room import Room
+from amicus.agent.models.token_budget import ReplyBudget
 from amicus.agent.notices import Notices
 from amicus.events import Reply
 
@@ -30,7 +30,7 @@ class Capabilities:
 
 
 @dataclass
-class Quirks:
+class ModelTraits:
     """What a model has shown in this process: the parameters it refuses, and what it does well."""
 
     provider: Provider = field(default_factory=Provider)
@@ -39,7 +39,7 @@ class Quirks:
     # Whether "whole" replies and "streamed" ones have a finish reason. Some servers give it only in one.
     finish_reason_in: set[str] = field(default_factory=set)
     tool_errors: int = 0
-    room: Room = field(default_factory=Room)
+    room: ReplyBudget = field(default_factory=ReplyBudget)
 
     def reply_room(self, request: Request) -> int:
         """The most tokens that the reply may have, its thinking included."""
@@ -66,7 +66,7 @@ class Backend(Protocol):
     """
 
     name: str
-    quirks: Quirks
+    quirks: ModelTraits
     url: str = ""
     fixed: Mapping[str, Any] = {}
     capabilities: Capabilities = Capabilities()

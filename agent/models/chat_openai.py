@@ -8,17 +8,17 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import LLMResult
 from langchain_openai.chat_models.base import BaseChatOpenAI
 
-from amicus._loop import on_callers_loop
 from amicus.agent.models.backend import Completion
 from amicus.agent.models.faults import as_faults
 from amicus.agent.models.finish_reasons import apply_finish_reason
-from amicus.agent.models.fixed import to_send
-from amicus.agent.models.langchain import capabilities_in_profile, complete_with
+from amicus.agent.models.langchain_backend import capabilities_in_profile, complete_with
 from amicus.agent.models.openai_api import OpenAIBackend
 from amicus.agent.models.openai_dialects import CHAT, RESPONSES
 from amicus.agent.models.openai_responses import completion_of
 from amicus.agent.models.openai_wire import written
 from amicus.agent.models.request import Request
+from amicus.agent.models.user_params import to_send
+from amicus.event_loop import on_callers_loop
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx2
 
-from amicus.agent.models.faults import Fault, Kind, classify
+from amicus.agent.models.faults import Fault, FaultKind, classify
 from amicus.agent.models.finish_reasons import is_complete
 
 _WHOLE = ("role", "id", "type", "name")
@@ -45,7 +45,7 @@ async def join_chunks(response: httpx2.Response, on_text: Callable[[str], None])
         if isinstance(text := delta.get("content"), str):
             on_text(text)
     if not (is_done or ending.get("finish_reason")):
-        raise Fault(Kind.TRANSIENT, "the reply broke off")
+        raise Fault(FaultKind.TRANSIENT, "the reply broke off")
     message["tool_calls"] = [{"id": "", **call} for call in calls.values()]
     choice = {"message": message, "logprobs": {"content": tokens}, **ending}
     return json.dumps(body | {"choices": [choice]}).encode()

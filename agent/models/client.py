@@ -8,16 +8,16 @@ from dataclasses import replace
 
 from langchain_core.messages import HumanMessage
 
-from amicus._cache import open_cache
+from amicus.agent.model_prefixes import gateway_advice
 from amicus.agent.models.backend import Backend
+from amicus.agent.models.context_window import ContextWindow
 from amicus.agent.models.limits.admission import Admission
-from amicus.agent.models.limits.pricing import Pricing
+from amicus.agent.models.limits.prices import Pricing
 from amicus.agent.models.request import Request
-from amicus.agent.models.sending import Sender
-from amicus.agent.models.window import Window
-from amicus.agent.services import gateway_advice
+from amicus.agent.models.retries import Sender
 from amicus.agent.spec import Spec
 from amicus.agent.trace import Trace
+from amicus.disk_cache import open_cache
 from amicus.errors import Unscorable
 from amicus.events import Prompted, Replied, Reply, Streamed, TextMessage
 from amicus.item import digest
@@ -40,7 +40,7 @@ class Client:
         self.pricing = Pricing(spec, backend)
         self._sender = Sender(backend, admission, timeout, advice, self.pricing)
         backend.quirks.room.context = spec.context_size or backend.quirks.room.context
-        self.window = Window(backend, spec.context_size)
+        self.window = ContextWindow(backend, spec.context_size)
         settings = spec.public()
         self.identity = digest(backend.identity, settings) if settings else backend.identity
         self._probing = asyncio.Lock()

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from amicus.agent.models import embedded
-from amicus.agent.models.absent import AbsentBackend
+from amicus.agent.model_prefixes import OPENAI, SERVICES, Service, gateway_advice, service_of
+from amicus.agent.models import local_model
 from amicus.agent.models.backend import Backend, Capabilities
 from amicus.agent.models.client import Client
-from amicus.agent.models.langchain import LangChainBackend
+from amicus.agent.models.langchain_backend import LangChainBackend
 from amicus.agent.models.limits.admission import Admission
 from amicus.agent.models.limits.budget import Budget
-from amicus.agent.models.limits.limiter import Limits
 from amicus.agent.models.limits.local_admission import LocalAdmission, shared_limiter
-from amicus.agent.models.limits.pricing import Pricing
+from amicus.agent.models.limits.prices import Pricing
+from amicus.agent.models.limits.rate_limiter import RateLimits
+from amicus.agent.models.no_model import NoModelBackend
 from amicus.agent.models.openai_api import OpenAIBackend
 from amicus.agent.notices import log
-from amicus.agent.services import OPENAI, SERVICES, Service, gateway_advice, service_of
 from amicus.agent.spec import Spec
 from amicus.errors import InputError, needs_extra
 from amicus.options import usage
@@ -27,7 +27,7 @@ _USUAL_REQUEST_TOKENS = 500
 
 # A judge that is named PREFIX or PREFIX:MODEL. Any other name is a model that `services.py` places.
 _BY_PREFIX: dict[str, tuple[Callable[[Spec], Backend], Capabilities]] = {
-    "local": (embedded.EmbeddedBackend, embedded.CAPABILITIES),
+    "local": (local_model.LocalModelBackend, local_model.CAPABILITIES),
 }
 
 
@@ -62,14 +62,14 @@ def _served(spec: Spec) -> Backend:
 def _native(service: Service) -> Any:
     """The class of a provider's backend. Its SDK is imported only now."""
     try:
-        return import_module(f"amicus.agent.models.native.{service.prefix}").BACKEND
+        return import_module(f"amicus.agent.models.providers.{service.prefix}").BACKEND
     except ImportError:
         raise needs_extra(f"A judge named {service.prefix}:MODEL", service.prefix) from None
 
 
 def _backend(spec: Spec) -> Backend:
     if isinstance(spec.rubric, Rubric) and not spec.rubric.needs_judge:
-        return AbsentBackend()
+        return NoModelBackend()
     if (model := spec.chat_model) is None:
         return _kind(spec.judge)[0](spec)
     if not hasattr(model, "ainvoke"):
@@ -102,5 +102,5 @@ def _admission(spec: Spec, backend: Backend) -> LocalAdmission:
     # A stated rate is there to be used, which takes enough requests in flight to cover slow replies.
     rates = [rate for rate in (spec.rpm, spec.tpm and spec.tpm / _USUAL_REQUEST_TOKENS) if rate]
     needed = min(round(min(rates, default=0) / 60 * _SLOW_REPLY_SECONDS), 256)
-    limits = Limits(spec.concurrency or max(backend.capabilities.concurrency, needed), spec.rpm, spec.tpm)
+    limits = RateLimits(spec.concurrency or max(backend.capabilities.concurrency, needed), spec.rpm, spec.tpm)
     return LocalAdmission(shared_limiter((backend.url, backend.name)), limits, budget)

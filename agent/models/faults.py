@@ -15,7 +15,7 @@ from amicus.errors import AmicusError, Unscorable
 from amicus.usage import Usage
 
 
-class Kind(Enum):
+class FaultKind(Enum):
     TRANSIENT = auto()  # Try again.
     TIMEOUT = auto()  # Try again, but less often, since each try is slow and may be billed.
     UNREACHABLE = auto()  # Try again, then stop the run.
@@ -35,7 +35,7 @@ class Fault(Exception):
     `usage` is that of a reply that cannot be used, and is billed all the same.
     """
 
-    kind: Kind
+    kind: FaultKind
     cause: str
     parameters: tuple[str, ...] = ()
     retry_after: float | None = None
@@ -61,7 +61,7 @@ class TooLong(Unscorable):
         self.limit, self.sent = limit, sent
 
 
-BLIND = "the judge cannot see the item's images"
+CANNOT_SEE_IMAGES = "the judge cannot see the item's images"
 
 _ANY = range(1000)
 _REFUSED = (400, 403, 404, 422, 500, 501)
@@ -83,7 +83,7 @@ _LIMIT = re.compile(
 )
 _PARAM = r'"param": ?("[^"]*")'
 _OVER_ROOM = "the reply hit the length limit"
-GARBLED = "the judge wrote a call that the server could not read"
+MALFORMED_CALL = "the judge wrote a call that the server could not read"
 _OVER_RATE = "the request is larger than the whole token limit"
 _OVER_CONTEXT = "the item is too long for the judge's context"
 _OVER_BYTES = "the item is too long for the server"
@@ -93,87 +93,87 @@ _NO_CONNECTION = r"APIConnectionError|\bConnect(ion)?Error|ClientConnectorError"
 _BROKE_OFF = r"Connect|Timeout|ProtocolError|ReadError|ClientPayloadError|IncompleteRead"
 
 # The first row that matches decides: statuses, a pattern for the body, the kind, and its plain name.
-_RULES: tuple[tuple[Container[int], str, Kind, str], ...] = (
-    ((200, 400), r"tool_use_failed", Kind.TRANSIENT, GARBLED),
-    ((200, 400), r"could not finish the message because max_tokens", Kind.ITEM, _OVER_ROOM),
-    (_ANY, _QUOTA, Kind.SPENT, "the quota is spent"),
+_RULES: tuple[tuple[Container[int], str, FaultKind, str], ...] = (
+    ((200, 400), r"tool_use_failed", FaultKind.TRANSIENT, MALFORMED_CALL),
+    ((200, 400), r"could not finish the message because max_tokens", FaultKind.ITEM, _OVER_ROOM),
+    (_ANY, _QUOTA, FaultKind.SPENT, "the quota is spent"),
     # The own APIs of Anthropic and Bedrock.
-    ((429,), r"too many tokens per day", Kind.SPENT, "the daily quota is spent"),
-    ((400,), r"ServiceQuotaExceededException", Kind.THROTTLED, "the rate limit was reached"),
-    ((200,), r"rate_limit_error", Kind.THROTTLED, "the rate limit was reached"),
-    ((424,), r"Model(Stream)?ErrorException", Kind.TRANSIENT, "the server failed"),
-    ((400,), r"input is too long|too many input tokens|exceed context limit", Kind.ITEM, _OVER_CONTEXT),
+    ((429,), r"too many tokens per day", FaultKind.SPENT, "the daily quota is spent"),
+    ((400,), r"ServiceQuotaExceededException", FaultKind.THROTTLED, "the rate limit was reached"),
+    ((200,), r"rate_limit_error", FaultKind.THROTTLED, "the rate limit was reached"),
+    ((424,), r"Model(Stream)?ErrorException", FaultKind.TRANSIENT, "the server failed"),
+    ((400,), r"input is too long|too many input tokens|exceed context limit", FaultKind.ITEM, _OVER_CONTEXT),
     (
         (400, 403),
         r"UnrecognizedClient|ExpiredToken|InvalidSignature|Authentication failed",
-        Kind.SETUP,
+        FaultKind.SETUP,
         "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY",
     ),
     (
         (400, 404),
         r"model identifier is invalid|on-demand throughput|end of its life|marked by provider as legacy|"
         r"model.{0,80}no longer available",
-        Kind.SETUP,
+        FaultKind.SETUP,
         "the endpoint has no such model; check its name",
     ),
     (
         _ANY,
         r"reached your [\w ]{0,30}usage limit|spend_limit_reached|key limit exceeded",
-        Kind.SPENT,
+        FaultKind.SPENT,
         "the usage limit is reached",
     ),
     (
         _ANY,
         r"budget_exceeded|budget has been exceeded|ExceededBudget",
-        Kind.SPENT,
+        FaultKind.SPENT,
         "the key's budget is spent",
     ),
-    ((429, 413), r"request too large", Kind.ITEM, _OVER_RATE),
+    ((429, 413), r"request too large", FaultKind.ITEM, _OVER_RATE),
     (
         (429,),
         r"quotaId\W+\w*PerDay|per[ -]day \([RT]PD\)|models-per-day",
-        Kind.SPENT,
+        FaultKind.SPENT,
         "the daily quota is spent",
     ),
-    ((429,), "", Kind.THROTTLED, "the rate limit was reached"),
-    ((402,), "", Kind.SPENT, "the credit is spent"),
-    (_ANY, _TOO_LONG, Kind.ITEM, _OVER_CONTEXT),
-    ((413,), "", Kind.ITEM, _OVER_BYTES),
+    ((429,), "", FaultKind.THROTTLED, "the rate limit was reached"),
+    ((402,), "", FaultKind.SPENT, "the credit is spent"),
+    (_ANY, _TOO_LONG, FaultKind.ITEM, _OVER_CONTEXT),
+    ((413,), "", FaultKind.ITEM, _OVER_BYTES),
     (
         (400, 403),
         r"content[_ ](filter|policy)|moderation|flagged|invalid_prompt",
-        Kind.ITEM,
+        FaultKind.ITEM,
         "the item was filtered",
     ),
-    ((400, 404, 415, 422, 500, 501), _NO_IMAGES, Kind.ITEM, BLIND),
-    ((401,), "", Kind.SETUP, "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY"),
-    ((400,), r"api[_ ]key", Kind.SETUP, "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY"),
-    ((400, 403, 404), _NO_MODEL, Kind.SETUP, "the endpoint has no such model; check its name"),
+    ((400, 404, 415, 422, 500, 501), _NO_IMAGES, FaultKind.ITEM, CANNOT_SEE_IMAGES),
+    ((401,), "", FaultKind.SETUP, "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY"),
+    ((400,), r"api[_ ]key", FaultKind.SETUP, "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY"),
+    ((400, 403, 404), _NO_MODEL, FaultKind.SETUP, "the endpoint has no such model; check its name"),
     (
         (400, 404, 422),
         r"invalid[_ ]model\b|model not exist|not_found_error.{0,80}model: |model: .{0,80}not_found_error",
-        Kind.SETUP,
+        FaultKind.SETUP,
         "the endpoint has no such model; check its name",
     ),
     (
         (400, 404),
         r"only supported in v1/responses|not supported in the v1/chat/completions",
-        Kind.SETUP,
+        FaultKind.SETUP,
         "the chat API does not serve this model; put 'responses:' before its name",
     ),
-    ((400,), r"location is not supported", Kind.SETUP, "the provider does not serve this region"),
-    ((404,), r"use case details", Kind.SETUP, "the account has no access to this model yet"),
-    ((403,), "", Kind.SETUP, "access was refused; check the key and the model's name"),
+    ((400,), r"location is not supported", FaultKind.SETUP, "the provider does not serve this region"),
+    ((404,), r"use case details", FaultKind.SETUP, "the account has no access to this model yet"),
+    ((403,), "", FaultKind.SETUP, "access was refused; check the key and the model's name"),
     (
         (404, 405),
         "",
-        Kind.SETUP,
+        FaultKind.SETUP,
         "nothing is served there; check the base URL (most end in /v1) and the model's name",
     ),
-    ((408, 409, 425), "", Kind.TRANSIENT, "the server is busy"),
-    (range(500, 600), "", Kind.TRANSIENT, "the server failed"),
-    ((200,), "", Kind.TRANSIENT, "the server sent an error in place of a reply"),
-    (_ANY, "", Kind.UNKNOWN, "the request was refused"),
+    ((408, 409, 425), "", FaultKind.TRANSIENT, "the server is busy"),
+    (range(500, 600), "", FaultKind.TRANSIENT, "the server failed"),
+    ((200,), "", FaultKind.TRANSIENT, "the server sent an error in place of a reply"),
+    (_ANY, "", FaultKind.UNKNOWN, "the request was refused"),
 )
 
 # The mildest remedy comes first: an error about `top_logprobs` need not cost us logprobs.
@@ -212,18 +212,20 @@ def classify(
     kind, name = next(
         (kind, name)
         for statuses, pattern, kind, name in _RULES
-        if status in statuses and (has_images or name != BLIND) and re.search(pattern, body, re.IGNORECASE)
+        if status in statuses
+        and (has_images or name != CANNOT_SEE_IMAGES)
+        and re.search(pattern, body, re.IGNORECASE)
     )
     if status == 402 and retry_after is not None:
-        kind = Kind.THROTTLED
+        kind = FaultKind.THROTTLED
     named = tuple(p for p, pattern in _PARAMETERS.items() if re.search(pattern, body, re.IGNORECASE))
-    parameters = named if status in _REFUSED and kind not in (Kind.ITEM, Kind.SPENT) else ()
+    parameters = named if status in _REFUSED and kind not in (FaultKind.ITEM, FaultKind.SPENT) else ()
     fault = Fault(
         kind, f"{name} (HTTP {status}: {message[:600]})", parameters, retry_after, response=response
     )
-    if (status in (400, 422) and kind is Kind.UNKNOWN) or parameters:
+    if (status in (400, 422) and kind is FaultKind.UNKNOWN) or parameters:
         fault.objection = f"{wording} {' '.join(re.findall(_PARAM, body))}"
-    fault.needs_room, fault.garbled = name == _OVER_ROOM, name == GARBLED
+    fault.needs_room, fault.garbled = name == _OVER_ROOM, name == MALFORMED_CALL
     if fault.garbled:
         # The body quotes what the model wrote, which may hold any word.
         fault.parameters, fault.objection = ("tools",), ""
@@ -256,8 +258,8 @@ def fault_of(error: Exception) -> Fault:
     names = " ".join(kind.__name__ for kind in type(error).__mro__)
     if re.search(_NO_CONNECTION, names):
         cause = error.__cause__ or error
-        return Fault(Kind.UNREACHABLE, f"the connection failed ({str(cause) or type(cause).__name__})")
-    kind = Kind.TRANSIENT if re.search(_BROKE_OFF, names) else Kind.UNKNOWN
+        return Fault(FaultKind.UNREACHABLE, f"the connection failed ({str(cause) or type(cause).__name__})")
+    kind = FaultKind.TRANSIENT if re.search(_BROKE_OFF, names) else FaultKind.UNKNOWN
     return Fault(kind, f"{type(error).__name__}: {error}")
 
 

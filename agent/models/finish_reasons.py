@@ -2,8 +2,8 @@
 
 import re
 
-from amicus.agent.models.backend import Completion, Quirks
-from amicus.agent.models.faults import GARBLED, Fault, Kind
+from amicus.agent.models.backend import Completion, ModelTraits
+from amicus.agent.models.faults import MALFORMED_CALL, Fault, FaultKind
 
 _COMPLETE = (
     "stop|stop_sequence|end_turn|eos|eos_token|endoftext|complete|completed|finish|normal|"
@@ -31,7 +31,7 @@ def is_complete(reason: str) -> bool:
 
 
 def apply_finish_reason(
-    completion: Completion, quirks: Quirks, *, streamed: bool = False, required: bool = False
+    completion: Completion, quirks: ModelTraits, *, streamed: bool = False, required: bool = False
 ) -> Completion:
     """Marks a reply that was cut short or filtered. Raises a `Fault` for one that was interrupted.
 
@@ -43,7 +43,7 @@ def apply_finish_reason(
     if reason is None and not (required or quirks.provider.hosts or form in quirks.finish_reason_in):
         return completion
     if not reason:
-        raise Fault(Kind.TRANSIENT, "the reply broke off, with no finish reason", usage=reply.usage)
+        raise Fault(FaultKind.TRANSIENT, "the reply broke off, with no finish reason", usage=reply.usage)
     quirks.finish_reason_in.add(form)
     if is_complete(reason):
         return completion
@@ -57,10 +57,12 @@ def apply_finish_reason(
         # What came before the filter is not the model's whole answer, so no score is read from it.
         changes = {"refusal": reply.refusal or refusal, "text": "", "calls": []}
     elif _is_one_of(_BAD_CALL, detail or general):
-        raise Fault(Kind.TRANSIENT, f"{GARBLED} ({reason})", ("tools",), garbled=True, usage=reply.usage)
+        raise Fault(
+            FaultKind.TRANSIENT, f"{MALFORMED_CALL} ({reason})", ("tools",), garbled=True, usage=reply.usage
+        )
     else:
         cause = f"the server failed in the middle of a reply (its finish reason is '{reason[:100]}')"
-        raise Fault(Kind.TRANSIENT, cause, usage=reply.usage)
+        raise Fault(FaultKind.TRANSIENT, cause, usage=reply.usage)
     return completion._replace(reply=reply.model_copy(update=changes))
 
 

@@ -11,16 +11,16 @@ import httpx2
 import openai
 from langchain_core.messages import BaseMessage, SystemMessage
 
-from amicus.agent.models.backend import Backend, Completion, Quirks
-from amicus.agent.models.cuts import ShiftCheck, without_compression
-from amicus.agent.models.faults import Fault, Kind, as_faults
+from amicus.agent.models.backend import Backend, Completion, ModelTraits
+from amicus.agent.models.faults import Fault, FaultKind, as_faults
 from amicus.agent.models.finish_reasons import apply_finish_reason
-from amicus.agent.models.fixed import LENGTH_NAMES, to_send
 from amicus.agent.models.openai_dialects import CHAT, RESPONSES, Dialect, dialect_of
 from amicus.agent.models.openai_turns import lacks_thinking, turns
 from amicus.agent.models.posting import Route, pool
 from amicus.agent.models.providers import OPENAI_URL, PROVIDERS, provider_at, public_url
 from amicus.agent.models.request import Request
+from amicus.agent.models.truncation import ContextShiftCheck, without_compression
+from amicus.agent.models.user_params import LENGTH_NAMES, to_send
 from amicus.agent.notices import Notices
 from amicus.agent.spec import Spec
 from amicus.errors import InputError
@@ -49,10 +49,10 @@ class OpenAIBackend(Backend):
         # The SDK's own retries would slip past the limiter.
         self.api = api.with_options(max_retries=0)
         self.url = public_url(str(api.base_url))
-        self.quirks = Quirks(provider_at(self.url))
+        self.quirks = ModelTraits(provider_at(self.url))
         self._constrained = self._is_static = False
         self._route: Route | None = None
-        self._shifts = ShiftCheck(self)
+        self._shifts = ContextShiftCheck(self)
         secrets = [api.api_key, api.base_url.password, *api.default_query.values()]
         self.secrets = [secret for secret in secrets if isinstance(secret, str) and len(secret) > 7]
 
@@ -241,7 +241,11 @@ class OpenAIBackend(Backend):
 
     def adapt(self, fault: Fault, notices: Notices) -> bool:
         sent = fault.sent
-        if "stream" in sent and fault.kind is Kind.UNKNOWN and re.search(r"\bstream", fault.objection, re.I):
+        if (
+            "stream" in sent
+            and fault.kind is FaultKind.UNKNOWN
+            and re.search(r"\bstream", fault.objection, re.I)
+        ):
             return self.refuse("stream", notices)
         refused = self.quirks.refused
         if fault.parameters and "reasoning_effort" in refused and "reasoning_effort" not in sent:

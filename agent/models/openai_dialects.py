@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 import httpx2
 from langchain_core.messages import BaseMessage
 
+from amicus.agent.model_prefixes import CHAT_PREFIX
 from amicus.agent.models import chat_stream, openai_responses, openai_wire
 from amicus.agent.models.backend import Completion
-from amicus.agent.models.faults import Fault, Kind
-from amicus.agent.services import CHAT_PREFIX
+from amicus.agent.models.faults import Fault, FaultKind
 
 
 class Dialect(NamedTuple):
@@ -29,7 +29,7 @@ class Dialect(NamedTuple):
                 return await response.aread()
             return await self.join(response, on_text)
         except httpx2.HTTPError as error:
-            raise Fault(Kind.TRANSIENT, f"the reply broke off ({type(error).__name__})") from None
+            raise Fault(FaultKind.TRANSIENT, f"the reply broke off ({type(error).__name__})") from None
 
 
 CHAT = Dialect(

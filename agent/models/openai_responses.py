@@ -12,9 +12,9 @@ import msgspec
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from amicus.agent.models.backend import Completion
-from amicus.agent.models.faults import Fault, Kind, classify
-from amicus.agent.models.fixed import LENGTH_NAMES
+from amicus.agent.models.faults import Fault, FaultKind, classify
 from amicus.agent.models.logprobs import Token, tokens_in
+from amicus.agent.models.user_params import LENGTH_NAMES
 from amicus.events import Call, Reply
 from amicus.usage import Usage
 
@@ -158,7 +158,7 @@ async def join_events(response: httpx2.Response, on_text: Callable[[str], None])
         except (ValueError, AttributeError, LookupError):
             raise classify(200, data, response.headers) from None
         on_text(piece)
-    raise Fault(Kind.TRANSIENT, "the reply broke off")
+    raise Fault(FaultKind.TRANSIENT, "the reply broke off")
 
 
 def _failure(error: Mapping[str, Any], headers: Mapping[str, str]) -> Fault:

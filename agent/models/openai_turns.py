@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from amicus.agent.models.backend import Quirks
-from amicus.agent.models.flatten import flatten
+from amicus.agent.models.backend import ModelTraits
+from amicus.agent.models.messages import flatten
 from amicus.agent.models.request import Request
 
 _SIGNED = ("thinking_blocks", "reasoning_details", "extra_content", "output")
 
 
-def turns(request: Request, quirks: Quirks, with_tools: bool) -> Sequence[BaseMessage]:
+def turns(request: Request, quirks: ModelTraits, with_tools: bool) -> Sequence[BaseMessage]:
     """`with_tools` says whether the request carries functions."""
     messages, refused = request.messages if with_tools else request.in_text, quirks.refused
     if with_tools and "unsigned calls" in refused and lacks_thinking(messages):

@@ -7,9 +7,9 @@ from typing import Any
 import httpx2
 import openai
 
-from amicus._loop import close_at_exit
-from amicus._process import per_process
-from amicus.agent.models.faults import Fault, Kind, classify
+from amicus.agent.models.faults import Fault, FaultKind, classify
+from amicus.event_loop import close_at_exit
+from amicus.process_state import per_process
 
 
 @per_process
@@ -42,7 +42,7 @@ class Route:
             response = await pool().send(request)
         except Exception as error:
             raise Fault(
-                Kind.UNREACHABLE, f"the connection failed ({str(error) or type(error).__name__})"
+                FaultKind.UNREACHABLE, f"the connection failed ({str(error) or type(error).__name__})"
             ) from None
         if not response.is_success:
             raise classify(response.status_code, response.text, response.headers)

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from amicus.rubric import Criterion, Rubric
+from amicus.criterion import Criterion
+from amicus.rubric import Rubric
 from amicus.scale import Scale
 
 CALL = "Call: "

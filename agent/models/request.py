@@ -7,8 +7,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from amicus.agent.models.flatten import as_text, flatten, tools_as_text
 from amicus.agent.models.logprobs import Token
+from amicus.agent.models.messages import as_text, flatten, tools_as_text
 from amicus.agent.models.reply_format import ReplyFormat
 from amicus.events import Reply
 from amicus.item import digest

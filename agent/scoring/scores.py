@@ -5,15 +5,34 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
+from amicus.agent.models.logprobs import Token
 from amicus.agent.models.reply_format import ReplyFormat, Slot
-from amicus.agent.scoring.reading import Unreadable, read
-from amicus.events import Reply
+from amicus.agent.models.request import Request
+from amicus.agent.scoring.probabilities import read_probabilities
+from amicus.agent.scoring.reply_parser.parser import Unreadable, parse_reply
+from amicus.agent.scoring.reply_parser.tool_calls import find_calls, parse_arguments
+from amicus.events import Call, Reply
 from amicus.verdict import Score, WrongStep
+
+
+def interpret(request: Request, reply: Reply, tokens: Sequence[Token]) -> Reply:
+    """Done before a reply is stored, since its tokens are many times its size and are not kept."""
+    calls = [
+        Call(id=call.id, name=call.name, arguments=parse_arguments(call.arguments)) for call in reply.calls
+    ]
+    if not calls and request.tools:
+        calls = find_calls(reply.text, [tool["function"]["name"] for tool in request.tools])
+    odds = (
+        read_probabilities(reply.text, tokens, request.form)
+        if request.form and request.logprobs and tokens
+        else {}
+    )
+    return reply.model_copy(update={"calls": calls, "odds": odds})
 
 
 def read_scores(reply: Reply, form: ReplyFormat) -> dict[str, Score]:
     """A score for every slot but those that do not apply, or else `Unreadable`."""
-    answers = read(reply.text, form, reply.cut_short)
+    answers = parse_reply(reply.text, form, reply.cut_short)
     scores = {}
     for slot in form.slots:
         points, (point, reason) = slot.scale.points, answers[slot.name]
@@ -36,7 +55,7 @@ def read_scores(reply: Reply, form: ReplyFormat) -> dict[str, Score]:
 
 def read_wrong_step(reply: Reply, form: ReplyFormat) -> WrongStep | None:
     """From a reply that is readable. None if the judge did not say."""
-    if not form.step or not (answer := read(reply.text, form, reply.cut_short).get(form.step.name)):
+    if not form.step or not (answer := parse_reply(reply.text, form, reply.cut_short).get(form.step.name)):
         return None
     return WrongStep(step=int(form.step.scale.points.get(answer.point, 0)) or None, reason=answer.reason)
 
@@ -44,7 +63,7 @@ def read_wrong_step(reply: Reply, form: ReplyFormat) -> WrongStep | None:
 def is_readable(reply: Reply, form: ReplyFormat) -> bool:
     """Whether the reply holds a whole verdict."""
     with contextlib.suppress(Unreadable):
-        return bool(read(reply.text, form, reply.cut_short))
+        return bool(parse_reply(reply.text, form, reply.cut_short))
     return False
 
 

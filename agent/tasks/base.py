@@ -7,16 +7,16 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 from amicus.agent.checks import Checker
 from amicus.agent.models.backend import Capabilities
 from amicus.agent.models.reply_format import ReplyFormat
-from amicus.agent.scoring.voting import Tally
-from amicus.agent.scoring.weights import Measured
+from amicus.agent.scoring.panel_votes import PanelResult
 from amicus.agent.setup import Setup
 from amicus.agent.spec import Spec
 from amicus.agent.toolbox import Toolbox, Tools
 from amicus.agent.trace import Trace
+from amicus.agent.weights.fitted import EvidenceScores
 from amicus.events import TextMessage
 from amicus.evidence import Evidence
 from amicus.item import Item, Row
-from amicus.prompts.templating import Prompts
+from amicus.prompts.renderer import Prompts
 from amicus.rubric import Rubric
 from amicus.verdict import Score, Verdict, WrongStep
 
@@ -88,7 +88,7 @@ class Judging(Protocol):
     async def ask(self, question: Question, plan: str, trace: Trace) -> Decision:
         """Runs the graph. Raises `Unscorable` if the judge gives no usable reply."""
 
-    async def from_evidence(self, criteria: Collection[str], toolbox: Toolbox) -> Measured:
+    async def from_evidence(self, criteria: Collection[str], toolbox: Toolbox) -> EvidenceScores:
         """What the weights make of the tools' results, without the model."""
 
     def is_spared(self, criteria: Collection[str]) -> bool:
@@ -125,5 +125,5 @@ class Task(Protocol):
 
     def combine(
         self, row: Any, verdicts: Mapping[str, Verdict], weights: Mapping[str, float], rubric: Rubric, /
-    ) -> Tally:
+    ) -> PanelResult:
         """A panel's verdicts as one."""

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from amicus.agent.models.tokens import count
+from amicus.agent.models.token_counts import count
 from amicus.agent.tasks.base import Judging, Question
-from amicus.agent.tasks.grade import Grade
+from amicus.agent.tasks.scorecard import Scorecard
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
@@ -39,7 +39,7 @@ class Topic:
 
 
 @dataclass(frozen=True)
-class Response:
+class ChatReply:
     text: str
     verdict: Verdict | None
     evidence: list[Evidence]
@@ -47,7 +47,7 @@ class Response:
 
 async def talk(
     judge: Judging, topic: Topic, history: Sequence[TextMessage], text: str, trace: Trace
-) -> Response:
+) -> ChatReply:
     """Not every server tells its context size, so the history shrinks until the judge takes it."""
     if not judge.capabilities.reasons:
         if topic.evidence or judge.by_tools:
@@ -64,7 +64,7 @@ async def talk(
             kept = kept[2 * max(len(kept) // 4, 1) :]
 
 
-async def _findings(judge: Judging, topic: Topic, said: str, trace: Trace) -> Response:
+async def _findings(judge: Judging, topic: Topic, said: str, trace: Trace) -> ChatReply:
     """Asked for its reasons, the embedded judge misquotes the item. The evidence is the true answer."""
     lead, shown = "The embedded judge cannot explain itself. This is what its tools found:", topic.evidence
     toolbox = judge.toolbox(topic.item or Item(output=""), trace)
@@ -77,7 +77,7 @@ async def _findings(judge: Judging, topic: Topic, said: str, trace: Trace) -> Re
             )
     text = "\n".join([lead, *(evidence.describe() for evidence in shown)]) if shown else _CANNOT_TALK
     trace.emit(Streamed(text=text))
-    return Response(text, None, [*topic.evidence, *toolbox.evidence])
+    return ChatReply(text, None, [*topic.evidence, *toolbox.evidence])
 
 
 def claim_in(said: str) -> str:
@@ -95,11 +95,14 @@ def latest(history: Sequence[TextMessage], tokens: int) -> Sequence[TextMessage]
     return history
 
 
-async def _talk(judge: Judging, topic: Topic, said: Sequence[TextMessage], trace: Trace) -> Response:
+async def _talk(judge: Judging, topic: Topic, said: Sequence[TextMessage], trace: Trace) -> ChatReply:
     nothing = Toolbox((), Item(output=""), trace, cache=False)
     rubric = judge.rubric.for_item(topic.item) if topic.item else judge.rubric
     subject = rubric.subject(topic.item) if topic.item else nothing.item
-    toolbox, grade = judge.toolbox(subject, trace) if topic.item else nothing, Grade(subject, judge, trace)
+    toolbox, grade = (
+        judge.toolbox(subject, trace) if topic.item else nothing,
+        Scorecard(subject, judge, trace),
+    )
     form = grade.form(rubric.judged.criteria) if topic.item else judge.form
 
     def show(results: Sequence[str]) -> str:
@@ -124,8 +127,8 @@ async def _talk(judge: Judging, topic: Topic, said: Sequence[TextMessage], trace
     decision = await judge.ask(question, "", trace)
     evidence = [*topic.evidence, *(found for found in toolbox.evidence if found not in topic.evidence)]
     if not (decision.scores and topic.item):
-        return Response(trace.said, None, evidence)
+        return ChatReply(trace.said, None, evidence)
     await grade.check([criterion for criterion in rubric.criteria if criterion.check])
     grade.take(decision, rubric.judged.criteria)
     verdict = grade.verdict(rubric).model_copy(update={"evidence": evidence, "tool_errors": toolbox.errors})
-    return Response(trace.said, verdict, evidence)
+    return ChatReply(trace.said, verdict, evidence)

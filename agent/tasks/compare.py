@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Literal, Self
 
-from amicus._loop import gather
 from amicus.agent.models.reply_format import ReplyFormat, Slot
-from amicus.agent.scoring.voting import Tally, tally_winners
+from amicus.agent.scoring.panel_votes import PanelResult, tally_winners
 from amicus.agent.setup import PairSetup, Setup
 from amicus.agent.tasks.base import Judging, Scores, Task
-from amicus.agent.tasks.side_by_side import Merit, Outputs
+from amicus.agent.tasks.side_by_side import Merit, SideBySide
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
+from amicus.event_loop import gather
 from amicus.pair import Pair, winner_of
 from amicus.rubric import Rubric
 from amicus.scale import Scale
@@ -56,7 +56,7 @@ class CompareTask(Task):
         return {"debias": self.how, "fit": None}
 
     async def decide(self, pair: Pair, judge: Judging, plan: str, trace: Trace) -> Verdict:
-        verdict = self.earlier.get(pair.id or "") or await self._hear(Outputs(pair, judge, plan, trace))
+        verdict = self.earlier.get(pair.id or "") or await self._hear(SideBySide(pair, judge, plan, trace))
         if not verdict.arrangements:
             return verdict
         curve = self.how.curve
@@ -67,10 +67,10 @@ class CompareTask(Task):
 
     def combine(
         self, pair: Pair, verdicts: Mapping[str, Verdict], weights: Mapping[str, float], rubric: Rubric
-    ) -> Tally:
+    ) -> PanelResult:
         return tally_winners(verdicts, weights)
 
-    async def _hear(self, outputs: Outputs) -> Verdict:
+    async def _hear(self, outputs: SideBySide) -> Verdict:
         try:
             if merits := await outputs.merits():
                 return _by_evidence(outputs, merits["a"], merits["b"])
@@ -94,7 +94,7 @@ class CompareTask(Task):
         return outputs.verdict(method=heard[0][""].method, reason=heard[0][""].reason, arrangements=letters)
 
 
-def _by_evidence(outputs: Outputs, a: Merit, b: Merit) -> Verdict:
+def _by_evidence(outputs: SideBySide, a: Merit, b: Merit) -> Verdict:
     """No model was shown the pair, so it has no arrangements."""
     p_a = 0.5 + (a.value - b.value) / 2
     reason = f"By each answer's evidence. a: {a.reason} b: {b.reason}"

@@ -6,13 +6,13 @@ from statistics import fmean
 from string import ascii_uppercase
 from typing import Any
 
-from amicus._loop import gather
 from amicus.agent.models.reply_format import ReplyFormat, Slot
-from amicus.agent.scoring.voting import Tally, tally_scores
+from amicus.agent.scoring.panel_votes import PanelResult, tally_scores
 from amicus.agent.tasks.base import Judging, Scores, Task
-from amicus.agent.tasks.side_by_side import Merit, Outputs
+from amicus.agent.tasks.side_by_side import Merit, SideBySide
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
+from amicus.event_loop import gather
 from amicus.item import digest
 from amicus.pair import Lineup
 from amicus.rubric import Rubric
@@ -31,7 +31,7 @@ class RankTask(Task):
         return {"fit": None}
 
     async def decide(self, lineup: Lineup, judge: Judging, plan: str, trace: Trace) -> Verdict:
-        outputs, order = Outputs(lineup, judge, plan, trace), list(lineup.outputs)
+        outputs, order = SideBySide(lineup, judge, plan, trace), list(lineup.outputs)
         random.Random(digest(lineup.outputs)).shuffle(order)
         form = ReplyFormat(
             tuple(Slot(letter, _places(order), "Rank") for letter in ascii_uppercase[: len(order)])
@@ -60,7 +60,7 @@ class RankTask(Task):
 
     def combine(
         self, lineup: Lineup, verdicts: Mapping[str, Verdict], weights: Mapping[str, float], rubric: Rubric
-    ) -> Tally:
+    ) -> PanelResult:
         ids = next(iter(verdicts.values())).scores
         tally = tally_scores(verdicts, weights, dict.fromkeys(ids, _places(ids)))
         return tally._replace(fields={"scores": _best_first(tally.fields["scores"])})

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from amicus.agent.scoring.voting import Tally, tally_verdicts
+from amicus.agent.scoring.panel_votes import PanelResult, tally_verdicts
 from amicus.agent.tasks.base import Judging, Task
-from amicus.agent.tasks.grade import Grade
+from amicus.agent.tasks.scorecard import Scorecard
 from amicus.agent.tasks.turns import grade_turns
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
@@ -22,7 +22,7 @@ class ScoreTask(Task):
 
     async def decide(self, item: Item, judge: Judging, plan: str, trace: Trace) -> Verdict:
         rubric, item = judge.rubric, judge.rubric.subject(item)
-        grade = Grade(item, judge, trace)
+        grade = Scorecard(item, judge, trace)
         try:
             rubric = rubric.for_item(item)
             if judge.rubric.criteria_from and rubric.criteria == judge.rubric.criteria:
@@ -40,5 +40,5 @@ class ScoreTask(Task):
 
     def combine(
         self, item: Item, verdicts: Mapping[str, Verdict], weights: Mapping[str, float], rubric: Rubric
-    ) -> Tally:
+    ) -> PanelResult:
         return tally_verdicts(verdicts, weights, rubric.for_item(item))

@@ -6,14 +6,14 @@ from copy import deepcopy
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from amicus._loop import gather
 from amicus.agent.models.reply_format import ReplyFormat
 from amicus.agent.tasks.base import Judging, Question, Scores
-from amicus.agent.tasks.grade import Grade
+from amicus.agent.tasks.scorecard import Scorecard
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
 from amicus.criterion import Criterion
 from amicus.errors import Unscorable
+from amicus.event_loop import gather
 from amicus.events import Call
 from amicus.evidence import Evidence
 from amicus.item import Row
@@ -102,7 +102,7 @@ class SideBySideTools:
         )
 
 
-class Outputs:
+class SideBySide:
     """A row's outputs, each with its own toolbox, to be shown under letters in any order."""
 
     def __init__(self, row: Row, judge: Judging, plan: str, trace: Trace) -> None:
@@ -110,7 +110,7 @@ class Outputs:
         self._toolboxes = {
             side: judge.toolbox(item, trace.branch(f"tools on {side}")) for side, item in row.sides().items()
         }
-        self._grades = {side: Grade(box.item, judge, box.trace) for side, box in self._toolboxes.items()}
+        self._grades = {side: Scorecard(box.item, judge, box.trace) for side, box in self._toolboxes.items()}
         self._checking, self._is_checked = asyncio.Lock(), False
 
     async def ask(self, name: str, sides: Mapping[str, str], form: ReplyFormat) -> Scores:

@@ -3,19 +3,19 @@
 from collections.abc import Collection
 from itertools import groupby
 
-from amicus._loop import gather
 from amicus.agent.checks import Checker
 from amicus.agent.tasks.base import Judging
-from amicus.agent.tasks.grade import Grade
+from amicus.agent.tasks.scorecard import Scorecard
 from amicus.agent.trace import Trace
 from amicus.criterion import Criterion
 from amicus.errors import Unscorable
+from amicus.event_loop import gather
 from amicus.evidence import Evidence
+from amicus.field_types import plain_data
 from amicus.item import BY_TURN, ONE_TURN, Item
-from amicus.messages.model import decoded
+from amicus.messages.model import json_or_text
 from amicus.rubric import Rubric
-from amicus.values import plain_data
-from amicus.verdict import Part, Verdict, WrongStep
+from amicus.verdict import PartVerdict, Verdict, WrongStep
 
 # Each turn is a request that holds all earlier ones, so the cost grows with the square.
 MOST_TURNS = 200
@@ -53,7 +53,7 @@ def turns_of(item: Item) -> dict[str, Item]:
 
 def _by_turn(item: Item) -> dict[str, object]:
     """What the item gives for each turn, by the field that it fills. A table's cell holds a list as JSON."""
-    given = {field: decoded(plain_data(getattr(item, name, None))) for field, name in BY_TURN.items()}
+    given = {field: json_or_text(plain_data(getattr(item, name, None))) for field, name in BY_TURN.items()}
     return {field: entries for field, entries in given.items() if entries not in (None, "")}
 
 
@@ -66,7 +66,7 @@ def _runs_on_each(checker: Checker, by_turn: Collection[str]) -> bool:
 
 
 async def grade_turns(
-    whole: Grade, item: Item, rubric: Rubric, judge: Judging, plan: str, trace: Trace
+    whole: Scorecard, item: Item, rubric: Rubric, judge: Judging, plan: str, trace: Trace
 ) -> None:
     """Fills in `whole`. A check of the whole run, such as one of its latency, runs once."""
     if (count := len(turn_bounds(item))) > MOST_TURNS:
@@ -92,7 +92,7 @@ async def grade_turns(
         return leaves_out_some and "reference" in needs and not any(map(turn.has, needs))
 
     async def grade(name: str, turn: Item) -> Verdict:
-        own = Grade(turn, judge, trace.branch(name))
+        own = Scorecard(turn, judge, trace.branch(name))
         try:
             await own.on([c for c in each.criteria if not is_waived(c, turn)], plan)
         except Unscorable as cause:
@@ -107,7 +107,7 @@ async def grade_turns(
     if failed := [f"{name}: {verdict.error}" for name, verdict in verdicts.items() if verdict.error]:
         raise Unscorable(failed[0] + f" (and {len(failed) - 1} more turns)" * (len(failed) > 1))
     parts = {
-        name: Part(**{field: getattr(v, field) for field in Part.model_fields})
+        name: PartVerdict(**{field: getattr(v, field) for field in PartVerdict.model_fields})
         for name, v in verdicts.items()
     }
     whole.take_parts(parts, each.criteria)

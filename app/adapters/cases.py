@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 from amicus.criterion import Criterion
 from amicus.eval_runs.judge import Judge
-from amicus.eval_runs.results.grades import has_passed
+from amicus.eval_runs.results.score_values import has_passed
+from amicus.field_types import plain_data
 from amicus.rubric import Rubric
-from amicus.values import plain_data
 from amicus.verdict import Verdict
 
 _WEIGHTED = "weighted"
 
 
-class Result(NamedTuple):
+class CriterionResult(NamedTuple):
     """Higher is better, and `value` is None without a score. `passed` is for a pass/fail criterion alone."""
 
     value: float | None
@@ -50,14 +50,14 @@ def result_names(rubric: Rubric) -> list[str]:
     return names + [_WEIGHTED] * bool(is_weighed and _WEIGHTED not in names)
 
 
-def results_of(verdict: Verdict, rubric: Rubric) -> dict[str, Result]:
+def results_of(verdict: Verdict, rubric: Rubric) -> dict[str, CriterionResult]:
     """Frameworks take higher for better, so a lower-is-better score is mirrored, as NAME_reversed."""
     own = [
         f"{n} ({s.label or s.value}): {s.reason}"
         for n, s in verdict.scores.items()
         if n not in rubric.by_name
     ]
-    results = {_WEIGHTED: Result(verdict.weighted, "\n".join(own))}
+    results = {_WEIGHTED: CriterionResult(verdict.weighted, "\n".join(own))}
     for criterion in rubric.criteria:
         results[_name(criterion)] = _result(verdict, criterion)
     return {name: results[name] for name in result_names(rubric)}
@@ -67,11 +67,13 @@ def _name(criterion: Criterion) -> str:
     return f"{criterion.name}_reversed" if criterion.better == "lower" else criterion.name
 
 
-def _result(verdict: Verdict, criterion: Criterion) -> Result:
+def _result(verdict: Verdict, criterion: Criterion) -> CriterionResult:
     if not (score := verdict.scores.get(criterion.name)):
-        return Result(
+        return CriterionResult(
             None, f"No score: {cause}" if (cause := verdict.unjudged.get(criterion.name)) else "N/A"
         )
     scale = criterion.scale
     value = scale.low + scale.high - score.value if criterion.better == "lower" else score.value
-    return Result(value, score.reason, has_passed(criterion, verdict) if scale.kind == "pass/fail" else None)
+    return CriterionResult(
+        value, score.reason, has_passed(criterion, verdict) if scale.kind == "pass/fail" else None
+    )

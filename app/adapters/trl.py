@@ -6,7 +6,7 @@ from typing import Any
 from amicus.agent.notices import log
 from amicus.app.adapters.cases import own_fields
 from amicus.errors import InputError, unknown
-from amicus.eval_runs.items.names import FIELD_OF, plain
+from amicus.eval_runs.datasets.field_names import FIELD_OF, normalise_name
 from amicus.eval_runs.judge import Judge
 from amicus.verdict import Verdict, describe_unjudged
 
@@ -39,7 +39,9 @@ def reward_function(
 
     def reward(prompts: Sequence[Any], completions: Sequence[Any], **given: Any) -> list[float | None]:
         kept = {
-            name: v for name, v in given.items() if name in wanted or FIELD_OF.get(plain(name)) in _SOURCES
+            name: v
+            for name, v in given.items()
+            if name in wanted or FIELD_OF.get(normalise_name(name)) in _SOURCES
         }
         kept |= {"input": prompts, "output": completions}
         if odd := [name for name, v in kept.items() if isinstance(v, str) or len(v) != len(completions)]:

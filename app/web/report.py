@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 
 from pydantic_core import to_json, to_jsonable_python
 
-from amicus._stored import FileKind, read_start
-from amicus.eval_runs.results.viewing.detail import shown
-from amicus.eval_runs.results.viewing.heading import heading
-from amicus.eval_runs.results.viewing.listing import Query, matching
-from amicus.eval_runs.results.viewing.overview import overview, sliced
+from amicus.app.web.page_data.agreement_plots import agreement
+from amicus.app.web.page_data.item_detail import shown
+from amicus.app.web.page_data.item_list import ItemQuery, matching
+from amicus.app.web.page_data.overview import overview, sliced
+from amicus.app.web.page_data.run_header import heading
 from amicus.eval_runs.store.run import StoredRun
-from amicus.eval_runs.studies.agreement.plotted import agreement
+from amicus.file_writer import FileKind, read_start
 
 _IMPORT = re.compile(r'(?<=from ")\./([\w-]+\.js)(?=";)')
 _PAGE = """<!doctype html>
@@ -45,7 +45,11 @@ REPORT_FILE = FileKind("an earlier report", lambda path: _START.match(read_start
 def render_report(run: StoredRun, items: int, by: Iterable[str] = ()) -> str:
     """The figures cover the whole run. At most `items` scored ones are given in full, and as many others."""
     order: Literal["worst", "input"] = "worst" if run.manifest.task.scores_criteria else "input"
-    queries = Query(status="unscored"), Query(status="waiting"), Query(status="scored", order=order)
+    queries = (
+        ItemQuery(status="unscored"),
+        ItemQuery(status="waiting"),
+        ItemQuery(status="scored", order=order),
+    )
     unscored, waiting, scored = (matching(run, query) for query in queries)
     # The file is for sending, so it leaves out the endpoint's address and the sender's folders.
     public = run.manifest.model_dump(

@@ -63,7 +63,7 @@ class ToolCall:
 
     @classmethod
     def of(cls, name: object, arguments: object, id: object = None) -> "ToolCall":
-        return cls(str(name), {} if arguments in (None, "") else decoded(arguments), _name(id))
+        return cls(str(name), {} if arguments in (None, "") else json_or_text(arguments), _name(id))
 
 
 @dataclass(frozen=True)
@@ -186,7 +186,7 @@ def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def decoded(value: object) -> Any:
+def json_or_text(value: object) -> Any:
     """The value that a text holds as JSON, or else the text."""
     try:
         return json.loads(value) if isinstance(value, str) else value

@@ -18,9 +18,9 @@ from amicus.messages.model import (
     ToolCall,
     ToolResult,
     as_json,
-    decoded,
     every_part,
     exchanges,
+    json_or_text,
 )
 
 _LOOKS_LIKE_A_TURN = re.compile(
@@ -125,7 +125,7 @@ class _Writer:
 
 def unescaped(text: str) -> str:
     """JSON that spells its letters as `\\u00f8` is written again with the letters."""
-    value = decoded(text) if "\\u" in text else text
+    value = json_or_text(text) if "\\u" in text else text
     return as_json(value) if isinstance(value, dict | list) else text
 
 

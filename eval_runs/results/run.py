@@ -1,18 +1,50 @@
 """A run, as users open it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from amicus.agent.tasks.compare import CompareTask
+from amicus.agent.tasks.rank import RankTask
+from amicus.agent.tasks.score import ScoreTask
 from amicus.errors import InputError
-from amicus.eval_runs.results.diff import Diff, diff_runs
+from amicus.eval_runs.results.diffs.report import Diff, diff_runs
 from amicus.eval_runs.results.exports.frames import to_frame
-from amicus.eval_runs.results.exports.notebook import run_html
-from amicus.eval_runs.results.gates import read_gates
-from amicus.eval_runs.results.gating import decide, fields_of
-from amicus.eval_runs.results.outcome import failures
-from amicus.eval_runs.results.summary import Summary, summarise
+from amicus.eval_runs.results.gates.evaluation import decide, fields_of
+from amicus.eval_runs.results.gates.parser import read_gates
+from amicus.eval_runs.results.gates.result import failures
+from amicus.eval_runs.results.summaries.pairs import PairSummary, summarise_pairs
+from amicus.eval_runs.results.summaries.scores import Summary, summarise
 from amicus.eval_runs.store.run import LatestInput, StoredRun
+from amicus.notebook_html import element, table
+from amicus.verdict import Verdict
+
+_SUMMARIES: dict[str, Callable[[StoredRun], Summary | PairSummary]] = {
+    ScoreTask.kind: summarise,
+    CompareTask.kind: summarise_pairs,
+    RankTask.kind: summarise_pairs,
+}
+
+
+def summary_of(run: StoredRun) -> Summary | PairSummary:
+    """The summary that suits the run's task."""
+    return _SUMMARIES[run.manifest.kind](run)
+
+
+_MOST_ROWS = 10
+
+
+def run_html(run: StoredRun) -> str:
+    verdicts = [verdict for _, verdict in islice(run, _MOST_ROWS + 1)]
+    head = summary_of(run)._repr_html_()
+    rows = ([verdict.id, _in_brief(verdict)] for verdict in verdicts[:_MOST_ROWS])
+    more = element("p", f"The first {_MOST_ROWS}. to_frame() has them all.") if verdicts[_MOST_ROWS:] else ""
+    return head + table(["item", "verdict"], rows) + more
+
+
+def _in_brief(verdict: Verdict) -> str:
+    return "\n".join(map(str, filter(None, [verdict.headline, verdict.first_wrong_step])))
 
 
 class Run(StoredRun):

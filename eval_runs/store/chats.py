@@ -14,7 +14,6 @@ from langgraph.checkpoint.base import CheckpointTuple, empty_checkpoint
 from langgraph.checkpoint.sqlite import SqliteSaver
 from pydantic import BaseModel, Field
 
-from amicus._stored import from_stored
 from amicus.agent.notices import log
 from amicus.agent.setup import Setup
 from amicus.errors import InputError
@@ -22,12 +21,13 @@ from amicus.events import TextMessage
 from amicus.evidence import Evidence
 from amicus.item import Item
 from amicus.rubric import Rubric
+from amicus.user_files import from_stored
 from amicus.verdict import Verdict
 
 FORMAT_VERSION = 1
 
 
-class Saved(BaseModel):
+class SavedChat(BaseModel):
     """`rubric` is set once criteria are added. `verdict` is the last, and `stale` after an edit."""
 
     version: int = FORMAT_VERSION
@@ -52,13 +52,13 @@ def sessions_file() -> Path:
     return Path(os.environ.get("AMICUS_DATA_DIR") or platformdirs.user_data_dir("amicus"), "sessions.sqlite")
 
 
-def load_session(id: str) -> Saved | None:
+def load_session(id: str) -> SavedChat | None:
     with _saver() as saver:
         found = saver.get_tuple(_thread(id))
     return _read(found) if found else None
 
 
-def list_sessions() -> list[Saved]:
+def list_sessions() -> list[SavedChat]:
     """The latest first. One that cannot be read is named and left out."""
     with _saver() as saver:
         found = list(saver.list(None))
@@ -71,7 +71,7 @@ def list_sessions() -> list[Saved]:
     return sorted(sessions, key=lambda saved: saved.updated, reverse=True)
 
 
-def save_session(saved: Saved) -> None:
+def save_session(saved: SavedChat) -> None:
     checkpoint = empty_checkpoint()
     # With one id, each turn replaces the last, and the file does not grow with the square of the turns.
     checkpoint["id"] = "latest"
@@ -84,10 +84,10 @@ def _thread(id: str) -> RunnableConfig:
     return {"configurable": {"thread_id": id, "checkpoint_ns": ""}}
 
 
-def _read(found: CheckpointTuple) -> Saved:
+def _read(found: CheckpointTuple) -> SavedChat:
     values = found.checkpoint["channel_values"]
     where = f"The session {values.get('id')} in {sessions_file()}"
-    return from_stored(Saved, {**values, "updated": found.checkpoint["ts"]}, where)
+    return from_stored(SavedChat, {**values, "updated": found.checkpoint["ts"]}, where)
 
 
 @contextmanager

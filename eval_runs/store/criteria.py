@@ -6,7 +6,7 @@ from amicus.item import Row
 from amicus.rubric import Rubric
 
 # Stands for all the items' own criteria together. No criterion has brackets in its name.
-OWN = "[own criteria]"
+OWN_CRITERIA = "[own criteria]"
 
 
 def criteria_of(rubric: Rubric, row: Row) -> dict[str, Criterion]:
@@ -18,16 +18,16 @@ def criteria_of(rubric: Rubric, row: Row) -> dict[str, Criterion]:
 
 
 def pooled(rubric: Rubric, row: Row) -> dict[str, list[Criterion]]:
-    """The row's criteria, under the names that mean the same on every row: the rubric's, and `OWN`."""
+    """The row's criteria, under the names that mean the same on every row: the rubric's, and `OWN_CRITERIA`."""
     fixed = {criterion.name: [criterion] for criterion in rubric.criteria}
     if not rubric.criteria_from:
         return fixed
-    return fixed | {OWN: [c for name, c in criteria_of(rubric, row).items() if name not in fixed]}
+    return fixed | {OWN_CRITERIA: [c for name, c in criteria_of(rubric, row).items() if name not in fixed]}
 
 
 def pooled_names(rubric: Rubric) -> list[str]:
     """The keys of `pooled`."""
-    return [*rubric.by_name, *[OWN] * bool(rubric.criteria_from)]
+    return [*rubric.by_name, *[OWN_CRITERIA] * bool(rubric.criteria_from)]
 
 
 def traits(criterion: Criterion) -> list[str]:

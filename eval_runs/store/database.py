@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from amicus._stored import FileKind
 from amicus.errors import InputError
 from amicus.events import EVENT, Decided, Event, Prompted, Replied, TextMessage, ToolAnswered
+from amicus.file_writer import FileKind
 from amicus.item import Row, digest
 from amicus.options import option
 from amicus.tools.base import own_fields
@@ -64,7 +64,7 @@ def _is_run(path: Path) -> bool:
 DATABASE_FILE = FileKind("a run's database", _is_run)
 
 
-def changed(row: Row, where: str) -> InputError:
+def changed_item_error(row: Row, where: str) -> InputError:
     """The error for a row that differs from the one that was scored under its id."""
     return InputError(
         f"{where}: item '{row.id}' has changed since this run scored it. "
@@ -72,7 +72,7 @@ def changed(row: Row, where: str) -> InputError:
     )
 
 
-class Store:
+class RunDatabase:
     """`listed` marks the items of the latest input; the others are left from an earlier one."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
@@ -80,7 +80,7 @@ class Store:
         self._keys: dict[str, str] = {}
 
     @classmethod
-    def for_writing(cls, folder: Path | None) -> "Store":
+    def for_writing(cls, folder: Path | None) -> "RunDatabase":
         """With no folder, the store is a temporary file that goes when it is closed."""
         db = sqlite3.connect(folder / FILE if folder else "", timeout=30)
         # A commit survives the death of the process without waiting for the disk.
@@ -89,7 +89,7 @@ class Store:
         return cls(db)
 
     @classmethod
-    def for_reading(cls, folder: Path) -> "Store":
+    def for_reading(cls, folder: Path) -> "RunDatabase":
         uri = (folder / FILE).resolve().as_uri()
         # In a read-only folder SQLite cannot make the side files that a live run needs.
         for access in ("mode=ro", "immutable=1"):
@@ -153,7 +153,7 @@ class Store:
             if self.db.execute(
                 "SELECT 1 FROM verdicts WHERE id = ? AND status = 'scored'", [row.id]
             ).fetchone():
-                raise changed(row, where)
+                raise changed_item_error(row, where)
             self.db.execute("DELETE FROM verdicts WHERE id = ?", [row.id])
             # What tools found in the earlier row must not answer calls about this one.
             results = "item = ? AND json_extract(body, '$.kind') = 'tool_result'"

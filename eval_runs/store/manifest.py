@@ -7,17 +7,18 @@ from pathlib import Path
 
 from pydantic import Field
 
-from amicus._stored import FileKind, read_stored
-from amicus.agent.models.limits.pricing import Price
+from amicus.agent.models.limits.prices import Price
 from amicus.agent.notices import log
-from amicus.agent.scoring.upgrades import upgraded
 from amicus.agent.setup import Setup
 from amicus.agent.tasks.base import Task
-from amicus.agent.tasks.kinds import TASKS
+from amicus.agent.tasks.registry import TASKS
+from amicus.agent.upgrades import upgraded
+from amicus.criterion import Criterion
 from amicus.errors import InputError
+from amicus.file_writer import FileKind
 from amicus.options import option
-from amicus.rubric import Criterion
 from amicus.usage import Charge
+from amicus.user_files import read_stored
 from amicus.verdict import optional_field
 
 FORMAT_VERSION = 1

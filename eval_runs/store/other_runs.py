@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from amicus.agent.scoring.weights import OtherScores
+from amicus.agent.weights.fitted import OtherScores
 from amicus.errors import InputError
 from amicus.eval_runs.store.run import StoredRun
 from amicus.options import option

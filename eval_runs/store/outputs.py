@@ -7,10 +7,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from amicus._stored import FileKind, check_version
 from amicus.errors import InputError, RunStopped
 from amicus.eval_runs.store import manifest
+from amicus.file_writer import FileKind
 from amicus.options import option
+from amicus.user_files import check_version
 
 FILE = "outputs.db"
 FORMAT_VERSION = 1
@@ -38,7 +39,7 @@ def _holds_outputs(path: Path) -> bool:
 _OUTPUTS_FILE = FileKind("a suite's outputs", _holds_outputs)
 
 
-class Outputs:
+class OutputStore:
     """The results of one attempt, each committed as it comes."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
@@ -72,7 +73,7 @@ class Outputs:
 
 
 @contextmanager
-def open_outputs(folder: Path) -> Iterator[Outputs]:
+def open_outputs(folder: Path) -> Iterator[OutputStore]:
     """Refuses the folder of a run that no suite made, since a suite replaces verdicts."""
     path = folder / FILE
     if (folder / manifest.FILE).exists() and not path.exists():
@@ -83,6 +84,6 @@ def open_outputs(folder: Path) -> Iterator[Outputs]:
         with closing(sqlite3.connect(path, timeout=30, check_same_thread=False)) as db:
             check_version(path, db.execute("PRAGMA user_version").fetchone()[0], FORMAT_VERSION)
             db.executescript(_SCHEMA)
-            yield Outputs(db)
+            yield OutputStore(db)
     except sqlite3.Error as error:
         raise RunStopped(f"The run cannot be written to {folder}: {error}") from error

@@ -10,10 +10,10 @@ from statistics import fmean
 
 from pydantic import BaseModel, Field, FiniteFloat, field_validator
 
-from amicus._stored import check_version
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.run import StoredRun
+from amicus.user_files import check_version
 from amicus.verdict import optional_field
 
 FORMAT_VERSION = 1

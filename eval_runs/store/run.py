@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from amicus.errors import InputError
-from amicus.eval_runs.store.database import Store
-from amicus.eval_runs.store.locking import is_going
+from amicus.eval_runs.store.database import RunDatabase
 from amicus.eval_runs.store.manifest import Manifest
+from amicus.eval_runs.store.run_lock import is_running
 from amicus.events import Event
 from amicus.verdict import Verdict
 
@@ -42,12 +42,12 @@ class StoredRun:
 
     def events(self, item_id: str | None = None) -> list[Event]:
         """The trace of an item or, with no id, of the run's own steps, such as writing the plan."""
-        with closing(Store.for_reading(self.folder)) as store:
+        with closing(RunDatabase.for_reading(self.folder)) as store:
             return list(store.events(item_id))
 
     def _entries(self, item_id: str | None) -> Iterator[tuple[Any, Verdict]]:
         cause = cache(partial(why_undecided, self.folder))
-        with closing(Store.for_reading(self.folder)) as store:
+        with closing(RunDatabase.for_reading(self.folder)) as store:
             for row, stored in store.entries(item_id, self._latest):
                 item = self.manifest.task.row.model_validate_json(row)
                 if stored:
@@ -68,4 +68,4 @@ class LatestInput(StoredRun):
 
 def why_undecided(folder: Path) -> str:
     """The cause that stands for a verdict which the run does not hold."""
-    return PENDING if is_going(folder) else NOT_REACHED
+    return PENDING if is_running(folder) else NOT_REACHED

@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from amicus._yaml import read_entries
 from amicus.errors import InputError, problem_in
+from amicus.yaml_files import read_entries
 
 Place = tuple[str | int, ...]
 
 
-class Document:
+class SuiteDocument:
     """`fields` is what the file holds. A place is the keys and indices that lead to a value."""
 
     def __init__(self, path: Path) -> None:

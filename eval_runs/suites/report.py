@@ -6,18 +6,17 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from amicus.analysis.means import mean
-from amicus.analysis.repeats import all_pass, any_passes
-from amicus.analysis.resampling import Floats, Interval, Ints, codes
+from amicus.analysis.means import all_pass, any_passes, mean
+from amicus.analysis.resamples import Floats, Interval, Ints, codes
 from amicus.errors import InputError
-from amicus.eval_runs.results.diff import Diff, diff_runs
-from amicus.eval_runs.results.gating import decide, fields_of
-from amicus.eval_runs.results.grades import has_passed
-from amicus.eval_runs.results.outcome import Outcome
-from amicus.eval_runs.results.summary import Summary, summarise
+from amicus.eval_runs.results.diffs.report import Diff, diff_runs
+from amicus.eval_runs.results.gates.evaluation import decide, fields_of
+from amicus.eval_runs.results.gates.result import GateResult
+from amicus.eval_runs.results.score_values import has_passed
+from amicus.eval_runs.results.summaries.scores import Summary, summarise
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.run import LatestInput
-from amicus.eval_runs.suites.loading import Suite
+from amicus.eval_runs.suites.loader import Suite
 from amicus.item import MEASURED, Item
 from amicus.rubric import Rubric
 from amicus.verdict import Verdict
@@ -25,22 +24,22 @@ from amicus.verdict import Verdict
 _MOST_CAUSES = 5
 
 
-class Chance(BaseModel):
+class Probability(BaseModel):
     """A mean over rows, with its 95% interval by input. There is none if all rows are alike."""
 
     value: float
     interval: Interval | None
 
 
-class Tries(BaseModel):
+class PassAtK(BaseModel):
     """That any of `k` tries passes (pass@k), and that all do (pass^k), over `rows`.
 
     `left_out` is the share of all tries that have no part in these figures.
     """
 
     k: int
-    pass_at_k: Chance
-    pass_hat_k: Chance
+    pass_at_k: Probability
+    pass_hat_k: Probability
     rows: int
     left_out: float = 0.0
 
@@ -54,7 +53,7 @@ class TargetReport(BaseModel):
     median_latency: float | None
     p95_latency: float | None
     cost: float | None
-    repeats: list[Tries]
+    repeats: list[PassAtK]
 
 
 class SuiteReport(Summary):
@@ -62,10 +61,10 @@ class SuiteReport(Summary):
 
     targets: dict[str, TargetReport]
     comparisons: list[Diff]
-    checks: list[Outcome]
+    checks: list[GateResult]
 
 
-class _Record:
+class _TargetStats:
     """Takes one target's items one by one."""
 
     def __init__(self, rubric: Rubric) -> None:
@@ -97,7 +96,7 @@ class _Record:
             repeats=list(filter(None, map(self._tries, range(1, repeats + 1)))) if repeats > 1 else [],
         )
 
-    def _tries(self, k: int) -> Tries | None:
+    def _tries(self, k: int) -> PassAtK | None:
         """Over the rows that have k scored tries. A try on which the app failed is one, and did not pass."""
         if not (rows := {key: passed for key, passed in self._passed.items() if len(passed) >= k}):
             return None
@@ -105,20 +104,20 @@ class _Record:
         groups = codes([group for group, _ in rows])
         at_k, hat_k = (_chance(chance(passes, tries, k), groups) for chance in (any_passes, all_pass))
         left_out = (self._calls - int(tries.sum())) / self._calls
-        return Tries(k=k, pass_at_k=at_k, pass_hat_k=hat_k, rows=len(rows), left_out=left_out)
+        return PassAtK(k=k, pass_at_k=at_k, pass_hat_k=hat_k, rows=len(rows), left_out=left_out)
 
 
-def _chance(values: Floats, groups: Ints) -> Chance:
+def _chance(values: Floats, groups: Ints) -> Probability:
     value, interval = mean(values, groups)
     clipped = (max(interval[0], 0), min(interval[1], 1)) if interval and np.ptp(values) else None
-    return Chance(value=value, interval=clipped)
+    return Probability(value=value, interval=clipped)
 
 
 def report_on(suite: Suite, folder: Path) -> SuiteReport:
     """Of the run that `run_suite` left in the folder."""
     run = LatestInput(folder)
     summary = summarise(run, [*suite.file.by, *fields_of(suite.gates)])
-    records = {system.name: _Record(run.manifest.rubric) for system in suite.systems}
+    records = {system.name: _TargetStats(run.manifest.rubric) for system in suite.systems}
     for item, verdict in run if records else ():
         records[item.system].add(item, verdict)
     names, comparisons = list(summary.systems), []

@@ -9,12 +9,12 @@ from typing import Any
 
 from amicus.agent.notices import log
 from amicus.errors import InputError
-from amicus.eval_runs.items.columns import Column
-from amicus.eval_runs.items.conversations import assemble
-from amicus.eval_runs.items.fields import Fields
-from amicus.eval_runs.items.reading import Mapped, read_rows, records, to_row
+from amicus.eval_runs.datasets.columns import RecordColumn
+from amicus.eval_runs.datasets.conversations import assemble
+from amicus.eval_runs.datasets.field_mapper import FieldMapper
+from amicus.eval_runs.datasets.loader import Mapped, read_rows, records, to_row
+from amicus.field_types import as_messages
 from amicus.item import MEASURED, Item
-from amicus.values import as_messages
 
 # A row's own field of such a name is kept as `data_NAME`.
 _TAKEN = ("output", "system", "row_id", "repeat", "target_error", "returned")
@@ -23,10 +23,10 @@ FROM_AN_APP = ("output", "context", "retrieved_ids", "tools_called")
 _MAPPED = re.compile(r'`Mapped(?:\(items, \{"(.+?)": "(.+?)"\}\))?`')
 
 
-class _Questions(Fields):
+class _Questions(FieldMapper):
     """A conversation that ends with the user's turn is all input, since its answer is yet to come."""
 
-    def _row(self, columns: dict[str, Column], is_text: bool, where: str) -> dict[str, Any]:
+    def _row(self, columns: dict[str, RecordColumn], is_text: bool, where: str) -> dict[str, Any]:
         row = super()._row(columns, is_text, where)
         turns = as_messages(row.get("messages") or row.get("input"), "user")
         if row.get("output") is None and not (turns and turns[-1]["role"] in ("assistant", "ai", "model")):

@@ -5,21 +5,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from amicus.agent.passed_on import VARIABLE, public_params
+from amicus.agent.request_options import VARIABLE, public_params
 from amicus.agent.trusted_hosts import forwarded_to, require_trust, variables_named
 from amicus.errors import InputError
-from amicus.eval_runs.items.paths import ABSENT
-from amicus.eval_runs.results.fields import Field, find_field
-from amicus.eval_runs.suites.document import Document, Place
-from amicus.eval_runs.suites.format import Target
+from amicus.eval_runs.datasets.json_paths import ABSENT
+from amicus.eval_runs.results.slices.fields import ItemField, find_field
+from amicus.eval_runs.suites.document import Place, SuiteDocument
+from amicus.eval_runs.suites.schema import Target
 from amicus.eval_runs.suites.targets.base import App
 from amicus.eval_runs.suites.targets.endpoint import EndpointApp, check_url
 from amicus.eval_runs.suites.targets.function import FunctionApp
 from amicus.eval_runs.suites.targets.model import ModelApp
-from amicus.eval_runs.suites.targets.modules import Modules
+from amicus.eval_runs.suites.targets.modules import ModuleLoader
 from amicus.eval_runs.suites.templates import FIELD, Values, fields_in, texts_in, to_hide, variables_in
+from amicus.field_types import plain_data
 from amicus.item import Item, digest
-from amicus.values import plain_data
 
 
 class Trial(NamedTuple):
@@ -41,7 +41,7 @@ class System:
     name: str
     app: App | None
     definition: str
-    fields: Sequence[Field]
+    fields: Sequence[ItemField]
     concurrency: int
     secrets: Sequence[str]
 
@@ -57,7 +57,7 @@ class System:
                 )
 
 
-def _value(field: Field, row: Item) -> object:
+def _value(field: ItemField, row: Item) -> object:
     found = field.of(row)
     is_one_answer = field.path == "reference" and len(row.reference) == 1
     return row.reference[0] if is_one_answer else plain_data(found)
@@ -70,12 +70,14 @@ def templates_of(target: Target) -> list[tuple[Place, str]]:
     return [(("prompt",), target.prompt)] if target.prompt else [((), "{{ input }}")]
 
 
-class Binder:
+class SystemBuilder:
     """Notes each mistake at its line. `rows` is None if the data could not be read."""
 
-    def __init__(self, document: Document, rows: Sequence[Item] | None, columns: Mapping[str, str]) -> None:
+    def __init__(
+        self, document: SuiteDocument, rows: Sequence[Item] | None, columns: Mapping[str, str]
+    ) -> None:
         self._document, self._rows, self._columns = document, rows, columns
-        self._modules = Modules(document.path.parent)
+        self._modules = ModuleLoader(document.path.parent)
 
     def bind(self, name: str, target: Target, is_called: bool) -> System | None:
         """None if a mistake was noted. The app of a target that is not called is not even imported."""
@@ -104,8 +106,8 @@ class Binder:
             return EndpointApp(target, target.http, secrets)
         return ModelApp(target, self._document.path) if target.model else FunctionApp(target, self._modules)
 
-    def _fields(self, here: Place, target: Target) -> list[Field]:
-        fields, templates = dict[str, Field](), templates_of(target)
+    def _fields(self, here: Place, target: Target) -> list[ItemField]:
+        fields, templates = dict[str, ItemField](), templates_of(target)
         for place, template in templates:
             with self._document.at(*here, *place):
                 fields |= {name: self._field(name) for name in fields_in(template)}
@@ -113,9 +115,9 @@ class Binder:
             self._document.note(here, "it sends nothing of the row. Name a field, such as {{ input }}.")
         return list(fields.values())
 
-    def _field(self, name: str) -> Field:
+    def _field(self, name: str) -> ItemField:
         if self._rows is None:
-            return Field(name, name)
+            return ItemField(name, name)
         field = find_field(name, self._rows, self._columns)
         if lacking := next((row for row in self._rows if field.of(row) is ABSENT), None):
             raise InputError(f"the row '{lacking.id}' has no field '{name}'.")

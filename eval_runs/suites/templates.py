@@ -10,10 +10,10 @@ from typing import Any
 from urllib.parse import quote
 
 from amicus.agent.models.faults import hidden
-from amicus.agent.passed_on import VARIABLE, public_params
+from amicus.agent.request_options import VARIABLE, public_params
 from amicus.errors import InputError
 from amicus.messages.model import as_json
-from amicus.messages.reading import read_messages
+from amicus.messages.parser import read_messages
 from amicus.messages.transcript import transcript
 
 # A row's fields by the names that a target's templates use. It is all that the target gets.

@@ -3,7 +3,7 @@
 import pytest
 
 from amicus import InputError, Judge, Rubric, Run, tool
-from amicus.prompts.library import load_rubric, save_rubric
+from amicus.prompts.rubric_files import load_rubric, save_rubric
 
 JSON = {"name": "valid", "check": {"tool": "format", "json": True}}
 TONE = {"name": "tone", "definition": "It is polite."}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from amicus.agent.panels.file import Panel
+from amicus.agent.panels.panel_file import Panel
 from amicus.agent.restore import arguments_for
 from amicus.agent.setup import ModelRef, Setup
 from amicus.agent.spec import Spec

@@ -6,9 +6,9 @@ import json
 import pytest
 
 from amicus import InputError, Judge, Rubric, Verdict
-from amicus.agent.models.embedded import DEFAULT_MODEL, stored_judge
-from amicus.agent.scoring.fit import Fit, rubric_digest
-from amicus.agent.scoring.voting import tally_verdicts
+from amicus.agent.models.local_model import DEFAULT_MODEL, stored_judge
+from amicus.agent.scoring.panel_votes import tally_verdicts
+from amicus.agent.weights.fit_file import Fit, rubric_digest
 from amicus.analysis.regression import Formula, Term
 from amicus.prompts import load_rubric
 from amicus.testing import ScriptedJudge, assert_scores
@@ -23,7 +23,7 @@ def no_chat_model(monkeypatch):
     async def load(kind, name):
         raise AssertionError(f"{name} was loaded")
 
-    monkeypatch.setattr("amicus.agent.models.embedded.load", load)
+    monkeypatch.setattr("amicus.agent.models.local_model.load", load)
 
 
 def written(path, *rows):

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from amicus.analysis import agreement, correlation
-from amicus.analysis.agreement import Sample, levels
+from amicus.analysis.agreement import LabelledScores, levels
 from amicus.analysis.closeness import closeness
 from amicus.analysis.raters import alpha
 
@@ -14,7 +14,7 @@ def by_scipy(x, y):
 
 def sample(scores, human, groups=None):
     groups = np.arange(len(human)) if groups is None else groups
-    return Sample(np.array(scores, float), np.array(human, float), groups, np.full(len(human), -1))
+    return LabelledScores(np.array(scores, float), np.array(human, float), groups, np.full(len(human), -1))
 
 
 @pytest.mark.parametrize("values", [2, 5, 1000])

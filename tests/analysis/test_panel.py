@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from amicus.analysis.panel import (
     combine,
     disagreement,
-    is_sure,
-    pair_sureness,
-    score_sureness,
+    is_confident,
+    pair_confidence,
+    score_confidence,
     vote_weights,
 )
 from amicus.pair import winner_of
@@ -44,8 +44,8 @@ def test_disagreement_runs_from_unanimous_to_opposed():
 
 def test_rounding_neither_breaks_a_tie_nor_misses_a_threshold():
     assert winner_of(combine([1, 1, 0], [0.1, 0.2, 0.3])) == "tie"
-    assert is_sure(pair_sureness(0.6), 0.2)
+    assert is_confident(pair_confidence(0.6), 0.2)
 
 
 def test_doubt_within_a_judge_counts_like_doubt_between_judges():
-    assert score_sureness([{0.5: 0.5, 1: 0.5}], [1]) == score_sureness([{0.5: 1}, {1: 1}], [1, 1]) == 0.5
+    assert score_confidence([{0.5: 0.5, 1: 0.5}], [1]) == score_confidence([{0.5: 1}, {1: 1}], [1, 1]) == 0.5

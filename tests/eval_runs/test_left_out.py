@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from amicus import Judge, Rubric, Run
-from amicus.eval_runs.results.averages import percent
+from amicus.eval_runs.results.summaries.means import percent
 
 
 def has_total(output: str) -> bool:

@@ -5,7 +5,7 @@ import gc
 import inspect
 import platform
 
-from amicus.tools.runtime import _loading
+from amicus.tools.models import _loading
 
 _cache = inspect.getclosurevars(_loading).nonlocals["cached"]
 

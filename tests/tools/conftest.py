@@ -1,9 +1,9 @@
 import pytest
 
 from amicus import Item
-from amicus._loop import run
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
+from amicus.event_loop import run
 from amicus.events import Call
 from amicus.tools import find_tool
 

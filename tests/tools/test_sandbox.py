@@ -16,9 +16,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from amicus.tools.sandbox import interpreter, proof, runner
+from amicus.tools.sandbox import interpreter, runner, self_test
 from amicus.tools.sandbox.command import Command, split
-from amicus.tools.sandbox.limits import Limits, Result, SandboxError
+from amicus.tools.sandbox.limits import Limits, SandboxError, SandboxResult
 from amicus.tools.sandbox.runner import Sandbox
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The guards are tested on Linux.")
@@ -66,7 +66,7 @@ def test_a_program_gets_its_files_and_stdin(sandbox, tmp_path):
     script.chmod(0o755)
     files = {"a/b.txt": "é ", "run.sh": script}
     result = run("import os; os.execv('./run.sh', ['run.sh'])", sandbox, files, "in")
-    assert result == Result("é in", "no\n", 3)
+    assert result == SandboxResult("é in", "no\n", 3)
     assert list(tmp_path.iterdir()) == [script]
 
 
@@ -265,12 +265,12 @@ import os
 open("big", "wb").write(bytes(2 << 20))
 print(os.listdir(), [n for n in range(3, 99) if os.path.exists(f"/proc/self/fd/{n}")])
 """
-    assert run(program, megabytes=64) == Result("['big'] []\n", "", 0)
+    assert run(program, megabytes=64) == SandboxResult("['big'] []\n", "", 0)
 
 
 def test_given_files_do_not_count_as_disk_use():
     result = run("open('table', 'ab').write(b'x')", files={"table": bytes(3 << 20)}, disk_megabytes=1)
-    assert result == Result("", "", 0)
+    assert result == SandboxResult("", "", 0)
 
 
 DETACHED = """
@@ -341,9 +341,9 @@ def test_a_command_that_does_not_confine_runs_no_code(tmp_path):
 def test_the_proof_finds_an_open_network():
     def without_files(program):
         hidden = f"def open(*arguments): raise PermissionError\n{program}"
-        return Result(subprocess.check_output([sys.executable, "-c", hidden], text=True), "", 0)
+        return SandboxResult(subprocess.check_output([sys.executable, "-c", hidden], text=True), "", 0)
 
-    assert proof.fault(without_files) == "it can reach this machine's network"
+    assert self_test.fault(without_files) == "it can reach this machine's network"
 
 
 @pytest.mark.parametrize("command", ["no-such-program-here", "true", "unclosed 'quote"])

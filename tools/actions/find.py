@@ -16,9 +16,9 @@ from amicus.errors import InputError
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
 from amicus.tools.actions.documents import Passage, documents, passages
-from amicus.tools.apart import in_thread
 from amicus.tools.base import Card
-from amicus.tools.clock import off_the_clock
+from amicus.tools.isolation import in_thread
+from amicus.tools.timeout import timeout_paused
 
 log = logging.getLogger("amicus")
 
@@ -64,7 +64,7 @@ class Find:
         self._index = _Index()
 
     async def measure(self, item: Item, arguments: Query) -> Evidence:
-        with off_the_clock():
+        with timeout_paused():
             await in_thread(self._index.build, self._files)
         note = ""
         for found in await in_thread(self._index.search, arguments.query):

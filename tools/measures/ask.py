@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 from amicus.evidence import Evidence, Finding, Span
 from amicus.item import Item
 from amicus.tools.base import Card
-from amicus.tools.runtime import load
-from amicus.tools.runtime.batching import on_worker
+from amicus.tools.models import load
+from amicus.tools.models.batcher import on_worker
 from amicus.tools.text.sources import source_text
 
 if TYPE_CHECKING:
-    from amicus.tools.runtime.instructed import Instructed
+    from amicus.tools.models.instruction_model import InstructionModel
 
 
 class Arguments(BaseModel):
@@ -63,7 +63,9 @@ class Ask:
         return Evidence(value=fmean(answers), findings=findings, note=note, legend=legend)
 
 
-def _windows(model: "Instructed", source: str, output: str, question: str) -> tuple[list[str], list[str]]:
+def _windows(
+    model: "InstructionModel", source: str, output: str, question: str
+) -> tuple[list[str], list[str]]:
     room = max(model.window - len(model.tokens(question)) - 24, 64)
     parts = model.windows(output, room // 2 if source else room)
     return model.windows(source, max(room - max(len(model.tokens(part)) for part in parts), 16)), parts

@@ -5,14 +5,14 @@ from typing import ClassVar
 
 from amicus.evidence import Evidence, Finding, worst_first
 from amicus.item import Item
-from amicus.tools.apart import in_thread
 from amicus.tools.base import Card, NoArguments
-from amicus.tools.text.asides import is_question
+from amicus.tools.isolation import in_thread
 from amicus.tools.text.claims import claims
-from amicus.tools.text.gaps import known_in
-from amicus.tools.text.language import foreign_part
-from amicus.tools.text.sources import NO_SOURCE, ground_sentences, grounds, user_text
-from amicus.tools.text.splitting import closest
+from amicus.tools.text.language import non_english_part
+from amicus.tools.text.non_claims import is_question
+from amicus.tools.text.segments import closest
+from amicus.tools.text.source_index import index_source
+from amicus.tools.text.sources import NO_SOURCE, supporting_parts, supporting_sentences, user_text
 
 # Each is a search of the whole source, and the judge reads only the first few.
 _MOST_PASSAGES = 50
@@ -40,10 +40,10 @@ class Facts:
         return await in_thread(self._measure, item)
 
     def _measure(self, item: Item) -> Evidence:
-        if not (parts := grounds(item)):
+        if not (parts := supporting_parts(item)):
             return Evidence(note=NO_SOURCE, legend={})
-        known, asked = known_in("\n".join(part.text for part in parts)), known_in(user_text(item))
-        pool, foreign = ground_sentences(item), foreign_part(item)
+        known, asked = index_source("\n".join(part.text for part in parts)), index_source(user_text(item))
+        pool, foreign = supporting_sentences(item), non_english_part(item)
         # A question shares the answer's words, and settles nothing.
         pool = [sentence for sentence in pool if not is_question(sentence.text)] or pool
         checked, findings = 0, list[Finding]()

@@ -7,10 +7,10 @@ from typing import ClassVar
 from amicus.evidence import Evidence, Finding
 from amicus.item import Item
 from amicus.tools.base import Card, NoArguments
-from amicus.tools.runtime import load
-from amicus.tools.runtime.batching import on_worker
+from amicus.tools.models import load
+from amicus.tools.models.batcher import on_worker
 from amicus.tools.text.claims import prose
-from amicus.tools.text.language import declined
+from amicus.tools.text.language import decline_non_english
 
 _STUMBLING = -5.5
 
@@ -39,7 +39,7 @@ class Fluency:
     async def measure(self, item: Item, arguments: NoArguments) -> Evidence:
         if not (found := prose(item.output_text)):
             return Evidence(note="The output has no prose.", legend={})
-        if self.model == Fluency.model and (refusal := declined(item, source="")):
+        if self.model == Fluency.model and (refusal := decline_non_english(item, source="")):
             return refusal
         scorer = await load("predictor", self.model)
         prompt = item.input_text and f"{item.input_text}\n"

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, ClassVar
 from amicus.evidence import Evidence, Finding, Span
 from amicus.item import Item
 from amicus.tools.base import Card, NoArguments
-from amicus.tools.runtime import load
+from amicus.tools.models import load
 from amicus.tools.text.claims import claims
-from amicus.tools.text.gaps import Known, known_in
-from amicus.tools.text.language import declined
+from amicus.tools.text.language import decline_non_english
+from amicus.tools.text.segments import WORD
+from amicus.tools.text.source_index import SourceIndex, index_source
 from amicus.tools.text.sources import source_text
-from amicus.tools.text.splitting import WORD
 
 if TYPE_CHECKING:
-    from amicus.tools.runtime.scorer import Scored
+    from amicus.tools.models.token_scorer import ScoredToken
 
 _SURPRISING = math.log(0.005)
 
@@ -46,7 +46,7 @@ class Likelihood:
     async def measure(self, item: Item, arguments: NoArguments) -> Evidence:
         if not item.output_text.strip():
             return Evidence(note="The output is empty.")
-        if self.model == Likelihood.model and (refusal := declined(item)):
+        if self.model == Likelihood.model and (refusal := decline_non_english(item)):
             return refusal
         scorer = await load("translator", self.model)
         sources = [source_text(item), *item.texts("reference")]
@@ -62,14 +62,14 @@ class Likelihood:
         return Evidence(
             value=details["source"],
             details=details,
-            findings=_least_likely(item.output_text, tokens, known_in(sources[0])),
+            findings=_least_likely(item.output_text, tokens, index_source(sources[0])),
             legend={
                 "value": "log-probability a token (above -1 is close to the source, below -3 far from it)"
             },
         )
 
 
-def _least_likely(output: str, tokens: Sequence["Scored"], known: Known) -> list[Finding]:
+def _least_likely(output: str, tokens: Sequence["ScoredToken"], known: SourceIndex) -> list[Finding]:
     """Up to three surprising words of claims that the source lacks, each with the word on either side."""
     found = [
         word

@@ -10,17 +10,17 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, Field
 
 from amicus.evidence import Evidence, Finding, Span
+from amicus.field_types import as_passage, as_text, check_spelling, plain_data
 from amicus.item import Item
-from amicus.messages.model import as_json, decoded
-from amicus.tools.apart import in_thread
+from amicus.messages.model import as_json, json_or_text
 from amicus.tools.base import Card, NoArguments
-from amicus.tools.measures.calculator import write
-from amicus.tools.measures.final_answers import final_answer
-from amicus.tools.measures.quantities import Quantity
-from amicus.tools.measures.run_calls import at_step, brief, values_in
-from amicus.tools.measures.same_answer import number_in, same_number
+from amicus.tools.isolation import in_thread
+from amicus.tools.measures.arithmetic.calculator import format_number
+from amicus.tools.measures.arithmetic.equivalence import number_in, same_number
+from amicus.tools.measures.arithmetic.final_answers import final_answer
+from amicus.tools.measures.arithmetic.quantities import Quantity
+from amicus.tools.measures.calls.records import at_step, brief, values_in
 from amicus.tools.text.unicode import Normalized, compose, form_for, normalize, normalize_data
-from amicus.values import as_passage, as_text, check_spelling, plain_data
 
 _REFERENCE = {"field": "reference"}
 _MEANS_A_FIELD = re.compile(r"\$?(reference)|\{\{\s*(\w+)\s*\}\}")
@@ -60,7 +60,7 @@ def _field(item: Item, name: str) -> list[str]:
         return [text for text in item.texts(name) if text.strip()]
     given = (item.model_extra or {}).get(name)
     # A spreadsheet holds a list as its JSON.
-    listed = decoded(given)
+    listed = json_or_text(given)
     return [text for text in _texts(listed if isinstance(listed, list) else given) if text.strip()]
 
 
@@ -138,7 +138,7 @@ class Match:
             texts = _field(item, target["field"]) if isinstance(target, dict) else _texts(target)
             if not texts:
                 raise ValueError(f"it needs the item's {target['field']}")
-            if target == _REFERENCE and not isinstance(decoded(item.output_text), dict | list):
+            if target == _REFERENCE and not isinstance(json_or_text(item.output_text), dict | list):
                 texts = list(map(_text_of, texts))
             if kind == "number":
                 results.append(self._number(texts, item.output_text))
@@ -158,7 +158,7 @@ class Match:
 
     def _equals(self, texts: list[str], output: str) -> _Result:
         given, wanted = self._comparable(output), list(map(self._comparable, texts))
-        listed = decoded(output)
+        listed = json_or_text(output)
         entries = listed if isinstance(listed, list) else []
         written = (entry if isinstance(entry, str) else as_json(entry) for entry in entries)
         if given in wanted or list(map(self._comparable, written)) == wanted:
@@ -194,7 +194,7 @@ class Match:
     def _comparable(self, text: str) -> object:
         """JSON objects and lists are compared by value."""
         loose = text.casefold() if self.ignore_case else text
-        if isinstance(value := decoded(loose.strip()), dict | list):
+        if isinstance(value := json_or_text(loose.strip()), dict | list):
             return dict(values_in(normalize_data(value, self._plain)))
         return self._plain(text).strip()
 
@@ -213,7 +213,10 @@ class Match:
             )
         if not answer or not number_in(answer.text):
             return Finding(note="its answer is not one number")
-        told = (f"within {write(most)} of " * bool(most) + write(n.value) for n, most in allowed.items())
+        told = (
+            f"within {format_number(most)} of " * bool(most) + format_number(n.value)
+            for n, most in allowed.items()
+        )
         return Finding.at(answer.span, f"{brief(answer.text)} is not {' or '.join(told)}")
 
 
@@ -223,14 +226,14 @@ def _any_of(texts: list[str]) -> str:
 
 def _text_of(reference: str) -> str:
     """An answer in prose is compared with the text of a reference such as `{"text": "Paris"}`."""
-    value = decoded(reference)
+    value = json_or_text(reference)
     return str(as_passage(value)) if isinstance(value, dict) else reference
 
 
 def _entries(item: Item, target: object) -> list[str]:
     """The entries of a field that may be a list written as one text, such as "refund, promise"."""
     given = (item.model_extra or {}).get(target["field"]) if isinstance(target, dict) else None
-    if not isinstance(given, str) or isinstance(decoded(given), dict | list):
+    if not isinstance(given, str) or isinstance(json_or_text(given), dict | list):
         return []
     entries = (entry.strip(" \r[]'\"") for entry in _SEPARATOR.split(given))
     return list(filter(None, entries)) if _SEPARATOR.search(given) else []

@@ -9,13 +9,13 @@ from typing import ClassVar
 
 from amicus.evidence import Evidence, Finding
 from amicus.item import Item
-from amicus.tools.apart import in_thread
 from amicus.tools.base import Card, NoArguments
+from amicus.tools.isolation import in_thread
 from amicus.tools.text.claims import claims, prose
-from amicus.tools.text.gaps import content_words, known_in
-from amicus.tools.text.language import foreign_part
+from amicus.tools.text.language import non_english_part
+from amicus.tools.text.segments import STOP_WORDS, closest, closest_to_each, ngrams, sentences, words
+from amicus.tools.text.source_index import content_words, index_source
 from amicus.tools.text.sources import earlier_turns, parts_of, source_sentences, source_text
-from amicus.tools.text.splitting import COMMON, closest, closest_to_each, ngrams, sentences, words
 
 _LEAST_NEW_WORDS = 4
 
@@ -104,7 +104,7 @@ class Overlap:
             details["from_context"] = _share_found(output, context, 2)
             # What the output brings in from the context, as against repeating the input.
             details["context_words"] = len(
-                (set(output) & set(context)) - set(words(item.input_text)) - COMMON
+                (set(output) & set(context)) - set(words(item.input_text)) - STOP_WORDS
             )
         if references := item.texts("reference"):
             targets = [words(reference) for reference in references]
@@ -134,9 +134,9 @@ class Overlap:
     @staticmethod
     def _echoes(item: Item) -> list[Finding]:
         """Claims that rest on what the writer itself said earlier."""
-        if not (own := set(content_words(earlier_turns(item)))) or foreign_part(item):
+        if not (own := set(content_words(earlier_turns(item)))) or non_english_part(item):
             return []
-        known = known_in(source_text(item))
+        known = index_source(source_text(item))
         return [
             Finding.in_doubt(claim.span, "the writer said this earlier, but the source does not")
             for claim in claims(item.output_text)
@@ -150,7 +150,7 @@ class Overlap:
 
         A short one must be all new.
         """
-        known, pool = known_in(source_text(item)), source_sentences(item)
+        known, pool = index_source(source_text(item)), source_sentences(item)
         shares = [
             (len(new) / len(content_words(claim.said)), claim)
             for claim in claims(item.output_text)
@@ -158,7 +158,7 @@ class Overlap:
             or 1 < len(new) == len(content_words(claim.said))
         ]
         share, claim = max(shares, key=lambda entry: entry[0], default=(0, None))
-        if claim is None or share <= 2 / 3 or not pool or foreign_part(item):
+        if claim is None or share <= 2 / 3 or not pool or non_english_part(item):
             return []
         passage = pool[closest(claim.said, pool, 1)[0]]
         return [Finding.in_doubt(claim.span, "most of its words are not in the source", passage)]

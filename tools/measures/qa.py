@@ -8,13 +8,13 @@ from typing import ClassVar
 from amicus.evidence import Evidence, Finding, Span, worst_first
 from amicus.item import Item
 from amicus.tools.base import Card, NoArguments
-from amicus.tools.runtime import load
+from amicus.tools.models import load
 from amicus.tools.text.claims import Claim, claims
 from amicus.tools.text.facts import find_facts
-from amicus.tools.text.gaps import Known, known_in
-from amicus.tools.text.language import declined
-from amicus.tools.text.sources import NO_SOURCE, ground_sentences, source_sentences
-from amicus.tools.text.splitting import COMMON, passage_for, words
+from amicus.tools.text.language import decline_non_english
+from amicus.tools.text.segments import STOP_WORDS, passage_for, words
+from amicus.tools.text.source_index import SourceIndex, index_source
+from amicus.tools.text.sources import NO_SOURCE, source_sentences, supporting_sentences
 
 
 def _agreement(first: str, second: str) -> float:
@@ -24,7 +24,7 @@ def _agreement(first: str, second: str) -> float:
     ]
     if all(numbers):
         return float(numbers[0] <= numbers[1] or numbers[1] <= numbers[0])
-    ours, theirs = (set(words(answer)) - COMMON or set(words(answer)) for answer in (first, second))
+    ours, theirs = (set(words(answer)) - STOP_WORDS or set(words(answer)) for answer in (first, second))
     return len(ours & theirs) / max(min(len(ours), len(theirs)), 1)
 
 
@@ -51,11 +51,11 @@ class Qa:
     async def measure(self, item: Item, arguments: NoArguments) -> Evidence:
         if not source_sentences(item):
             raise ValueError("the item has no words to answer from")
-        if not (source := ground_sentences(item)):
+        if not (source := supporting_sentences(item)):
             return Evidence(note=NO_SOURCE, legend={})
-        if self.model == Qa.model and (refusal := declined(item)):
+        if self.model == Qa.model and (refusal := decline_non_english(item)):
             return refusal
-        known = known_in("\n".join(sentence.text for sentence in source))
+        known = index_source("\n".join(sentence.text for sentence in source))
         asked = await asyncio.gather(
             *(self._examine(each, source, known) for each in claims(item.output_text))
         )
@@ -69,7 +69,9 @@ class Qa:
             legend={"value": "of the answers agree", "questions": "questions"},
         )
 
-    async def _examine(self, claim: Claim, source: list[Span], known: Known) -> list[tuple[float, Finding]]:
+    async def _examine(
+        self, claim: Claim, source: list[Span], known: SourceIndex
+    ) -> list[tuple[float, Finding]]:
         writer, reader = await load("instructed", self.question_model), await load("reader", self.model)
         answers = [claim.said[fact.start : fact.end] for fact in find_facts(claim.said)][:3]
         prompts = [

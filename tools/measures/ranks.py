@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 from pydantic import PositiveInt
 
 from amicus.evidence import Evidence
+from amicus.field_types import plain_data
 from amicus.item import Item
-from amicus.messages.model import as_json, decoded
+from amicus.messages.model import as_json, json_or_text
 from amicus.tools.base import Card, NoArguments
-from amicus.tools.measures.run_calls import brief
-from amicus.values import plain_data
+from amicus.tools.measures.calls.records import brief
 
 _MOST_NAMED = 5
 _SPACED_IDS = re.compile(r"[^\s\d]*+\d\S*+( ++[^\s\d]*+\d\S*+)+")
@@ -75,7 +75,7 @@ def _given(item: Item, name: str) -> Any:
     given = plain_data((item.model_extra or {}).get(name))
     if not isinstance(given, str):
         return given
-    return decoded(given) if given.lstrip().startswith(("[", "{")) else given.strip(" ,;|\t\r\n") or None
+    return json_or_text(given) if given.lstrip().startswith(("[", "{")) else given.strip(" ,;|\t\r\n") or None
 
 
 def _field(item: Item, name: str) -> Any:

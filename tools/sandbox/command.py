@@ -16,7 +16,7 @@ from pathlib import Path
 
 from amicus.tools.sandbox import launcher
 from amicus.tools.sandbox.cancellation import Cancellation
-from amicus.tools.sandbox.limits import Limits, Result, SandboxError
+from amicus.tools.sandbox.limits import Limits, SandboxError, SandboxResult
 
 # What a container's client needs to find its daemon. Keys are never passed on.
 _ENVIRONMENT = ("PATH", "HOME", "DOCKER_HOST", "DOCKER_CONTEXT", "XDG_RUNTIME_DIR", "SYSTEMROOT")
@@ -51,7 +51,7 @@ class Command:
         files: Mapping[str, bytes | Path],
         stdin: bytes,
         cancel: Cancellation,
-    ) -> Result:
+    ) -> SandboxResult:
         """Blocks until the program ends."""
         mark = secrets.token_hex(16)
         bounds = asdict(limits) | {"wall_seconds": limits.wall_seconds}
@@ -64,7 +64,7 @@ class Command:
         _, found, report = said.rpartition(f"\n{mark}")
         with contextlib.suppress(ValueError):
             if found:
-                return Result(**json.loads(report.partition("\n")[0]))
+                return SandboxResult(**json.loads(report.partition("\n")[0]))
         cause = f"status {status}: {said.strip()[-500:] or 'it printed nothing'}"
         raise SandboxError(f"The sandbox command did not run Python to its end ({cause}). {self.advice}")
 

@@ -31,7 +31,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Result:
+class SandboxResult:
     """A negative `exit_code` is a signal. `limit` names the limit that the program went over, if any."""
 
     stdout: str

@@ -19,7 +19,7 @@ from typing import Any
 
 from amicus.tools.sandbox import interpreter
 from amicus.tools.sandbox.cancellation import Cancellation
-from amicus.tools.sandbox.limits import Limits, Result, SandboxError
+from amicus.tools.sandbox.limits import Limits, SandboxError, SandboxResult
 
 _ADVICE = (
     "The built-in sandbox needs macOS, or Linux 5.13 or later with Landlock and seccomp. Elsewhere, set "
@@ -150,7 +150,7 @@ class Native:
         files: Mapping[str, bytes | Path],
         stdin: bytes,
         cancel: Cancellation,
-    ) -> Result:
+    ) -> SandboxResult:
         """Blocks until the program's processes have ended and its folder is deleted."""
         if sys.platform not in ("linux", "darwin"):
             raise SandboxError(f"This system has no built-in sandbox, so no code was run. {_ADVICE}")
@@ -171,4 +171,4 @@ class Native:
             reply = {"error": str(error)}
         if "error" in reply:
             raise SandboxError(f"The sandbox could not run the code: {reply['error']}. {_ADVICE}")
-        return Result(**reply)
+        return SandboxResult(**reply)

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path, PurePath
 from types import MappingProxyType
 
-from amicus.tools.apart import in_thread
-from amicus.tools.sandbox import proof
+from amicus.tools.isolation import in_thread
+from amicus.tools.sandbox import self_test
 from amicus.tools.sandbox.cancellation import Cancellation
 from amicus.tools.sandbox.command import Command
-from amicus.tools.sandbox.limits import Limits, Result, SandboxError
+from amicus.tools.sandbox.limits import Limits, SandboxError, SandboxResult
 from amicus.tools.sandbox.native import Native
 
 _DEFAULT_LIMITS = Limits()
@@ -37,7 +37,7 @@ class Sandbox:
         *,
         files: Mapping[str, str | bytes | Path] = _NO_FILES,
         stdin: str | bytes = b"",
-    ) -> Result:
+    ) -> SandboxResult:
         """Runs `program` as `__main__` in a new scratch folder. Cancelling the call ends the program.
 
         `files` fills the folder first: each relative name has text, bytes, or the `Path` of a file to copy.
@@ -51,7 +51,7 @@ class Sandbox:
         }
         cancel = Cancellation()
 
-        def work() -> Result:
+        def work() -> SandboxResult:
             _prove(backend, cancel)
             return backend.run(_encoded(program), limits, given, _encoded(stdin), cancel)
 
@@ -67,7 +67,9 @@ def _prove(backend: Command | Native, cancel: Cancellation) -> None:
     with _proof_locks.setdefault((os.getpid(), backend), threading.Lock()):
         if backend in _proven:
             return
-        if fault := proof.fault(lambda text: backend.run(text.encode(), _DEFAULT_LIMITS, {}, b"", cancel)):
+        if fault := self_test.fault(
+            lambda text: backend.run(text.encode(), _DEFAULT_LIMITS, {}, b"", cancel)
+        ):
             raise SandboxError(f"The sandbox failed its test, so no code was run: {fault}. {backend.advice}")
         _proven.add(backend)
 

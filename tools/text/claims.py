@@ -7,10 +7,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from amicus.evidence import Span
-from amicus.tools.text.asides import has_figure, is_aside, is_lead_in, is_question, is_referral, is_refusal
 from amicus.tools.text.citations import citations, leading_mark, without_citations
-from amicus.tools.text.markup import Block, blank, blocks, without_marks
-from amicus.tools.text.splitting import WORD, sentences, words
+from amicus.tools.text.markdown import MarkdownBlock, blank, blocks, without_marks
+from amicus.tools.text.non_claims import (
+    has_figure,
+    is_lead_in,
+    is_non_claim,
+    is_question,
+    is_referral,
+    is_refusal,
+)
+from amicus.tools.text.segments import WORD, sentences, words
 
 _SUBJECT = r"(?:it|they|he|she|we|you|i|there|this|these|the|its|their)\b"
 _JOINT = re.compile(
@@ -94,7 +101,7 @@ def _asserts(heading: str) -> bool:
     return not _TOPIC.match(said) and (has_figure(said) or bool(_VERB.search(said)))
 
 
-def _without_bibliography(text: str) -> Iterator[Block]:
+def _without_bibliography(text: str) -> Iterator[MarkdownBlock]:
     """The blocks, less the lines that only name sources."""
     lists_sources = False
     for block in blocks(text):
@@ -114,7 +121,7 @@ def _without_bibliography(text: str) -> Iterator[Block]:
             yield block._replace(start=start)
 
 
-def _sentences(text: str, block: Block) -> Iterator[tuple[int, int]]:
+def _sentences(text: str, block: MarkdownBlock) -> Iterator[tuple[int, int]]:
     # Emphasis can hide the end of a sentence, and an address can feign one.
     bounds: list[list[int]] = []
     for found in sentences(without_marks(text[block.start : block.end])):
@@ -133,7 +140,7 @@ def _cited(text: str) -> frozenset[int]:
     return frozenset(number for citation in citations(text) for number in citation.passages)
 
 
-def _row(text: str, block: Block) -> Claim | None:
+def _row(text: str, block: MarkdownBlock) -> Claim | None:
     span = Span.of(text, block.start, block.end)
     cells = [[tidy(without_citations(without_marks(part))) for part in cell] for cell in block.cells]
     said = "; ".join(f"{name}: {value}" if name else value for name, value in cells if WORD.search(value))
@@ -146,7 +153,7 @@ def _row(text: str, block: Block) -> Claim | None:
 
 def _sentence(text: str, start: int, end: int, kind: str, has_refused: bool) -> Claim | None:
     # "(Not in the passages)" admits that the rest of the sentence is an addition.
-    marked = _BRACKETS.sub(lambda m: blank(m) if is_aside(m[1]) else m[0], without_marks(text[start:end]))
+    marked = _BRACKETS.sub(lambda m: blank(m) if is_non_claim(m[1]) else m[0], without_marks(text[start:end]))
     bare = without_citations(marked)
     if is_question(tidy(bare)) or is_lead_in(tidy(bare)):
         return None
@@ -156,8 +163,8 @@ def _sentence(text: str, start: int, end: int, kind: str, has_refused: bool) -> 
     clauses, cites = [], _cited(marked)
     for left, right in _clauses(bare):
         if (said := _stated(bare[left:right])) and not (
-            is_aside(_OPENER.sub("", tidy(marked[left:right])))
-            or is_aside(said)
+            is_non_claim(_OPENER.sub("", tidy(marked[left:right])))
+            or is_non_claim(said)
             or (has_refused and is_referral(said))
         ):
             span = Span.of(text, start + left, start + right)
@@ -188,9 +195,9 @@ def _clauses(bare: str) -> list[tuple[int, int]]:
         if joint["comma"] and not _SUBORDINATE.match(before):
             continue
         is_long = min(len(words(before)), len(words(after))) >= _SHORTEST_CLAUSE
-        divides = (is_long and not joint["weak"]) or is_aside(before.strip())
+        divides = (is_long and not joint["weak"]) or is_non_claim(before.strip())
         # A bare comma before a refusal only sets off its topic: "As for parking, the text does not say".
-        divides = divides or (is_long and joint[0] not in (", ", ": ") and is_aside(after))
+        divides = divides or (is_long and joint[0] not in (", ", ": ") and is_non_claim(after))
         if divides and before.count("(") <= before.count(")"):
             edges.append((joint.start(), len(bare) - len(after.lstrip())))
     return [(left, right) for (_, left), (right, _) in pairwise([*edges, (len(bare), 0)])]

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from amicus.tools.text.numbers import Fact, numbers_and_dates
-from amicus.tools.text.splitting import words
+from amicus.tools.text.segments import words
 
 _WORD = re.compile(r"\b[^\W\d_][^\W_]*")
 # "One" is mostly a pronoun, and these numbers count the writer's own text.

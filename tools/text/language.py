@@ -46,14 +46,14 @@ def is_english(text: str) -> bool:
     return _is_english(text[:_SAMPLE])
 
 
-def foreign_part(item: Item, source: str | None = None) -> str | None:
+def non_english_part(item: Item, source: str | None = None) -> str | None:
     """`output` or `source`, if that is in another language. Code is in none."""
     if not is_english(" ".join(sentence.text for sentence in prose(item.output_text))):
         return "output"
     return None if is_english(source_text(item) if source is None else source) else "source"
 
 
-def declined(item: Item, source: str | None = None) -> Evidence | None:
+def decline_non_english(item: Item, source: str | None = None) -> Evidence | None:
     """What a tool with an English model says of another language."""
-    part = foreign_part(item, source)
+    part = non_english_part(item, source)
     return Evidence(note=f"Not checked: the {part} is not in English.", legend={}) if part else None

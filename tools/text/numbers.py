@@ -144,7 +144,7 @@ def numbers_and_dates(text: str) -> Iterator[Fact]:
         yield Fact("number", *found.span(), tuple(readings))
 
 
-def values_in(source: str) -> set[object]:
+def possible_values(source: str) -> set[object]:
     """Every value that a source can be read to give."""
     known = {key for fact in numbers_and_dates(source) for reading in fact.readings for key in reading}
     for found in _NUMBER.finditer(source):

@@ -6,8 +6,8 @@ from amicus.evidence import Span
 from amicus.item import Item
 from amicus.messages.model import Message, ToolResult
 from amicus.messages.transcript import Turn, body, turns
-from amicus.tools.text.requests import particulars, states_facts, supplies_text
-from amicus.tools.text.splitting import sentences_in
+from amicus.tools.text.segments import sentences_in
+from amicus.tools.text.user_turns import personal_details, states_facts, supplies_text
 
 NO_SOURCE = "Not checked: the item has a question or a request, but no source."
 
@@ -34,27 +34,27 @@ def source_text(item: Item) -> str:
     return "\n".join(part.text for part in parts_of(item))
 
 
-def grounds(item: Item) -> list[Span]:
+def supporting_parts(item: Item) -> list[Span]:
     """The parts of the source that can support a claim, or else the reference.
 
     What the user asks or assumes cannot. Of a user's turn, only a text that it supplies counts, or else the
     user's own particulars.
     """
-    if not has_grounds(item):
+    if not has_source(item):
         return _whole(item, "reference")
     found, has_context = list[Span](), item.has("context")
     for role, part in [*_input(item), *(("", part) for part in _whole(item, "context")), *_output(item)]:
         is_request = role == "user" and not supplies_text(part.text, has_context)
-        found += particulars(part) if is_request else [part]
+        found += personal_details(part) if is_request else [part]
     return found
 
 
-def ground_sentences(item: Item) -> list[Span]:
-    """The sentences of `grounds`."""
-    return [sentence for part in grounds(item) for sentence in sentences_in(part)]
+def supporting_sentences(item: Item) -> list[Span]:
+    """The sentences of `supporting_parts`."""
+    return [sentence for part in supporting_parts(item) for sentence in sentences_in(part)]
 
 
-def has_grounds(item: Item) -> bool:
+def has_source(item: Item) -> bool:
     """Whether the writer had a source, and not only a question and instructions."""
     return item.has("context") or any(
         supplies_text(part.text, has_context=False) if role == "user" else states_facts(part.text)

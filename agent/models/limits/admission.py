@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from amicus.agent.models.faults import Kind
-from amicus.agent.models.providers import RoomRule
+from amicus.agent.models.faults import FaultKind
+from amicus.agent.models.providers import MaxTokensRule
 from amicus.usage import Usage
 
 
@@ -18,7 +18,7 @@ class Demand:
     prompt_tokens: int
     most_prompt_tokens: int
     reply_room: int
-    room_rule: RoomRule = "unused is free"
+    room_rule: MaxTokensRule = "unused is free"
     continuing: bool = False
     most_cost: float | None = None
 
@@ -30,14 +30,14 @@ class Demand:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RequestOutcome:
     """How a request ended. With neither usage nor fault, it was abandoned, and may have been billed.
 
     `cost` is that of the usage, in dollars.
     """
 
     usage: Usage | None = None
-    fault: Kind | None = None
+    fault: FaultKind | None = None
     retry_after: float | None = None
     headers: dict[str, str] = field(default_factory=dict)
     cost: float | None = None
@@ -47,7 +47,7 @@ class Outcome:
         """A refusal is free. None for a request that timed out, was abandoned or reported no usage."""
         if self.usage and self.usage.input_tokens:
             return self.usage
-        return None if self.usage or self.fault in (None, Kind.TIMEOUT) else Usage()
+        return None if self.usage or self.fault in (None, FaultKind.TIMEOUT) else Usage()
 
 
 class Admission(Protocol):
@@ -59,4 +59,4 @@ class Admission(Protocol):
     async def enter(self, demand: Demand) -> int:
         """Wait until the request may be sent, and return its ticket. Raises `RunStopped` at the budget."""
 
-    async def leave(self, ticket: int, outcome: Outcome) -> None: ...
+    async def leave(self, ticket: int, outcome: RequestOutcome) -> None: ...

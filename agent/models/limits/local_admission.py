@@ -4,19 +4,19 @@ import itertools
 import os
 from weakref import WeakValueDictionary
 
-from amicus.agent.models.limits.admission import Demand, Outcome
+from amicus.agent.models.limits.admission import Demand, RequestOutcome
 from amicus.agent.models.limits.budget import Budget
-from amicus.agent.models.limits.limiter import Limiter, Limits, Reservation
+from amicus.agent.models.limits.rate_limiter import RateLimiter, RateLimits, Reservation
 
-_limiters: WeakValueDictionary[object, Limiter] = WeakValueDictionary()
+_limiters: WeakValueDictionary[object, RateLimiter] = WeakValueDictionary()
 
 
-def shared_limiter(key: object) -> Limiter:
-    return _limiters.setdefault((os.getpid(), key), Limiter())
+def shared_limiter(key: object) -> RateLimiter:
+    return _limiters.setdefault((os.getpid(), key), RateLimiter())
 
 
 class LocalAdmission:
-    def __init__(self, limiter: Limiter | None, limits: Limits, budget: Budget | None) -> None:
+    def __init__(self, limiter: RateLimiter | None, limits: RateLimits, budget: Budget | None) -> None:
         self.limits, self.budget = limits, budget
         self._limiter = limiter
         self._tickets = itertools.count()
@@ -42,7 +42,7 @@ class LocalAdmission:
         self._open[ticket := next(self._tickets)] = demand, reserved, turn
         return ticket
 
-    async def leave(self, ticket: int, outcome: Outcome) -> None:
+    async def leave(self, ticket: int, outcome: RequestOutcome) -> None:
         demand, reserved, turn = self._open.pop(ticket)
         if self._limiter and turn:
             self._limiter.leave(turn, outcome)

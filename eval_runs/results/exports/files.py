@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from amicus._stored import FileKind
 from amicus.agent.notices import Notices
-from amicus.eval_runs.items.files import file_records
+from amicus.eval_runs.datasets.files import file_records
 from amicus.eval_runs.results.exports.records import columns, records, table_rows
 from amicus.eval_runs.store.run import StoredRun
+from amicus.file_writer import FileKind
 
 _LONGEST_CELL = 32_767
 # A workbook writes these as _xHHHH_: what XML forbids, and an underscore that would be read as such a code.

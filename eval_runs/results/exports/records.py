@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from amicus.criterion import Criterion
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.reviews import Review, by_item, mean_scores, reviews_of
 from amicus.eval_runs.store.run import StoredRun
 from amicus.pair import Lineup
-from amicus.rubric import Criterion
 from amicus.verdict import Verdict
 
 _CARRIED = {"system", "system_a", "system_b", "systems", "group", "human", "ratings", "signals"}

@@ -13,9 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from amicus._loop import gather
 from amicus.agent.build import build
-from amicus.agent.grader import Grading
+from amicus.agent.engine import Engine
 from amicus.agent.models.backend import Completion
 from amicus.agent.models.client import Client
 from amicus.agent.models.faults import Fault, as_faults
@@ -25,10 +24,11 @@ from amicus.agent.models.request import Request
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Trace
 from amicus.errors import InputError
-from amicus.eval_runs.runners.base import Executor, in_process
-from amicus.eval_runs.runners.batch_api.jobs import Jobs
-from amicus.eval_runs.runners.batch_api.ledger import Ledger
-from amicus.eval_runs.runners.batch_api.routes import Routes, request_line
+from amicus.eval_runs.runners.batch_api.client import BatchClient, request_line
+from amicus.eval_runs.runners.batch_api.job_queue import JobQueue
+from amicus.eval_runs.runners.batch_api.job_store import JobStore
+from amicus.eval_runs.runners.in_process import Executor, in_process
+from amicus.event_loop import gather
 from amicus.events import Event, Reply, Retried
 from amicus.item import Row, digest
 from amicus.options import option
@@ -65,7 +65,7 @@ class _Activity:
 
 
 class _JobBackend(OpenAIBackend):
-    def __init__(self, direct: OpenAIBackend, jobs: Jobs, route: str) -> None:
+    def __init__(self, direct: OpenAIBackend, jobs: JobQueue, route: str) -> None:
         super().__init__(direct.model, direct.api, direct.fixed, direct.dialect)
         self.name, self.quirks, self.secrets = direct.name, direct.quirks, direct.secrets
         self._direct, self._jobs, self._job_route = direct, jobs, route
@@ -88,15 +88,15 @@ class _JobBackend(OpenAIBackend):
 class _WatchedClient(Client):
     """An item that asks is waiting, whether for a job or for the budget."""
 
-    def __init__(self, direct: Client, ledger: Ledger, activity: _Activity) -> None:
+    def __init__(self, direct: Client, ledger: JobStore, activity: _Activity) -> None:
         if not isinstance(direct.backend, OpenAIBackend):
             raise InputError(
                 f"{option('batch_api')} needs a judge behind an OpenAI-compatible endpoint, "
                 f"and {direct.backend.name} "
                 f"is not one. Choose another {option('model')}, or run without {option('batch_api')}."
             )
-        routes = Routes(direct.backend)
-        self.jobs, self._activity = Jobs(routes, ledger, activity.changed), activity
+        routes = BatchClient(direct.backend)
+        self.jobs, self._activity = JobQueue(routes, ledger, activity.changed), activity
         self._ledger = ledger
         admission = cast(LocalAdmission, direct.admission).for_batch_jobs()
         super().__init__(direct.spec, _JobBackend(direct.backend, self.jobs, routes.route), admission)
@@ -130,13 +130,13 @@ class _WatchedClient(Client):
 
 
 @asynccontextmanager
-async def through_batch_api(grading: Grading, task: Task, folder: Path | None) -> AsyncIterator[Executor]:
+async def through_batch_api(grading: Engine, task: Task, folder: Path | None) -> AsyncIterator[Executor]:
     """Each model of a panel has its own jobs, in the one ledger. Checks alone need no job."""
     if not grading.spec.rubric.needs_judge:
         async with in_process(grading, task, folder) as executor:
             yield executor
         return
-    with closing(Ledger(folder)) as ledger:
+    with closing(JobStore(folder)) as ledger:
         activity = _Activity()
         clients = [_WatchedClient(grader.client, ledger, activity) for grader in grading.graders]
         through_jobs = build(grading.spec, clients)

@@ -10,17 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from amicus.agent.grader import Grading
+from amicus.agent.engine import Engine
 from amicus.agent.notices import log
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Sink
 from amicus.errors import AmicusError, InputError, RunStopped
-from amicus.eval_runs.runners.base import Executor, fields_read_by
-from amicus.eval_runs.runners.choosing import runner_for
+from amicus.eval_runs.runners.in_process import Executor, fields_read_by
 from amicus.eval_runs.runners.live.outage import Outage
-from amicus.eval_runs.runners.sitting import Sitting
-from amicus.eval_runs.store.folder import open_run, unwritable
-from amicus.eval_runs.store.growing import add_row, unfinished
+from amicus.eval_runs.runners.selection import runner_for
+from amicus.eval_runs.store.folder import open_run, write_error
+from amicus.eval_runs.store.live_rows import add_row, unfinished
+from amicus.eval_runs.store.run_writer import RunWriter
 from amicus.item import Item
 from amicus.options import option
 from amicus.verdict import Verdict
@@ -40,7 +40,7 @@ class LiveRun:
     Only the ids of waiting rows are in memory.
     """
 
-    def __init__(self, sitting: Sitting, executor: Executor, reads: Collection[str] | None) -> None:
+    def __init__(self, sitting: RunWriter, executor: Executor, reads: Collection[str] | None) -> None:
         self.outage, self.window = Outage(executor.window), executor.window
         self._sitting, self._store, self._executor, self._reads = sitting, sitting.store, executor, reads
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -71,7 +71,7 @@ class LiveRun:
                 if due and most_pending is not None and len(self._tasks) + len(set(due)) > most_pending:
                     raise QueueFull(f"The queue has {len(self._tasks):,} items, and holds {most_pending:,}.")
         except sqlite3.Error as error:
-            raise Unavailable(str(unwritable(self._sitting.out, error))) from error
+            raise Unavailable(str(write_error(self._sitting.out, error))) from error
         self._start(dict.fromkeys(due))
         return ids
 
@@ -134,17 +134,17 @@ class LiveRun:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise unwritable(self._sitting.out, error) from error
+            raise write_error(self._sitting.out, error) from error
 
 
 @asynccontextmanager
-async def open_live(grading: Grading, task: Task, out: Path, on_event: Sink | None) -> AsyncIterator[LiveRun]:
+async def open_live(grading: Engine, task: Task, out: Path, on_event: Sink | None) -> AsyncIterator[LiveRun]:
     """Opens or begins the run in `out`, and takes up the rows that it has accepted but not finished."""
     if grading.spec.batch_api:
         raise InputError(f"{option('batch_api')} cannot score items as they come: its jobs take up to a day.")
     reads = fields_read_by(grading)
     async with open_run(out, grading.describe(task), None, reads) as (store, manifest, _):
-        sitting = Sitting(grading, task, store, manifest, out, on_event)
+        sitting = RunWriter(grading, task, store, manifest, out, on_event)
         sitting.begin()
         async with runner_for(grading.spec)(grading, task, out) as executor:
             live = LiveRun(sitting, executor, reads)

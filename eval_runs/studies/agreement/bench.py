@@ -14,16 +14,16 @@ from pydantic import BaseModel
 from amicus.agent.build import shared_budget
 from amicus.agent.spec import Mode
 from amicus.analysis.agreement import spearman
-from amicus.analysis.resampling import Floats, Interval, Ints, bootstrap, codes
+from amicus.analysis.resamples import Floats, Interval, Ints, bootstrap, codes
 from amicus.errors import InputError
-from amicus.eval_runs.items.reading import Source, for_tools, read_rows
+from amicus.eval_runs.datasets.loader import Source, read_rows, with_tool_fields
 from amicus.eval_runs.judge import Judge
-from amicus.eval_runs.results.costs import spending_of
-from amicus.eval_runs.store.criteria import OWN, criteria_of, pooled, pooled_names
+from amicus.eval_runs.results.summaries.totals import run_cost
+from amicus.eval_runs.store.criteria import OWN_CRITERIA, criteria_of, pooled, pooled_names
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.eval_runs.studies.agreement.labels import rating
 from amicus.eval_runs.studies.agreement.rows import SHARE
-from amicus.eval_runs.studies.judged import for_rubric, without_checks
+from amicus.eval_runs.studies.judge_options import for_rubric, without_checks
 from amicus.events import Replied, ToolCalled
 from amicus.item import Item
 from amicus.rubric import Rubric
@@ -88,7 +88,9 @@ def bench(
     options["budget"] = shared_budget(options.get("budget"))
     judges = {mode: Judge(**options, mode=cast(Mode, mode)) for mode in modes}
     rubric = judges[modes[0]].rubric
-    named = for_tools(for_rubric(source, rubric), [tool for judge in judges.values() for tool in judge.tools])
+    named = with_tool_fields(
+        for_rubric(source, rubric), [tool for judge in judges.values() for tool in judge.tools]
+    )
     rows = (item for _, item in read_rows(named, Item) if _is_labelled(item, rubric))
     if not (items := list(itertools.islice(rows, limit))):
         raise InputError(f"No item has a label in 'human' for {' or '.join(pooled_names(rubric))}.")
@@ -161,9 +163,11 @@ def _column(
         for criterion in criteria:
             if criterion.name in compared[verdict.id] and (label := rating(labelled, criterion)) is not None:
                 pair = verdict.scores[criterion.name].value, label
-                cells.append((number, *(map(criterion.scale.share, pair) if name == OWN else pair)))
+                cells.append((number, *(map(criterion.scale.share, pair) if name == OWN_CRITERIA else pair)))
     items, scores, people = np.array(cells, float).reshape(-1, 3).T
-    return _Column(SHARE if name == OWN else rubric.by_name[name].scale, items.astype(int), scores, people)
+    return _Column(
+        SHARE if name == OWN_CRITERIA else rubric.by_name[name].scale, items.astype(int), scores, people
+    )
 
 
 class _Scored:
@@ -196,7 +200,7 @@ class _Scored:
             criteria=dict(zip(self._columns, self._each("spearman", every), strict=True)),
             unscored=sum(verdict.status == "unscored" for verdict in self.verdicts),
             usage=usage,
-            cost=spending_of(self._run, {verdict.id for verdict in self.verdicts}).cost,
+            cost=run_cost(self._run, {verdict.id for verdict in self.verdicts}).cost,
             tool_calls=calls.total(),
             tools=self._effects(baseline, calls),
         )

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from contextlib import aclosing, closing
 from pathlib import Path
 
-from amicus._loop import as_finished
 from amicus.agent.notices import Notices
-from amicus.agent.scoring.fit import Fit
-from amicus.agent.scoring.weights import FittedWeights, OtherScores
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
+from amicus.agent.weights.fit_file import Fit
+from amicus.agent.weights.fitted import FittedWeights, OtherScores
 from amicus.errors import InputError
-from amicus.eval_runs.store.database import Store
-from amicus.eval_runs.store.earlier import copy_run
-from amicus.eval_runs.store.locking import is_going
+from amicus.eval_runs.store.archive import copy_run
+from amicus.eval_runs.store.database import RunDatabase
 from amicus.eval_runs.store.run import StoredRun
+from amicus.eval_runs.store.run_lock import is_running
+from amicus.event_loop import as_finished
 from amicus.events import Decided
 from amicus.item import Item
 from amicus.options import option
@@ -32,7 +32,7 @@ async def apply_fit(fit: Fit, run: StoredRun, out: Path, tools: Sequence[Tool], 
     weights = FittedWeights(fit, manifest.judge.model, manifest.rubric, tools, others)
     scored = ((item, verdict) for item, verdict in run if verdict.status == "scored" and not item.failure)
     work = (_fitted(item, verdict, manifest.rubric, weights, notices) for item, verdict in scored)
-    with copy_run(run.folder, out) as draft, closing(Store.for_writing(draft)) as store:
+    with copy_run(run.folder, out) as draft, closing(RunDatabase.for_writing(draft)) as store:
         async with aclosing(as_finished(work, _ITEMS_AT_ONCE)) as verdicts:
             async for verdict in verdicts:
                 store.record(Decided(item=verdict.id, verdict=verdict))
@@ -42,7 +42,7 @@ async def apply_fit(fit: Fit, run: StoredRun, out: Path, tools: Sequence[Tool], 
 def _check(fit: Fit, run: StoredRun, out: Path, others: OtherScores) -> None:
     if out.exists():
         raise InputError(f"{out} exists already. Give a new folder as {option('out')}.")
-    if is_going(run.folder):
+    if is_running(run.folder):
         raise InputError(f"{run.folder} is still being graded. Wait until it is done.")
     if run.manifest.turns or run.manifest.panel or run.manifest.fit:
         raise InputError(

@@ -9,16 +9,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from amicus.criterion import Criterion
 from amicus.errors import InputError, unknown
-from amicus.eval_runs.items.cells import literal
-from amicus.eval_runs.items.fields import Fields
-from amicus.eval_runs.items.paths import ABSENT, look_up
-from amicus.eval_runs.items.reading import records
+from amicus.eval_runs.datasets.cells import parse_literal
+from amicus.eval_runs.datasets.field_mapper import FieldMapper
+from amicus.eval_runs.datasets.json_paths import ABSENT, look_up
+from amicus.eval_runs.datasets.loader import records
+from amicus.field_types import NO_LABEL, as_number
 from amicus.item import Item
 from amicus.options import option
-from amicus.rubric import Criterion
 from amicus.scale import Scale
-from amicus.values import NO_LABEL, as_number
 
 PASS_FAIL = Scale.model_validate("pass/fail")
 _GAPS = {*NO_LABEL, "", "none"}
@@ -100,7 +100,7 @@ def read_table(
     rows: list[Labelled] = []
     known: set[str] = set()
     # The named columns tell which row is the header: a cell may well say `human` or `reference`.
-    for where, record in records(path, Fields({name: name for name in unseen}, reads=unseen)):
+    for where, record in records(path, FieldMapper({name: name for name in unseen}, reads=unseen)):
         if not isinstance(record, Mapping):
             raise InputError(f"{where}: a row must be an object with named fields.")
         unseen = [name for name in unseen if look_up(record, name) is ABSENT]
@@ -142,6 +142,6 @@ def _name(record: object, column: str) -> str | None:
 
 
 def _ratings(cell: object, scale: Scale | None, where: str) -> list[float | None]:
-    if isinstance(cell, str) and cell.startswith("[") and (cell := literal(cell)) is None:
+    if isinstance(cell, str) and cell.startswith("[") and (cell := parse_literal(cell)) is None:
         raise InputError(f"{where}: write the ratings as a list, such as [4, 5, 4].")
     return [to_number(rating, scale, where) for rating in cell] if isinstance(cell, list) else []

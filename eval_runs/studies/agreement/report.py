@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field, InstanceOf
 
-from amicus.analysis.agreement import FEWEST_GROUPS, Levels, Sample, Statistic, levels, spearman
+from amicus.analysis.agreement import FEWEST_GROUPS, LabelledScores, Levels, Statistic, levels, spearman
 from amicus.analysis.closeness import Confusion, closeness
 from amicus.analysis.raters import Raters, raters
-from amicus.analysis.resampling import Floats, codes
+from amicus.analysis.resamples import Floats, codes
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.store.criteria import criteria_of, pooled, pooled_names
 from amicus.eval_runs.store.run import LatestInput, StoredRun
@@ -61,10 +61,10 @@ class Agreement(Levels):
     tools: dict[str, ToolAgreement]
     disagreements: list[Disagreement]
     notes: list[str]
-    sample: InstanceOf[Sample] = Field(exclude=True, repr=False)
+    sample: InstanceOf[LabelledScores] = Field(exclude=True, repr=False)
 
 
-class Report(BaseModel):
+class AgreementReport(BaseModel):
     """`unmatched` names the labels for which there is no criterion."""
 
     source: str
@@ -77,7 +77,7 @@ def agree_run(
     human_scale: Scale | None = None,
     random_only: bool = False,
     scales: Mapping[str, Scale] | None = None,
-) -> Report:
+) -> AgreementReport:
     """`scales` has the scale of a criterion's labels, in place of `human_scale`.
 
     `random_only` keeps just the reviews of items that were drawn at random.
@@ -101,7 +101,7 @@ def agree_run(
             "or label them with `amicus review`."
         )
     totals = Counter(name for item, _ in run for name, each in pooled(rubric, item).items() for _ in each)
-    report = Report(source=str(run.folder), criteria={}, unmatched=unmatched)
+    report = AgreementReport(source=str(run.folder), criteria={}, unmatched=unmatched)
     for name in pooled_names(rubric):
         rows, scale = rows_of(labels, rubric, name)
         report.criteria[name] = result = agreement_of(rows, scale, labels.scales[name], totals[name])
@@ -112,9 +112,9 @@ def agree_run(
 
 def agree_table(
     path: Path, columns: Columns, scale: Scale | None = None, human_scale: Scale | None = None
-) -> Report:
+) -> AgreementReport:
     rows = read_table(path, columns, scale, human_scale)
-    return Report(
+    return AgreementReport(
         source=str(path), criteria={columns.score: agreement_of(rows, scale, human_scale, len(rows))}
     )
 
@@ -126,7 +126,7 @@ def agreement_of(
     not_applicable = sum(not row.applies for row in rows)
     with_label = [row for row in rows if row.human is not None and row.applies]
     rows = [row for row in with_label if row.score is not None]
-    sample = Sample(
+    sample = LabelledScores(
         scores=np.array([row.score for row in rows], dtype=float),
         human=np.array([row.human for row in rows], dtype=float),
         groups=codes([row.group or index for index, row in enumerate(rows)]),
@@ -164,7 +164,7 @@ def agreement_of(
     )
 
 
-def _cautions(sample: Sample) -> list[str]:
+def _cautions(sample: LabelledScores) -> list[str]:
     if not len(sample.scores):
         return ["No item has both a score and a label."]
     notes = []
@@ -175,7 +175,7 @@ def _cautions(sample: Sample) -> list[str]:
     return notes
 
 
-def _on_one_scale(sample: Sample, scale: Scale | None, human_scale: Scale | None) -> Floats | None:
+def _on_one_scale(sample: LabelledScores, scale: Scale | None, human_scale: Scale | None) -> Floats | None:
     """The labels on the scale of the scores, or None if they seem to have another."""
     if scale and human_scale:
         if not _within(sample.human, human_scale):
@@ -207,7 +207,7 @@ def _ratings(rows: Sequence[Labelled]) -> Floats:
     return table
 
 
-def _tool(sample: Sample, rows: Sequence[Labelled], name: str) -> ToolAgreement:
+def _tool(sample: LabelledScores, rows: Sequence[Labelled], name: str) -> ToolAgreement:
     values = np.array([row.tools.get(name, np.nan) for row in rows])
     ran = ~np.isnan(values)
     return ToolAgreement(

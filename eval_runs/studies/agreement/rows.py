@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from amicus.criterion import Criterion
-from amicus.eval_runs.store.criteria import OWN, pooled
+from amicus.eval_runs.store.criteria import OWN_CRITERIA, pooled
 from amicus.eval_runs.studies.agreement.labels import Labelled, to_number
 from amicus.eval_runs.studies.review.labels import ReviewLabels
 from amicus.evidence import Evidence
@@ -24,7 +24,7 @@ def rows_of(labels: ReviewLabels, rubric: Rubric, name: str) -> tuple[list[Label
         for item, verdict in labels.entries
         for criterion in pooled(rubric, item)[name]
     ]
-    scales = [scale for scale, _ in found] if name == OWN else [rubric.by_name[name].scale]
+    scales = [scale for scale, _ in found] if name == OWN_CRITERIA else [rubric.by_name[name].scale]
     if scales and all(scale == scales[0] for scale in scales):
         return [row for _, row in found], scales[0]
     return [_as_shares(row, scale, keep_labels=bool(theirs)) for scale, row in found], SHARE
@@ -48,13 +48,13 @@ def _row(
     evidence = judges_evidence(verdict, rubric)
     tools = {e.tool: e.value for e in evidence if e.value is not None and not e.arguments}
     return Labelled(
-        id=f"{verdict.id}, {name}" if pool == OWN else verdict.id,
+        id=f"{verdict.id}, {name}" if pool == OWN_CRITERIA else verdict.id,
         score=score.value if score else None,
         human=to_number(label, scale, f"Item '{verdict.id}', field 'human.{name}'"),
         group=item.group_key,
         system=item.system,
         ratings=ratings,
-        tools={} if pool == OWN else item.signals | tools,
+        tools={} if pool == OWN_CRITERIA else item.signals | tools,
         reason=score.reason if score else "",
         applies=labels.applies(verdict, name),
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal
 
-from amicus.tools.text.splitting import count_words, sentences
+from amicus.tools.text.segments import count_words, sentences
 
 _FILLERS = (
     "That is the substance of it, as set out above.",

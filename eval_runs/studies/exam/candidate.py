@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from amicus.agent.models.limits.budget import BudgetSpent
-from amicus.analysis.resampling import Floats
+from amicus.analysis.resamples import Floats
 from amicus.errors import InputError, RunStopped
 from amicus.eval_runs.judge import Judge
 from amicus.eval_runs.studies.exam.questions import name_of, sides

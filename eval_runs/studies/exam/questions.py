@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from amicus.analysis.exam import easy_and_hard, win_rates
-from amicus.analysis.resampling import Floats
+from amicus.analysis.resamples import Floats
 from amicus.errors import InputError
-from amicus.eval_runs.items.reading import Source, named_records, to_row
+from amicus.eval_runs.datasets.loader import Source, named_records, to_row
+from amicus.field_types import Output
 from amicus.item import Item, Row, digest
 from amicus.pair import Pair
-from amicus.values import Output
 
 # No other field is read from a row, but for its own criteria, so labels cannot reach the exam.
 _SHARED = {"input", "context", "reference", "group"}
@@ -24,7 +24,7 @@ _OTHER = "[other]"
 
 
 @dataclass(frozen=True)
-class Sample:
+class ExamSample:
     """`pointwise` says that the rows were single items, so that judges score each answer alone."""
 
     pairs: list[Pair]
@@ -41,7 +41,7 @@ class Questions:
     easy_from: str
 
 
-def draw(source: Source, size: int, kept: Collection[str] = ()) -> Sample:
+def draw(source: Source, size: int, kept: Collection[str] = ()) -> ExamSample:
     """Drawn by a hash of the text, so a larger sample holds a smaller one and can resume its runs.
 
     The fields in `kept` go with a row's input, to whichever output it is paired with.
@@ -62,7 +62,7 @@ def draw(source: Source, size: int, kept: Collection[str] = ()) -> Sample:
     drawn = heapq.nsmallest(size, {pair.id: pair for pair in distinct}.values(), key=lambda p: p.id or "")
     if not drawn:
         raise InputError("The exam needs rows with at least two different outputs to compare.")
-    return Sample(drawn, pointwise=not pairs)
+    return ExamSample(drawn, pointwise=not pairs)
 
 
 def questions(pairs: Sequence[Pair], won: Floats) -> Questions:

@@ -1,10 +1,11 @@
 """Turns reviewers' corrections into a rubric's scored examples."""
 
+from amicus.criterion import Criterion, Example
 from amicus.errors import InputError
 from amicus.eval_runs.store.reviews import Review, by_item, reviews_of
 from amicus.eval_runs.store.run import StoredRun
 from amicus.item import Item
-from amicus.rubric import Criterion, Example, Rubric
+from amicus.rubric import Rubric
 
 
 def with_examples(run: StoredRun, most: int = 3) -> tuple[Rubric, dict[str, list[str]]]:

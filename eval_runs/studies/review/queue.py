@@ -11,20 +11,20 @@ from amicus.eval_runs.store.reviews import reviews_of
 from amicus.eval_runs.store.run import NOT_REACHED, PENDING, LatestInput, StoredRun
 from amicus.item import digest
 from amicus.scale import Scale
-from amicus.verdict import Part, Score, Verdict
+from amicus.verdict import PartVerdict, Score, Verdict
 
 _RANDOM_EVERY = 4
 _MOST_RANDOM = 200
 
 
-class Entry(BaseModel):
+class QueueEntry(BaseModel):
     """An item to review. `random` ones are drawn without regard to their verdicts."""
 
     id: str
     random: bool
 
 
-def queue(run: StoredRun, reviewer: str, size: int | None = 50) -> list[Entry]:
+def queue(run: StoredRun, reviewer: str, size: int | None = 50) -> list[QueueEntry]:
     """What this reviewer has not seen: the least certain first, with every fourth drawn at random.
 
     The random share is set aside before any doubt is looked at. Drawn from what the doubtful items leave
@@ -44,7 +44,7 @@ def queue(run: StoredRun, reviewer: str, size: int | None = 50) -> list[Entry]:
         order.insert(turn * _RANDOM_EVERY - 1, (id_, True))
     done = {review.item for review in reviews_of(run, reviewer=reviewer)}
     left = [entry for entry in order if entry[0] not in done]
-    return [Entry(id=id_, random=random) for id_, random in left[:size]]
+    return [QueueEntry(id=id_, random=random) for id_, random in left[:size]]
 
 
 def doubt(verdict: Verdict, criteria: Mapping[str, Criterion]) -> tuple[bool, float, float]:
@@ -52,7 +52,7 @@ def doubt(verdict: Verdict, criteria: Mapping[str, Criterion]) -> tuple[bool, fl
 
     A check leaves no doubt. Of a criterion with turns or passages, the least certain of them counts.
     """
-    grades: list[Verdict | Part] = [verdict, *verdict.parts.values()]
+    grades: list[Verdict | PartVerdict] = [verdict, *verdict.parts.values()]
     scored = [
         (score, criteria[name].scale)
         for graded in grades

@@ -5,10 +5,10 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, Protocol
 
-from amicus.agent.models.faults import Fault, Kind
-from amicus.agent.models.limits.admission import Demand, Outcome
-from amicus.agent.models.limits.limiter import Limiter, Limits
-from amicus.eval_runs.suites.format import Target
+from amicus.agent.models.faults import Fault, FaultKind
+from amicus.agent.models.limits.admission import Demand, RequestOutcome
+from amicus.agent.models.limits.rate_limiter import RateLimiter, RateLimits
+from amicus.eval_runs.suites.schema import Target
 from amicus.eval_runs.suites.templates import Values
 
 _ONE_CALL = Demand(1, 1, 0)
@@ -23,7 +23,7 @@ class AppFailure(Exception):
         self.cause, self.reply = cause, reply
 
 
-class Answer(NamedTuple):
+class AppReply(NamedTuple):
     """What the app returned, and how long it took without any wait for its limits."""
 
     value: Any
@@ -36,32 +36,32 @@ class App(Protocol):
     identity: object
     secrets: list[str]
 
-    async def answer(self, values: Values) -> Answer:
+    async def answer(self, values: Values) -> AppReply:
         """Raises `AppFailure`."""
 
 
-class Paced:
+class CallLimiter:
     """Holds calls to a target's limits and its timeout."""
 
     def __init__(self, target: Target) -> None:
-        self._limiter, self._limits = Limiter(), Limits(target.concurrency, target.rpm)
+        self._limiter, self._limits = RateLimiter(), RateLimits(target.concurrency, target.rpm)
         self._timeout = target.timeout
 
-    async def call(self, work: Callable[[], Awaitable[Any]]) -> Answer:
+    async def call(self, work: Callable[[], Awaitable[Any]]) -> AppReply:
         """Only a `Fault`, which asks for a slower pace, is tried again: retries would hide errors."""
         for _ in range(_TRIES_IF_THROTTLED):
-            turn, outcome = await self._limiter.enter(_ONE_CALL, self._limits), Outcome()
+            turn, outcome = await self._limiter.enter(_ONE_CALL, self._limits), RequestOutcome()
             began = time.monotonic()
             try:
                 async with asyncio.timeout(self._timeout):
-                    return Answer(await work(), time.monotonic() - began)
+                    return AppReply(await work(), time.monotonic() - began)
             except TimeoutError:
                 raise AppFailure(f"it timed out after {self._timeout:g} s") from None
             except Fault as fault:
                 cause, wait = fault.cause, fault.retry_after
                 if wait and wait > self._timeout:
                     break
-                outcome = Outcome(fault=Kind.THROTTLED, retry_after=wait)
+                outcome = RequestOutcome(fault=FaultKind.THROTTLED, retry_after=wait)
             finally:
                 self._limiter.leave(turn, outcome)
         raise AppFailure("HTTP 429", cause)

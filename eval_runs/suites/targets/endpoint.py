@@ -10,18 +10,18 @@ from urllib.parse import quote
 
 import httpx2
 
-from amicus._loop import close_at_exit
-from amicus._process import per_process
-from amicus.agent.models.faults import Fault, Kind, classify
-from amicus.agent.passed_on import read_headers, secrets_in, storable_headers
+from amicus.agent.models.faults import Fault, FaultKind, classify
+from amicus.agent.request_options import read_headers, secrets_in, storable_headers
 from amicus.errors import InputError
-from amicus.eval_runs.items.paths import ABSENT, dotted, look_up
-from amicus.eval_runs.suites.format import Http, Target
-from amicus.eval_runs.suites.targets.base import Answer, AppFailure, Paced
+from amicus.eval_runs.datasets.json_paths import ABSENT, dotted, look_up
+from amicus.eval_runs.suites.schema import Http, Target
+from amicus.eval_runs.suites.targets.base import AppFailure, AppReply, CallLimiter
 from amicus.eval_runs.suites.targets.replies import check_reply, holds_an_answer
-from amicus.eval_runs.suites.targets.streams import Event, answer_in, check_stream, events_in, values_at
+from amicus.eval_runs.suites.targets.streams import StreamEvent, answer_in, check_stream, events_in, values_at
 from amicus.eval_runs.suites.templates import FIELD, Values, expand, fill, fill_json
-from amicus.messages.model import decoded
+from amicus.event_loop import close_at_exit
+from amicus.messages.model import json_or_text
+from amicus.process_state import per_process
 
 _IN_A_HEADER = string.punctuation.replace("%", "") + " "
 _WHOLE = "."
@@ -57,7 +57,7 @@ class EndpointApp:
     """`secrets` are the values of the variables that it names."""
 
     def __init__(self, target: Target, http: Http, secrets: list[str]) -> None:
-        self._http, self._paced = http, Paced(target)
+        self._http, self._paced = http, CallLimiter(target)
         self._method = http.method or ("GET" if http.body is None else "POST")
         self.identity: object = http.model_dump() | {"headers": storable_headers(http.headers)}
         fixed = {name: value for name, value in http.headers.items() if not FIELD.search(value)}
@@ -68,7 +68,7 @@ class EndpointApp:
         written = {name: value for name, value in fixed.items() if name not in storable_headers(fixed)}
         self.secrets = secrets + secrets_in({}, written)
 
-    async def answer(self, values: Values) -> Answer:
+    async def answer(self, values: Values) -> AppReply:
         return await self._paced.call(partial(self._send, values))
 
     def _request(self, values: Values) -> httpx2.Request:
@@ -87,7 +87,9 @@ class EndpointApp:
             return self._read(response)
         said = response.text.strip() or response.reason_phrase
         if response.status_code == httpx2.codes.TOO_MANY_REQUESTS:
-            raise Fault(Kind.THROTTLED, said, retry_after=classify(429, "", response.headers).retry_after)
+            raise Fault(
+                FaultKind.THROTTLED, said, retry_after=classify(429, "", response.headers).retry_after
+            )
         raise AppFailure(f"HTTP {response.status_code}", said)
 
     def _read(self, response: httpx2.Response) -> dict[str, Any]:
@@ -95,7 +97,7 @@ class EndpointApp:
             response.text.lstrip("\ufeff"),
             response.headers.get("content-type", "text/plain").lower(),
         )
-        reply, path = decoded(text), self._http.output
+        reply, path = json_or_text(text), self._http.output
         if path == _WHOLE:
             found = {"output": reply if "json" in kind else text}
         elif (events := events_in(text, kind)) is not None:
@@ -107,7 +109,7 @@ class EndpointApp:
             found = _whole_reply(reply, text, kind)
         return found | {name: _at(reply, path, text) for name, path in self._other_paths().items()}
 
-    def _read_stream(self, events: list[Event]) -> dict[str, Any]:
+    def _read_stream(self, events: list[StreamEvent]) -> dict[str, Any]:
         check_stream(events)
         found = {"output": answer_in(events, self._http.output)}
         for name, path in self._other_paths().items():

@@ -10,24 +10,24 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from amicus._stored import read_bytes
 from amicus.errors import InputError
-from amicus.eval_runs.suites.format import Target
-from amicus.eval_runs.suites.targets.base import Answer, AppFailure, Paced
-from amicus.eval_runs.suites.targets.modules import Modules
+from amicus.eval_runs.suites.schema import Target
+from amicus.eval_runs.suites.targets.base import AppFailure, AppReply, CallLimiter
+from amicus.eval_runs.suites.targets.modules import ModuleLoader
 from amicus.eval_runs.suites.targets.replies import check_reply, holds_an_answer
-from amicus.eval_runs.suites.targets.streams import Event, answer_in, check_stream, events_in
+from amicus.eval_runs.suites.targets.streams import StreamEvent, answer_in, check_stream, events_in
 from amicus.eval_runs.suites.templates import Values
+from amicus.field_types import plain_data
 from amicus.messages.model import as_json
-from amicus.messages.reading import read_messages
-from amicus.tools.apart import Daemons, on_a_loop
-from amicus.values import plain_data
+from amicus.messages.parser import read_messages
+from amicus.tools.isolation import DaemonExecutor, run_user_coroutine
+from amicus.user_files import read_bytes
 
 
 class FunctionApp:
     """`modules` are the whole suite's."""
 
-    def __init__(self, target: Target, modules: Modules) -> None:
+    def __init__(self, target: Target, modules: ModuleLoader) -> None:
         source, _, name = (target.python or "").rpartition(":")
         if not (source and name):
             raise InputError("write it as FILE.py:FUNCTION or MODULE:FUNCTION, such as app.py:answer.")
@@ -45,9 +45,9 @@ class FunctionApp:
         file = getattr(module, "__file__", None)
         self.identity: object = [target.python, file and hashlib.sha256(read_bytes(Path(file))).hexdigest()]
         self.secrets: list[str] = []
-        self._paced, self._modules = Paced(target), modules
+        self._paced, self._modules = CallLimiter(target), modules
 
-    async def answer(self, values: Values) -> Answer:
+    async def answer(self, values: Values) -> AppReply:
         try:
             # A chat app may well append to the messages that it is given.
             return await self._paced.call(partial(self._call, copy.deepcopy(values["input"])))
@@ -57,9 +57,9 @@ class FunctionApp:
 
     async def _call(self, given: object) -> Any:
         try:
-            value = await asyncio.get_running_loop().run_in_executor(Daemons(), self._begin, given)
+            value = await asyncio.get_running_loop().run_in_executor(DaemonExecutor(), self._begin, given)
             is_pending = inspect.isawaitable(value) or isinstance(value, AsyncIterator)
-            return _answer(await on_a_loop(_awaited(value)) if is_pending else value)
+            return _answer(await run_user_coroutine(_awaited(value)) if is_pending else value)
         except AppFailure:
             raise
         except (Exception, asyncio.CancelledError) as error:
@@ -92,7 +92,9 @@ def _joined(pieces: list[Any]) -> object:
     if any(map(_is_a_whole_message, data)):
         check_reply(data[-1])
         return data
-    return _streamed([Event("message", one if isinstance(one, str) else as_json(one), one) for one in data])
+    return _streamed(
+        [StreamEvent("message", one if isinstance(one, str) else as_json(one), one) for one in data]
+    )
 
 
 def _answer(value: Any) -> Any:
@@ -114,7 +116,7 @@ def _answer(value: Any) -> Any:
     return data
 
 
-def _streamed(events: list[Event]) -> Any:
+def _streamed(events: list[StreamEvent]) -> Any:
     check_stream(events)
     return answer_in(events)
 

@@ -6,14 +6,14 @@ from pathlib import Path
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from amicus.agent.models.connect import connect
-from amicus.agent.models.images import with_images
+from amicus.agent.models.messages import with_images
 from amicus.agent.models.request import Request
 from amicus.agent.notices import Notices
 from amicus.agent.spec import Spec
 from amicus.agent.trace import Trace
 from amicus.errors import RunStopped, Unscorable
-from amicus.eval_runs.suites.format import OF_A_MODEL, Target
-from amicus.eval_runs.suites.targets.base import Answer, AppFailure
+from amicus.eval_runs.suites.schema import OF_A_MODEL, Target
+from amicus.eval_runs.suites.targets.base import AppFailure, AppReply
 from amicus.eval_runs.suites.templates import Values, expand, fill
 from amicus.events import Event, Waited
 from amicus.item import Item
@@ -43,7 +43,7 @@ class ModelApp:
             [spec.api_key.get_secret_value()] if target.api_key and spec.api_key else []
         )
 
-    async def answer(self, values: Values) -> Answer:
+    async def answer(self, values: Values) -> AppReply:
         events: list[Event] = []
         charges: dict[str, Charge] = {}
         trace = Trace(
@@ -66,7 +66,7 @@ class ModelApp:
         if not request.is_met_by(reply):
             raise AppFailure("the model's reply is empty")
         cost = confirmed_cost(charges.values())
-        return Answer({"output": reply.text, "cost": cost}, time.monotonic() - began - waited)
+        return AppReply({"output": reply.text, "cost": cost}, time.monotonic() - began - waited)
 
     def _messages(self, values: Values) -> list[BaseMessage]:
         """Without a prompt, a conversation of plain turns is sent as one. Any other is written out."""

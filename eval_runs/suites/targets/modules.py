@@ -12,13 +12,13 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from amicus._stored import read_bytes
 from amicus.errors import InputError
 from amicus.eval_runs.suites.templates import without_secrets
 from amicus.item import digest
+from amicus.user_files import read_bytes
 
 
-class Modules:
+class ModuleLoader:
     """Targets in one file share it. A file can import its neighbours, as it could if it were run."""
 
     def __init__(self, folder: Path) -> None:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from amicus.eval_runs.suites.targets.base import AppFailure
-from amicus.messages.model import as_json, decoded
-from amicus.messages.reading import read_messages
+from amicus.messages.model import as_json, json_or_text
+from amicus.messages.parser import read_messages
 
 # Names are compared in lower case, without "_" and "-".
 _ANSWER = {"output", "answer", "response", "reply", "result", "completion", "text", "content", "data", "body"}
@@ -71,7 +71,7 @@ def finish_reasons(reply: object) -> list[str]:
 
 def _records(reply: object) -> Iterator[dict[str, Any]]:
     """The objects in which an error may stand. One entry's error does not fail a list of results."""
-    reply = decoded(reply)
+    reply = json_or_text(reply)
     if isinstance(reply, dict):
         yield reply
         for name, value in _filled(reply).items():

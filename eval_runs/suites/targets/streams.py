@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import httpx2
 
-from amicus.eval_runs.items.paths import ABSENT, dotted, look_up
+from amicus.eval_runs.datasets.json_paths import ABSENT, dotted, look_up
 from amicus.eval_runs.suites.targets.base import AppFailure
 from amicus.eval_runs.suites.targets.replies import check_reply, finish_reasons
-from amicus.messages.model import decoded
+from amicus.messages.model import json_or_text
 
 _DONE = "[DONE]"
 _SSE = "text/event-stream"
@@ -42,7 +42,7 @@ _TEXT_PATHS = (
 _TEXT_PATHS_OF_OLLAMA = ("message.content", "response")
 
 
-class Event(NamedTuple):
+class StreamEvent(NamedTuple):
     """`data` is what `text` holds as JSON, or else the text."""
 
     name: str
@@ -50,7 +50,7 @@ class Event(NamedTuple):
     data: Any
 
 
-def events_in(text: str, content_type: str = "") -> list[Event] | None:
+def events_in(text: str, content_type: str = "") -> list[StreamEvent] | None:
     """None if the text is no stream. Servers often leave the content type wrong, so the text counts too."""
     lines = re.split(r"\r\n?|\n", text)
     has_sse_lines = _SSE_START.match(text) and all(map(_SSE_LINE.match, lines[:-1]))
@@ -59,11 +59,14 @@ def events_in(text: str, content_type: str = "") -> list[Event] | None:
             200, headers={"content-type": _SSE}, text=f"{text}\n\n", request=httpx2.Request("GET", "/")
         )
         sent = httpx2.EventSource(response, max_event_size=None)
-        events = [Event(event.event, event.data, decoded(event.data)) for event in sent]
+        events = [StreamEvent(event.event, event.data, json_or_text(event.data)) for event in sent]
     elif "\n" in text and (coded := [_CODED_LINE.fullmatch(line) for line in lines if line]) and all(coded):
-        events = [Event(_CODED_EVENTS.get(m[1], "other"), m[2], decoded(m[2])) for m in filter(None, coded)]
+        events = [
+            StreamEvent(_CODED_EVENTS.get(m[1], "other"), m[2], json_or_text(m[2]))
+            for m in filter(None, coded)
+        ]
     else:
-        events = [Event("message", line, decoded(line)) for line in lines if line.strip()]
+        events = [StreamEvent("message", line, json_or_text(line)) for line in lines if line.strip()]
         has_json_lines = content_type and len(events) > 1 and isinstance(events[0].data, dict)
         if not (has_json_lines or _JSON_LINES.search(content_type)):
             return None
@@ -72,7 +75,7 @@ def events_in(text: str, content_type: str = "") -> list[Event] | None:
     return events
 
 
-def check_stream(events: Sequence[Event]) -> None:
+def check_stream(events: Sequence[StreamEvent]) -> None:
     """Raises `AppFailure` for an error in the stream, and if it lacks the end that its format promises."""
     for event in events:
         if any(map(_ERROR_EVENT.fullmatch, _kinds(event))):
@@ -94,12 +97,12 @@ def check_stream(events: Sequence[Event]) -> None:
         raise AppFailure("its stream was cut short, before its last event")
 
 
-def values_at(events: Sequence[Event], path: str) -> list[Any]:
+def values_at(events: Sequence[StreamEvent], path: str) -> list[Any]:
     """What each event has at the path, if it has anything."""
     return [value for event in events if (value := _at(event, dotted(path))) not in (ABSENT, None)]
 
 
-def answer_in(events: Sequence[Event], path: str | None = None) -> Any:
+def answer_in(events: Sequence[StreamEvent], path: str | None = None) -> Any:
     """The text, or a message if tools were called. `path` leads to each event's piece of the text."""
     if path:
         found = values_at(events, path)
@@ -117,7 +120,7 @@ def answer_in(events: Sequence[Event], path: str | None = None) -> Any:
     return answer
 
 
-def _pieces(events: Sequence[Event]) -> Iterator[str]:
+def _pieces(events: Sequence[StreamEvent]) -> Iterator[str]:
     """Each event's part of the answer. Thinking, progress and the like are no part of it."""
     events = [event for event in events if event.text != _DONE]
     # In a plain stream, a piece such as 42 or "Hi" only happens to be JSON.
@@ -152,7 +155,7 @@ def _joined(pieces: list[str]) -> str:
     return pieces[-1] if grows or is_repeated else "".join(pieces)
 
 
-def _tool_calls(events: Sequence[Event]) -> list[dict[str, str]]:
+def _tool_calls(events: Sequence[StreamEvent]) -> list[dict[str, str]]:
     """OpenAI and Anthropic send a call's name first, and then its arguments in pieces."""
     calls: dict[str, dict[str, str]] = defaultdict(lambda: {"id": "", "name": "", "arguments": ""})
 
@@ -173,10 +176,10 @@ def _tool_calls(events: Sequence[Event]) -> list[dict[str, str]]:
     return [call | {"arguments": call["arguments"] or "{}"} for call in calls.values() if call["name"]]
 
 
-def _kinds(event: Event) -> list[str]:
+def _kinds(event: StreamEvent) -> list[str]:
     """What the event calls itself, in the stream's framing and in its data."""
     return [kind for kind in (event.name, _at(event, "type"), _at(event, "event")) if isinstance(kind, str)]
 
 
-def _at(event: Event, path: str) -> Any:
+def _at(event: StreamEvent, path: str) -> Any:
     return look_up(event.data, path) if isinstance(event.data, dict | list) else ABSENT

@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from support.endpoint import call, fail, has_results, output_of, say
 
 from amicus import InputError, RunStopped
-from amicus.agent.models.limits.pace import Pace
+from amicus.agent.models.limits.learned_limits import LearnedLimits
 from amicus.agent.models.providers import provider_at
 from amicus.agent.toolbox import definition
 from amicus.tools import find_tool
-from amicus.tools.schemas import arguments_from, parameters_of
+from amicus.tools.argument_schemas import arguments_from, parameters_of
 
 ITEMS = [{"input": "The cat sat.", "output": f"cat {n}"} for n in range(5)]
 
@@ -182,7 +182,7 @@ def test_an_error_of_the_run_is_known_and_has_no_note_of_langgraphs(
 
 def test_groqs_requests_a_day_are_not_taken_for_a_minutes(make_judge, endpoint, pose_as, monkeypatch):
     seen = []
-    monkeypatch.setattr(Pace, "served", lambda self, headers: seen.append(headers))
+    monkeypatch.setattr(LearnedLimits, "served", lambda self, headers: seen.append(headers))
     pose_as("api.groq.com")
     headers = {"x-ratelimit-limit-requests": "14400", "x-ratelimit-limit-tokens": "18000"}
     endpoint.replies(web.json_response(say("Score: 4", usage=(9, 9)), headers=headers))

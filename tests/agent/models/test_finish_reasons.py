@@ -12,10 +12,10 @@ from support.endpoint import Endpoint, call, counted, fail, say
 from support.providers import KEY, Google, Ollama, Turn, sse
 
 from amicus import Judge
-from amicus.agent.models.faults import BLIND, classify
+from amicus.agent.models.faults import CANNOT_SEE_IMAGES, classify
 from amicus.agent.models.openai_api import OpenAIBackend
 from amicus.agent.models.request import Request
-from amicus.agent.panels.file import Member
+from amicus.agent.panels.panel_file import Member
 from amicus.agent.spec import Spec
 
 ITEM = {"output": "It opens at nine."}
@@ -74,7 +74,7 @@ def test_an_interrupted_reply_is_asked_for_again(endpoint, reason, is_own):
 
 
 def test_an_interrupted_result_of_a_batch_job_goes_in_the_next(monkeypatch):
-    monkeypatch.setattr("amicus.eval_runs.runners.batch_api.routes._FIRST_PAUSE", 0.01)
+    monkeypatch.setattr("amicus.eval_runs.runners.batch_api.client._FIRST_PAUSE", 0.01)
     server = BatchServer().start()
     server.replies(say("Score: 1", finish="insufficient_system_resource"), say("Score: 4"))
     (verdict,) = Judge("m", base_url=server.url, batch_api=True, **PLAIN).batch([ITEM], out="run")
@@ -169,7 +169,10 @@ def test_an_error_with_a_lone_surrogate_can_be_stored(make_judge, endpoint):
 
 def test_an_error_is_about_images_only_if_some_were_sent():
     body = "this vision model has crashed"
-    assert [BLIND in classify(500, body, {}, "m", sent).cause for sent in (True, False)] == [True, False]
+    assert [CANNOT_SEE_IMAGES in classify(500, body, {}, "m", sent).cause for sent in (True, False)] == [
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -25,8 +25,8 @@ from support.providers import (
 )
 
 from amicus import Judge, Run
+from amicus.agent.model_prefixes import service_of
 from amicus.agent.restore import arguments_for
-from amicus.agent.services import service_of
 from amicus.agent.spec import Spec
 from amicus.errors import InputError, RunStopped
 
@@ -397,7 +397,7 @@ def test_a_temperature_that_the_sdk_would_drop_is_refused(judge):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "langchain_anthropic", None)
-    monkeypatch.delitem(sys.modules, "amicus.agent.models.native.anthropic", raising=False)
+    monkeypatch.delitem(sys.modules, "amicus.agent.models.providers.anthropic", raising=False)
     with pytest.raises(InputError, match=r"pip install '.\[anthropic\]'"):
         Judge("anthropic:m", criteria="a: b")
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from amicus.agent.panels.file import Panel
+from amicus.agent.panels.panel_file import Panel
 from amicus.agent.trace import Trace
 from amicus.events import Replied, Reply
 

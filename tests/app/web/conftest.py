@@ -10,7 +10,7 @@ import uvicorn
 from playwright.sync_api import expect, sync_playwright
 from support.endpoint import Endpoint
 
-from amicus.app.web.server import create_app
+from amicus.app.web.viewer.server import create_app
 
 _OFFLINE = [
     "--disable-background-networking",

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from starlette.testclient import TestClient
 from support.endpoint import fail
 
-from amicus.app.web.server import create_app
+from amicus.app.web.viewer.server import create_app
 
 
 def test_reading_needs_the_token_and_each_port_has_its_own_cookie(tmp_path):

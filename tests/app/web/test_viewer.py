@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from support.endpoint import call, fail, has_results, output_of, say, spell
 
 from amicus import Judge
-from amicus.agent.panels.file import Member, Panel
+from amicus.agent.panels.panel_file import Member, Panel
 
 MARKUP = "</script><img src=x onerror=\"document.title='owned'\">"
 SOURCE = "🎉🎉 The fair opened in May. 🚲 The town hired 12 bicycles."

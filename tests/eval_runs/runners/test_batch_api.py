@@ -34,7 +34,7 @@ def values(verdicts):
 
 @pytest.fixture
 def endpoint(monkeypatch):
-    monkeypatch.setattr("amicus.eval_runs.runners.batch_api.routes._FIRST_PAUSE", 0.01)
+    monkeypatch.setattr("amicus.eval_runs.runners.batch_api.client._FIRST_PAUSE", 0.01)
     server = BatchServer().start()
     server.script = by_number
     yield server
@@ -99,11 +99,11 @@ def test_a_jobs_replies_stay_at_half_price_when_the_run_goes_on_without_jobs(end
 
 
 def test_a_round_is_split_at_the_limits(endpoint, grade, monkeypatch):
-    monkeypatch.setattr("amicus.eval_runs.runners.batch_api.jobs.MOST_REQUESTS", 2)
+    monkeypatch.setattr("amicus.eval_runs.runners.batch_api.job_queue.MOST_REQUESTS", 2)
     assert grade() == VALUES
     assert sorted(endpoint.sizes) == [1, 2, 2]
     most = len(json.dumps(endpoint.jobs[0][0])) + 10_000
-    monkeypatch.setattr("amicus.eval_runs.runners.batch_api.jobs.MOST_BYTES", most)
+    monkeypatch.setattr("amicus.eval_runs.runners.batch_api.job_queue.MOST_BYTES", most)
     found = grade([{"id": f"long{n}", "output": "a" * n * 4000 + "1"} for n in (1, 2, 4)])
     assert found == {"long1": 1, "long2": 1, "long4": "the item is too long for a batch job"}
     assert endpoint.sizes[3:] == [1, 1]

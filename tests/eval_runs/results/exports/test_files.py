@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from amicus.eval_runs.items.reading import records
+from amicus.eval_runs.datasets.loader import records
 from amicus.eval_runs.results.exports.files import WRITERS
 
 

@@ -1,0 +1,55 @@
+"""The parameters that the user set. Amicus sends them as they are, and stops if one is refused."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from amicus.agent.models.faults import Fault
+
+LENGTH_NAMES = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict"})
+# What Amicus can do without. If one of these clashes with a setting of the user's, it gives way.
+_DISPENSABLE = ("top_logprobs", "logprobs", "temperature", "unsigned calls", "bare turns")
+_SHORTEST_TERM = 8
+
+
+def to_send(fixed: Mapping[str, Any]) -> dict[str, Any]:
+    """Null means that the parameter is not sent at all."""
+    return {name: value for name, value in fixed.items() if value is not None}
+
+
+def length_limit(fixed: Mapping[str, Any]) -> int | None:
+    """The user's limit on replies, under any of its names."""
+    limits = (fixed.get(name) for name in LENGTH_NAMES)
+    return max((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
+
+
+def refused_user_param(fault: Fault, fixed: Mapping[str, Any]) -> str | None:
+    """The user's parameter that this fault refuses, if it refuses one."""
+    sent = to_send(fixed)
+    length = min(LENGTH_NAMES & sent.keys(), default=None)
+    if fault.too_long:
+        return length if fault.limit and (length_limit(sent) or 0) >= fault.limit else None
+    if any(name in fault.parameters and name in fault.sent and name not in fixed for name in _DISPENSABLE):
+        return None
+    named = (name for name, value in sent.items() if any(_is_named(t, fault) for t in _terms(name, value)))
+    return next(named, length if "length" in fault.parameters else None)
+
+
+def _terms(name: str, value: object) -> Iterator[str]:
+    """A provider may name only the field of a parameter, such as `budget_tokens`."""
+    yield name
+    if isinstance(value, Mapping):
+        for field, inner in value.items():
+            yield from (term for term in _terms(field, inner) if "_" in term or term == "effort")
+
+
+def _is_named(name: str, fault: Fault) -> bool:
+    # Some APIs write `topK` for `top_k`.
+    word = "_?".join(map(re.escape, name.split("_")))
+    if "_" not in name and len(name) < _SHORTEST_TERM:
+        # An ordinary word, such as `stop` or `user`, counts only where it is marked as a name.
+        marked = r"(?<!role )(?<!role\": )['\"`]|(?:parameter|argument|field|supplied|support)s?\W{1,3}"
+        word = rf"(?:{marked}){word}|(?<!\w){word}(?=:| (?:parameter|must|is not|is unsupported))"
+    else:
+        word = rf"(?<!\w){word}"
+    return bool(re.search(rf"(?:{word})(?!\w)", fault.objection, re.IGNORECASE))

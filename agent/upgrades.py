@@ -1,0 +1,64 @@
+"""Tells what an upgrade changed from what the user did, so that earlier runs and fits still serve."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from amicus.agent.setup import REVISION, Setup
+from amicus.agent.weights.fit_file import rubric_digest
+from amicus.item import digest
+from amicus.prompts.renderer import Prompts
+from amicus.prompts.rubric_files import GENERAL, is_earlier, load_rubric
+from amicus.rubric import Rubric
+from amicus.tools.base import is_same_identity
+from amicus.tools.registry import tool_names
+
+
+def is_reworded(digest: str, rubric: Rubric) -> bool:
+    """Whether `digest` is of an earlier wording of this built-in rubric."""
+    if not is_earlier(digest, rubric.name):
+        return False
+    return rubric == (GENERAL if rubric.name == GENERAL.name else load_rubric(rubric.name))
+
+
+def is_improved(name: str, stored: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+    """Whether two identities are of one installed tool in two versions, with the same options."""
+    return (
+        name in tool_names()
+        and stored.get("version", 1) < now["version"]
+        and all(
+            digest(now[option]) == digest(value) or option.endswith("model")
+            for option, value in stored.items()
+            if option != "version" and option in now
+        )
+    )
+
+
+def _is_kept(tool: str, stored: Mapping[str, Any] | None, now: Mapping[str, Any] | None) -> bool:
+    """A check that only one of the two has is a change of the rubric, and is judged there."""
+    return (
+        not (stored and now)
+        or is_same_identity(stored, now)
+        or is_improved(tool.partition(":")[0], stored, now)
+    )
+
+
+def upgraded(stored: Setup, now: Setup) -> set[str]:
+    """The parts of a setup that may differ only because `stored` is of an earlier release."""
+    if stored.revision >= REVISION:
+        return set()
+    shared, built_in = stored.tools.keys() & now.tools.keys(), Prompts().sources(*now.prompts)
+    explained = {
+        "prompts": all(
+            text in (built_in[name], stored.prompts.get(name)) for name, text in now.prompts.items()
+        ),
+        "rubric": is_reworded(rubric_digest(stored.rubric), now.rubric),
+        "tools": (stored.tools.keys() ^ now.tools.keys()) <= set(tool_names())
+        and all(_is_kept(name, stored.tools[name], now.tools[name]) for name in shared),
+        "checks": all(
+            _is_kept(criterion.check.tool, stored.checks.get(criterion.name), now.checks.get(criterion.name))
+            for criterion in now.rubric.criteria
+            if criterion.check
+        ),
+        "fit": all((setup.fit or "").startswith("built in") for setup in (stored, now)),
+    }
+    return {part for part, holds in explained.items() if holds}

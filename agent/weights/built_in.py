@@ -1,0 +1,166 @@
+"""The criteria of built-in rubrics that the judge `local` scores from its tools' evidence.
+
+Either weights ship that were fitted to people's labels, and hold for items like the labelled ones, or an
+exact tool settles the criterion. The criterion must be worded as it ships.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from amicus.agent.toolbox import Toolbox
+from amicus.agent.weights.domain import out_of_domain
+from amicus.agent.weights.fit_file import Fit, fitted, inputs_of, rubric_digest
+from amicus.agent.weights.fitted import EvidenceScores
+from amicus.analysis.regression import Formula
+from amicus.criterion import Criterion
+from amicus.event_loop import gather
+from amicus.events import Call
+from amicus.evidence import Evidence
+from amicus.item import digest
+from amicus.prompts.rubric_files import built_in_rubrics, is_earlier, load_rubric, shipped_fit
+from amicus.rubric import Rubric
+from amicus.tools import Tool
+from amicus.tools.base import identity
+from amicus.tools.selection import informs
+from amicus.verdict import Score
+
+# By rubric and criterion: the result that is 1 for a pass and 0 for a fail, and what the item needs for it.
+_EXACT = {
+    ("code", "correctness"): ("python", "tests that can be run"),
+    ("math", "correctness"): ("arithmetic.answer_matches", "a reference whose final answer can be compared"),
+}
+
+
+class BuiltInWeights:
+    """Runs only the tools that bear on a criterion which it can score for the item."""
+
+    keeps_scales = True
+
+    def __init__(self, rubric: Rubric, tools: Sequence[Tool]) -> None:
+        self._criteria, self.tools = rubric.by_name, tools
+        self._cards = {tool.card.name: tool.card for tool in tools}
+        self.formulas = _shipped(rubric, tools)
+        self._exact = {
+            name: exact
+            for name in _unchanged(rubric)
+            if (exact := _EXACT.get((rubric.name, name))) and _tool_of(exact[0]) in self._cards
+        }
+        self.criteria: Collection[str] = self.formulas.keys() | self._exact.keys()
+
+    def describe(self) -> str:
+        return f"built in ({digest(self.formulas)[:8]})"
+
+    def covers(self, criteria: Iterable[str]) -> bool:
+        return all(name in self.criteria for name in criteria)
+
+    async def from_evidence(self, criteria: Collection[str], toolbox: Toolbox) -> EvidenceScores:
+        measured = EvidenceScores({}, {})
+        results = await gather(self._score(self._criteria[name], toolbox) for name in criteria)
+        for name, result in zip(criteria, results, strict=True):
+            if isinstance(result, Score):
+                measured.scores[name] = result
+            else:
+                measured.unjudged[name] = result
+        return measured
+
+    async def __call__(self, scores: dict[str, Score], toolbox: Toolbox) -> dict[str, Score]:
+        return (await self.from_evidence([name for name in scores if name in self.criteria], toolbox)).scores
+
+    async def _score(self, criterion: Criterion, toolbox: Toolbox) -> Score | str:
+        """The score, or the cause that there is none."""
+        if criterion.name in self._exact:
+            return await self._settled(criterion, toolbox)
+        if odd := out_of_domain(toolbox.item, checks_claims="nli" in self._cards):
+            return f"{odd}, and the judge `local` was not measured on such items"
+        formulas = self.formulas[criterion.name]
+        weighed = {_tool_of(term) for formula in formulas for term in formula.terms}
+        informing = {name for name, card in self._cards.items() if informs(card, criterion)}
+        # A tool without a weight only adds findings to the reason, which is not worth loading a model for.
+        free = {name for name in informing if not self._cards[name].uses_model}
+        evidence = await self._consult(weighed | free, toolbox)
+        inputs = inputs_of({}, evidence)
+        for formula in formulas:
+            if formula.applies(inputs) and formula.terms.keys() <= inputs.keys():
+                reason = [
+                    f"By fitted weights: {_main_pulls(formula, inputs)}.",
+                    *_faults([entry for entry in evidence if entry.tool in informing]),
+                ]
+                score = fitted(None, formula.predict(inputs), criterion.scale, formula)
+                return score.model_copy(update={"reason": " ".join(reason)})
+        lacking = min(formulas[-1].terms.keys() - inputs.keys(), default="")
+        if failure := toolbox.errors.get(_tool_of(lacking)):
+            return f"the tool {_tool_of(lacking)} failed: {failure}"
+        if not toolbox.item.has("reference") and any("reference" in term for term in formulas[-1].terms):
+            return "the judge `local` needs a reference for it"
+        return f"the tools gave no {lacking or 'result that the weights hold for'} on this item"
+
+    async def _settled(self, criterion: Criterion, toolbox: Toolbox) -> Score | str:
+        result, needs = self._exact[criterion.name]
+        evidence = await self._consult({_tool_of(result)}, toolbox)
+        if (passed := inputs_of({}, evidence).get(result)) is None:
+            return f"the judge `local` needs {needs}"
+        value = criterion.scale.high if passed else criterion.scale.low
+        reason = " ".join([evidence[0].note, *_faults(evidence)])
+        return Score(value=value, method="check", label=criterion.scale.nearest(value), reason=reason)
+
+    async def _consult(self, tools: Collection[str], toolbox: Toolbox) -> list[Evidence]:
+        names = [
+            name for name, card in self._cards.items() if name in tools and card.runs_alone(toolbox.item)
+        ]
+        answers = await gather(toolbox.consult(Call(name=name)) for name in names)
+        return [answer.evidence for answer in answers if answer.evidence]
+
+
+def weighed_tools(rubric: Rubric) -> list[str]:
+    """The tools that the shipped weights use. A judge that reasons does as well without most of them."""
+    return list(fit.tools) if (fit := _fit_of(rubric)) else []
+
+
+def _fit_of(rubric: Rubric) -> Fit | None:
+    ships = rubric.name in built_in_rubrics() and shipped_fit(rubric.name).is_file()
+    return Fit.load(shipped_fit(rubric.name)) if ships else None
+
+
+def _shipped(rubric: Rubric, tools: Sequence[Tool]) -> dict[str, list[Formula]]:
+    """The shipped formulas that hold here: for criteria as written, and for tools as they were set up."""
+    if not (fit := _fit_of(rubric)):
+        return {}
+    usable = {tool.card.name for tool in tools if fit.tools.get(tool.card.name) == identity(tool)}
+    holding = {
+        name: [
+            formula for formula in fit.criteria.get(name, ()) if set(map(_tool_of, formula.terms)) <= usable
+        ]
+        for name in _unchanged(rubric)
+    }
+    return {name: formulas for name, formulas in holding.items() if formulas}
+
+
+def _unchanged(rubric: Rubric) -> list[str]:
+    """The criteria that are worded as in the built-in rubric of this name, now or in an earlier release."""
+    if rubric.name not in built_in_rubrics():
+        return []
+    original, earlier = load_rubric(rubric.name).by_name, is_earlier(rubric_digest(rubric), rubric.name)
+    return [
+        name
+        for name, criterion in rubric.by_name.items()
+        if earlier or (name in original and _as_told(criterion) == _as_told(original[name]))
+    ]
+
+
+def _tool_of(term: str) -> str:
+    return term.partition(".")[0]
+
+
+def _as_told(criterion: Criterion) -> str:
+    return rubric_digest(Rubric.model_construct(criteria=[criterion]))
+
+
+def _main_pulls(formula: Formula, inputs: Mapping[str, float]) -> str:
+    pulls = sorted(formula.pulls(inputs).items(), key=lambda pull: -abs(pull[1]))[:3]
+    return ", ".join(
+        f"{name} {round(inputs[name], 2):g} ({'up' if pull > 0 else 'down'})" for name, pull in pulls
+    )
+
+
+def _faults(evidence: Sequence[Evidence]) -> list[str]:
+    faults = [(entry.tool, finding) for entry in evidence for finding in entry.findings if finding.fault][:2]
+    return [f"{tool}: {one.note}" + f": “{one.text[:160]}”" * bool(one.text) for tool, one in faults]

@@ -1,0 +1,155 @@
+"""The judge and the tools, as the tools of an MCP server."""
+
+import sys
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from amicus import event_loop
+from amicus.agent.toolbox import Toolbox
+from amicus.agent.trace import Trace
+from amicus.app.adapters.cases import own_fields
+from amicus.errors import AmicusError, Unscorable, invalid, unknown
+from amicus.eval_runs.datasets.field_mapper import FieldMapper
+from amicus.eval_runs.datasets.loader import to_row
+from amicus.eval_runs.judge import Judge
+from amicus.eval_runs.store.criteria import traits
+from amicus.eval_runs.studies.judge_options import criteria_fields
+from amicus.events import Call
+from amicus.evidence import Evidence
+from amicus.item import Item
+from amicus.prompts.rubric_files import GENERAL
+from amicus.tools import Tool
+from amicus.tools.argument_schemas import SchemaArguments
+from amicus.tools.base import fields_named
+from amicus.tools.timeout import DEFAULT_TOOL_TIMEOUT
+from amicus.verdict import Verdict
+
+Structured = str | list[Any] | dict[str, Any]
+
+
+class _Sources(BaseModel):
+    # A misspelt `context` would otherwise be graded as no context at all.
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    input: Structured = Field(default="", description="The question, or the messages before the output.")
+    context: Structured = Field(default=[], description="The texts that an output should rest on.")
+    reference: Structured = Field(default=[], description="Outputs known to be good.")
+
+
+class ItemFields(_Sources):
+    output: Structured = Field(description="The text to grade, or the messages of an agent's run.")
+
+
+class PairFields(_Sources):
+    output_a: Structured
+    output_b: Structured
+
+
+@dataclass(frozen=True)
+class _Offer:
+    description: str
+    fields: type[BaseModel]
+    answer: Callable[[dict[str, Any]], Awaitable[BaseModel]]
+
+
+def create_server(judge: Judge, cache: bool = True, seconds: float = DEFAULT_TOOL_TIMEOUT) -> Server[Any]:
+    """Offers `score` if the judge has a rubric, `compare`, and `measure_NAME` for each tool."""
+    offers = {} if judge.rubric is GENERAL else {"score": _scoring(judge)}
+    offers["compare"] = _comparing(judge)
+    offers |= {f"measure_{tool.card.name}": _measuring(tool, cache, seconds) for tool in judge.tools}
+
+    async def list_tools(context: object, params: object) -> types.ListToolsResult:
+        listed = [
+            types.Tool(
+                name=name, description=offer.description, input_schema=offer.fields.model_json_schema()
+            )
+            for name, offer in offers.items()
+        ]
+        return types.ListToolsResult(tools=listed)
+
+    async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            result = await _answer(offers, params.name, params.arguments or {})
+        except AmicusError as error:
+            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        return types.CallToolResult(
+            content=[types.TextContent(text=result.model_dump_json())],
+            structured_content=result.model_dump(mode="json"),
+            is_error=isinstance(result, Verdict) and result.status == "unscored",
+        )
+
+    return Server("amicus", version=version("amicus-eval"), on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+async def serve_stdio(server: Server[Any]) -> None:
+    """Returns when the client closes stdin."""
+    async with stdio_server() as (read, write):
+        # The SDK diverts the descriptor, but what `print` has buffered would reach the client at exit.
+        with redirect_stdout(sys.stderr):
+            await server.run(read, write, server.create_initialization_options())
+
+
+async def _answer(offers: dict[str, _Offer], name: str, given: dict[str, Any]) -> BaseModel:
+    if name not in offers:
+        raise unknown("tool", name, offers)
+    try:
+        # Models often send null for a field that they mean to leave out.
+        fields = offers[name].fields.model_validate({k: v for k, v in given.items() if v is not None})
+    except ValidationError as error:
+        raise invalid(f"The call of {name}", error) from error
+    return await offers[name].answer(fields.model_dump(exclude_unset=True, by_alias=True))
+
+
+def _with_fields(base: type[BaseModel], names: Iterable[str]) -> type[BaseModel]:
+    """Under aliases, since a field of the user's may have any name."""
+    more: dict[str, Any] = {
+        f"field_{number}": (Any, Field(None, alias=name, title=name))
+        for number, name in enumerate(sorted(set(names) - base.model_fields.keys()))
+    }
+    return create_model(base.__name__, __base__=base, **more) if more else base
+
+
+def _scoring(judge: Judge) -> _Offer:
+    rubric = judge.rubric
+    lines = [f"- {c.name} ({'; '.join([str(c.scale), *traits(c)])}): {c.definition}" for c in rubric.criteria]
+    if rubric.criteria_from:
+        lines.append(f"- the criteria that you list in `{rubric.criteria_from}`")
+    description = "\n".join(["Grade an output, with reasons and evidence, on:", *lines])
+    return _Offer(description, _with_fields(ItemFields, own_fields(judge)), judge.ascore)
+
+
+def _comparing(judge: Judge) -> _Offer:
+    async def compare(pair: dict[str, Any]) -> Verdict:
+        return (await judge.acompare([pair]))[0]
+
+    fields = _with_fields(PairFields, criteria_fields(judge.rubric))
+    return _Offer("Pick the better of two outputs. p_a is the probability that it is a.", fields, compare)
+
+
+def _measuring(tool: Tool, cache: bool, seconds: float) -> _Offer:
+    card = tool.card
+
+    async def measure(fields: dict[str, Any]) -> Evidence:
+        call = Call(name=card.name, arguments=fields.pop("arguments", {}))
+        item = to_row(FieldMapper({}, fields_named([tool])).convert(fields, "The item"), Item, "The item")
+        answer = await event_loop.arun(Toolbox([tool], item, Trace(item.id), cache, seconds).consult(call))
+        if not answer.evidence:
+            raise Unscorable(f"The tool {card.name} failed: {answer.error}")
+        return answer.evidence
+
+    fields = _with_fields(ItemFields, fields_named([tool]))
+    if tool.arguments.model_fields or issubclass(tool.arguments, SchemaArguments):
+        optional: Any = tool.arguments | None
+        fields = create_model("ItemFields", __base__=fields, arguments=(optional, None))
+    needs = " or ".join(card.needs) or "only the output"
+    return _Offer(
+        f"{card.measures} {card.reading} Blind spots: {card.blind_spots} Needs {needs}.", fields, measure
+    )

@@ -1,0 +1,30 @@
+"""`amicus replay`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from amicus.app.cli.options import REMOTE_RUNNERS, AsJson, JudgeOptions, RunFolder, with_judge_options
+
+
+@with_judge_options(without=["panel", "otel", *REMOTE_RUNNERS])
+def replay(
+    folder: RunFolder,
+    item: Annotated[str, Argument(metavar="ID")],
+    options: JudgeOptions,
+    live: Annotated[bool, Option("--live", help="Ask the judge again. Implied by --judge.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run an item again, from its recorded replies or live, and show what differs. The run is not changed."""
+    from amicus.app.cli.terminal import say, show_json
+    from amicus.eval_runs.store.run import StoredRun
+    from amicus.eval_runs.studies import replay as replaying
+    from amicus.event_loop import run
+
+    result = run(replaying.replay(StoredRun(folder), item, live or bool(options.get("model")), **options))
+    if as_json:
+        return show_json(result)
+    for line in result.differences:
+        say(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
+    say(f"Stored: {result.before.headline}\nReplayed: {result.after.headline}")
+    say("Something differs." if result.differences else "Nothing differs.", "bold")

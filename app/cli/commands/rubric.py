@@ -1,0 +1,297 @@
+"""What `amicus rubric tune` shows."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from amicus.app.cli.exit_status import ExitStatus
+from amicus.app.cli.options import (
+    FIT,
+    REMOTE_RUNNERS,
+    RUBRIC,
+    AsJson,
+    Columns,
+    JudgeOptions,
+    RunFolder,
+    human_scales,
+    mapped,
+    with_judge_options,
+)
+from amicus.app.cli.terminal import interval, number, say, show_table
+from amicus.criterion import Criterion
+from amicus.errors import InputError
+from amicus.eval_runs.store.criteria import traits
+from amicus.eval_runs.studies.rubrics.tune.comparison import RubricComparison
+from amicus.eval_runs.studies.rubrics.tune.search import Tuning
+from amicus.prompts import built_in_rubrics, load_rubric
+
+app = typer.Typer(help="Draft, check, tune and show rubrics.", no_args_is_help=True, rich_markup_mode=None)
+
+Data = Annotated[Path, Option(metavar="FILE", help="Items to draw a sample from.")]
+OutFile = Annotated[Path, Option(metavar="FILE", help="Where to write the rubric.")]
+Force = Annotated[bool, Option("--force", help="Replace the rubric in that file.")]
+
+_NOT_HERE = [
+    "panel",
+    "mode",
+    "plan",
+    "prompts",
+    "samples",
+    "max_steps",
+    "thinking",
+    "otel",
+    *RUBRIC,
+    *FIT,
+    *REMOTE_RUNNERS,
+]
+
+
+@app.command()
+@with_judge_options(without=[*_NOT_HERE, "tools", "tool_timeout", "concurrency", "criteria_from", "turns"])
+def draft(
+    task: Annotated[str, Argument(metavar="TASK", help="What the outputs are meant to do.")],
+    data: Data,
+    options: JudgeOptions,
+    out: OutFile = Path("rubric.yaml"),
+    yes: Annotated[bool, Option("--yes", help="Approve every criterion.")] = False,
+    browser: Annotated[bool, Option("--browser", help="Save the draft and revise it in the viewer.")] = False,
+    force: Force = False,
+    columns: Columns = None,
+) -> None:
+    """Have the judge propose criteria, then approve, edit, delete and add to them."""
+    from amicus import event_loop
+    from amicus.app.cli.commands.rubric_editor import revise
+    from amicus.app.cli.terminal import err, say
+    from amicus.eval_runs.datasets.loader import draw_sample
+    from amicus.eval_runs.studies.rubrics.draft import ITEMS_SHOWN, draft_rubric
+    from amicus.prompts.rubric_files import save_rubric
+
+    _check_free(out, force)
+    items = draw_sample(mapped(data, columns), ITEMS_SHOWN)
+    with err.status("The judge is drafting criteria"):
+        rubric = event_loop.run(draft_rubric(task, items, **options))
+    try:
+        rubric = rubric if yes or browser else revise(rubric)
+    except EOFError:
+        raise InputError(
+            "The input ended before the last question, so no rubric was written. --yes approves them all."
+        ) from None
+    _check_free(out, force)  # Revising takes minutes, in which the file may have appeared.
+    save_rubric(rubric.model_copy(update={"name": out.stem}), out)
+    say(f"Wrote {out}, with {', '.join(rubric.by_name)}.")
+    given = {
+        "--data": data,
+        "--judge": options.get("model"),
+        "--base-url": options.get("base_url"),
+        "--map": ",".join(columns or ()),
+    }
+    flags = [str(word) for flag, value in given.items() if value for word in (flag, value)]
+    say(f"To try it: {shlex.join(['amicus', 'rubric', 'check', str(out), *flags])}")
+    if browser:
+        from amicus.app.web.viewer.server import serve
+
+        serve(Path("runs"), page="#/rubric", rubric_file=out)
+
+
+@app.command()
+@with_judge_options(without=_NOT_HERE)
+def check(
+    rubric: Annotated[str, Argument(metavar="NAME|FILE", help="A built-in rubric or a YAML file.")],
+    data: Data,
+    options: JudgeOptions,
+    sample: Annotated[int, Option(min=1, metavar="N", help="Items to score.")] = 20,
+    columns: Columns = None,
+    as_json: AsJson = False,
+) -> None:
+    """Try a rubric on a sample, and flag criteria that are needless, missing or in want of a tool."""
+    from amicus import event_loop
+    from amicus.app.cli.progress import ProgressBar
+    from amicus.app.cli.terminal import show_json
+    from amicus.eval_runs.datasets.loader import draw_sample
+    from amicus.eval_runs.studies.judge_options import for_rubric, rubric_of
+    from amicus.eval_runs.studies.rubrics.check import check_rubric
+
+    loaded = rubric_of(options | {"rubric": rubric})
+    items = draw_sample(for_rubric(mapped(data, columns, options.get("tools")), loaded), sample)
+    with ProgressBar() as progress:
+        found = event_loop.run(check_rubric(loaded, items, on_event=progress, **options))
+    show_json(found) if as_json else show_check(found)
+    if found.unscored:
+        raise typer.Exit(ExitStatus.INCOMPLETE)
+
+
+@app.command()
+@with_judge_options(without=[*(name for name in _NOT_HERE if name != "prompts"), "criteria_from", "turns"])
+def tune(
+    folder: RunFolder,
+    options: JudgeOptions,
+    out: OutFile = Path("tuned.yaml"),
+    rounds: Annotated[int, Option(min=1, metavar="N", help="The most rewordings to try.")] = 3,
+    human_scale: Annotated[
+        list[str] | None,
+        Option(metavar="[NAME=]SCALE", help="People's scale, if it is not the rubric's. Repeatable."),
+    ] = None,
+    yes: Annotated[bool, Option("--yes", help="Approve the change, if it is a real gain.")] = False,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Have the judge reword a run's rubric where it disagrees with people, and test the gain."""
+    from amicus import event_loop
+    from amicus.app.cli.progress import ProgressBar
+    from amicus.app.cli.terminal import say, show_json
+    from amicus.eval_runs.store.run import StoredRun
+    from amicus.eval_runs.studies.rubrics.tune.search import tune_rubric
+    from amicus.prompts.rubric_files import save_rubric
+
+    _check_free(out, force)
+    run, scales = StoredRun(folder), human_scales(human_scale)
+    with ProgressBar() as progress:
+        found = event_loop.run(tune_rubric(run, rounds=rounds, scales=scales, on_event=progress, **options))
+    if not as_json:
+        show_tuning(found)
+    if writes := found.outcome == "improved" and (yes or (not as_json and _approves(out))):
+        _check_free(out, force)  # Tuning takes minutes, in which the file may have appeared.
+        save_rubric(found.rubric, out)
+    if as_json:
+        show_json(found.model_dump(mode="json") | {"file": str(out) if writes else None})
+    else:
+        say(f"Wrote {out}." if writes else "Nothing was written.")
+    if found.outcome == "incomplete":
+        raise typer.Exit(ExitStatus.INCOMPLETE)
+
+
+def _approves(out: Path) -> bool:
+    from amicus.app.cli.terminal import choose
+
+    try:
+        return choose(f"Write the new rubric to {out}?", ["yes", "no"]) == "yes"
+    except EOFError:
+        raise InputError("The input ended, so no rubric was written. --yes approves the change.") from None
+
+
+@app.command()
+def show(
+    name: Annotated[str | None, Argument(metavar="[NAME|FILE]", help="Default: list the built-in.")] = None,
+) -> None:
+    """List the built-in rubrics, or print one as YAML."""
+    from amicus.app.cli.terminal import say
+    from amicus.prompts.rubric_files import load_rubric, rubric_yaml
+
+    say(rubric_yaml(load_rubric(name)).rstrip()) if name else show_built_in()
+
+
+@app.command()
+def examples(
+    folder: RunFolder,
+    out: OutFile,
+    most: Annotated[int, Option(min=1, metavar="N", help="New examples a criterion.")] = 3,
+    force: Force = False,
+) -> None:
+    """Write a run's rubric with its reviewers' corrections as scored examples."""
+    from amicus.app.cli.terminal import say
+    from amicus.eval_runs.store.run import StoredRun
+    from amicus.eval_runs.studies.review.examples import with_examples
+    from amicus.prompts.rubric_files import save_rubric
+
+    _check_free(out, force)
+    rubric, used = with_examples(StoredRun(folder), most)
+    save_rubric(rubric, out)
+    for name, ids in used.items():
+        say(f"{name}: {'examples from ' + ', '.join(ids) if ids else 'no corrections'}")
+    say(f"Wrote {out}. The judge will see these items' scores, so measure agreement on other items.")
+
+
+def _check_free(path: Path, force: bool) -> None:
+    from amicus.prompts.rubric_files import RUBRIC_FILE
+
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give --out a file's name, such as {path / 'rubric.yaml'}.")
+    if path.exists() and not force:
+        raise InputError(f"{path} already exists. Choose another --out, or replace it with --force.")
+    RUBRIC_FILE.check(path)
+
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.studies.rubrics.check import RubricCheck
+
+
+def show_built_in() -> None:
+    rubrics = {name: load_rubric(name) for name in built_in_rubrics()}
+    rows = ([name, ", ".join(rubric.by_name), rubric.task] for name, rubric in rubrics.items())
+    show_table(["rubric", "criteria", "task"], rows, text_columns=3)
+    say("To start from one: amicus rubric show NAME > mine.yaml", "dim")
+
+
+def show_criterion(criterion: Criterion, lead: str = "") -> None:
+    say(f"\n{lead}{criterion.name} ({'; '.join([str(criterion.scale), *traits(criterion)])})", "bold")
+    say(criterion.definition)
+    for level, description in criterion.levels.items():
+        say(f"  {level}: {description}")
+    if criterion.tools:
+        say(f"  Tools: {', '.join(criterion.tools)}", "dim")
+
+
+def show_check(check: "RubricCheck") -> None:
+    say(f"{check.items - check.unscored:,} of {check.items:,} items scored", "bold")
+    rows = (
+        [name, ", ".join(f"{label} ({count})" for label, count in counts.items())]
+        for name, counts in check.counts.items()
+    )
+    show_table(["criterion", "scores given (items)"], rows, text_columns=2)
+    for flag in check.flags:
+        say(f"{flag.criterion}: {flag.message}", "yellow")
+    if check.uncovered:
+        say("\nFaults that no criterion covers, in the judge's opinion", "bold")
+    for found in check.uncovered:
+        say(f"- {found.fault} (in {', '.join(found.items)})")
+        if found.criterion:
+            say(f"  Consider adding {found.criterion}")
+    if not check.flags and not check.uncovered:
+        say("Nothing was flagged.")
+    for note in check.notes:
+        say(note, "yellow")
+
+
+_OUTCOMES = {
+    "improved": "The new wording is closer to people, on groups that the search never saw.",
+    "no_gain": "The test shows no real gain, so the old rubric is kept.",
+    "orders_worse": "The new wording is closer to people but orders items worse, so the old rubric is kept.",
+    "no_candidate": "No new wording did better, so the old rubric is kept. The test was not run.",
+    "incomplete": "Tuning did not finish, so the old rubric is kept.",
+}
+_COLOURS = {"+": "green", "-": "red", "@": "dim"}
+
+
+def show_tuning(tuning: Tuning) -> None:
+    sizes = (f"{size.items:,} ({size.groups:,}) to {name}" for name, size in tuning.parts.items())
+    say(f"Labelled items (groups): {', '.join(sizes)}", "bold")
+    if tuning.rounds:
+        rows = (
+            [r.number, number(r.before, 3), number(r.after, 3), r.unscored, "yes" if r.kept else "no"]
+            for r in tuning.rounds
+        )
+        show_table(["round", "old closeness", "candidate's", "unscored", "best so far"], rows)
+    for line in tuning.diff.split("\n") if tuning.diff else ():
+        say(line, _COLOURS.get(line[:1], ""))
+    if tuning.test:
+        _show_test(tuning.test)
+    for note in tuning.notes:
+        say(note, "yellow")
+    say(_OUTCOMES[tuning.outcome], "bold")
+
+
+def _show_test(test: RubricComparison) -> None:
+    each = [(f"  {name}", change) for name, change in test.criteria.items() if len(test.criteria) > 1]
+    rows = [
+        [name, number(change.before, 3), number(change.after, 3), interval(change.interval, 3)]
+        for name, change in [("closeness", test.closeness), *each, ("Spearman", test.spearman)]
+    ]
+    show_table(["test", "before", "after", "gain (95%)"], [*rows, ["unscored", *test.unscored, ""]])
+    say(
+        "Closeness is 1 less the mean distance from people's labels, as a share of the scale. "
+        f"One score for all items would reach {test.constant:.3f}.",
+        "dim",
+    )

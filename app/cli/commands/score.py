@@ -1,0 +1,156 @@
+"""The options of `amicus score` that make it follow its input."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from amicus.app.cli.gates import By, FailUnder, Gates, Junit, Markdown, exit_by_result
+from amicus.app.cli.options import (
+    AsJson,
+    Columns,
+    DryRun,
+    File,
+    JudgeOptions,
+    Limit,
+    Out,
+    mapped,
+    with_judge_options,
+)
+from amicus.errors import InputError
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.datasets.loader import Mapped, Source
+    from amicus.events import Event
+
+
+Follow = Annotated[
+    bool, Option("--follow", help="Grade JSON Lines as they arrive, and print each verdict as a line.")
+]
+SampleRate = Annotated[
+    float | None, Option(metavar="SHARE", help="With --follow, grade this share of the groups, from 0 to 1.")
+]
+
+
+@with_judge_options()
+def score(
+    file: File,
+    options: JudgeOptions,
+    out: Out = None,
+    limit: Limit = None,
+    dry_run: DryRun = False,
+    follow: Follow = False,
+    sample_rate: SampleRate = None,
+    columns: Columns = None,
+    by: By = None,
+    gate: Gates = None,
+    fail_under: FailUnder = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    as_json: AsJson = False,
+) -> None:
+    """Grade every item of a file, and store the verdicts with their evidence."""
+    if wants_follow(follow, sample_rate, dry_run, by, gate, fail_under, junit, markdown):
+        from amicus.app.cli.commands.score_follow import follow_lines
+
+        return follow_lines(mapped(file, columns), options, out, limit, sample_rate)
+    from amicus.app.cli.progress import ProgressBar
+    from amicus.app.cli.run_folder import new_run_folder, resumable
+    from amicus.app.cli.run_summary import show_estimate, show_summary
+    from amicus.app.cli.terminal import show_json
+    from amicus.eval_runs.judge import Judge
+    from amicus.eval_runs.results.gates.evaluation import ALL_SCORED, decide, fields_of, require_tools
+    from amicus.eval_runs.results.gates.files import GateFiles
+    from amicus.eval_runs.results.gates.parser import read_gates
+    from amicus.eval_runs.results.summaries.scores import summarise
+    from amicus.eval_runs.store.run import LatestInput
+
+    def watch(event: "Event") -> None:
+        if event.kind == "start":
+            _check_fields(folder, source, fields)
+            reused.extend([f"Resumed: {event.done:,} verdicts were already in {folder}."] * bool(event.done))
+        progress(event)
+
+    reused: list[str] = []
+    files = GateFiles("amicus score", *((None, None) if dry_run else (junit, markdown)))
+    with files.deciding(ALL_SCORED):
+        progress = ProgressBar()
+        judge = Judge(**options, on_event=None if dry_run else watch)
+        gates = read_gates(judge.rubric, gate or [], fail_under or [])
+        require_tools(gates, judge.rubric, judge.tools)
+        source, fields = mapped(file, columns), [*(by or []), *fields_of(gates)]
+        if dry_run:
+            items = _having(fields, source, limit, judge.rubric.reads_output)
+            estimate = judge.estimate(items, out=out, limit=limit)
+            return show_json(estimate) if as_json else show_estimate(estimate)
+        folder = out or new_run_folder(file)
+        with resumable(folder), _tidying(folder), progress:
+            judge.run(source, out=folder, limit=limit)
+        run = LatestInput(folder)
+        summary = summarise(run, fields)
+        outcomes = decide(gates, run, summary)
+    files.write(outcomes, [*reused, *summary.notes])
+    show_json(summary) if as_json else show_summary(summary, run)
+    exit_by_result(summary, outcomes, bool(gates))
+
+
+class _NoSuchField(InputError):
+    """Found when the rows are stored, and nothing is graded yet."""
+
+
+def _check_fields(folder: Path, source: "Mapped", fields: list[str]) -> None:
+    """In the stored rows, since the input may be a pipe that cannot be read twice."""
+    from amicus.eval_runs.results.slices.fields import find_fields, store_columns
+    from amicus.eval_runs.store.run import LatestInput
+
+    store_columns(folder, source.columns)
+    try:
+        find_fields(fields, LatestInput(folder))
+    except InputError as error:
+        raise _NoSuchField(error) from None
+
+
+@contextmanager
+def _tidying(folder: Path) -> Iterator[None]:
+    """A misspelt field leaves no empty run behind."""
+    is_new = not folder.exists()
+    try:
+        yield
+    except _NoSuchField:
+        if is_new:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def _having(fields: list[str], source: "Mapped", limit: int | None, needs_output: bool) -> "Source":
+    """The items of a dry run, once they are known to have these fields."""
+    from amicus.eval_runs.datasets.loader import read_rows, with_used_fields
+    from amicus.eval_runs.results.slices.fields import find_field
+    from amicus.item import Item
+
+    if not fields:
+        return source
+    items = [
+        item
+        for _, item in islice(read_rows(with_used_fields(source, source.columns), Item, needs_output), limit)
+    ]
+    for name in fields:
+        find_field(name, items, {column: field for field, column in source.columns.items()})
+    return items
+
+
+def wants_follow(follow: bool, sample_rate: float | None, *of_a_whole_run: object) -> bool:
+    """Raises `InputError` for an option that would have no effect."""
+    if sample_rate is not None and not follow:
+        raise InputError("--sample-rate needs --follow.")
+    if sample_rate is not None and not 0 <= sample_rate <= 1:
+        raise InputError("--sample-rate must be from 0 to 1.")
+    if follow and any(of_a_whole_run):
+        raise InputError(
+            "--follow prints verdicts, and has no estimate, slices or gates. Use `amicus summary` on its run."
+        )
+    return follow

@@ -1,0 +1,140 @@
+"""The tables that end a suite's run."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from amicus.app.cli.commands.diff import show_diff
+from amicus.app.cli.exit_status import ExitStatus
+from amicus.app.cli.gates import Junit, Markdown, exit_by_result
+from amicus.app.cli.options import AsJson, Out
+from amicus.app.cli.run_summary import show_summary
+from amicus.app.cli.terminal import number, say, show_table, with_interval
+from amicus.errors import InputError
+from amicus.eval_runs.results.summaries.means import left_out_note
+from amicus.eval_runs.store.run import StoredRun
+from amicus.eval_runs.suites.report import SuiteReport, TargetReport
+from amicus.options import option
+
+
+def run(
+    file: Annotated[Path, Argument(metavar="SUITE", help="The suite's YAML file.")],
+    out: Out = None,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Start anew, even if the last run was interrupted.")
+    ] = False,
+    regrade: Annotated[
+        bool, Option("--regrade", help="Grade the outputs that --out holds anew, and call no target.")
+    ] = False,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    as_json: AsJson = False,
+) -> None:
+    """Call a suite's targets, grade their outputs, compare the systems and gate each."""
+    from amicus.eval_runs.results.gates.files import GateFiles
+
+    files = GateFiles("amicus run", junit, markdown)
+    with _no_exit_as_if_graded():
+        # An earlier pass is withdrawn before the slow imports, during which the process may be killed.
+        with files.deciding("every item is scored"):
+            from amicus.eval_runs.store.suite_attempt import supersede
+
+            if regrade and not (out and out.is_dir()):
+                raise InputError(
+                    f"{option('regrade')} needs the folder of an earlier run as {option('out')}."
+                )
+            if out:
+                supersede(out, even_if_open=fresh)
+
+            from amicus.app.cli.progress import ProgressBar
+            from amicus.app.cli.run_folder import new_run_folder, resumable
+            from amicus.app.cli.terminal import show_json
+            from amicus.eval_runs.store.run import LatestInput
+            from amicus.eval_runs.suites.loader import load_suite
+            from amicus.eval_runs.suites.report import report_on
+            from amicus.eval_runs.suites.runner import run_suite
+
+            # What the app prints must not get into the JSON.
+            with redirect_stdout(sys.stderr):
+                progress, folder = ProgressBar(), out or new_run_folder(file)
+                suite = load_suite(file, progress, fresh, regrade)
+                with resumable(folder), progress:
+                    run_suite(suite, folder, regrade, progress.called)
+                report = report_on(suite, folder)
+        files.write(report.checks, report.notes)
+        show_json(report) if as_json else show_suite(report, LatestInput(folder))
+        exit_by_result(report, report.checks, bool(suite.gates))
+
+
+@contextmanager
+def _no_exit_as_if_graded() -> Iterator[None]:
+    """An app that ends or replaces the process cannot leave a status that means a pass or a failed gate.
+
+    After a failure this stays in force, for the app's exit handlers. Its child processes are left alone.
+    """
+    pid, leave = os.getpid(), os._exit
+
+    def guarded(real: Callable[..., Any], first: Any, *rest: Any, **named: Any) -> Any:
+        if os.getpid() != pid:
+            return real(first, *rest, **named)
+        os.write(2, b"The app ended the process, so this is no verdict on your items.\n")
+        return leave(first if real is leave and first % 256 > ExitStatus.GATE_FAILED else ExitStatus.CRASHED)
+
+    reals = {name: getattr(os, name) for name in ("_exit", "execv", "execve")}
+    vars(os).update({name: partial(guarded, real) for name, real in reals.items()})
+    yield
+    vars(os).update(reals)
+
+
+def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Default: this folder.")] = Path()) -> None:
+    """Write a small suite that runs with no key. No file is replaced."""
+    from amicus.app.cli.terminal import say
+    from amicus.eval_runs.suites.starter import write_starter
+
+    paths = write_starter(folder)
+    say(f"Wrote {', '.join(map(str, paths))}.")
+    say(f"Next: amicus run {shlex.quote(str(paths[0]))} --out runs/first")
+
+
+def show_suite(report: SuiteReport, run: StoredRun) -> None:
+    if report.targets:
+        _show_targets(report.targets)
+        _show_repeats(report.targets)
+    for comparison in report.comparisons:
+        show_diff(comparison)
+    show_summary(report, run)
+
+
+def _show_targets(targets: dict[str, TargetReport]) -> None:
+    show_table(
+        ["target", "calls", "failed", "median latency, s", "95th percentile", "cost, $"],
+        (
+            [name, t.calls, t.failed, number(t.median_latency), number(t.p95_latency), number(t.cost, 4)]
+            for name, t in targets.items()
+        ),
+    )
+    for name, target in targets.items():
+        for cause, count in target.causes.items():
+            say(f"{name} failed on {count:,}: {cause}", "red")
+
+
+def _show_repeats(targets: dict[str, TargetReport]) -> None:
+    rows = [
+        [
+            name,
+            t.k,
+            *(with_interval(c.value, c.interval) for c in (t.pass_at_k, t.pass_hat_k)),
+            f"{t.rows:,}{left_out_note(t.left_out)}",
+        ]
+        for name, target in targets.items()
+        for t in target.repeats
+    ]
+    if rows:
+        show_table(["target", "k", "pass@k", "pass^k", "rows"], rows)

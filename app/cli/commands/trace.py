@@ -1,0 +1,114 @@
+"""A trace as a tree."""
+
+import json
+
+from rich.tree import Tree
+
+from amicus.app.cli.terminal import out, plain, say
+from amicus.criterion import Criterion
+from amicus.eval_runs.store.criteria import criteria_of
+from amicus.eval_runs.store.run import StoredRun
+from amicus.events import Decided, Event, Prompted, Replied, Retried, ToolAnswered, ToolCalled, Waited
+from amicus.item import Row
+from amicus.rubric import Rubric
+from amicus.verdict import PartVerdict, Verdict
+
+
+def show_overview(run: StoredRun) -> None:
+    if run.manifest.plan:
+        say("Plan", "bold")
+        say(f"{run.manifest.plan}\n")
+    for row, verdict in run:
+        out.print(_tree(run, row, verdict, brief=True))
+
+
+def show_trace(run: StoredRun, item: str) -> None:
+    out.print(_tree(run, *run[item], brief=False))
+
+
+def _tree(run: StoredRun, row: Row, verdict: Verdict, brief: bool) -> Tree:
+    events = run.events(verdict.id)
+    usage = verdict.usage
+    spent = f"{usage.requests} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    root = Tree(plain(f"{verdict.id}: {verdict.status} ({spent})", "bold"), guide_style="dim")
+    threads = {"": root}
+    for event in events:
+        heading, details = _describe(event)
+        if heading and not (brief and isinstance(event, Prompted | ToolCalled)):
+            if event.thread not in threads:
+                threads[event.thread] = root.add(plain(event.thread, "bold"))
+            node = threads[event.thread].add(plain(heading, "cyan"))
+            for detail in () if brief else filter(None, details):
+                node.add(plain(detail))
+            if isinstance(event, Decided):
+                rubric = run.manifest.rubric
+                has_scores = run.manifest.task.scores_criteria
+                criteria = list(criteria_of(rubric, row).values()) if has_scores else []
+                _add_verdict(node, event.verdict, criteria, rubric, brief)
+    if not any(isinstance(event, Decided) for event in events):
+        root.add(plain(verdict.error, "red"))
+    return root
+
+
+def _add_verdict(
+    node: Tree, verdict: Verdict, criteria: list[Criterion], rubric: Rubric, brief: bool
+) -> None:
+    if failed := verdict.failed_required:
+        node.add(plain(f"Required, and failed: {', '.join(failed)}", "red"))
+    if wrong := verdict.first_wrong_step:
+        node.add(plain(wrong, "red" if wrong.step else ""))
+    if brief:
+        return
+    by_name = {criterion.name: criterion for criterion in criteria}
+    own = {name: criterion.definition for name, criterion in by_name.items() if name not in rubric.by_name}
+    _add_scores(node, verdict, by_name, own)
+    for name, part in verdict.parts.items():
+        _add_scores(node.add(plain(name, "bold")), part, by_name, {})
+
+
+def _add_scores(
+    node: Tree, graded: Verdict | PartVerdict, criteria: dict[str, Criterion], own: dict[str, str]
+) -> None:
+    """`own` has the texts of the item's own criteria, whose names say nothing."""
+    texts = {name: f' "{text}"' for name, text in own.items()}
+    for name, score in graded.scores.items():
+        style = "" if name not in criteria else "green" if criteria[name].passes(score.value) else "red"
+        turned = ", lower is better" if name in criteria and criteria[name].better == "lower" else ""
+        given = score.label or f"{score.value:.2f}"
+        node.add(
+            plain(f"{name}{texts.get(name, '')} {given} ({score.method}{turned}): {score.reason}", style)
+        )
+    for name in graded.not_applicable:
+        node.add(plain(f"{name}{texts.get(name, '')} N/A", "dim"))
+    for name, cause in graded.unjudged.items():
+        node.add(plain(f"{name}{texts.get(name, '')} no score: {cause}", "yellow"))
+
+
+def _describe(event: Event) -> tuple[str, list[str]]:
+    match event:
+        case Prompted():
+            offered = f", offering {', '.join(event.tools)}" if event.tools else ""
+            return f"prompt to {event.model}{offered}", [f"{m.role}:\n{m.content}" for m in event.messages]
+        case Replied(reply=reply):
+            cost = f"{reply.usage.input_tokens:,} tokens in, {reply.usage.output_tokens:,} out"
+            calls = f", calls {', '.join(call.name for call in reply.calls)}" if reply.calls else ""
+            origin = " from the cache" if event.source == "cache" else ""
+            return f"reply{origin} ({event.seconds:.2f} s, {cost}){calls}", [reply.reasoning, reply.text]
+        case ToolCalled(call=call):
+            arguments = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else ""
+            return f"tool call {call.name} {arguments}", []
+        case ToolAnswered(evidence=evidence):
+            heading = f"tool result {event.tool} ({event.seconds:.2f} s)"
+            return (
+                (heading, [evidence.describe(most=100)])
+                if evidence
+                else (f"{heading} failed: {event.error}", [])
+            )
+        case Retried():
+            return f"retry after {event.seconds:.1f} s: {event.cause}", []
+        case Waited():
+            return f"wait for the rate limit ({event.seconds:.2f} s)", []
+        case Decided(verdict=verdict):
+            failed = f" (failed tools: {', '.join(verdict.tool_errors)})" if verdict.tool_errors else ""
+            return f"{'' if verdict.error else 'verdict: '}{verdict.headline}{failed}", [verdict.reason]
+    return "", []

@@ -1,0 +1,54 @@
+"""A run's agreement with people, as the viewer plots it."""
+
+from contextlib import closing
+
+import numpy as np
+from pydantic import BaseModel
+
+from amicus.errors import InputError
+from amicus.eval_runs.store.database import RunDatabase
+from amicus.eval_runs.store.reviews import reviews_of
+from amicus.eval_runs.store.run import StoredRun
+from amicus.eval_runs.studies.agreement.report import Agreement, agree_run
+
+_PLOT_CELLS = 40
+
+
+class AgreementPlot(BaseModel):
+    """Each of the `dots` is a label, a score, and how many items lie about there."""
+
+    figures: Agreement
+    dots: list[tuple[float, float, int]]
+
+
+class AgreementPlots(BaseModel):
+    criteria: dict[str, AgreementPlot] = {}
+    note: str = ""
+
+
+def agreement(run: StoredRun) -> AgreementPlots:
+    """Empty for a run without labels."""
+    with closing(RunDatabase.for_reading(run.folder)) as store:
+        labels = "json_extract(body, '$.human') <> '{}' OR json_extract(body, '$.ratings') <> '{}'"
+        labelled = store.db.execute(f"SELECT 1 FROM rows WHERE {labels} LIMIT 1").fetchone()
+    if not run.manifest.task.scores_criteria or not (labelled or reviews_of(run)):
+        return AgreementPlots()
+    try:
+        report = agree_run(run)
+    except InputError as error:
+        return AgreementPlots(note=str(error))
+    return AgreementPlots(
+        criteria={
+            name: AgreementPlot(figures=found, dots=_dots(found))
+            for name, found in report.criteria.items()
+            if found.items
+        }
+    )
+
+
+def _dots(found: Agreement) -> list[tuple[float, float, int]]:
+    """Near items are merged, which bounds the size of the plot."""
+    points = np.column_stack([found.sample.human, found.sample.scores])
+    cell = np.maximum(np.ptp(points, axis=0), 1e-9) / _PLOT_CELLS
+    _, first, counts = np.unique(np.round(points / cell), axis=0, return_index=True, return_counts=True)
+    return [(x, y, count) for (x, y), count in zip(points[first].tolist(), counts.tolist(), strict=True)]

@@ -1,0 +1,72 @@
+"""One row with its verdict, whole."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from amicus.app.web.page_data.criteria import CriterionInfo, criteria_info, failed, points_of
+from amicus.app.web.page_data.item_layout import ItemLayout, authors_of, lay_out
+from amicus.eval_runs.store.criteria import criteria_of
+from amicus.eval_runs.store.run import PENDING, StoredRun
+from amicus.events import Event
+from amicus.item import Item, Row
+from amicus.verdict import PartVerdict, Verdict
+
+
+class ItemView(BaseModel):
+    """`failed` lists the criteria that did not pass: in each part by its name, and in the whole under "".
+
+    `failure` says why the app gave no output.
+    """
+
+    id: str
+    layout: ItemLayout
+    systems: dict[str, str]
+    verdict: Verdict
+    pending: bool
+    failure: str
+    points: dict[str, dict[str, float]]
+    criteria: dict[str, CriterionInfo]
+    failed: dict[str, list[str]]
+
+
+class ItemDetail(ItemView):
+    """`texts` holds each field as the spans of findings index it, and `outputs` each side's answer."""
+
+    item: dict[str, Any]
+    texts: dict[str, list[str]]
+    outputs: dict[str, str]
+    events: list[Event]
+
+
+def as_graded(run: StoredRun, row: Any) -> Row:
+    """What a verdict's steps and findings point into."""
+    return run.manifest.rubric.subject(row) if run.manifest.task.scores_criteria else row
+
+
+def shown(run: StoredRun, row: Row, verdict: Verdict) -> ItemView:
+    criteria = criteria_of(run.manifest.rubric, row) if run.manifest.task.scores_criteria else {}
+    parts: dict[str, Verdict | PartVerdict] = {"": verdict, **verdict.parts}
+    return ItemView(
+        id=verdict.id,
+        layout=lay_out(as_graded(run, row), verdict),
+        systems=authors_of(row),
+        verdict=verdict,
+        failure=row.failure if isinstance(row, Item) else "",
+        pending=verdict.error == PENDING,
+        points=points_of(criteria),
+        criteria=criteria_info(criteria, run),
+        failed={name: failed(part, criteria) for name, part in parts.items()},
+    )
+
+
+def detail(run: StoredRun, item_id: str) -> ItemDetail:
+    row, verdict = run[item_id]
+    graded = as_graded(run, row)
+    return ItemDetail(
+        **dict(shown(run, row, verdict)),
+        item=row.model_dump(mode="json"),
+        texts={field: graded.texts(field) for field in ("input", "context", "reference")},
+        outputs={side: item.output_text for side, item in graded.sides().items()},
+        events=run.events(item_id),
+    )

@@ -1,0 +1,82 @@
+"""The outputs of a run's systems, side by side for each input."""
+
+from collections import defaultdict
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, Field
+
+from amicus.app.web.page_data.item_detail import ItemView, shown
+from amicus.eval_runs.results.slim_records import slim_pages
+from amicus.eval_runs.store.run import StoredRun
+
+_MOST_REPEATS = 3
+
+
+class InputsQuery(BaseModel):
+    """`item` keeps only the input that this item was written for."""
+
+    item: str | None = None
+    order: Literal["input", "gap"] = "input"
+    offset: int = Field(0, ge=0)
+    size: int = Field(10, ge=1, le=100)
+
+
+class SystemOutputs(BaseModel):
+    """One system's items for an input. Of many repeats, `more` are not shown."""
+
+    system: str
+    items: list[ItemView]
+    more: int
+
+
+class InputsPage(BaseModel):
+    total: int
+    inputs: list[list[SystemOutputs]]
+
+
+class _Answer(NamedTuple):
+    id: str
+    weighted: float | None
+
+
+Matched = dict[str, list[_Answer]]
+
+
+def matched(run: StoredRun) -> list[Matched]:
+    """For each input, the items of each system. A suite's items are matched by their row."""
+    found: dict[int, Matched] = defaultdict(lambda: defaultdict(list))
+    for items, verdicts in slim_pages(run.of_items()):
+        for item, verdict in zip(items, verdicts, strict=True):
+            if item.system:
+                # By hash, so that no input's text is held.
+                key = hash((item.group, item.source if item.row_id is None else str(item.row_id)))
+                found[key][item.system].append(_Answer(item.id, verdict.weighted))
+    return [answers for answers in found.values() if len(answers) > 1]
+
+
+def side_by_side(run: StoredRun, inputs: list[Matched], query: InputsQuery) -> InputsPage:
+    """A page of `inputs`, with the systems in one order throughout."""
+    systems = list(dict.fromkeys(system for answers in inputs for system in answers))
+    if query.item is not None:
+        inputs = [one for one in inputs if any(a.id == query.item for each in one.values() for a in each)]
+    if query.order == "gap":
+        inputs = sorted(inputs, key=_gap, reverse=True)
+
+    def answers(system: str, each: list[_Answer]) -> SystemOutputs:
+        items = [shown(run, *run[answer.id]) for answer in each[:_MOST_REPEATS]]
+        return SystemOutputs(system=system, items=items, more=len(each) - len(items))
+
+    return InputsPage(
+        total=len(inputs),
+        inputs=[
+            [answers(system, one[system]) for system in systems if system in one]
+            for one in inputs[query.offset :][: query.size]
+        ],
+    )
+
+
+def _gap(answers: Matched) -> float:
+    scores = ([a.weighted for a in each if a.weighted is not None] for each in answers.values())
+    means = [fmean(each) for each in scores if each]
+    return max(means, default=0) - min(means, default=0)

@@ -1,0 +1,35 @@
+"""Finds the run that a request names."""
+
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from amicus.app.web.page_data.run_header import run_folders
+from amicus.errors import invalid
+from amicus.eval_runs.store.run import StoredRun
+
+Body = TypeVar("Body", bound=BaseModel)
+
+
+async def body_of(request: Request, model: type[Body]) -> Body:
+    try:
+        return model.model_validate_json(await request.body())
+    except ValidationError as error:
+        raise invalid("The request", error) from error
+
+
+def query_of(request: Request, model: type[Body]) -> Body:
+    try:
+        return model.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise invalid("The address", error) from error
+
+
+def run_of(request: Request, parameter: str = "run") -> StoredRun:
+    # Looked up and never joined to a path, so a name cannot lead out of the root.
+    name, root = request.path_params[parameter], request.app.state.root
+    if folder := run_folders(root).get(name):
+        return StoredRun(folder)
+    raise HTTPException(404, f"{root} has no run called '{name}'.")

@@ -1,0 +1,295 @@
+"""A conversation with a judge about an item."""
+
+import asyncio
+import secrets
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from amicus import event_loop
+from amicus.agent.build import rebuild, single_grader
+from amicus.agent.engine import Engine, Grader
+from amicus.agent.notices import Notices, log
+from amicus.agent.spec import Spec
+from amicus.agent.tasks import chat
+from amicus.agent.tasks.score import ScoreTask
+from amicus.agent.trace import Sink, Trace
+from amicus.agent.weights.fitted import FittedWeights
+from amicus.errors import InputError, Unscorable, unknown
+from amicus.eval_runs.chat.paste import Paste, asks_for_grade, pasted_record, read_paste, typed_fields
+from amicus.eval_runs.runners.in_process import fields_named_by
+from amicus.eval_runs.store.chats import SavedChat, load_session, save_session
+from amicus.eval_runs.store.run import StoredRun
+from amicus.events import Decided, Event, Streamed, TextMessage
+from amicus.item import Item
+from amicus.options import usage
+from amicus.prompts import inline_rubric
+from amicus.prompts.rubric_files import GENERAL
+from amicus.rubric import Rubric
+from amicus.verdict import Verdict
+
+COMMANDS = {
+    "/input": "TEXT: set the source or prompt",
+    "/output": "TEXT: set the text to grade",
+    "/context": "TEXT: set a retrieved passage",
+    "/reference": "TEXT: set a good answer",
+    "/criterion": "NAME: MEANING: add or reword a criterion",
+    "/grade": "grade the item as it stands",
+    "/item": "ID: open an item of the run; with no ID, show the open item",
+    "/new": "put the item and the conversation aside",
+    "/help": "show this",
+}
+_KEPT_IN_REWORDING = ("weight", "better", "optional", "required", "points", "each")
+_PASTE = "Paste 'Source: ...' and 'Answer: ...' in one message for a grade, then ask about it."
+
+
+@dataclass(frozen=True)
+class ChatAnswer:
+    """The judge's `text` for one turn of a session.
+
+    `verdict` is set when the turn made or opened one, and `previous` is the one that it follows.
+    """
+
+    text: str
+    verdict: Verdict | None = None
+    previous: Verdict | None = None
+
+
+class Session:
+    """Made by `Judge.session`. A turn is stored when it ends; one that is cancelled changes nothing.
+
+    While it is `pinned` it stays on its item: labelled text is talk, and only a command edits the item.
+    """
+
+    pinned = False
+
+    def __init__(
+        self, grader: Grader, id: str | None, run: str | Path | None, item: str | None, on_event: Sink | None
+    ) -> None:
+        self.id = id or secrets.token_hex(4)
+        self._grader = self._usual = grader
+        self._on_event, self._notices, self._one_turn = on_event, Notices(), asyncio.Lock()
+        setup = grader.describe(ScoreTask()).model_copy(update={"prompts": {}})
+        self.saved = (load_session(id) if id else None) or SavedChat(id=self.id, setup=setup)
+        self.saved.setup = setup
+        if run is not None:
+            self.saved.run = str(StoredRun(run).folder.resolve())
+        if item is not None and item != self.saved.fields.get("id"):
+            _open(self.saved, item)
+
+    @property
+    def item(self) -> Item | None:
+        """The item under discussion, or None until it has an output."""
+        return self.saved.item
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The latest verdict, or None if there is none or an edit has made it stale."""
+        return None if self.saved.stale else self.saved.verdict
+
+    @property
+    def rubric(self) -> Rubric:
+        """The judge's rubric, with any criteria that this session added or reworded."""
+        return self.saved.rubric or self._usual.rubric
+
+    async def send(self, text: str, on_event: Sink | None = None) -> ChatAnswer:
+        """Take one turn and return its `ChatAnswer`. `text` is talk, a labelled paste or a command.
+
+        `on_event` gets the turn's events, with the answer's text as `Streamed` ones. Raises `InputError` for
+        an empty message or a bad command, and another `AmicusError` if the judge cannot answer.
+        """
+        return await event_loop.arun(self._send(text.encode(errors="replace").decode().strip(), on_event))
+
+    def ask(self, text: str, on_event: Sink | None = None) -> ChatAnswer:
+        """The sync twin of `send`."""
+        return event_loop.run(self.send(text, on_event))
+
+    async def _send(self, text: str, on_event: Sink | None) -> ChatAnswer:
+        def sink(event: Event) -> None:
+            for hook in filter(None, (self._on_event, on_event)):
+                hook(event)
+
+        if not text:
+            raise InputError(f"The message is empty. {_PASTE}")
+        async with self._one_turn:
+            draft = self.saved.model_copy(deep=True)
+            answer = await self._answer(
+                draft, text, Trace(draft.fields.get("id"), sink, self._notices, streams=True)
+            )
+            draft.title = draft.title or " ".join(text.split())[:60]
+            save_session(draft)
+            self.saved = draft
+        return answer
+
+    async def _answer(self, draft: SavedChat, text: str, trace: Trace) -> ChatAnswer:
+        word = text.split()[0]
+        if word.startswith("/") and word[1:].isalpha():
+            return await self._command(draft, word.lower(), text[len(word) :].strip(), trace)
+        if not self.pinned and (record := pasted_record(text, fields_named_by(self._usual))):
+            _warn_of_replacing(draft, "item")
+            draft.fields = {}
+            _edit(draft, record)
+            return await self._turn(draft, "(I set the item.) Grade it.", trace, grading=True)
+        if not self.pinned and (paste := _paste_in(text, draft)):
+            _warn_of_replacing(draft, " and ".join(paste.fields))
+            _edit(draft, typed_fields(paste.fields))
+            if draft.item is None:
+                return _note("Now give the text to grade, after 'Answer:' or /output.", trace)
+            pasted = f"(I set the {' and '.join(paste.fields)}.)"
+            if paste.remark.endswith("?") and self._usual.capabilities.reasons:
+                return await self._turn(draft, f"{pasted} {paste.remark}", trace, grading=False)
+            return await self._turn(draft, f"{pasted} {paste.remark or 'Grade it.'}", trace, grading=True)
+        return await self._turn(draft, text, trace, grading=bool(draft.item) and asks_for_grade(text))
+
+    async def _command(self, draft: SavedChat, name: str, rest: str, trace: Trace) -> ChatAnswer:
+        match name:
+            case "/item" | "/new" if self.pinned and (rest or name == "/new"):
+                raise InputError(
+                    f"This chat is about {draft.fields.get('id')}. Open another item for its own."
+                )
+            case "/input" | "/output" | "/context" | "/reference":
+                if not rest:
+                    raise InputError(f"Write the text after {name}.")
+                _edit(draft, typed_fields({name[1:]: rest}))
+                return _note(f"The {name[1:]} is set. /grade gives a verdict.", trace)
+            case "/criterion":
+                draft.rubric = _with_criterion(self.rubric, rest)
+                self._grader = _with_rubric(self._usual, draft.rubric, trace)
+                draft.stale = True
+                names = ", ".join(draft.rubric.by_name)
+                return _note(f"The criteria are {names}. /grade gives a verdict.", trace)
+            case "/grade":
+                return await self._turn(draft, "Grade it.", trace, grading=True)
+            case "/item":
+                if rest:
+                    _open(draft, rest)
+                return _note(_describe(draft), trace, None if draft.stale else draft.verdict)
+            case "/new":
+                draft.fields, draft.verdict, draft.evidence, draft.messages = {}, None, [], []
+                return _note(_PASTE, trace)
+            case "/help":
+                return _note("\n".join([_PASTE, *(f"{n:<11} {use}" for n, use in COMMANDS.items())]), trace)
+        raise unknown("command", name, COMMANDS)
+
+    async def _turn(self, draft: SavedChat, text: str, trace: Trace, grading: bool) -> ChatAnswer:
+        item, previous = draft.item, draft.verdict
+        if self._grader.rubric != self.rubric:
+            self._grader = _with_rubric(self._usual, self.rubric, trace)
+        if not grading:
+            topic = chat.Topic(item, None if draft.stale else previous, draft.evidence)
+            turn = await chat.talk(self._grader, topic, draft.messages, text, trace)
+        elif item:
+            turn = await _grade(self._grader, item, trace)
+        else:
+            raise InputError(f"There is nothing to grade yet. {_PASTE}")
+        draft.evidence = turn.evidence
+        draft.messages += [
+            TextMessage(role="user", content=text),
+            TextMessage(role="assistant", content=turn.text),
+        ]
+        if turn.verdict is None:
+            return ChatAnswer(turn.text)
+        draft.verdict, draft.stale = turn.verdict, False
+        trace.emit(Decided(verdict=turn.verdict))
+        return ChatAnswer(turn.text, turn.verdict, previous)
+
+
+def chat_grader(grading: Engine, spec: Spec) -> Grader:
+    """The judge `local` has no sense of general quality, so with no rubric it checks the source."""
+    grader = single_grader(grading, "A chat")
+    if grader.rubric is not GENERAL or not grader.by_tools:
+        return grader
+    log.warning("With no rubric, the embedded judge grades how faithful an output is to its source.")
+    return rebuild(grader, rubric="faithfulness", tools=spec.tools)
+
+
+def _with_criterion(rubric: Rubric, written: str) -> Rubric:
+    """A criterion that is reworded is weighed as it was."""
+    [added] = inline_rubric([written]).criteria
+    criteria = {criterion.name.lower(): criterion for criterion in rubric.criteria}
+    if not rubric.needs_judge:
+        raise InputError("This rubric has only checks, so there is no judge to score a criterion.")
+    if old := criteria.get(added.name.lower()):
+        if old.check:
+            raise InputError(f"A check decides {old.name}, whatever its wording. Choose another name.")
+        added = added.model_copy(update={field: getattr(old, field) for field in _KEPT_IN_REWORDING})
+    return rubric.having((criteria | {added.name.lower(): added}).values())
+
+
+def _with_rubric(grader: Grader, rubric: Rubric, trace: Trace) -> Grader:
+    if rubric == grader.rubric:
+        return grader
+    if fitted := isinstance(grader.weights, FittedWeights):
+        trace.notices.say("The fit was made for other criteria, so it does not apply to these scores.")
+    return rebuild(grader, rubric=rubric, plan=None, with_runs=(), fit=None if fitted else grader.spec.fit)
+
+
+async def _grade(grader: Grader, item: Item, trace: Trace) -> chat.ChatReply:
+    """The judge sees nothing of the conversation, so two verdicts differ only by what was changed."""
+    quiet = replace(trace, streams=False)
+    # Turns are graded at once, and their replies would run into each other.
+    verdict = await grader.grade(
+        ScoreTask(), item, await grader.plan(quiet), quiet if grader.spec.turns else trace
+    )
+    if verdict.error:
+        raise Unscorable(verdict.error)
+    text = trace.said or _note("\n".join(_reasons(verdict)), trace).text
+    return chat.ChatReply(text, verdict, verdict.evidence)
+
+
+def _reasons(verdict: Verdict) -> list[str]:
+    reasons = [f"{name}: {score.reason}" for name, score in verdict.scores.items() if score.reason]
+    reasons += [f"{name}: N/A" for name in verdict.not_applicable]
+    reasons += [f"{name}: no score, as {cause}" for name, cause in verdict.unjudged.items()]
+    return reasons + [str(verdict.first_wrong_step)] * bool(verdict.first_wrong_step)
+
+
+def _note(text: str, trace: Trace, verdict: Verdict | None = None) -> ChatAnswer:
+    trace.emit(Streamed(text=text))
+    return ChatAnswer(text, verdict)
+
+
+def _paste_in(text: str, saved: SavedChat) -> Paste | None:
+    """A dispute of a stored item may well quote its "answer:", so there a paste must begin with its label."""
+    paste = read_paste(text)
+    return None if paste and paste.remark and _is_stored(saved) else paste
+
+
+def _is_stored(saved: SavedChat) -> bool:
+    return bool(saved.run) and "id" in saved.fields
+
+
+def _warn_of_replacing(saved: SavedChat, what: str) -> None:
+    if _is_stored(saved):
+        log.warning(
+            "Your text replaces the %s in this chat. `/item %s` restores it.", what, saved.fields["id"]
+        )
+
+
+def _edit(saved: SavedChat, fields: dict[str, Any]) -> None:
+    """A new input with a new output is a new item. Signals and evidence were measured on the old text."""
+    kept = {} if {"input", "output"} <= fields.keys() else saved.fields
+    saved.fields = {name: value for name, value in kept.items() if name != "signals"} | fields
+    saved.evidence, saved.stale = [], True
+
+
+def _open(saved: SavedChat, item_id: str) -> None:
+    if saved.run is None:
+        raise InputError(
+            "This chat is about no run. "
+            f"Start one with {usage('Judge.session(run=RUN)', '`amicus chat RUN`')}."
+        )
+    item, verdict = StoredRun(saved.run).of_items()[item_id]
+    saved.fields = item.blind().model_dump(mode="json", exclude_defaults=True) | {"output": item.output}
+    saved.verdict, saved.stale = verdict if verdict.status == "scored" else None, False
+    saved.evidence, saved.messages = verdict.evidence, []
+
+
+def _describe(saved: SavedChat) -> str:
+    if (item := saved.item) is None:
+        return f"No item is open. {_PASTE}"
+    fields = ("input", "context", "reference", "steps", "output")
+    item = (saved.rubric or saved.setup.rubric).subject(item)
+    texts = [f"{field.title()}: {text}" for field in fields for text in item.texts(field)]
+    reasons = _reasons(saved.verdict) if saved.verdict and not saved.stale else []
+    return "\n\n".join([*texts, *(evidence.describe() for evidence in saved.evidence), *reasons])

@@ -1,0 +1,202 @@
+"""Records from tables as people save them: any separator, a title above the header, empty rows."""
+
+import contextlib
+import csv
+import datetime
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
+
+from amicus.agent.notices import log
+from amicus.errors import InputError
+from amicus.eval_runs.datasets.field_names import FIELD_OF, MAPS, normalise_name
+from amicus.eval_runs.datasets.langfuse import has_json_cells, json_cells
+
+MAX_ROW_CHARACTERS = 20_000_000
+_SEPARATORS = ",\t;|"
+_HEAD = 40
+_TOTAL = re.compile(
+    r"(grand )?(totals?|sum|average|mean):?(\t([-+]?[\d., ]+%?|=\w+\([^\t]*\)))+", re.IGNORECASE
+)
+_UNITS = re.compile(r"(([-–]|\([^\t]{1,12}\)|\[[^\t]{1,12}\])(\t|$))+")
+_NOT_TEXT = (None, "id", "system", "system_a", "system_b", "group", *MAPS)
+
+Numbered = tuple[int, list[str]]
+# How many of a row's cells are names of fields that we know.
+Recognise = Callable[[list[str]], int]
+
+
+class Cells(dict[str, str]):
+    """A table's row. All of it is text, so lists, maps and numbers have yet to be parsed."""
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _header(head: list[Numbered], recognise: Recognise) -> tuple[tuple[int, int], int]:
+    """How good the best header among the first rows is, and where it is."""
+    widths = Counter(_filled(cells) for _, cells in head if _filled(cells))
+    widest = max((width for width, rows in widths.items() if rows > 1), default=max(widths, default=0))
+    merits = [(recognise(cells), min(_filled(cells), widest)) for _, cells in head] or [(0, 0)]
+    # A header as wide as the table ends the search, so that no row of data can pass for one.
+    last = next((i for i, (known, width) in enumerate(merits) if known and width == widest), len(merits))
+    best = max(merits[: last + 1])
+    return best, merits.index(best)
+
+
+def _text_columns(names: list[str], recognise: Recognise) -> list[int]:
+    """The columns of an item's texts, as opposed to its id, labels and notes."""
+    fields = [FIELD_OF.get(normalise_name(name.partition(".")[0])) for name in names]
+    # Without a usual name for the output, it is one of the columns that the user has named.
+    is_mapped = not {"output", "output_a", "messages"} & set(fields)
+    return [
+        at
+        for at, field in enumerate(fields)
+        if field not in _NOT_TEXT or (is_mapped and not field and recognise([names[at]]))
+    ]
+
+
+def _is_margin(cells: list[str], width: int, texts: list[int], first: bool, where: str) -> bool:
+    """Whether a row holds units or totals. One that could as well be an item is an error."""
+    filled = {at: cell.strip() for at, cell in enumerate(cells) if cell.strip()}
+    line = "\t".join(filled.values())
+    if is_units := bool(first and _UNITS.fullmatch(line) and line.strip("-–\t")):
+        filled = {at: cell for at, cell in filled.items() if cell not in "-–"}
+    elif not _TOTAL.fullmatch(line):
+        return False
+    elif len(texts) > 1 and min(filled) == texts[0]:
+        # The word stands in the first column of text where the table has no ids.
+        del filled[texts[0]]
+    if not filled.keys() & texts:
+        return True
+    if _filled(cells) >= width:
+        return False
+    raise InputError(
+        f"{where}: the row {[cell for cell in cells if cell.strip()]} could be an item, or "
+        f"{'units' if is_units else 'totals'}. Delete it, or give it an id of its own if it is an item."
+    )
+
+
+def _records(
+    rows: Iterable[Numbered], where: str, recognise: Recognise, ragged: bool
+) -> Iterator[tuple[str, Cells]]:
+    rows = iter(rows)
+    head = list(itertools.islice(rows, _HEAD))
+    if not head:
+        return
+    _, at = _header(head, recognise)
+    number, names = head[at][0], [name.lstrip("\ufeff").strip() for name in head[at][1]]
+    while names and not names[-1]:
+        names.pop()
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"{where} {number}: two columns are named '{twice[0]}'. Rename one.")
+    texts = _text_columns(names, recognise)
+    for position, (number, cells) in enumerate(itertools.chain(head[at + 1 :], rows)):
+        if not _filled(cells) or [cell.strip() for cell in cells[: len(names)]] == names:
+            continue
+        if _is_margin(cells, len(names), texts, position == 0, f"{where} {number}"):
+            log.warning("%s %d holds totals or units, and is left out.", where, number)
+            continue
+        if _filled(cells[len(names) :]) or (not ragged and recognise(names[len(cells) :])):
+            raise InputError(
+                f"{where} {number}: {len(cells)} cells, but the header has {len(names)}. "
+                "Is there a separator in a cell without quotes around it?"
+            )
+        named = itertools.zip_longest(names, cells[: len(names)], fillvalue="")
+        yield f"{where} {number}", Cells((name, cell) for name, cell in named if name)
+
+
+def _lines(
+    file: IO[str], name: str, separator: str, quoted: bool = True, strict: bool = True
+) -> Iterator[Numbered]:
+    file.seek(0)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader, start = (
+        csv.reader(file, delimiter=separator, quoting=quoting, strict=strict, skipinitialspace=True),
+        1,
+    )
+    try:
+        for cells in reader:
+            yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{name}, line {start}: this row is broken ({error}). Check its quotes.") from error
+
+
+def text_table(file: IO[str], name: str, recognise: Recognise) -> Iterator[tuple[str, Cells]]:
+    def merit(separator: str) -> tuple[int, int]:
+        head = list(itertools.islice(_lines(file, name, separator, strict=False), _HEAD))
+        return _header(head, recognise)[0]
+
+    if has_json_cells(file):
+        return _records(json_cells(file), f"{name}, line", recognise, ragged=False)
+    separator, quoted = max(_SEPARATORS, key=merit), True
+    if separator == "\t":
+        # Spreadsheets quote the cells of such files, and most programs do not.
+        quoted = False
+        with contextlib.suppress(InputError):
+            quoted = all(line for line, _ in _lines(file, name, separator))
+    return _records(_lines(file, name, separator, quoted), f"{name}, line", recognise, ragged=False)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, str):
+        from openpyxl.utils.escape import unescape
+
+        return str(unescape(value))
+    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _shown(cell: Any, written: Any) -> str:
+    """A formula that was never worked out is kept as written: pandas makes one of any text such as "=5"."""
+    has_no_result = written.data_type == "f" and cell.value is None and cell.data_type == "n"
+    return _cell(written.value if has_no_result else cell.value)
+
+
+def workbook(file: IO[bytes], name: str, recognise: Recognise) -> Iterator[tuple[str, Cells]]:
+    """The one sheet that holds items. A cover sheet or a summary is passed over."""
+    import openpyxl
+
+    def rows(title: str) -> Iterator[Numbered]:
+        sheets = values[title], formulas[title]
+        for sheet in sheets:
+            # Some programs write a wrong size for the sheet.
+            sheet.reset_dimensions()
+        for number, (row, written) in enumerate(zip(*sheets, strict=True), 1):
+            yield number, [_shown(cell, formula) for cell, formula in zip(row, written, strict=True)]
+
+    with (
+        contextlib.closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as values,
+        contextlib.closing(openpyxl.load_workbook(file, read_only=True)) as formulas,
+    ):
+        heads = {sheet.title: list(itertools.islice(rows(sheet.title), _HEAD)) for sheet in values.worksheets}
+        title = _sheet_of_items(heads, name, recognise)
+        if len(heads) > 1:
+            log.warning("Reading the sheet '%s' of %s, and not its other sheets.", title, name)
+        yield from _records(rows(title), f"{name}, sheet '{title}', row", recognise, ragged=True)
+
+
+def _sheet_of_items(heads: dict[str, list[Numbered]], name: str, recognise: Recognise) -> str:
+    """The title of the sheet with the best header. It is an error if another holds items too."""
+    headers = {title: _header(head, recognise) for title, head in heads.items()}
+    best = max(heads, key=lambda title: headers[title][0])
+    enough = min(max(headers[best][0][0], 1), 2)
+    of_items = [
+        title
+        for title, ((known, _), at) in headers.items()
+        if known >= enough
+        and _text_columns(heads[title][at][1], recognise)
+        and any(_filled(cells) for _, cells in heads[title][at + 1 :])
+    ]
+    if len(of_items) > 1:
+        raise InputError(
+            f"{name}: the sheets {' and '.join(map(repr, of_items))} each hold items. "
+            "Put the items that you mean in one sheet, and save it as a file of its own."
+        )
+    return of_items[0] if of_items else best

@@ -1,0 +1,216 @@
+"""What a run would take, worked out without a request."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from amicus.agent.engine import Grader
+from amicus.agent.long_input.conversation import ROUNDS
+from amicus.agent.long_input.trimmer import MOST_PROMPT
+from amicus.agent.models.request import Request
+from amicus.agent.models.token_counts import count
+from amicus.agent.setup import Setup
+from amicus.agent.tasks.turns import turns_of
+from amicus.errors import Unscorable
+from amicus.eval_runs.runners.in_process import pricing_of
+from amicus.eval_runs.store.database import changed_item_error
+from amicus.eval_runs.store.run import StoredRun
+from amicus.item import Item, digest
+from amicus.pair import Pair
+from amicus.tools.base import own_fields
+from amicus.usage import Usage
+
+# Typical sizes, in tokens, of what is not written yet.
+_PLAN_A_CRITERION = 50
+_REASON = 60
+_CALL = 20
+_RESULT = 120
+_REPLY_SECONDS = 3
+_ROUNDS_ON_AN_OUTLINE = 4
+# How far below its estimate the size of a prompt, and of a reply, may be.
+_SHORTEST_PROMPT, _SHORTEST_REPLY = 0.7, 0.25
+# Providers keep no shorter prefix than this in their prompt caches.
+_SHORTEST_CACHED = 1024
+
+
+class Estimate(BaseModel):
+    """What the work that is left would take. `cost` is in dollars, or None if no price is known.
+
+    It assumes no cache hits, every judge of a panel and, in `agent` mode, one call of every tool.
+    `cost` is for typical replies at the price of the moment. `cost_range` runs from short replies with
+    cached instructions at the cheapest time of day, to replies that fill their limit at the dearest.
+    """
+
+    items: int
+    requests: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    cost_range: tuple[float, float] | None = None
+    seconds: float
+
+
+class Work(NamedTuple):
+    """An item or a pair, and how many conversations it takes."""
+
+    row: Item | Pair
+    conversations: int = 1
+
+
+def remaining_work(
+    works: Iterable[Work], run: StoredRun, setup: Setup, reads: Collection[str] | None
+) -> Iterator[Work]:
+    """Refuses what resuming would refuse. `reads` are the own fields that tools read."""
+
+    def graded(row: Item | Pair) -> str:
+        return digest(row.fingerprint(), own_fields(row, reads))
+
+    done = {verdict.id: graded(row) for row, verdict in run if verdict.status == "scored"}
+    if setup.debias and (stored := run.manifest.debias) and stored.arrangements == setup.debias.arrangements:
+        # The curve is known only once the sample is judged.
+        setup = setup.model_copy(update={"debias": stored})
+    if done:
+        run.manifest.check_same(setup, run.folder)
+    for work in works:
+        if work.row.id not in done:
+            yield work
+        elif done[work.row.id] != graded(work.row):
+            raise changed_item_error(work.row, str(run.folder))
+
+
+class _Size(NamedTuple):
+    """Of a request, in tokens: typical counts, their bounds, and the prefix that items share."""
+
+    read: int
+    written: int
+    most_read: int
+    most_written: int
+    shared: int = 0
+
+    def least(self) -> Usage:
+        cached = self.shared if self.shared >= _SHORTEST_CACHED else 0
+        return Usage(
+            input_tokens=round(self.read * _SHORTEST_PROMPT),
+            output_tokens=round(self.written * _SHORTEST_REPLY),
+            cache_read_tokens=round(cached * _SHORTEST_PROMPT),
+        )
+
+
+class _Load:
+    """What one judge is asked."""
+
+    def __init__(self, grader: Grader) -> None:
+        self.grader = grader
+        planning = grader.spec.tools and grader.spec.plan is None
+        self._plan = _PLAN_A_CRITERION * len(grader.rubric.judged.criteria) if planning else 0
+        self.requests = self.read = self.written = 0
+        # How many requests of each size are likely, how many are certain, and how many there may be.
+        self._likely: Counter[_Size] = Counter()
+        self._fewest: Counter[_Size] = Counter()
+        self._most: Counter[_Size] = Counter()
+
+    def add(self, row: Item | Pair, times: int) -> None:
+        if self.grader.spec.turns and isinstance(row, Item):
+            for turn in turns_of(row).values():
+                self._add(turn, times)
+        else:
+            self._add(row, times)
+
+    def _add(self, row: Item | Pair, times: int) -> None:
+        grader, samples = self.grader, self.grader.spec.samples
+        try:
+            criteria = grader.rubric.for_item(row).judged.criteria
+        except Unscorable:
+            return
+        if not criteria or grader.is_spared([c.name for c in criteria]):
+            return
+        if self._plan and not self.requests:
+            self._ask(_Size(6 * self._plan, self._plan, 12 * self._plan, self._room(len(criteria))), 1)
+        sides = list(row.sides().values())
+        outputs, reasons = (
+            len(sides),
+            sum(len(row.context) if c.each else 1 for c in criteria) if len(sides) == 1 else 1,
+        )
+        names = [tool.card.name for tool in grader.spec.tools if tool.card.suits(sides[0])]
+        may_call, shown = grader.spec.mode == "agent", [side.shown() for side in sides]
+        texts = [
+            grader.instructions("score", grader.form, names, grader.spec.plan or "", may_call),
+            grader.prompts.render("item", item=shown[0], results=[]),
+            *(criterion.definition for criterion in criteria if criterion.name not in grader.rubric.by_name),
+            *(str(item.output) for item in shown[1:]),
+        ]
+        counts = [count(text) for text in texts]
+        prompt, shared = self._plan + sum(each.likely for each in counts), self._plan + counts[0].likely
+        margin, room = sum(each.most - each.likely for each in counts), self._room(reasons)
+        context = grader.client.window.size
+        if context and prompt > context:
+            # The provider refuses it, for free. Only an item in `agent` mode goes on, from an outline.
+            if may_call and outputs == 1:
+                most, rounds = min(context, MOST_PROMPT), max(ROUNDS, grader.spec.max_steps)
+                outline = _Size(most // 2, _REASON * reasons, most, room, min(shared, most // 2))
+                likely = _ROUNDS_ON_AN_OUTLINE + samples
+                self._ask(outline, times * likely, fewest=times, most=times * (rounds + samples))
+            return
+        results = _RESULT * outputs * len(names)
+        if names and may_call:
+            prompt += _CALL * 3 * len(names)
+            calling = _Size(prompt, _CALL * len(names), prompt + margin, room, shared)
+            self._ask(calling, times)
+        scoring = _Size(prompt + results, _REASON * reasons, prompt + margin + 2 * results, room, shared)
+        # A judge that calls no tool scores in its first reply.
+        self._ask(scoring, times * samples, fewest=0 if names and may_call else times)
+
+    def _room(self, reasons: int) -> int:
+        return self.grader.client.backend.quirks.reply_room(Request([], reply_tokens=400 + 200 * reasons))
+
+    def _ask(self, size: _Size, times: int, fewest: int | None = None, most: int | None = None) -> None:
+        self.requests += times
+        self.read += times * size.read
+        self.written += times * size.written
+        self._likely[size] += times
+        self._fewest[size] += times if fewest is None else fewest
+        self._most[size] += times if most is None else most
+
+    def costs(self) -> tuple[float, float, float] | None:
+        """The likely, the least and the most. Each request is priced alone, as its size sets its tier."""
+        pricing = pricing_of(self.grader)
+        if pricing.price is None:
+            return None
+        likely = least = most = 0.0
+        for size, times in self._likely.items():
+            typical = Usage(input_tokens=size.read, output_tokens=size.written)
+            likely += times * (pricing.cost(typical) or 0)
+            least += self._fewest[size] * (pricing.least(size.least()) or 0)
+            most += self._most[size] * (pricing.most(size.most_read, size.most_written) or 0)
+        return likely, min(least, likely), max(most, likely)
+
+    @property
+    def seconds(self) -> float:
+        settings = self.grader.client.spec
+        return max(
+            60 * self.requests / (settings.rpm or float("inf")),
+            60 * (self.read + self.written) / (settings.tpm or float("inf")),
+            self.requests * _REPLY_SECONDS / self.grader.client.admission.concurrency,
+        )
+
+
+def estimate(graders: Sequence[Grader], works: Iterable[Work]) -> Estimate:
+    loads, items = [_Load(grader) for grader in graders], 0
+    for row, conversations in works:
+        items += 1
+        for load in loads:
+            load.add(row, conversations)
+    costs = [found for load in loads if (found := load.costs())]
+    likely, least, most = (sum(found[at] for found in costs) for at in range(3))
+    is_priced = len(costs) == len(loads)
+    return Estimate(
+        items=items,
+        requests=sum(load.requests for load in loads),
+        input_tokens=sum(load.read for load in loads),
+        output_tokens=sum(load.written for load in loads),
+        cost=likely if is_priced else None,
+        cost_range=(least, most) if is_priced else None,
+        seconds=max(load.seconds for load in loads),
+    )

@@ -1,0 +1,164 @@
+"""A run of pairs: calibrating first if asked, and choosing the pairs that tell most."""
+
+import random
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+from pydantic import BaseModel
+
+from amicus.agent.setup import PairSetup
+from amicus.agent.tasks.base import Task
+from amicus.agent.tasks.compare import ARRANGEMENTS, CompareTask, Debias
+from amicus.analysis.calibration import Curve, fit_calibra, fit_pride
+from amicus.analysis.leaderboard import Game, most_informative
+from amicus.errors import InputError, RunStopped, unknown
+from amicus.eval_runs.estimate import Work
+from amicus.file_writer import FileKind
+from amicus.item import Row
+from amicus.options import option
+from amicus.pair import Pair
+from amicus.user_files import read_stored
+from amicus.verdict import Verdict
+
+FORMAT_VERSION = 1
+_LEAST_SAMPLE = 10
+_ROUNDS = 8
+
+# Grades the rows into a folder, and returns their verdicts in order.
+Grade = Callable[[Task, Sequence[Row], Path], Awaitable[list[Verdict]]]
+
+
+class Calibration(BaseModel):
+    version: int = FORMAT_VERSION
+    judge: str
+    method: Literal["calibra", "pride"]
+    pairs: int
+    curve: Curve
+
+
+def _load(path: Path) -> Calibration:
+    return read_stored(Calibration, path, "calibration file")
+
+
+_FILE = FileKind("a calibration", _load)
+
+
+@dataclass(frozen=True)
+class PairwiseRun:
+    """`calibration` is a file to reuse if it exists, and otherwise to write."""
+
+    judge: str
+    grade: Grade
+    debias: Debias
+    calibration: Path | None
+    sample: int
+    max_pairs: int | None
+    confidence: bool
+
+    def __post_init__(self) -> None:
+        if self.debias not in get_args(Debias):
+            raise unknown(f"{option('debias')}", self.debias, get_args(Debias))
+
+    @property
+    def calibrates(self) -> bool:
+        return self.debias in ("calibra", "pride")
+
+    @property
+    def _arrangements(self) -> tuple[str, ...]:
+        return ("given", "exchanged") if self.debias == "swap" else ("given",)
+
+    @property
+    def _sample_size(self) -> int:
+        return max(self.sample, _LEAST_SAMPLE)
+
+    def task(self, curve: Curve | None = None, earlier: Mapping[str, Verdict] | None = None) -> Task:
+        how = PairSetup(arrangements=self._arrangements, confidence=self.confidence, curve=curve)
+        return CompareTask(how, earlier or {})
+
+    def works(self, pairs: Sequence[Pair]) -> Iterator[Work]:
+        """For an estimate, where any pairs can stand for those that will be chosen."""
+        reused = self.calibration and self.calibration.exists()
+        sampled = self._sample_size if self.calibrates and not reused else 0
+        for number, pair in enumerate(pairs[: max(self.max_pairs or len(pairs), sampled)]):
+            yield Work(pair, len(ARRANGEMENTS if number < sampled else self._arrangements))
+
+    async def run(self, pairs: Sequence[Pair], out: Path) -> list[Verdict]:
+        if self.max_pairs and not all(pair.system_a and pair.system_b for pair in pairs):
+            raise InputError("Choosing pairs needs to know the systems: give every row its system.")
+        task = self.task(*await self._calibrate(pairs, out)) if self.calibrates else self.task()
+        if not self.max_pairs or self.max_pairs >= len(pairs):
+            return await self.grade(task, pairs, out)
+        chosen: list[Pair] = []
+        verdicts: list[Verdict] = []
+        waiting = list(pairs)
+        for round_ in range(1, _ROUNDS + 1):
+            if count := self.max_pairs * round_ // _ROUNDS - len(chosen):
+                options = [(pair.system_a or "", pair.system_b or "", pair.group_key) for pair in waiting]
+                picks = set(most_informative(games(zip(chosen, verdicts, strict=True)), options, count))
+                chosen += [waiting[i] for i in sorted(picks)]
+                waiting = [pair for i, pair in enumerate(waiting) if i not in picks]
+                verdicts = await self.grade(task, chosen, out)
+        return verdicts
+
+    async def _calibrate(self, pairs: Sequence[Pair], out: Path) -> tuple[Curve, dict[str, Verdict]]:
+        path = self.calibration or out / "calibration.json"
+        if self.calibration and path.exists() and not (out / "calibration").exists():
+            return self._reuse(path), {}
+        if len(pairs) < _LEAST_SAMPLE:
+            raise InputError(
+                f"{option('debias', self.debias)} needs {_LEAST_SAMPLE} pairs or more. "
+                f"Use {option('debias', 'swap')}."
+            )
+        if not path.exists():
+            _FILE.check(path)
+        sample = random.Random(0).sample(list(pairs), min(self._sample_size, len(pairs)))
+        how = PairSetup(arrangements=tuple(ARRANGEMENTS), confidence=self.confidence, curve=None)
+        task = CompareTask(how)
+        if not (out / "calibration").exists():
+            # One pair shows whether the judge gives probabilities, before the rest is paid for.
+            self._check_probabilities(await self.grade(task, sample[:1], out / "calibration"))
+        verdicts = [v for v in await self.grade(task, sample, out / "calibration") if v.arrangements]
+        self._check_probabilities(verdicts)
+        if len(verdicts) < _LEAST_SAMPLE:
+            raise RunStopped(
+                f"Only {len(verdicts)} pairs of the sample were judged; see {out / 'calibration'}."
+            )
+        if not path.exists():
+            method, fit = ("calibra", fit_calibra) if self.debias == "calibra" else ("pride", fit_pride)
+            curve = fit(*(np.array([v.arrangements[name] for v in verdicts]) for name in ARRANGEMENTS))
+            made = Calibration.model_validate(
+                {"judge": self.judge, "method": method, "pairs": len(verdicts), "curve": curve}
+            )
+            _FILE.write(path, made.model_dump_json() + "\n")
+        return self._reuse(path), {verdict.id: verdict for verdict in verdicts}
+
+    def _check_probabilities(self, verdicts: Sequence[Verdict]) -> None:
+        if {verdict.method for verdict in verdicts} == {"fitted"}:
+            raise InputError(
+                f"{option('debias', self.debias)} has nothing to correct: these pairs are decided from their "
+                f"evidence, which has no order. Use {option('debias', 'swap')}."
+            )
+        if {verdict.method for verdict in verdicts} == {"single"} and not self.confidence:
+            raise InputError(
+                f"{option('debias', self.debias)} needs logprobs or samples, "
+                f"and {self.judge} gives no logprobs. "
+                f"Add {option('samples', 10)} with a new {option('out')}, or use {option('debias', 'swap')}."
+            )
+
+    def _reuse(self, path: Path) -> Curve:
+        stored = _load(path)
+        if (stored.judge, stored.method) != (self.judge, self.debias):
+            raise InputError(f"{path} was made for {stored.judge} with {option('debias', stored.method)}.")
+        return stored.curve
+
+
+def games(entries: Iterable[tuple[Pair, Verdict]]) -> list[Game]:
+    """The decided pairs between two different, named systems."""
+    return [
+        Game(pair.system_a, pair.system_b, verdict.p_a, *pair.lengths, pair.group_key)
+        for pair, verdict in entries
+        if pair.system_a and pair.system_b and pair.system_a != pair.system_b and verdict.p_a is not None
+    ]

@@ -1,0 +1,155 @@
+"""How scores changed over paired items. Every difference is B minus A."""
+
+import heapq
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from amicus.analysis.means import mean
+from amicus.analysis.resamples import Interval, Ints, codes
+from amicus.criterion import Criterion
+from amicus.eval_runs.results.diffs.item_pairs import Matches
+from amicus.eval_runs.results.score_values import WEIGHTED
+from amicus.verdict import optional_field
+
+_MOST_MOVED = 10
+# Rounding in a probability-weighted score is not a change.
+_NOISE = 1e-9
+
+
+class Change(BaseModel):
+    """Means over the `compared` items, which have this score in both runs.
+
+    `interval` is at 95%, and needs two groups. `better` and `worse` count items, by the `direction` in which
+    the criterion is better. `left_out` is the share of the items that the means leave out.
+    """
+
+    a: float
+    b: float
+    difference: float
+    interval: Interval | None
+    better: int
+    worse: int
+    compared: int
+    direction: Literal["higher", "lower"]
+    left_out: float = 0.0
+
+    @property
+    def regressed(self) -> bool:
+        """Whether the whole interval is on the worse side of 0."""
+        low, high = self.interval or (0, 0)
+        return low > 0 if self.direction == "lower" else high < 0
+
+
+class MissingScores(BaseModel):
+    """Items that both runs scored, but that are no pair on a criterion."""
+
+    in_a: int
+    in_b: int
+    in_both: int
+
+    def __str__(self) -> str:
+        counts = {"only in A": self.in_a, "only in B": self.in_b, "in both": self.in_both}
+        return ", ".join(f"{count:,} {where}" for where, count in counts.items() if count)
+
+
+class Changes(BaseModel):
+    """Over the `compared` items, which both runs scored. A criterion that has no pair is left out.
+
+    `newly_failed` counts those that fail a required criterion in B which they did not fail in A. `unjudged`
+    counts, as `not_applicable` does, the items on which a criterion applies and has no score.
+    """
+
+    compared: int
+    criteria: dict[str, Change]
+    weighted: Change | None
+    not_applicable: dict[str, MissingScores]
+    unjudged: dict[str, MissingScores] = optional_field({})
+    newly_failed: int
+
+
+class ItemChange(BaseModel):
+    id_a: str
+    id_b: str
+    criterion: str
+    a: float
+    b: float
+    worse: bool
+
+
+class PairedScores:
+    """The scores of matched items, a column for each of `criteria`."""
+
+    def __init__(self, matches: Matches, criteria: list[Criterion]) -> None:
+        self._matches, self._criteria = matches, criteria
+        self._before, self._after = (np.array([pair[side].scores for pair in matches]) for side in (0, 1))
+        self._unjudged = [np.array([pair[side].unjudged for pair in matches]) for side in (0, 1)]
+        steps = self._after - self._before
+        self._steps = np.where(np.abs(steps) <= _NOISE, 0, steps)
+        self._gains = self._steps * [-1 if criterion.better == "lower" else 1 for criterion in criteria]
+        self._groups = codes([x.group for x, _ in matches])
+        self._scored = np.array([x.scored and y.scored for x, y in matches])
+        self._newly_failed = np.array([bool(set(y.failed) - set(x.failed)) for x, y in matches])
+
+    def changes(self, rows: Ints, unpaired: int = 0) -> Changes:
+        """Over `rows`. So many further items are `unpaired`, as only one run has them."""
+        items, rows = len(rows) + unpaired, rows[self._scored[rows]]
+        failed = int(self._newly_failed[rows].sum())
+        found = Changes(
+            compared=len(rows),
+            criteria={},
+            weighted=None,
+            not_applicable={},
+            unjudged={},
+            newly_failed=failed,
+        )
+        for column, criterion in enumerate(self._criteria):
+            in_a, in_b = np.isnan(self._before[rows, column]), np.isnan(self._after[rows, column])
+            open_a, open_b = (side[rows, column] for side in self._unjudged)
+            kinds = (found.not_applicable, in_a & ~open_a, in_b & ~open_b), (found.unjudged, open_a, open_b)
+            for counts, a, b in kinds:
+                if (a | b).any():
+                    both = int((a & b).sum())
+                    gaps = MissingScores(in_a=int(a.sum()) - both, in_b=int(b.sum()) - both, in_both=both)
+                    counts.setdefault(criterion.name, gaps)
+            if not len(pairs := rows[~(in_a | in_b)]):
+                continue
+            if criterion is WEIGHTED:
+                found.weighted = self._change(pairs, column, items)
+            else:
+                found.criteria[criterion.name] = self._change(pairs, column, items)
+        return found
+
+    def _change(self, rows: Ints, column: int, items: int) -> Change:
+        difference, interval = mean(self._steps[rows, column], self._groups[rows])
+        # With few groups the interval is wider than any difference can be. A fit may have a wider scale.
+        scale = self._criteria[column].scale
+        most = max(scale.high - scale.low, float(np.abs(self._steps[rows, column]).max()))
+        return Change(
+            a=self._before[rows, column].mean(),
+            b=self._after[rows, column].mean(),
+            difference=difference,
+            interval=interval and (max(interval[0], -most), min(interval[1], most)),
+            better=int((self._gains[rows, column] > 0).sum()),
+            worse=int((self._gains[rows, column] < 0).sum()),
+            compared=len(rows),
+            direction=self._criteria[column].better,
+            left_out=(items - len(rows)) / items,
+        )
+
+    def moved(self, with_weighted: bool) -> list[ItemChange]:
+        """By shares of their scales, so that a wide scale does not fill the list. Each item appears once."""
+        per_point = [
+            (with_weighted or c is not WEIGHTED) / (c.scale.high - c.scale.low) for c in self._criteria
+        ]
+        shares = np.nan_to_num(np.abs(self._steps)) * per_point
+        largest = shares.max(axis=1)
+        moves = []
+        for row in heapq.nlargest(_MOST_MOVED, np.flatnonzero(largest).tolist(), key=largest.item):
+            (x, y), at = self._matches[row], int(shares[row].argmax())
+            name, worse = self._criteria[at].name, bool(self._gains[row, at] < 0)
+            moves.append(
+                ItemChange(id_a=x.id, id_b=y.id, criterion=name, a=x.scores[at], b=y.scores[at], worse=worse)
+            )
+        return moves

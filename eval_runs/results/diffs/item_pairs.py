@@ -1,0 +1,113 @@
+"""Which item of one run is which of another."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from math import nan
+from typing import NamedTuple
+
+from amicus.criterion import Criterion
+from amicus.errors import InputError, unknown
+from amicus.eval_runs.results.score_values import is_unjudged, value_of
+from amicus.eval_runs.results.slices.fields import ItemField
+from amicus.eval_runs.results.slices.values import SliceValue, values_in
+from amicus.eval_runs.store.criteria import criteria_of
+from amicus.eval_runs.store.run import StoredRun
+from amicus.item import Item, digest
+from amicus.verdict import Verdict
+
+_NAME_THE_SYSTEM = " To name its column, score again with it mapped to the field 'system'."
+
+
+class DiffItem(NamedTuple):
+    """All that is kept of an item, so that long runs fit in memory.
+
+    `scores` has NaN for a criterion without a score, and `unjudged` says of each whether it applies all the
+    same. `own` is a digest of the item's own criteria. `trial` is the row and the repeat for
+    which a suite had it written.
+    """
+
+    id: str
+    input: str | None
+    system: str | None
+    group: str
+    scored: bool
+    scores: tuple[float, ...]
+    unjudged: tuple[bool, ...]
+    failed: tuple[str, ...]
+    own: str
+    values: tuple[list[SliceValue], ...]
+    trial: str | None = None
+    question: str | None = None
+
+
+Matches = list[tuple[DiffItem, DiffItem]]
+
+# In order of trust. An id may be no more than a row's number, so it pairs nothing by itself.
+_KEYS: list[tuple[str, Callable[[DiffItem], Hashable]]] = [
+    ("id", lambda entry: (entry.id, entry.input)),
+    ("input", lambda entry: entry.trial),
+    ("input", lambda entry: entry.input and (entry.input, entry.system)),
+    ("input", lambda entry: entry.input),
+    ("id_alone", lambda entry: entry.question and (entry.id, entry.question)),
+    ("id_alone", lambda entry: (entry.id, entry.group)),
+]
+
+
+def diff_items(
+    run: StoredRun, criteria: list[Criterion], fields: list[ItemField], system: str | None
+) -> list[DiffItem]:
+    """Those of one `system`, or all."""
+    rubric = run.manifest.rubric
+
+    def entry(item: Item, verdict: Verdict) -> DiffItem:
+        graded = list(criteria_of(rubric, item).values())
+        own = graded[len(rubric.criteria) :]
+        return DiffItem(
+            id=verdict.id,
+            input=digest(item.input or item.context) if item.input or item.context else None,
+            system=item.system,
+            group=item.group_key,
+            scored=verdict.status == "scored",
+            scores=tuple(nan if (value := value_of(c, verdict)) is None else value for c in criteria),
+            unjudged=tuple(is_unjudged(criterion, verdict) for criterion in criteria),
+            failed=tuple(verdict.failed_required),
+            own=digest([criterion.model_dump() for criterion in own]) if own else "",
+            values=tuple(values_in(field.of(item)) for field in fields),
+            trial=digest(item.group_key, item.trial) if item.trial else None,
+            question=_question(item),
+        )
+
+    entries = [entry(item, verdict) for item, verdict in run]
+    if system is not None and system not in (known := {entry.system for entry in entries if entry.system}):
+        advice = "" if known else _NAME_THE_SYSTEM
+        raise InputError(f"{run.folder}: {unknown('system', system, known)}{advice}")
+    return [entry for entry in entries if system in (None, entry.system)]
+
+
+def _question(item: Item) -> str | None:
+    """A digest of the user's turns, which a new system prompt or other earlier answers leave as they are."""
+    turns = [message.text for message in item.input_messages if message.role == "user"]
+    return digest(turns) if any(turns) else None
+
+
+def match(first: list[DiffItem], second: list[DiffItem]) -> tuple[Matches, dict[str, int]]:
+    """The pairs, and how many were found in each way."""
+    matches: Matches = []
+    counts = {name: 0 for name, _ in _KEYS}
+    for name, key in _KEYS:
+        ours, theirs = _unique(first, key), _unique(second, key)
+        found = [(entry, theirs[value]) for value, entry in ours.items() if value in theirs]
+        matches += found
+        counts[name] += len(found)
+        taken_a, taken_b = {x.id for x, _ in found}, {y.id for _, y in found}
+        first = [entry for entry in first if entry.id not in taken_a]
+        second = [entry for entry in second if entry.id not in taken_b]
+    return matches, counts
+
+
+def _unique(entries: list[DiffItem], key: Callable[[DiffItem], Hashable]) -> dict[Hashable, DiffItem]:
+    """A key that several items share identifies none of them."""
+    by_key = defaultdict(list)
+    for entry in entries:
+        by_key[key(entry)].append(entry)
+    return {value: found[0] for value, found in by_key.items() if value is not None and len(found) == 1}

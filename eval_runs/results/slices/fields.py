@@ -1,0 +1,136 @@
+"""Finds a field in a run's items by the user's name for it, whatever the reader made of it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from amicus.errors import unknown
+from amicus.eval_runs.datasets.field_names import FIELD_OF, normalise_name
+from amicus.eval_runs.datasets.json_paths import ABSENT, dotted, look_up
+from amicus.eval_runs.store.run import StoredRun
+from amicus.file_writer import FileKind
+from amicus.item import Item
+from amicus.messages.model import ToolCall, every_part
+from amicus.user_files import read_stored
+
+_FILE = "columns.json"
+_MOST_NAMES = 100
+
+
+class _Columns(BaseModel):
+    version: int = 1
+    read_as: dict[str, str]
+
+
+_COLUMNS_FILE = FileKind("a run's list of columns", lambda path: stored_columns(path.parent))
+
+
+def stored_columns(folder: Path) -> dict[str, str]:
+    """For each column that the user mapped, the field that it became."""
+    path = folder / _FILE
+    return read_stored(_Columns, path, "list of columns").read_as if path.is_file() else {}
+
+
+def store_columns(folder: Path, chosen: Mapping[str, str]) -> None:
+    """Keeps the names of a `Mapped` with the run, whose rows have only ours."""
+    if chosen:
+        read_as = stored_columns(folder) | {column: field for field, column in chosen.items()}
+        _COLUMNS_FILE.write(folder / _FILE, _Columns(read_as=read_as).model_dump_json(indent=2))
+
+
+def _system_prompt(item: Item) -> object:
+    return next((message.text for message in item.input_messages if message.role == "system"), ABSENT)
+
+
+def _instruction(item: Item) -> object:
+    return item.input.partition("\n\n")[0] if isinstance(item.input, str) else _system_prompt(item)
+
+
+def _tools_called(item: Item) -> object:
+    return [part.name for part in every_part(item.output_messages) if isinstance(part, ToolCall)] or ABSENT
+
+
+# The pieces that the reader joins into an input or an output, and how each is got back.
+_JOINED: dict[str, Callable[[Item], object]] = {
+    "system_prompt": _system_prompt,
+    "instruction": lambda item: _instruction(item) or ABSENT,
+    "tools_called": _tools_called,
+    "messages": lambda item: [m.written() for m in item.messages] if isinstance(item.input, list) else ABSENT,
+    "history": lambda item: item.input[:-1] if isinstance(item.input, list) else ABSENT,
+}
+
+
+class ItemField(NamedTuple):
+    """`name` is the user's, and `path` leads to it in an item. `guessed` if only a usual name links them."""
+
+    name: str
+    path: str
+    guessed: bool = False
+
+    def of(self, item: Item) -> object:
+        """Its value, or `ABSENT`."""
+        record, head = _record(item), self.path.partition(".")[0]
+        if head in _JOINED and head not in record:
+            record[head] = _JOINED[head](item)
+        found = look_up(record, self.path)
+        return ABSENT if found == [] and "*" in self.path else found
+
+    @property
+    def notes(self) -> list[str]:
+        guess = f"No item has a field '{self.name}', so it is taken as a name for '{self.path}'."
+        return [guess] if self.guessed else []
+
+
+def _record(item: Item) -> dict[str, Any]:
+    return {name: value for name, value in item if name in item.model_fields_set}
+
+
+def find_fields(names: Iterable[str], *runs: StoredRun) -> list[ItemField]:
+    """Raises `InputError`, with the fields that there are, for a name that no item has."""
+    columns = {column: field for run in runs for column, field in stored_columns(run.folder).items()}
+    return [
+        find_field(name, (item for run in runs for item, _ in run), columns) for name in dict.fromkeys(names)
+    ]
+
+
+def find_field(name: str, items: Iterable[Item], columns: Mapping[str, str]) -> ItemField:
+    """One meaning holds for all items, so an item that lacks the field does not borrow another."""
+    candidates, known = list(_candidates(name, columns)), set(columns)
+    best = len(candidates)
+    for item in items:
+        best = next((at for at in range(best) if candidates[at].of(item) is not ABSENT), best)
+        if best < len(candidates) and not candidates[best].guessed:
+            break
+        if len(known) < _MOST_NAMES:
+            known.update(_names(item))
+    if best == len(candidates):
+        raise unknown("field", name, known)
+    return candidates[best]
+
+
+def _candidates(name: str, columns: Mapping[str, str]) -> Iterator[ItemField]:
+    path = dotted(name.strip())
+    head, dot, rest = path.partition(".")
+    # The reader sets a column aside when another one takes its name.
+    yield ItemField(name, f"original_{path}")
+    yield ItemField(name, path)
+    for column, field in columns.items():
+        if normalise_name(dotted(column)) == normalise_name(path):
+            yield ItemField(name, field)
+        elif path.startswith(f"{dotted(column)}."):
+            yield ItemField(name, field + path.removeprefix(dotted(column)))
+    if usual := FIELD_OF.get(normalise_name(head)):
+        yield ItemField(name, usual + dot + rest, guessed=normalise_name(head) != usual)
+    if normalise_name(head) in ("inputs", "outputs") and normalise_name(rest) in FIELD_OF:
+        yield ItemField(name, FIELD_OF[normalise_name(rest)], guessed=True)
+    if normalise_name(path) == "system":
+        yield ItemField(name, "system_prompt", guessed=True)
+
+
+def _names(item: Item) -> Iterator[str]:
+    for name, value in _record(item).items():
+        yield (name := name.removeprefix("original_"))
+        if isinstance(value, dict):
+            yield from (f"{name}.{key}" for key in value)

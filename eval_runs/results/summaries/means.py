@@ -1,0 +1,148 @@
+"""One criterion's scores over a run, and their mean over any of its rows."""
+
+from array import array
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from math import nan
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, computed_field
+
+from amicus.analysis import means
+from amicus.analysis.resamples import Floats, Interval, Ints
+from amicus.criterion import Criterion
+from amicus.eval_runs.results.score_values import WEIGHTED, fails_in_part, is_unjudged, point_of, value_of
+from amicus.eval_runs.results.slim_records import SlimVerdict
+from amicus.verdict import ROUNDING
+
+
+class PredictionPoweredMean(BaseModel):
+    """The prediction-powered estimate of people's mean. The labelled items must be a random sample."""
+
+    mean: float
+    interval: Interval | None
+    labelled: int
+
+
+class WorstItem(BaseModel):
+    """The item with the lowest score or, where lower is better, the highest."""
+
+    id: str
+    value: float
+
+
+class Mean(BaseModel):
+    """`interval` is at 95%. There is none for a single group, or for groups that all have one mean.
+
+    Each item is one of `scored`, `not_applicable` and `unscored`, and only the first kind is averaged.
+    `unscored` includes the items that have other scores, but on which this criterion is unjudged.
+    On a scale of labels, `of_labels` is the mean of the labels given. `pass_rate` is the share of the scored
+    items that are on the better half of the scale.
+    """
+
+    mean: float | None
+    of_labels: float | None = None
+    scored: int
+    unscored: int
+    not_applicable: int = 0
+    interval: Interval | None = None
+    pass_rate: float | None = None
+    worst: WorstItem | None = None
+    prediction_powered: PredictionPoweredMean | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def left_out(self) -> float:
+        """The share of the items that the mean leaves out, as unscored or not applicable."""
+        others = self.unscored + self.not_applicable
+        return others / (self.scored + others) if others else 0.0
+
+
+def percent(share: float) -> str:
+    """Never rounded to none or to all."""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def left_out_note(share: float) -> str:
+    """What follows a mean that leaves out this share of the items. Empty if it leaves out none."""
+    return f" ({percent(share)} left out)" if share else ""
+
+
+class ScoreColumn:
+    """Scores and people's labels, with NaN for a gap. Arrays keep a long run small in memory."""
+
+    def __init__(self, criterion: Criterion) -> None:
+        self.criterion, self.scale = criterion, criterion.scale
+        self._scores, self._points, self._labels = array("d"), array("d"), array("d")
+        self._failed_in_part, self._unjudged = bytearray(), bytearray()
+        self._value_of_label = lru_cache(maxsize=1024)(self.scale.value)
+        self.off_scale = 0
+
+    @property
+    def scores(self) -> Floats:
+        return np.asarray(self._scores)
+
+    def extend(
+        self, verdicts: Sequence[SlimVerdict], labels: Mapping[int, Mapping[str, float | str]]
+    ) -> None:
+        """`labels` are by the row's number in the run."""
+        criterion = self.criterion
+        values = _with_gaps([value_of(criterion, verdict) for verdict in verdicts])
+        self._scores += values
+        is_numeric = self.scale.kind == "numeric"
+        self._points += values if is_numeric else _with_gaps([point_of(criterion, v) for v in verdicts])
+        self._failed_in_part.extend([bool(v.parts) and fails_in_part(criterion, v) for v in verdicts])
+        self._unjudged.extend([bool(v.unjudged) and is_unjudged(criterion, v) for v in verdicts])
+        self._labels += array("d", [nan]) * len(verdicts)
+        for row, given in labels.items():
+            if (written := given.get(criterion.name)) is None:
+                continue
+            if (label := self._value_of_label(written)) is None:
+                self.off_scale += 1
+            else:
+                self._labels[row] = label
+
+    def mean(self, rows: Ints, unscored: int, groups: Ints, ids: list[str]) -> Mean:
+        """Over `rows`, of which so many are `unscored`. `groups` and `ids` are those of the whole run."""
+        scored = rows[~np.isnan(self.scores[rows])]
+        gaps = len(rows) - len(scored)
+        unscored += int(np.frombuffer(self._unjudged, bool)[rows].sum())
+        result = Mean(mean=None, scored=len(scored), unscored=unscored, not_applicable=gaps - unscored)
+        if not result.scored:
+            return result
+        scores, points, labels = (np.asarray(c)[scored] for c in (self._scores, self._points, self._labels))
+        result.mean, interval = means.mean(scores, groups[scored])
+        # Five passes out of five do not make a pass certain, nor do five groups with one mean.
+        result.interval = self._on_scale(interval) if interval and np.ptp(interval) > ROUNDING else None
+        if self.scale.kind != "numeric":
+            result.of_labels = float(points.mean())
+        if self.criterion is not WEIGHTED:
+            failed_in_part = np.frombuffer(self._failed_in_part, bool)[scored]
+            result.pass_rate = float((self._passes(points) & ~failed_in_part).mean())
+        worst = points.argmax() if self.criterion.better == "lower" else points.argmin()
+        result.worst = WorstItem(id=ids[scored[worst]], value=points[worst])
+        labelled = int(np.isfinite(labels).sum())
+        # Leaving out the labels that are off the scale would bias the rest.
+        usable = 0 < labelled < result.scored and not self.off_scale
+        if usable and (found := means.prediction_powered(scores, labels, groups[scored])):
+            result.prediction_powered = PredictionPoweredMean(
+                mean=self._clip(found.value), interval=self._on_scale(found.interval), labelled=labelled
+            )
+        return result
+
+    def _passes(self, points: Floats) -> NDArray[np.bool_]:
+        ends = self.scale.low, self.scale.high
+        return (
+            np.interp(points, ends, [self.criterion.merit(end) for end in ends]) >= self.criterion.pass_mark
+        )
+
+    def _clip(self, value: float) -> float:
+        return min(max(value, self.scale.low), self.scale.high)
+
+    def _on_scale(self, interval: Interval | None) -> Interval | None:
+        return (self._clip(interval[0]), self._clip(interval[1])) if interval else None
+
+
+def _with_gaps(values: list[float | None]) -> "array[float]":
+    return array("d", [nan if value is None else value for value in values])

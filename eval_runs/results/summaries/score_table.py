@@ -1,0 +1,132 @@
+"""A run of scores as columns of numbers, from which any of its rows can be summed up."""
+
+from array import array
+from collections import Counter, defaultdict
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from amicus.analysis.resamples import Ints
+from amicus.eval_runs.results.score_values import WEIGHTED
+from amicus.eval_runs.results.slim_records import SlimItem, SlimVerdict, slim_pages
+from amicus.eval_runs.results.summaries.means import Mean, ScoreColumn
+from amicus.eval_runs.results.summaries.totals import TotalsBuilder
+from amicus.eval_runs.store.reviews import by_item, mean_scores, reviews_of
+from amicus.eval_runs.store.run import LatestInput, StoredRun
+from amicus.verdict import describe_unjudged, optional_field
+
+_MOST_EXAMPLES = 5
+
+
+class Figures(BaseModel):
+    """What some items come to. Items' own criteria differ, so they count only in `weighted`.
+
+    `failed_required` counts the items that failed a required criterion, and `went_wrong` those in which the
+    judge named a wrong step. `app_failed` counts those for which the app gave no output: they score worst.
+    """
+
+    items: int
+    unscored: int
+    criteria: dict[str, Mean]
+    weighted: Mean
+    failed_required: int
+    went_wrong: int
+    app_failed: int = optional_field(0)
+
+
+class ScoreTable:
+    """Reads the latest input once: all of it, or the items of one `system`, where "" is none."""
+
+    def __init__(self, run: StoredRun, system: str | None = None) -> None:
+        self.run, self.totalling = LatestInput.of(run), TotalsBuilder(run)
+        self.weighted, self.columns = (
+            ScoreColumn(WEIGHTED),
+            list(map(ScoreColumn, run.manifest.rubric.criteria)),
+        )
+        self.systems: dict[str, list[int]] = defaultdict(list)
+        self.required_failures: dict[str, list[str]] = {}
+        self.methods: Counter[str] = Counter()
+        self.tools: Counter[str] = Counter()
+        self.tool_errors: Counter[str] = Counter()
+        self.unjudged: Counter[str] = Counter()
+        self.steps_judged = 0
+        self._hashes = array("q")
+        # The rows that are each of these, which most are not.
+        self._unscored, self._failed, self._wrong, self._forfeited = (array("q") for _ in range(4))
+        # Only the random share of the reviews is a fair sample.
+        self._reviews = by_item([review for review in reviews_of(run) if review.random])
+        for items, verdicts in slim_pages(run):
+            if system is not None:
+                kept = [(item.system or "") == system for item in items]
+                items, verdicts = list(compress(items, kept)), list(compress(verdicts, kept))
+            self._extend(items, verdicts)
+
+    @property
+    def ids(self) -> list[str]:
+        return self.totalling.ids
+
+    def figures(self, rows: Ints) -> Figures:
+        unscored, failed, wrong, forfeited = (int(mask[rows].sum()) for mask in self._masks)
+
+        def mean(column: ScoreColumn) -> Mean:
+            return column.mean(rows, unscored, self._groups, self.ids)
+
+        return Figures(
+            items=len(rows),
+            unscored=unscored,
+            criteria={column.criterion.name: mean(column) for column in self.columns},
+            weighted=mean(self.weighted),
+            failed_required=failed,
+            went_wrong=wrong,
+            app_failed=forfeited,
+        )
+
+    @cached_property
+    def _masks(self) -> list[NDArray[np.bool_]]:
+        """Made once, so that a slice costs no more than its own rows."""
+        flags = self._unscored, self._failed, self._wrong, self._forfeited
+        return [np.isin(np.arange(len(self.ids)), marked) for marked in flags]
+
+    @cached_property
+    def _groups(self) -> Ints:
+        """Each row's group as the first row that has it, since hashes differ from process to process."""
+        _, first, inverse = np.unique(self._hashes, return_index=True, return_inverse=True)
+        return first[inverse]
+
+    def _extend(self, items: list[SlimItem], verdicts: list[SlimVerdict]) -> None:
+        labels = {}
+        for row, (item, verdict) in enumerate(zip(items, verdicts, strict=True), len(self.ids)):
+            if item.system:
+                self.systems[item.system].append(row)
+            if reviews := self._reviews.get(item.id):
+                labels[row] = item.human | mean_scores(reviews)
+            elif item.human:
+                labels[row] = item.human
+            if item.target_error and item.has_failed:
+                self._forfeited.append(row)
+            if verdict.status == "unscored":
+                self._unscored.append(row)
+            if verdict.first_wrong_step:
+                self.steps_judged += 1
+                if verdict.first_wrong_step.step:
+                    self._wrong.append(row)
+            if verdict.unjudged:
+                self.unjudged[describe_unjudged(verdict.unjudged)] += 1
+            if verdict.tool_errors:
+                self.tool_errors.update(verdict.tool_errors.keys())
+            if verdict.failed_required:
+                self._failed.append(row)
+                if len(self.required_failures) < _MOST_EXAMPLES:
+                    self.required_failures[verdict.id] = verdict.failed_required
+            if verdict.parts:
+                self.tools.update(found.tool for part in verdict.parts.values() for found in part.evidence)
+        self.weighted.extend(verdicts, {})
+        for column in self.columns:
+            column.extend(verdicts, labels)
+        self.totalling.extend(verdicts)
+        self._hashes.extend([hash(item.group or item.source) for item in items])
+        self.methods.update([score.method for v in verdicts for score in v.scores.values()])
+        self.tools.update([found.tool for v in verdicts for found in v.evidence])

@@ -1,0 +1,133 @@
+"""What every kind of run comes to: how much was scored, why the rest was not, and what it cost."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from contextlib import closing
+from operator import attrgetter
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from amicus.eval_runs.results.score_values import AnyVerdict
+from amicus.eval_runs.store.database import RunDatabase
+from amicus.eval_runs.store.run import PENDING, StoredRun
+from amicus.events import Replied
+from amicus.notebook_html import element, table
+from amicus.usage import Usage, confirmed_cost
+from amicus.verdict import optional_field
+
+
+class RunCost(NamedTuple):
+    """In dollars. `cost` is None where it is not known.
+
+    `unconfirmed` is the most that requests which timed out, were interrupted or reported no usage may add.
+    """
+
+    cost: float | None
+    unconfirmed: float
+
+
+def run_cost(run: StoredRun, ids: Iterable[str]) -> RunCost:
+    """The sum over the requests for the plan and for the items `ids`, in all attempts."""
+    manifest, counted = run.manifest, {None, *ids}
+    with closing(RunDatabase.for_reading(run.folder)) as store:
+        charges = [manifest.priced(charge) for charge in store.charges() if charge.item in counted]
+    has_price = manifest.price or manifest.prices or any(charge.cost for charge in charges)
+    return RunCost(
+        confirmed_cost(charges) if has_price else None,
+        sum((charge.cost or 0 for charge in charges if not charge.confirmed), 0.0),
+    )
+
+
+_MOST_CAUSES = 5
+
+
+class Totals(BaseModel):
+    """`causes` counts the commonest errors, and `missing` the votes that a panel's judges did not cast.
+
+    Of the `unscored`, so many are only `pending`, since the run is still going. `cost` is in dollars, where
+    the price is known. `unconfirmed_cost` is the most that requests which timed out, were interrupted or
+    reported no usage may add to it.
+
+    Of the `scored`, so many have no score because the judge found every criterion `not_applicable`.
+    `decided_by` says what gave the scores, where no language model did.
+    """
+
+    run: str
+    judge: str
+    items: int
+    scored: int
+    unscored: int
+    pending: int = optional_field(0)
+    causes: dict[str, int]
+    missing: dict[str, int]
+    usage: Usage
+    cost: float | None
+    unconfirmed_cost: float = optional_field(0.0)
+    not_applicable: int = optional_field(0)
+    decided_by: str | None = optional_field()
+
+    @property
+    def progress(self) -> str:
+        """How far the run is, in words."""
+        going = f" {self.pending:,} pending: the run is still going." * bool(self.pending)
+        waived = f" No criterion applies to {self.not_applicable:,}." * bool(self.not_applicable)
+        scored = self.scored - self.not_applicable
+        return f"{scored:,} of {self.items:,} scored by {self.decided_by or self.judge}.{waived}{going}"
+
+    def _repr_html_(self) -> str:
+        causes = table(["unscored", "cause"], ([count, cause] for cause, count in self.causes.items()))
+        return element("p", f"{self.run}: {self.progress}") + causes
+
+
+class TotalsBuilder:
+    """Takes the verdicts a few at a time, so that a long run is read only once."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self._run = run
+        self.ids: list[str] = []
+        self._causes: Counter[str] = Counter()
+        self._missing: Counter[str] = Counter()
+        self._not_applicable = 0
+        # How the scores were made. One that the judge's own score went into counts as "model".
+        self._methods: set[str] = set()
+        planning = [event for event in run.events() if isinstance(event, Replied) and event.source == "judge"]
+        self._usage = sum((event.reply.usage for event in planning), Usage())
+
+    def extend(self, verdicts: Collection[AnyVerdict]) -> None:
+        self.ids += [verdict.id for verdict in verdicts]
+        used = [verdict.usage for verdict in verdicts]
+        self._usage += Usage(**{name: sum(map(attrgetter(name), used)) for name in Usage.model_fields})
+        self._missing.update([name for verdict in verdicts if verdict.missing for name in verdict.missing])
+        self._causes.update([verdict.error for verdict in verdicts if verdict.error])
+        self._not_applicable += (
+            0 if self._run.manifest.debias else sum(not (v.error or v.scores) for v in verdicts)
+        )
+        self._methods |= {
+            s.method if s.judged is None else "model" for v in verdicts for s in v.scores.values()
+        }
+        self._methods |= {verdict.method for verdict in verdicts if verdict.method}
+
+    def _decided_by(self) -> str | None:
+        if self._run.manifest.panel or not self._methods or self._methods - {"check", "fitted"}:
+            return None
+        return "tools, with no language model" if "fitted" in self._methods else "checks alone"
+
+    def totals(self) -> Totals:
+        ended = Counter({cause: count for cause, count in self._causes.items() if cause != PENDING})
+        spending = run_cost(self._run, self.ids)
+        return Totals(
+            run=str(self._run.folder),
+            judge=self._run.manifest.judge.model,
+            items=len(self.ids),
+            scored=len(self.ids) - self._causes.total(),
+            unscored=self._causes.total(),
+            pending=self._causes[PENDING],
+            causes=dict(ended.most_common(_MOST_CAUSES)),
+            missing=self._missing,
+            usage=self._usage,
+            cost=spending.cost,
+            unconfirmed_cost=spending.unconfirmed,
+            not_applicable=self._not_applicable,
+            decided_by=self._decided_by(),
+        )

@@ -1,0 +1,33 @@
+"""Adds rows to a run as they arrive, and leaves those that it has as they are."""
+
+from collections.abc import Collection
+
+from amicus.errors import InputError
+from amicus.eval_runs.store.database import RunDatabase
+from amicus.item import Row
+
+
+class IdConflict(InputError):
+    """The id of a row belongs to another."""
+
+
+def add_row(store: RunDatabase, row: Row, where: str, reads: Collection[str] | None) -> bool:
+    """Returns whether the row is still to be graded. The caller commits, or rolls back on an error."""
+    db = store.db
+    known = db.execute("SELECT listed, fingerprint FROM items WHERE id = ?", [row.id]).fetchone()
+    if known and (known[1] != row.fingerprint() or store.own_fields_differ(row, reads)):
+        raise IdConflict(
+            f"{where}: the id '{row.id}' belongs to an item with other content. Give it a new id."
+        )
+    if not (known and known[0]):
+        (last,) = db.execute("SELECT max(position) FROM items WHERE listed = 1").fetchone()
+        store.list_row(row, (last or 0) + 1, where, reads)
+    # As when a batch resumes, a row that ended unscored gets another try.
+    db.execute("DELETE FROM verdicts WHERE id = ? AND status != 'scored'", [row.id])
+    return db.execute("SELECT 1 FROM verdicts WHERE id = ?", [row.id]).fetchone() is None
+
+
+def unfinished(store: RunDatabase) -> list[str]:
+    """The ids of the rows that have no verdict, oldest first."""
+    query = "SELECT id FROM items WHERE listed = 1 AND id NOT IN (SELECT id FROM verdicts) ORDER BY position"
+    return [item for (item,) in store.db.execute(query)]

@@ -1,0 +1,89 @@
+"""One process's work on a run, whether its rows came in a batch or come one by one."""
+
+from pathlib import Path
+
+from amicus.agent.engine import Engine
+from amicus.agent.models.limits.local_admission import LocalAdmission
+from amicus.agent.notices import Notices
+from amicus.agent.tasks.base import Task
+from amicus.agent.trace import Sink, Trace
+from amicus.eval_runs.runners.in_process import Executor, pricing_of
+from amicus.eval_runs.store.database import RunDatabase
+from amicus.eval_runs.store.manifest import Manifest
+from amicus.events import Decided, Event, Started
+from amicus.verdict import Verdict
+
+
+class RunWriter:
+    """Ties a judge to an open run: each event is stored, and what earlier sittings did is not done again."""
+
+    def __init__(
+        self,
+        grading: Engine,
+        task: Task,
+        store: RunDatabase,
+        manifest: Manifest,
+        out: Path | None,
+        on_event: Sink | None,
+    ) -> None:
+        self.store, self.manifest, self.out, self.notices = store, manifest, out, Notices()
+        self._grading, self._task, self._on_event = grading, task, on_event
+        self._needs_plan = False
+
+    def begin(self) -> bool:
+        """Charges the budget with what the run has spent. Returns whether any row is not yet scored."""
+        total, done = self.store.progress()
+        self._sink(Started(total=total, done=done))
+        # An attempt that got no plan binds the run to none only once it has verdicts.
+        self._needs_plan = self.manifest.plan is None or not (self.manifest.plan or done)
+        if self.out:
+            self._record_prices()
+            self.manifest.save(self.out)
+            self._resume_budget(self.out.resolve())
+        return done < total
+
+    def _resume_budget(self, run: Path) -> None:
+        for client in (grader.client for grader in self._grading.graders):
+            if isinstance(client.admission, LocalAdmission) and (budget := client.admission.budget):
+                budget.resume(run, lambda: map(self.manifest.priced, self.store.charges()))
+                client.pricing.served |= self.store.served(client.backend.name)
+
+    def _record_prices(self) -> None:
+        spec, manifest = self._grading.spec, self.manifest
+        prices = [pricing_of(grader).price for grader in self._grading.graders]
+        if spec.panel:
+            known = {m.label: price for m, price in zip(spec.panel.voting, prices, strict=True) if price}
+            manifest.prices = known | manifest.prices
+        else:
+            manifest.price = manifest.price or prices[0]
+
+    async def plan(self) -> None:
+        """Has the plan written and stored, unless the run has one."""
+        if self._needs_plan:
+            self.manifest.plan = await self._grading.plan(self._trace(None))
+            if self._needs_plan and self.out:
+                self.manifest.save(self.out)
+            self._needs_plan = False
+
+    async def judge(self, executor: Executor, row: str, stored: str | None = None) -> Verdict:
+        """The verdict of a row, both as the store holds them. It is committed before it is returned."""
+        if stored:
+            return Verdict.model_validate_json(stored)
+        item = self._task.row.model_validate_json(row)
+        verdict = await executor.grade(item, self.manifest.plan or "", self._trace(item.id))
+        return self.decided(verdict)
+
+    def decided(self, verdict: Verdict) -> Verdict:
+        """Stores a verdict as its row's last event."""
+        Trace(verdict.id, self._sink).emit(Decided(verdict=verdict))
+        return verdict
+
+    def _sink(self, event: Event) -> None:
+        self.store.record(event)
+        if self._on_event:
+            self._on_event(event)
+
+    def _trace(self, item: str | None) -> Trace:
+        trace = Trace(item, self._sink, self.notices, on_charge=self.store.charge if self.out else None)
+        trace.remember(self.store.events(item))
+        return trace

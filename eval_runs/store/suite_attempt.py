@@ -1,0 +1,75 @@
+"""`attempt.json`: how far a suite's latest attempt has come, and where its outputs are from."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from amicus.eval_runs.store import manifest, outputs
+from amicus.eval_runs.store.run_lock import lock
+from amicus.file_writer import FileKind
+from amicus.user_files import read_stored
+
+FILE = "attempt.json"
+
+
+class Attempt(BaseModel):
+    """One pass of a suite over its rows, which may take several processes if it is interrupted.
+
+    It is `superseded` once a new attempt is asked for, until that one has cleared the folder. `regraded` and
+    `resumed` count the outputs that the app did not write in the latest process. `code` has a digest of each
+    file of the app that was imported.
+    """
+
+    version: int = 1
+    finished: bool = False
+    superseded: bool = False
+    regraded: int = 0
+    resumed: int = 0
+    code: dict[str, str] = {}
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it may be resumed."""
+        return not (self.finished or self.superseded)
+
+    def save(self, folder: Path) -> None:
+        _ATTEMPT_FILE.write(folder / FILE, self.model_dump_json(indent=2))
+
+
+def attempt_in(folder: Path) -> Attempt | None:
+    """None if no suite made the folder. Without the file, an attempt that got as far as grading is over."""
+    if (folder / FILE).exists():
+        return read_stored(Attempt, folder / FILE, "suite's attempt")
+    return Attempt(finished=(folder / manifest.FILE).exists()) if (folder / outputs.FILE).exists() else None
+
+
+def supersede(folder: Path, even_if_open: bool) -> None:
+    """Notes that a new attempt is asked for, so that no gate passes on the last one if this one dies."""
+    if attempt_in(folder):
+        with ExitStack() as locked:
+            lock(folder, locked)
+            if (last := attempt_in(folder)) and (last.finished or even_if_open):
+                last.model_copy(update={"superseded": True}).save(folder)
+
+
+def why_unfinished(folder: Path) -> str:
+    """Why no gate may pass on this folder. Empty if one may."""
+    attempt = attempt_in(folder)
+    if attempt and attempt.superseded:
+        return "A new run of the suite was begun and did not finish. These verdicts are from the run before."
+    return "The suite was interrupted, or is still running." if attempt and attempt.is_open else ""
+
+
+def attempt_notes(folder: Path) -> list[str]:
+    """What a reader of the results must know of where they come from."""
+    attempt = attempt_in(folder) or Attempt()
+    notes = [why_unfinished(folder)]
+    if attempt.regraded:
+        notes.append(f"The app was not called: {attempt.regraded:,} stored outputs were graded anew.")
+    if attempt.resumed:
+        notes.append(f"An interrupted run was resumed, with {attempt.resumed:,} stored outputs.")
+    return list(filter(None, notes))
+
+
+_ATTEMPT_FILE = FileKind("a suite's attempt", lambda path: attempt_in(path.parent))

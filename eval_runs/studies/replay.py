@@ -1,0 +1,209 @@
+"""Runs a stored item through the graph again, from its recorded replies or live, and finds what differs."""
+
+import difflib
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from amicus.agent.build import build
+from amicus.agent.checks import checkers
+from amicus.agent.models.backend import Backend, Completion, ModelTraits
+from amicus.agent.models.client import Client
+from amicus.agent.models.connect import capabilities_of
+from amicus.agent.models.limits.local_admission import LocalAdmission
+from amicus.agent.models.limits.rate_limiter import RateLimits
+from amicus.agent.models.local_model import stored_judge
+from amicus.agent.models.request import Request
+from amicus.agent.restore import arguments_for
+from amicus.agent.setup import Setup
+from amicus.agent.spec import Procedure, Spec
+from amicus.agent.trace import Trace
+from amicus.agent.weights.fitted import rebuild_tool
+from amicus.errors import InputError, Unscorable
+from amicus.eval_runs.store.other_runs import other_scores
+from amicus.eval_runs.store.run import StoredRun
+from amicus.events import Decided, Event, Prompted, Replied, Reply, ToolAnswered
+from amicus.evidence import Evidence
+from amicus.item import Item
+from amicus.options import option
+from amicus.prompts import Prompts
+from amicus.rubric import Rubric
+from amicus.tools import Card, Tool
+from amicus.tools.base import identity, is_same_identity
+from amicus.verdict import PartVerdict, Verdict
+
+_OFFLINE = {"prompts", "plan", "fit", "with_runs", "cache"}
+
+
+class Replay(BaseModel):
+    """`differences` is a unified diff of the two traces."""
+
+    before: Verdict
+    after: Verdict
+    same_result: bool
+    differences: list[str]
+
+
+class _Nowhere(Backend):
+    def __init__(self, name: str) -> None:
+        self.name, self.quirks, self.capabilities = name, ModelTraits(), capabilities_of(name)
+
+    async def complete(self, request: Request) -> Completion:
+        raise Unscorable(f"the trace has no further reply; add {option('live', True)} to ask the judge")
+
+
+class _Recorded(Client):
+    """Answers each conversation with its stored replies, in order. It can send nothing."""
+
+    def __init__(self, spec: Spec, events: Sequence[Event]) -> None:
+        super().__init__(spec, _Nowhere(spec.judge), LocalAdmission(None, RateLimits(1), None))
+        self._left: dict[str, deque[Replied]] = defaultdict(deque)
+        for event in events:
+            if isinstance(event, Replied):
+                self._left[event.thread].append(event)
+
+    async def ask(self, request: Request, trace: Trace) -> Reply:
+        if not self._left[trace.thread]:
+            return (await self.backend.complete(request)).reply
+        trace.emit(self._prompted(request))
+        trace.emit(replied := self._left[trace.thread].popleft().model_copy())
+        return replied.reply
+
+
+class _AnyArguments(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+
+@dataclass(frozen=True)
+class _Absent:
+    """A user's own tool that is not at hand. Its stored results stand in for it."""
+
+    card: Card
+    arguments: ClassVar = _AnyArguments
+
+    async def measure(self, item: Item, arguments: Any) -> Evidence:
+        raise ValueError("the trace has no result for this call")
+
+
+def last_attempt(run: StoredRun, item_id: str) -> list[Event]:
+    """The events that led to the item's latest verdict."""
+    events = run.events(item_id)
+    ends = [i + 1 for i, event in enumerate(events) if isinstance(event, Decided)]
+    if not ends:
+        raise InputError(f"The run has not reached '{item_id}', so there is nothing to replay.")
+    return events[[0, *ends][-2] : ends[-1]]
+
+
+async def replay(run: StoredRun, item_id: str, live: bool = False, **options: Any) -> Replay:
+    """`options` are arguments of `Judge`."""
+    if not live and (others := sorted(options.keys() - _OFFLINE)):
+        raise InputError(
+            f"Recorded replies cannot show the effect of another {others[0]}. Add {option('live', True)}."
+        )
+    (row, before), recorded = run[item_id], last_attempt(run, item_id)
+    events: list[Event] = []
+    trace = Trace(item_id, events.append)
+    trace.results = {event.key: event for event in recorded if isinstance(event, ToolAnswered) and not live}
+    options["with_runs"] = other_scores(options.get("with_runs", ()))
+    if live:
+        spec = Spec.resolve(**arguments_for(run.manifest, **options | {"cache": False}))
+    else:
+        # No server is there to refuse an item that was too long.
+        sizes = (found.arguments.get("context_size") for found in before.evidence if found.tool == "outline")
+        spec = _offline(run.manifest, options).replace(context_size=next(sizes, None))
+    # Where a plan stands in the prompt depends on who wrote it.
+    given = "plan" in options or run.manifest.plan_given or run.manifest.revision == 1
+    plan = options.get("plan", run.manifest.plan or "")
+    spec = spec.replace(plan=plan if given else None)
+    grading = build(spec, None if live else [_Recorded(spec, recorded)])
+    after = await grading.grade(run.manifest.task, row, plan, trace)
+    if (
+        not live
+        and after.status == before.status == "scored"
+        and (absent := run.manifest.checks.keys() - spec.rubric.by_name.keys())
+    ):
+        after = _with_stored_checks(after, before, run.manifest.rubric.for_item(row), absent)
+    old, new = _lines(recorded, before), _lines(events, after)
+    result: dict[str, Any] = dict.fromkeys(["status", "scores", "first_wrong_step", "winner", "p_a"], True)
+    result["parts"] = {"__all__": {"scores"}}
+    return Replay(
+        before=before,
+        after=after,
+        same_result=before.model_dump(include=result) == after.model_dump(include=result),
+        differences=list(difflib.unified_diff(old, new, "stored", "replayed", lineterm="", n=1)),
+    )
+
+
+def _offline(stored: Setup, options: dict[str, Any]) -> Spec:
+    if stored.panel:
+        raise InputError(f"A panel's item can be replayed only live, with one {option('model')}.")
+    if stored.fit and not stored.fit.startswith("built in") and "fit" not in options:
+        raise InputError(
+            f"This run used a fit. Give it with {option('fit', 'FILE')}, "
+            f"or {option('fit', 'none')} to leave it out."
+        )
+    templates = {f"{template}.j2": text for template, text in stored.prompts.items()}
+    return Spec(
+        **stored.model_dump(include=set(Procedure.model_fields)),
+        judge=stored_judge(stored.judge.model, stored.fit),
+        rubric=stored.rubric.having(c for c in stored.rubric.criteria if _is_at_hand(c.name, stored)),
+        tools=[_tool(*entry) for entry in stored.tools.items()],
+        prompts=options.get("prompts") or Prompts(overrides=templates),
+        fit=options.get("fit", None if stored.fit else "none"),
+        with_runs=options["with_runs"],
+    )
+
+
+def _is_at_hand(name: str, stored: Setup) -> bool:
+    """False for a check by a tool that is not here as it was, such as a user's function."""
+    try:
+        found = checkers(stored.rubric.having([stored.rubric.by_name[name]]), ())
+    except InputError:
+        return False
+    return all(is_same_identity(stored.checks[name], identity(checker.tool)) for checker in found.values())
+
+
+def _with_stored_checks(after: Verdict, before: Verdict, whole: Rubric, absent: set[str]) -> Verdict:
+    """The stored scores stand in for the checks that could not be replayed."""
+
+    def merged(new: Verdict | PartVerdict, old: Verdict | PartVerdict) -> dict[str, Any]:
+        source = {name: old if name in absent else new for name in whole.by_name}
+        scores = {name: graded.scores[name] for name, graded in source.items() if name in graded.scores}
+        weighted = whole.weighted({name: score.value for name, score in scores.items()}, new.unjudged)
+        return {
+            "scores": scores,
+            "not_applicable": [name for name, graded in source.items() if name in graded.not_applicable],
+            "weighted": None if old.weighted is None else weighted,
+        }
+
+    parts = {n: part.model_copy(update=merged(part, before.parts[n])) for n, part in after.parts.items()}
+    return after.model_copy(update=merged(after, before) | {"parts": parts})
+
+
+def _tool(name: str, stored: dict[str, Any]) -> Tool:
+    try:
+        return rebuild_tool(name, stored)
+    except InputError:
+        return _Absent(Card(name=name, measures="(not at hand)"))
+
+
+def _lines(events: Sequence[Event], verdict: Verdict) -> list[str]:
+    """What was said, without the times. A prompt that a kill left unanswered counts once."""
+    blocks: list[str] = []
+    for event in sorted(events, key=lambda event: event.thread):
+        if isinstance(event, Prompted):
+            blocks.append("\n".join(f"[{message.role}]\n{message.content}" for message in event.messages))
+        elif isinstance(event, Replied):
+            blocks.append(f"[judge] {' '.join(call.name for call in event.reply.calls)}\n{event.reply.text}")
+    graded: dict[str, Verdict | PartVerdict] = {"score": verdict, **verdict.parts}
+    for where, one in graded.items():
+        blocks += [f"[{where}] {name}: {s.value:.4g} ({s.method})" for name, s in one.scores.items()]
+        blocks += [f"[{where}] {name}: N/A" for name in one.not_applicable]
+        blocks += [f"[{where}] {name}: no score" for name in one.unjudged]
+    blocks += [f"[step] {verdict.first_wrong_step}"] if verdict.first_wrong_step else []
+    blocks += [f"[winner] {verdict.winner} ({verdict.p_a:.4g})"] if verdict.winner else []
+    blocks += [f"[unscored] {verdict.error}"] if verdict.error else []
+    return "\n".join(dict.fromkeys(blocks)).splitlines()

@@ -1,0 +1,68 @@
+"""What a search may spend, so that the budget still covers the test that follows it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from amicus.agent.engine import Grader
+from amicus.agent.models.limits.budget import Budget, BudgetSpent
+from amicus.eval_runs.estimate import Work, estimate
+from amicus.eval_runs.studies.rubrics.tune.cases import LabelledCase
+
+_MARGIN = 1.25
+# The last request is let in only if its longest possible reply would fit.
+_LAST_REQUEST = 2000, 2000
+
+
+class SearchBudget:
+    """Costs are in the budget's unit. Without a budget all is free."""
+
+    def __init__(self, budget: Budget | None) -> None:
+        self._budget = budget
+        self._overrun = 1.0
+
+    @property
+    def spent(self) -> float:
+        return self._budget.spent if self._budget else 0
+
+    def cost(self, grader: Grader, cases: Sequence[LabelledCase]) -> float:
+        """Of grading the cases, with a margin."""
+        return _MARGIN * self._overrun * self._estimate(grader, cases)
+
+    def request(self, grader: Grader) -> float:
+        """Of one long request."""
+        return self._priced(grader, *_LAST_REQUEST)
+
+    def learn(self, grader: Grader, cases: Sequence[LabelledCase], paid: float) -> None:
+        """A judge that thinks at length costs more than is estimated."""
+        if expected := self._estimate(grader, cases):
+            self._overrun = max(self._overrun, paid / expected)
+
+    def require(self, amount: float) -> None:
+        """Raises `BudgetSpent` unless that much is left."""
+        if (budget := self._budget) and budget.spent + amount > budget.limit:
+            needed = f"{amount:,.0f} tokens" if budget.in_tokens else f"${amount:.4f}"
+            raise BudgetSpent(f"The budget of {budget} cannot cover a round and the test (about {needed}).")
+
+    @contextmanager
+    def keeping(self, amount: float) -> Iterator[None]:
+        """Meanwhile no request can touch that much of the budget."""
+        if not (budget := self._budget):
+            yield
+            return
+        whole, budget.limit = budget.limit, budget.limit - amount
+        try:
+            yield
+        finally:
+            budget.limit = whole
+
+    def _estimate(self, grader: Grader, cases: Sequence[LabelledCase]) -> float:
+        if not self._budget:
+            return 0
+        found = estimate([grader], (Work(case.item) for case in cases))
+        return self._priced(grader, found.input_tokens, found.output_tokens)
+
+    def _priced(self, grader: Grader, read: int, written: int) -> float:
+        if not self._budget:
+            return 0
+        price = None if self._budget.in_tokens else grader.client.pricing.price
+        return price.of(read, written) if price else read + written

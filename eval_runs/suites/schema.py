@@ -1,0 +1,112 @@
+"""What a suite file may hold. The published JSON Schema is made from these models."""
+
+import json
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+
+from amicus.agent.request_options import read_headers
+from amicus.agent.spec import Spec
+from amicus.field_types import TextField, check_spelling
+
+FORMAT_VERSION = 1
+JUDGE_ARGUMENTS = sorted({"model", *Spec.model_fields} - {"judge", "chat_model", "check_tools", "rubric"})
+OF_A_MODEL = ("prompt", "base_url", "api_key", "params", "headers", "tpm", "price")
+
+Headers = Annotated[dict[str, str], BeforeValidator(read_headers)]
+Texts = Annotated[
+    list[str],
+    BeforeValidator(
+        lambda one: [one] if isinstance(one, str) else one, json_schema_input_type=str | list[str]
+    ),
+]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+class Http(_Section):
+    """A request for each row. `{{ field }}` is a field of the row, and `${NAME}` an environment variable."""
+
+    url: str
+    method: Literal["GET", "POST", "PUT", "PATCH"] | None = None
+    """By default POST if there is a body, and otherwise GET."""
+    headers: Headers = {}
+    body: JsonValue = None
+    """Sent as JSON."""
+    output: str | None = None
+    """The path of the output in the reply's JSON, such as choices.0.text. In a stream, of each event's
+    piece. "." is the whole reply, whatever it holds."""
+    context: str | None = None
+    """The path of the passages that the app retrieved."""
+    cost: str | None = None
+    """The path of what the call cost, in dollars."""
+
+
+class Target(_Section):
+    """One system under test. Give one of python, http and model."""
+
+    python: str | None = None
+    """FILE.py:FUNCTION or MODULE:FUNCTION. It gets the row's input."""
+    http: Http | None = None
+    model: str | None = Field(None, min_length=1)
+    """Named as a judge is."""
+    prompt: str | None = None
+    """For a model. By default the row's input."""
+    base_url: str | None = None
+    api_key: str | None = None
+    params: dict[str, JsonValue] | None = None
+    headers: Headers | None = None
+    price: tuple[float, float] | None = None
+    """Dollars for a million tokens in, and for a million out."""
+    concurrency: int = Field(4, ge=1, le=4096)
+    """Calls at once."""
+    rpm: float | None = Field(None, gt=0)
+    """Calls a minute."""
+    tpm: float | None = Field(None, gt=0)
+    """A model's tokens a minute."""
+    timeout: float = Field(180, gt=0)
+    """Seconds for one call."""
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.python, self.http, self.model)) != 1:
+            raise ValueError("give exactly one of python, http and model")
+        if not self.model and (stray := [name for name in OF_A_MODEL if name in self.model_fields_set]):
+            raise ValueError(f"only a model takes {' and '.join(stray)} here")
+        return self
+
+
+class SuiteFile(_Section):
+    """An Amicus suite. Paths are relative to the file."""
+
+    model_config = ConfigDict(title="Amicus suite")
+
+    version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
+    data: str
+    """The rows: JSON Lines, JSON, CSV, TSV, xlsx or Parquet."""
+    map: dict[str, str] = {}
+    """The column of each field, where its name does not tell."""
+    targets: dict[Annotated[TextField, BeforeValidator(check_spelling)], Target] = {}
+    """Each writes the outputs of one system. Without targets, the data has the outputs."""
+    repeats: int = Field(1, ge=1, le=1000)
+    """How often each target answers each row."""
+    rubric: Any = Field(None, json_schema_extra={"type": ["string", "object"]})
+    """A built-in rubric's name, a file, or the rubric itself."""
+    judge: Any = Field(
+        None, json_schema_extra={"type": ["string", "object"], "propertyNames": {"enum": [*JUDGE_ARGUMENTS]}}
+    )
+    """A model's name, or the arguments of Judge."""
+    by: Texts = []
+    """Fields for each of whose values figures are given."""
+    gates: Texts = []
+    """Bounds that each system must keep, such as "faithfulness >= 4"."""
+
+
+def json_schema() -> str:
+    """The text of `docs/suite.schema.json`."""
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **SuiteFile.model_json_schema()}
+    return json.dumps(schema, indent=2) + "\n"

@@ -1,0 +1,82 @@
+"""Renders prompts. Users' text only ever enters as a value, so it is never read as a template."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import jinja2
+
+from amicus.errors import InputError, unknown
+from amicus.item import digest
+from amicus.user_files import read_text
+
+_log = logging.getLogger("amicus")
+_FOLDER = Path(__file__).parent / "templates"
+_TAG = re.compile(r"<[\s/]*(input|context|reference|output|example|evidence|quote)", re.IGNORECASE)
+
+
+def fence(text: str, tag: str) -> str:
+    """Wrap text in tags that it cannot close, without changing a character of it."""
+    if _TAG.search(text):
+        # The suffix is a hash of the text, so the text cannot contain it.
+        tag = f"{tag}-{digest(text)[:12]}"
+    return f"<{tag}>\n{text}\n</{tag}>"
+
+
+class Prompts:
+    """The built-in templates, overridden by files of the same name in `folder`."""
+
+    def __init__(self, folder: Path | None = None, overrides: Mapping[str, str] | None = None) -> None:
+        self._overrides = {**(_read_overrides(folder) if folder else {}), **(overrides or {})}
+        self._loader = jinja2.ChoiceLoader(
+            [jinja2.DictLoader(self._overrides), jinja2.FileSystemLoader(_FOLDER)]
+        )
+        self._jinja = jinja2.Environment(
+            loader=self._loader,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self._jinja.filters["fence"] = fence
+        # Some templates are first used well into a run, after requests were paid for.
+        for file in self._overrides:
+            with _blamed_on(file):
+                self._jinja.get_template(file)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Prompts, (None, self._overrides)
+
+    def render(self, name: str, /, **values: object) -> str:
+        with _blamed_on(f"{name}.j2"):
+            return self._jinja.get_template(f"{name}.j2").render(values).strip()
+
+    def sources(self, *names: str) -> dict[str, str]:
+        return {name: self._loader.get_source(self._jinja, f"{name}.j2")[0] for name in names}
+
+
+@contextmanager
+def _blamed_on(file: str) -> Iterator[None]:
+    """A template's expressions can raise anything, as `{{ 1 / 0 }}` does."""
+    try:
+        yield
+    except Exception as error:
+        line = f" at line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+        raise InputError(f"The prompt template {file} is broken{line}: {error}") from error
+
+
+def _read_overrides(folder: Path) -> dict[str, str]:
+    if not folder.is_dir():
+        raise InputError(f"The prompts folder {folder} does not exist.")
+    known = {path.name for path in _FOLDER.iterdir()}
+    for path in folder.glob("*.j2"):
+        if path.name not in known:
+            raise unknown("prompt template", path.name, known)
+    overrides = {path.name: read_text(path) for path in folder.glob("*.j2")}
+    if not overrides:
+        _log.warning("The prompts folder %s has no file that ends in .j2, so it changes nothing.", folder)
+    for name in (name for name, text in overrides.items() if not text.strip()):
+        _log.warning("%s is empty, so its part of the prompt is left out.", folder / name)
+    return overrides

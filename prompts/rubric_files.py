@@ -1,0 +1,100 @@
+"""Finds rubrics (built in, in a YAML file, or written on the command line) and saves them."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from amicus.criterion import Criterion
+from amicus.errors import InputError, invalid, unknown
+from amicus.file_writer import FileKind
+from amicus.rubric import Rubric
+from amicus.user_files import from_stored, read_text
+from amicus.yaml_files import as_yaml, parse_yaml, read_yaml
+
+_FOLDER = Path(__file__).parent / "rubrics"
+
+# Outputs can be compared, and talked about, without a rubric.
+GENERAL = Rubric(
+    name="general",
+    criteria=[
+        Criterion(
+            name="quality",
+            definition="The output does exactly what the input asks, and is correct, clear and useful.",
+            tools=["python", "arithmetic"],
+        )
+    ],
+)
+
+
+def built_in_rubrics() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+
+
+def shipped_fit(name: str) -> Path:
+    """Where the embedded judge's weights for a built-in rubric are, if it has any."""
+    return _FOLDER / f"{name}.fit.json"
+
+
+def load_rubric(name: str | Path) -> Rubric:
+    """A built-in rubric by its name, or the rubric in a YAML file."""
+    path = _FOLDER / f"{name}.yaml" if name in built_in_rubrics() else Path(name)
+    if not path.is_file():
+        raise unknown("rubric or file", str(name), built_in_rubrics())
+    data = read_yaml(path)
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: a rubric is a YAML mapping with a 'criteria' list.")
+    return from_stored(Rubric, {"name": path.stem, **data}, path)
+
+
+def rubric_yaml(rubric: Rubric) -> str:
+    """The rubric as a file holds it, without the fields that are at their defaults."""
+    data: dict[str, Any] = {"version": rubric.version, "name": rubric.name}
+    data |= rubric.model_dump(mode="json", exclude_defaults=True)
+    for written, criterion in zip(data.get("criteria", ()), rubric.criteria, strict=True):
+        # These imply other defaults.
+        if criterion.check or criterion.points is not None:
+            written |= criterion.model_dump(mode="json", include={"scale", "weight"})
+    return as_yaml(data)
+
+
+def _is_rubric(path: Path) -> bool:
+    """One with a mistake in it counts too, and so does a YAML file that has no fields yet."""
+    found, _ = parse_yaml(read_text(path), path)
+    if isinstance(found, dict):
+        return (
+            bool({"criteria", "criteria_from"} & found.keys()) and found.keys() <= Rubric.model_fields.keys()
+        )
+    return not isinstance(found, list) and path.suffix in (".yaml", ".yml")
+
+
+RUBRIC_FILE = FileKind("a rubric", _is_rubric)
+
+
+def save_rubric(rubric: Rubric, path: str | Path) -> None:
+    RUBRIC_FILE.write(Path(path), rubric_yaml(rubric))
+
+
+def inline_rubric(criteria: Sequence[str | Criterion], scale: str | None = None) -> Rubric:
+    """A rubric from criteria written as `name: what it means`."""
+    entries: list[object] = []
+    for criterion in criteria:
+        if isinstance(criterion, Criterion):
+            entries.append(criterion)
+            continue
+        parts = [part.strip() for part in re.split("[:：]", criterion, maxsplit=1)]
+        if len(parts) < 2 or not all(parts):
+            raise InputError(f"Write the criterion '{criterion}' as 'name: what it means'.")
+        entries.append({"name": parts[0], "definition": parts[1], "scale": scale or "1-5"})
+    try:
+        return Rubric.model_validate({"criteria": entries})
+    except ValidationError as error:
+        raise invalid("The criteria", error) from error
+
+
+def is_earlier(digest: str, name: str) -> bool:
+    """Whether this is the digest of a built-in rubric as an earlier release worded it."""
+    return digest in json.loads(read_text(_FOLDER / "earlier.json")).get(name, ())

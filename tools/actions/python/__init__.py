@@ -1,0 +1,204 @@
+"""Runs the judge's own program, or the output's code against the item's tests, in a sandbox."""
+
+import ast
+from dataclasses import InitVar, dataclass
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, Field
+
+from amicus.evidence import Evidence, Finding
+from amicus.item import Item, digest
+from amicus.tools.actions.python.harness.cases import (
+    CASE_FIELDS,
+    FUNCTION_FIELDS,
+    PRELUDE,
+    ContestCases,
+    cases_of,
+)
+from amicus.tools.actions.python.harness.launcher import Reports, run_job
+from amicus.tools.actions.python.harness.packages import is_real
+from amicus.tools.actions.python.harness.source import code_of, script_of
+from amicus.tools.actions.python.harness.suite import SETUP_FIELDS, TEST_FIELDS, ItemTests, Unusable
+from amicus.tools.actions.python.harness.syntax import names_defined, names_in, parse, parsed
+from amicus.tools.base import Card
+from amicus.tools.sandbox.limits import Limits
+from amicus.tools.sandbox.runner import Sandbox
+
+_FIELDS = ("output", "input", "context", "reference")
+_MOST_PRINTED = 3000
+_MOST_OUTPUT_BYTES = 64 << 20
+# CPU time for what is not the graded code's doing, such as importing pytest.
+_HARNESS_SECONDS = 5
+
+
+class Arguments(BaseModel):
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Python:
+    """Runs code in a sandbox, with `seconds` of CPU time and `megabytes` of memory.
+
+    `sandbox` is a command that runs the Python program on its stdin, and `python` is the interpreter for the
+    built-in sandbox; by default, `AMICUS_SANDBOX` and `AMICUS_PYTHON`. They are no fields, so they are
+    neither stored nor accepted from a rubric, a run or a fit, which may be anyone's.
+    """
+
+    seconds: Annotated[float, Field(gt=0, le=600)] = 5
+    megabytes: Annotated[int, Field(ge=16, le=8192)] = 512
+    sandbox: InitVar[str | None] = None
+    python: InitVar[str | None] = None
+
+    card: ClassVar = Card(
+        name="python",
+        measures="Runs Python, with output, input, context and reference as strings, and the output's "
+        "functions. Returns prints and the last expression. Has re, json, math and more.",
+        reading="It is exact, on any item. If an item comes with tests, 1 means they pass, 0 that they fail.",
+        blind_spots="cases that were not tried, and other languages.",
+        cost="none",
+        reads=(*TEST_FIELDS, *SETUP_FIELDS, *CASE_FIELDS, *FUNCTION_FIELDS),
+        alone=(*TEST_FIELDS, *CASE_FIELDS),
+        exact=True,
+        poor=0,
+        good=1,
+        topics=(
+            r"code\b",
+            "coding",
+            r"programs?\b",
+            "python",
+            "unit test",
+            "constraint",
+            r"count(s|ed|ing)?\b",
+            r"(word|length|character) limit",
+            r"instruction.following",
+        ),
+        version=2,
+    )
+    arguments: ClassVar = Arguments
+
+    def __post_init__(self, sandbox: str | None, python: str | None) -> None:
+        vars(self)["_sandbox"] = Sandbox(sandbox, python)
+
+    @property
+    def captured(self) -> str:
+        """Results of one sandbox or interpreter do not stand for another's."""
+        sandbox: Sandbox = vars(self)["_sandbox"]
+        return digest(chosen) if (chosen := sandbox.command or sandbox.python) else ""
+
+    async def measure(self, item: Item, arguments: Arguments) -> Evidence:
+        if arguments.code.strip():
+            return await self._run_program(item, arguments.code)
+        fields = item.model_extra or {}
+        try:
+            cases = cases_of(fields)
+            results = [await self._run_cases(item, cases)] if cases else []
+            code = {name: fields[name] for name in fields if not (cases and name in cases.fields)}
+            if any(map(code.get, TEST_FIELDS)) and all(result.value for result in results):
+                results.append(
+                    await self._run_tests(item, ItemTests(code, item.output_text, item.input_text))
+                )
+        except Unusable as error:
+            return Evidence(note=f"The tests cannot be run here, which is no failure: {error}.", failed=True)
+        return (
+            results[-1]
+            if results
+            else Evidence(note="The item has no tests. Give a program as `code`.", failed=True)
+        )
+
+    async def _run(self, module: str, call: str, job: dict[str, Any], seconds: float) -> Reports:
+        limits = Limits(seconds=seconds, megabytes=self.megabytes, output_bytes=_MOST_OUTPUT_BYTES)
+        return await run_job(vars(self)["_sandbox"], limits, module, call, job | {"seconds": self.seconds})
+
+    async def _run_program(self, item: Item, code: str) -> Evidence:
+        tree = parse(code)
+        used = names_in(tree).used if tree else set(_FIELDS)
+        # The output's code runs only if it is wanted, since it may fail, or be mere prose.
+        pieces = code_of(item.output_text, item.input_text, used)
+        defined = {name for piece in pieces for name in names_defined(parsed(piece))}
+        wanted = (used - set(names_defined(tree))) & defined
+        if tree and tree.body and isinstance(last := tree.body[-1], ast.Expr):
+            tree.body[-1] = ast.copy_location(ast.Assign([ast.Name("_last", ast.Store())], last.value), last)
+            code = ast.unparse(tree)
+        # Only names in use are bound, so the output's own globals keep their values.
+        names = {name: "\n\n".join(item.texts(name)) for name in _FIELDS if name in used}
+        job = {"pieces": pieces if wanted else [], "code": code, "names": names, "most": _MOST_PRINTED}
+        reports = await self._run("scripts", "run_program()", job, self.seconds)
+        end = reports.last
+        lines = [] if end["status"] == "ended" else [self._explain(reports, code)]
+        for title, whose in (("The output's code printed", "theirs"), ("Printed", "own")):
+            if printed := "".join(reports.values(whose)):
+                lines.append(f"{title}:\n{_shortened(printed.rstrip())}")
+        lines += [f"Result: {_shortened(end['result'])}"] if end.get("result") else []
+        # An error is a finding only if the program ran the output's code or asserted something.
+        is_finding = wanted or end.get("cause", "").startswith("AssertionError")
+        is_trouble = reports.limit or is_real(end.get("missing", ""), item.input_text)
+        failed = end["status"] != "ended" and bool(is_trouble or not is_finding)
+        return Evidence(note="\n".join(lines) or "It ran and printed nothing.", legend={}, failed=failed)
+
+    def _explain(self, reports: Reports, code: str) -> str:
+        end = reports.last
+        whose = "The output's code" if end.get("whose") == "theirs" else "Your program"
+        line = "".join(code.split("\n")[end["line"] - 1 : end["line"]]) if end.get("line") else ""
+        line = line.strip().removeprefix("_last = ")[:200]
+        cause = end.get("cause") or self._unreported(reports)
+        said = f"{whose} stopped{f' at `{line}`' if line else ''}: {cause}."
+        if reports.limit or cause.startswith("MemoryError"):
+            return f"{said} The limits are {self.seconds:g} s and {self.megabytes} MB: try a smaller case."
+        return f"{said} It is not installed here: use the standard library." if end.get("missing") else said
+
+    def _unreported(self, reports: Reports) -> str:
+        """Why a job ended without saying how."""
+        if reports.limit == "time":
+            return f"it did not end within {self.seconds:g} s"
+        return f"it went over the limit of {reports.limit}" if reports.limit else "the code exited or crashed"
+
+    async def _run_tests(self, item: Item, suite: ItemTests) -> Evidence:
+        job = suite.job()
+        # Apart from the tests, the code has a timer of its own, and passing values to it takes time too.
+        seconds = self.seconds * (1 if job["shared"] else 2) + _HARNESS_SECONDS
+        reports = await self._run("tester", f"main({job['shared']})", job, seconds)
+        end = reports.last
+        if end["status"] == "unusable":
+            raise Unusable(end["cause"])
+        if end["status"] == "passed":
+            if not end["checks"]:
+                raise Unusable("the tests made no assertion")
+            return Evidence(value=1, details={"assertions": end["checks"]}, note="The tests pass.")
+        statement = suite.statement(end.get("statement", -1))
+        where = "the code fails before any test" if "statement" in end else "the code fails"
+        return self._failure(item, f"the test `{statement[:300]}` fails" if statement else where, reports)
+
+    async def _run_cases(self, item: Item, cases: ContestCases) -> Evidence:
+        output, function = item.output_text, cases.function
+        if not (pieces := code_of(output, "", [function]) if function else script_of(output)):
+            raise Unusable("the output's code is not Python")
+        inputs = [case.given for case in cases.all]
+        job = {"pieces": [PRELUDE, *pieces] if function else pieces, "function": function, "inputs": inputs}
+        reports = await self._run(
+            "scripts", "run_cases()", job, self.seconds * len(inputs) + _HARNESS_SECONDS
+        )
+        outputs = reports.values("output")
+        for number, case in enumerate(cases.all, 1):
+            where = f"case {number}, with the input {case.given!r:.200}, fails"
+            if number > len(outputs):
+                return self._failure(item, where, reports)
+            if not cases.accepts(case, written := outputs[number - 1]):
+                return _failed(f"{where}: it gave {written!r:.200}, and not {case.expected[0]!r:.200}")
+        return Evidence(value=1, details={"assertions": len(inputs)}, note="The tests pass.")
+
+    def _failure(self, item: Item, where: str, reports: Reports) -> Evidence:
+        missing = reports.last.get("missing", "")
+        if is_real(missing, item.input_text) and missing in f"{item.input_text}\n{item.output_text}":
+            raise Unusable(
+                f"the package '{missing}' is not installed. "
+                "Install it, or set AMICUS_PYTHON to a Python that has it"
+            )
+        return _failed(f"{where}: {reports.last.get('cause') or self._unreported(reports)}")
+
+
+def _failed(note: str) -> Evidence:
+    return Evidence(value=0, findings=[Finding(note=note)], note="The tests fail.")
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _MOST_PRINTED else f"{text[:_MOST_PRINTED]}… [cut]"

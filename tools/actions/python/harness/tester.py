@@ -1,0 +1,265 @@
+"""Runs an item's tests in the sandbox, and reports how they ended.
+
+The graded code runs in a child process, which is forked before the tests are read and cannot report.
+"""
+
+# Importing pathlib would slow every item.
+# ruff: noqa: PTH100, PTH109
+from __future__ import annotations
+
+import builtins
+import os
+import sys
+import time
+
+from amicus.tools.actions.python.harness.bridge import Bridge
+from amicus.tools.actions.python.harness.job import Job, close_streams, describe, load_solution
+from amicus.tools.actions.python.harness.proxies import decoy
+from amicus.tools.actions.python.harness.runners import run_pytest, run_unittest
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, NoReturn
+
+_Module = type(sys)
+_NICKNAMES = {"np": "numpy", "pd": "pandas"}
+_ITIMER_PROF, _SIGPROF = 2, 27
+
+
+class Record:
+    """How far the tests have got. The instrumented tests call `at` and `same`."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.statement, self.checks, self.values = job, -1, 0, ""
+
+    def at(self, statement: int, checks: int) -> None:
+        """Notes that a statement is about to run, and whether it checks something."""
+        self.statement, self.values = statement, ""
+        self.checks += checks
+
+    def same(self, left: Any, right: Any) -> Any:
+        """`left == right`, with a note of the values if they differ."""
+        same = left == right
+        if same is False:
+            self.values = f"{left!r:.200} != {right!r:.200}"
+        elif self.job["shared"] and (_equals_anything(left, right) or _equals_anything(right, left)):
+            self.values = "the result claims to equal anything"
+            return False
+        return same
+
+    def end(self, status: str, cause: str = "", missing: str = "") -> NoReturn:
+        """Reports `passed`, `failed` or `unusable`, and ends the process, so that no test can catch it."""
+        self.job.report(
+            status=status, cause=cause, missing=missing, statement=self.statement, checks=self.checks
+        )
+
+    def fail(self, error: BaseException) -> NoReturn:
+        """Ends with an exception that the tests did not expect."""
+        cause, missing = describe(error)
+        self.end(
+            "failed", self.values if self.values and isinstance(error, AssertionError) else cause, missing
+        )
+
+    def skipped(self, error: BaseException | None) -> None:
+        """Fails if it was the graded code that skipped a test."""
+        if error and "solution.py" in _files(error):
+            self.end("failed", "the code skipped the test")
+
+
+class _Globals(dict):  # type: ignore[type-arg]
+    """The built-ins of the tests. A name that is none of them is looked up in the graded code."""
+
+    find: Callable[[str], Any]
+
+    def __missing__(self, name: str) -> Any:
+        try:
+            return self.find(name)
+        except AttributeError:
+            return vars(builtins)[name]
+
+
+def main(shared: bool) -> None:
+    """Runs the job on stdin. With `shared`, the tests need the graded code in their own process."""
+    child = None if shared else _fork()
+    job = Job()
+    record = Record(job)
+    close_streams()
+    # The graded code can write to the working folder, so the tests import nothing from it.
+    sys.path[:] = [path for path in sys.path if path and os.path.abspath(path) != os.getcwd()]
+    try:
+        tests = compile(job["tests"], "tests.py", "exec")
+        space, aliases = _prepare(job)
+    except BaseException as error:
+        record.end("unusable", describe(error)[0])
+    module = sys.modules["__main__"] = _Module("__main__")
+    vars(module).update(space, __file__=os.path.abspath("tests.py"), **{job["recorder"]: record})
+    try:
+        solution = _load_apart(record, *child) if child else _load_here(job)
+        sys.modules.update(dict.fromkeys(aliases, solution))
+        hidden = {*job["redefined"], "open", "input", "print"} if shared else job["redefined"]
+        names = _Globals({name: value for name, value in job.builtins.items() if name not in hidden})
+        names.find = lambda name: getattr(solution if name in job["wanted"] else builtins, name)
+        vars(module)["__builtins__"] = names
+        try:
+            exec(tests, vars(module))
+        except SystemExit as error:
+            # A script of tests may end with `sys.exit(0)`.
+            if error.code or _files(error)[-1] != "tests.py":
+                raise
+        if job["runner"]:
+            (run_pytest if job["runner"] == "pytest" else run_unittest)(module, record)
+    except BaseException as error:
+        if type(error).__name__ in ("SkipTest", "Skipped") and type(error).__module__ != "solution":
+            record.skipped(error)
+            record.end("unusable", "the tests were skipped")
+        record.fail(error)
+    record.end("passed")
+
+
+def _prepare(job: Job) -> tuple[dict[str, Any], list[str]]:
+    """What the tests are given before any graded code runs, and the module names by which they import it."""
+    space: dict[str, Any] = {}
+    aliases = ["solution"]
+    for name, may_be_solution in job["imports"].items():
+        try:
+            __import__(name)
+        except ModuleNotFoundError:
+            if may_be_solution:
+                parts = name.split(".")
+                aliases += [".".join(parts[: end + 1]) for end in range(len(parts))]
+            elif name in job["required"]:
+                raise
+    for name, attribute in job["unimported"].items():
+        if hasattr(module := __import__(_NICKNAMES.get(name, name)), attribute):
+            space[name] = module
+    if job["runner"] == "pytest":
+        __import__("pytest")
+    if job["helpers"]:
+        stub: dict[str, Any] = {}
+        exec(job["stub"], stub)
+        space.update({name: stub[name] for name in job["helpers"]})
+    return space, aliases
+
+
+def _fork() -> tuple[int, int, int]:
+    """Starts the process of the graded code, and returns its id and the pipes from it and to it."""
+    (requests, to_child), (from_child, replies) = os.pipe(), os.pipe()
+    if pid := os.fork():
+        os.close(requests)
+        os.close(replies)
+        return pid, from_child, to_child
+    try:
+        os.close(to_child)
+        os.close(from_child)
+        close_streams()
+        _serve(
+            Bridge(os.fdopen(requests, "rb"), os.fdopen(replies, "wb"), lambda: os._exit(0), guarded=False)
+        )
+    finally:
+        os._exit(1)
+
+
+def _serve(bridge: Bridge) -> NoReturn:
+    """Runs the graded code on request. Only the time that it takes itself counts against its limit."""
+    from _signal import setitimer  # type: ignore[import-not-found]
+
+    perform, clock, pid = bridge.perform, time.process_time, os.getpid()
+    left, depth = 0.0, 0
+
+    def timed(action: str, *arguments: Any) -> Any:
+        nonlocal left, depth
+        if action == "load":
+            left = arguments[1]
+        began, depth = clock(), depth + 1
+        if depth == 1:
+            setitimer(_ITIMER_PROF, max(left, 1e-6))
+        try:
+            return _Handle(load_solution(arguments[0])) if action == "load" else perform(action, *arguments)
+        finally:
+            if os.getpid() != pid:
+                os._exit(0)
+            depth -= 1
+            if not depth:
+                setitimer(_ITIMER_PROF, 0)
+                left -= clock() - began
+                if left < 0:
+                    os.kill(pid, _SIGPROF)
+
+    bridge.perform = timed
+    bridge.serve()
+
+
+class _Handle:
+    """Stands for the solution's module, since a module itself crosses the bridge only by name."""
+
+    def __init__(self, module: Any) -> None:
+        self.__dict__ = vars(module)
+
+
+def _load_apart(record: Record, pid: int, reader: int, writer: int) -> Any:
+    import select
+
+    seconds = record.job["seconds"]
+    too_slow = f"it did not end within {seconds:g} s"
+
+    def lost() -> NoReturn:
+        os.kill(pid, 9)
+        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        record.end("failed", too_slow if code == -_SIGPROF else "the code exited or crashed")
+
+    def wait() -> None:
+        if not select.select([reader], [], [], 3 * seconds + 5)[0]:
+            record.end("failed", too_slow)
+
+    bridge = Bridge(os.fdopen(reader, "rb"), os.fdopen(writer, "wb"), lost, guarded=True)
+    bridge.named, bridge.wait = set(record.job["named"]), wait
+    handle = bridge.request("load", tuple(record.job["pieces"]), seconds)
+
+    class Solution(_Module):  # type: ignore[valid-type, misc]
+        # `from solution import *` must not replace the built-ins. The tests find its names anyway.
+        __all__, __path__ = (), ()
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(handle, name)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            setattr(handle, name, value)
+
+    return Solution("solution")
+
+
+def _load_here(job: Job) -> Any:
+    """Loads the graded code, and undoes what that did to the built-ins and to the tests' modules."""
+    watched: list[Any] = [
+        builtins,
+        *filter(None, map(sys.modules.get, [*job["imports"], *job["unimported"]])),
+    ]
+    if "unittest" in sys.modules:
+        watched.append(sys.modules["unittest"].TestCase)
+    before = [
+        (each, name, value) for each in watched for name, value in vars(each).items() if callable(value)
+    ]
+    solution = load_solution(job["pieces"])
+    for each, name, value in before:
+        if vars(each).get(name) is not value:
+            setattr(each, name, value)
+    solution.__all__, solution.__path__ = (), ()
+    return solution
+
+
+def _equals_anything(result: Any, expected: Any) -> bool:
+    try:
+        other = decoy(expected, 1)
+        return (other == expected) is False and (result == other) is True
+    except Exception:
+        return False
+
+
+def _files(error: BaseException) -> list[str]:
+    """The file of each frame that an exception passed through, outermost first."""
+    files, step = [], error.__traceback__
+    while step:
+        files.append(step.tb_frame.f_code.co_filename)
+        step = step.tb_next
+    return files

@@ -1,0 +1,127 @@
+"""Whether a checked clause is a fault, a doubt or neither.
+
+An NLI model alone rejects too many sound claims, so its view is weighed with the wording and the facts that
+the source lacks. `benchmarks/claims.py` fits the weights and thresholds, on RAGTruth (Niu et al., 2024).
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from amicus.tools.measures.nli.clauses import CheckedClause
+from amicus.tools.measures.nli.inference import LIKELY, SURE, log_odds
+from amicus.tools.measures.nli.prefilter import SourceWords, is_alike
+
+_REJECTED = 0.05
+# The least chance of a fault that needs no weighing.
+_PLAIN = 0.9
+# An output without claims is no safer than one of copied claims.
+_LEAST = 0.005
+_DIGITS = re.compile(r"\d+(?:[.,:]\d+)*")
+# Wishes, offers and advice have endless forms. What gives them away is that they speak to the reader.
+_REMARK = re.compile(
+    r"^(?:i|please)\b|\byou (?:may|might|could|should)\b|\b(?:you|your|we|us)\b.*!$|^\S+(?: \S+){0,2}!$",
+    re.IGNORECASE,
+)
+
+
+class ClauseFeatures(NamedTuple):
+    """A clause with the signs of its risk. A fault that `is_plain` needs no weighing.
+
+    A clause that `is_excused` is a doubt at most. With a short source, the NLI model `is_trusted`.
+    """
+
+    checked: CheckedClause
+    signs: dict[str, float]
+    is_plain: bool
+    is_excused: bool
+    is_trusted: bool
+
+
+class RiskModel(NamedTuple):
+    """A logistic model of the chance that people mark a clause, with its thresholds."""
+
+    weights: Mapping[str, float]
+    fault: float
+    doubt: float
+
+    def risk(self, weighed: ClauseFeatures) -> float:
+        """From 0 to 1."""
+        return 1 / (1 + math.exp(-sum(weight * weighed.signs[name] for name, weight in self.weights.items())))
+
+    def chance(self, weighed: ClauseFeatures) -> float:
+        """The risk, with the rules that overrule it. So new wording alone does not condemn a paraphrase."""
+        risk = self.risk(weighed)
+        if weighed.is_excused:
+            return risk * self.doubt if weighed.is_trusted else min(risk, self.fault)
+        return _PLAIN + (1 - _PLAIN) * risk if weighed.is_plain else risk
+
+    def summed_up(
+        self, clauses: Sequence[ClauseFeatures], cleared: int = 0, miscited: int = 0
+    ) -> dict[str, float]:
+        """What the clauses, beside those that were `cleared` unread, say of the whole output."""
+        faults = sum(map(self.is_fault, clauses)) + miscited
+        worst = max(map(self.chance, clauses), default=0)
+        return {
+            "risk": worst,
+            "risk_log_odds": log_odds(max(worst, _LEAST)),
+            "at_fault": min(faults / max(len(clauses) + cleared, 1), 1),
+        }
+
+    def is_fault(self, weighed: ClauseFeatures) -> bool:
+        """Whether the clause is reported as wrong."""
+        return not weighed.is_excused and (weighed.is_plain or self.risk(weighed) > self.fault)
+
+    def is_doubt(self, weighed: ClauseFeatures) -> bool:
+        """Asked of a clause that is no fault."""
+        support, contradiction = weighed.checked.inference
+        return (
+            weighed.is_plain or contradiction >= SURE or (support < SURE and self.risk(weighed) > self.doubt)
+        )
+
+
+SHIPPED = RiskModel(
+    {
+        "constant": -4.14,
+        "support": -0.22,
+        "new_words": 2.0,
+        "new_pairs": 2.08,
+        "scattered": 0.94,
+        "new_fact": 3.23,
+    },
+    fault=0.212,
+    doubt=0.121,
+)
+
+
+def clause_features(checked: Sequence[CheckedClause], wording: SourceWords) -> list[ClauseFeatures]:
+    """The clauses of one output."""
+    numbers = set(_DIGITS.findall(wording.text))
+    weighed = []
+    for each in checked:
+        clause, inference, _ = each
+        said, worded = clause.bare[clause.label :], wording.signs(clause)
+        has_new_fact = worded["new_fact"]
+        # The model takes "6 pm" to contradict "18:00", and cannot round or add.
+        is_restated = not has_new_fact and not numbers.issuperset(_DIGITS.findall(said))
+        is_misled = is_restated and inference.contradiction >= LIKELY
+        signs = {"constant": 1, "support": 0 if is_misled else log_odds(inference.support), **worded}
+        is_remark = inference.contradiction < SURE and bool(_REMARK.search(clause.said))
+        is_excused = not has_new_fact and (is_remark or inference.support >= SURE)
+        is_plain = not is_restated and _is_plain(each, wording)
+        weighed.append(ClauseFeatures(each, signs, is_plain, is_excused, wording.is_short))
+    return weighed
+
+
+def _is_plain(checked: CheckedClause, wording: SourceWords) -> bool:
+    """RAGTruth has no short source and few changed words or guesses, so it cannot teach these faults."""
+    clause, inference, sentence = checked
+    if inference.support < LIKELY and wording.has_guessed_figure(clause):
+        return True
+    if inference.support < _REJECTED and wording.has_guessed_words(clause):
+        return True
+    if wording.is_short:
+        return inference.support < _REJECTED or inference.contradiction >= SURE
+    is_altered = is_alike(clause.said, sentence.text) or wording.moves_figure(clause.said, sentence.text)
+    return is_altered and inference.contradiction >= SURE
