@@ -1,1 +1,1 @@
-"""The command line and other front ends. They hold no logic of their own."""
+"""The ways to use Amicus other than the Python API: the command line, the web front ends and the adapters."""

@@ -37,7 +37,7 @@ def pages_with(language):
 
 @pytest.fixture
 def endpoint(monkeypatch):
-    """Stands in for OpenAI, in an install without local models."""
+    """Replaces OpenAI, in an install without local models."""
     server = BatchServer().start()
     server.script = obliging
     for name, value in ("BASE_URL", server.url), ("API_KEY", "key"):
@@ -52,7 +52,7 @@ def endpoint(monkeypatch):
 
 @pytest.fixture
 def readers_files(endpoint, write_items):
-    """The files that the manual takes its reader to have. The labels are made up."""
+    """The files that the manual assumes its reader has. The labels are made up."""
     rows = list(csv.DictReader(Path("examples/support.csv").read_text(encoding="utf-8").splitlines()))
     marks = [len(row["answer"]) // 25 + 1 for row in rows]
     write_items(
@@ -85,7 +85,7 @@ def unscored(monkeypatch):
 @pages_with("sh")
 def test_commands_run(page, amicus, endpoint, readers_files, monkeypatch, unscored):
     served = []
-    monkeypatch.setattr("amicus.app.web.viewer.server.serve", lambda root, **_: served.append(root))
+    monkeypatch.setattr("amicus.app.cli.commands.view.serve_viewer", lambda root, **_: served.append(root))
     monkeypatch.setattr("amicus.eval_runs.runners.selection.find_spec", lambda name: None)
     script = "".join(blocks(page, "sh")).replace("http://localhost:8080/v1", endpoint.url)
     if "runs/support" in script and page.name != "quickstart.md":

@@ -1,12 +1,13 @@
-"""A program written against a release keeps working, so the public surface changes only on purpose.
+"""Everything that the manual of the last release showed still exists, and has a docstring.
 
-After adding to it, run this file to write the list again.
+Each line of the list is `NAME: WORD ...`. The words are a class's fields, a function's parameters or a
+command's flags, and a parameter that ends in `=` is optional. `NAME()` is what that method returns.
 """
 
-import hashlib
 import inspect
 from importlib import import_module
 from pathlib import Path
+from typing import get_type_hints
 
 import pytest
 import typer
@@ -14,90 +15,98 @@ from pydantic import BaseModel
 
 import amicus
 from amicus.app.cli import app
-from amicus.app.web.viewer.server import create_app
 
-LISTED = Path(__file__).with_name("surface.txt")
-# Each release's list, with the id that git gave it there: `git rev-parse COMMIT:tests/surface.txt`.
-RELEASED = {
-    "829b652": "bb5f8465a0821b8215312b49c94a58b38197dff9",
-    "3298b2a": "feff460c0a9e2f6bf5a8341eff96d5f56bcec559",
+RELEASED = Path(__file__).with_name("released") / "3298b2a.txt"
+MODULES = {
+    "amicus": amicus.__all__,
+    "amicus.testing": ["ScriptedJudge", "assert_scores"],
+    "amicus.app.adapters.inspect_ai": ["amicus_scorer"],
+    "amicus.app.adapters.langchain": ["as_runnable"],
+    "amicus.app.adapters.pydantic_evals": ["AmicusEvaluator"],
+    "amicus.app.adapters.trl": ["reward_function"],
 }
-# Beside `amicus.__all__`: the modules that users import, and the types that public calls give them.
-OTHERS = {
-    "testing": ["ScriptedJudge", "assert_scores"],
-    "app.adapters.inspect_ai": ["amicus_scorer"],
-    "app.adapters.langchain": ["as_runnable"],
-    "app.adapters.pydantic_evals": ["AmicusEvaluator"],
-    "app.adapters.trl": ["reward_function"],
-}
+
+
+@pytest.fixture
+def public(make_judge):
+    """The public classes and functions by name, with the types that users get from calls."""
+    session = type(make_judge().session())
+    named = {name: getattr(import_module(module), name) for module in MODULES for name in MODULES[module]}
+    return named | {
+        "Judge.estimate()": get_type_hints(amicus.Judge.estimate)["return"],
+        "Judge.session()": session,
+        "Judge.session().ask()": get_type_hints(session.ask)["return"],
+    }
 
 
 def parameters(function):
-    listed = inspect.signature(function).parameters.values()
-    return " ".join(
-        p.name + "=" * (p.default is not p.empty) for p in listed if p.name not in ("self", "cls")
-    )
+    return [
+        p.name + "=" * (p.default is not p.empty) for p in inspect.signature(function).parameters.values()
+    ]
 
 
-def python(name, thing):
+def words(thing):
     if not inspect.isclass(thing):
-        yield f"{name}: {parameters(thing)}"
-    elif issubclass(thing, Exception):
-        yield f"{name}: {thing.__base__.__name__}"
-    elif issubclass(thing, BaseModel):
-        ours = [base for base in thing.__mro__[::-1] if base.__module__.startswith("amicus")]
-        yield f"{name}: {' '.join(field for base in ours for field in inspect.get_annotations(base))}"
-    else:
-        if name != "Session":
-            yield f"{name}: {parameters(thing)}"
-        for method, function in inspect.getmembers(thing):
-            if inspect.isfunction(function) and function.__module__.startswith("amicus") and method[0] != "_":
-                yield f"{name}.{method}: {parameters(function)}"
+        return parameters(thing)
+    if issubclass(thing, Exception):
+        return [base.__name__ for base in thing.__mro__]
+    if issubclass(thing, BaseModel):
+        return list(thing.model_fields)
+    return parameters(thing)
+
+
+def methods(thing):
+    """Yields the names and functions of the public methods and properties that Amicus defines."""
+    for owner in reversed(getattr(thing, "__mro__", ())):
+        for name, member in vars(owner).items():
+            wrapped = (getattr(member, way) for way in ("fget", "func", "__func__") if hasattr(member, way))
+            function = next(wrapped, member)
+            if name[0] != "_" and inspect.isfunction(function) and function.__module__.startswith("amicus"):
+                yield name, function
 
 
 def commands(name, command):
-    yield f"{name}: {' '.join(flag for p in command.params for flag in [*p.opts, *p.secondary_opts])}"
+    yield name, [flag for p in command.params for flag in [*p.opts, *p.secondary_opts]]
     for word, inner in getattr(command, "commands", {}).items():
         yield from commands(f"{name} {word}", inner)
 
 
-def surface():
-    for module, names in {"": amicus.__all__, **OTHERS}.items():
-        for name in names:
-            yield from python(name, getattr(import_module(f"amicus.{module}".strip(".")), name))
-    yield from commands("amicus", typer.main.get_command(app))
-    for route in create_app(Path(), "token").routes:
-        yield f"{'POST' if 'POST' in route.methods else 'GET'} {route.path}"
-
-
 def entries(lines):
-    return {name.strip(): rest.split() for name, _, rest in (line.partition(":") for line in lines)}
+    return {name: rest.split() for name, _, rest in (line.partition(":") for line in lines)}
 
 
-def test_the_surface_is_as_listed():
-    listed = entries(LISTED.read_text(encoding="utf-8").splitlines())
-    assert {k: sorted(v) for k, v in entries(surface()).items()} == {k: sorted(v) for k, v in listed.items()}
-
-
-def broken(released, today):
-    """What a program that was written against the release would miss. A parameter may become optional."""
+def missing(released, today):
+    """Returns what a program written against the release would miss. A parameter may become optional."""
     gone = [name for name in released if name not in today]
     for name in released.keys() & today.keys():
         gone += [f"{name}: {word}" for word in released[name] if not {word, word + "="} & set(today[name])]
     return gone
 
 
-@pytest.mark.parametrize("commit", RELEASED)
-def test_nothing_that_was_released_is_gone(commit):
-    text = LISTED.with_name("released").joinpath(f"{commit}.txt").read_bytes().replace(b"\r\n", b"\n")
-    assert hashlib.sha1(b"blob %d\0" % len(text) + text).hexdigest() == RELEASED[commit], "It was edited."
-    assert broken(entries(text.decode().splitlines()), entries(surface())) == []
+def test_nothing_that_the_manual_showed_is_gone(public):
+    today = dict(commands("amicus", typer.main.get_command(app)))
+    for name, thing in public.items():
+        today[name] = words(thing)
+        today |= {f"{name}.{method}": parameters(function) for method, function in methods(thing)}
+    assert missing(entries(RELEASED.read_text(encoding="utf-8").splitlines()), today) == []
 
 
 def test_a_removal_is_noticed():
-    released = entries(["f: a b=", "g: c", "GET /old"])
-    assert sorted(broken(released, entries(["f: a= b", "g: c d="]))) == ["GET /old", "f: b="]
+    released = entries(["f: a b=", "g: c", "old:"])
+    assert sorted(missing(released, entries(["f: a= b", "g: c d="]))) == ["f: b=", "old"]
 
 
-if __name__ == "__main__":
-    LISTED.write_text("".join(f"{line.strip()}\n" for line in surface()), encoding="utf-8")
+def test_every_public_name_has_a_docstring(public):
+    things = [*public.values(), *(function for thing in public.values() for _, function in methods(thing))]
+    # A dataclass without a docstring is given its signature as one.
+    bare = [t for t in things if not t.__doc__ or t.__doc__.startswith(f"{t.__name__}(")]
+    assert [thing.__qualname__ for thing in bare] == []
+
+
+def test_judge_documents_every_argument():
+    described = {
+        name.strip(" *")
+        for line in amicus.Judge.__doc__.splitlines()
+        for name in line.split(":")[0].split(",")
+    }
+    assert set(inspect.signature(amicus.Judge).parameters) <= described

@@ -1,1 +1,1 @@
-"""Amicus inside other frameworks. Each module needs its own package."""
+"""Adapters that use a judge in other frameworks. Importing this package imports none of them."""

@@ -1,10 +1,10 @@
-"""Another framework's test case as an item, and a verdict as its scores."""
+"""Converts another framework's test case to an item, and a verdict to that framework's scores."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from amicus.criterion import Criterion
-from amicus.eval_runs.judge import Judge
+from amicus.eval_runs.judge import Judge, named_fields
 from amicus.eval_runs.results.score_values import has_passed
 from amicus.field_types import plain_data
 from amicus.rubric import Rubric
@@ -14,7 +14,7 @@ _WEIGHTED = "weighted"
 
 
 class CriterionResult(NamedTuple):
-    """Higher is better, and `value` is None without a score. `passed` is for a pass/fail criterion alone."""
+    """A criterion's score, where higher is better, or None. `passed` is set only on a pass/fail scale."""
 
     value: float | None
     reason: str
@@ -22,15 +22,15 @@ class CriterionResult(NamedTuple):
 
 
 def own_fields(judge: Judge) -> set[str]:
-    """The fields that the judge's rubric, checks and tools read, and `signals` if a check may."""
+    """Returns the fields that the judge's rubric, checks and tools read, with `signals` if it has checks."""
     has_checks = judge.rubric.judged != judge.rubric
-    return judge._named | ({"signals"} if has_checks else set())
+    return named_fields(judge) | ({"signals"} if has_checks else set())
 
 
 def fields_of(
     judge: Judge, id: object, input: object, output: object, reference: object, metadata: object
 ) -> dict[str, Any]:
-    """Neither Inspect nor pydantic-evals has fields for the context and the like: the metadata has them."""
+    """Returns an item's fields. The context and the like come from `metadata`."""
     given = metadata if isinstance(metadata, Mapping) else {}
     names = {"context", "expected_tools", "tests", *own_fields(judge)}
     fields = {name: value for name, value in given.items() if name in names}
@@ -43,15 +43,18 @@ def fields_of(
 
 
 def result_names(rubric: Rubric) -> list[str]:
-    """The keys of `results_of`, which are the same for every case."""
+    """Returns the keys of `results_of`, which are the same for every case."""
     names = [_name(criterion) for criterion in rubric.criteria]
-    # Own criteria count only through it, and only there does a required one weigh as it should.
-    is_weighed = rubric.criteria_from or any(criterion.required for criterion in rubric.criteria)
-    return names + [_WEIGHTED] * bool(is_weighed and _WEIGHTED not in names)
+    # Only `weighted` reflects an item's own criteria, and the failure of a required criterion.
+    needs_weighted = rubric.criteria_from or any(criterion.required for criterion in rubric.criteria)
+    return names + [_WEIGHTED] * bool(needs_weighted and _WEIGHTED not in names)
 
 
 def results_of(verdict: Verdict, rubric: Rubric) -> dict[str, CriterionResult]:
-    """Frameworks take higher for better, so a lower-is-better score is mirrored, as NAME_reversed."""
+    """Returns a verdict's scores by name.
+
+    Frameworks assume that higher is better, so a lower-is-better score is mirrored, as NAME_reversed.
+    """
     own = [
         f"{n} ({s.label or s.value}): {s.reason}"
         for n, s in verdict.scores.items()

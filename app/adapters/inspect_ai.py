@@ -10,9 +10,10 @@ from amicus.eval_runs.judge import Judge
 
 
 def amicus_scorer(judge: Judge) -> Scorer:
-    """Gives a value for each criterion. Inspect counts what is unscored or N/A, and leaves it out of metrics.
+    """Returns a scorer that gives a value for each criterion.
 
-    A lower-is-better score is mirrored on its scale, and named NAME_reversed.
+    Inspect counts what is unscored or N/A, and leaves it out of its metrics. A lower-is-better score is
+    mirrored on its scale, and named NAME_reversed.
     """
 
     # The metrics are named here, as "*" finds no criterion when every sample is unscored.
@@ -21,7 +22,7 @@ def amicus_scorer(judge: Judge) -> Scorer:
         async def score(state: TaskState, target: Target) -> Score:
             answer = state.output.completion
             verdict = await judge.ascore(
-                fields_of(judge, state.sample_id, *_run(state), list(target), state.metadata)
+                fields_of(judge, state.sample_id, *_split_messages(state), list(target), state.metadata)
             )
             metadata = {"verdict": verdict.model_dump(mode="json")}
             if verdict.status == "unscored":
@@ -42,12 +43,12 @@ def amicus_scorer(judge: Judge) -> Scorer:
     return build()
 
 
-def _run(state: TaskState) -> tuple[object, object]:
-    """The conversation up to the writer's first turn after the sample's own, and all that followed."""
+def _split_messages(state: TaskState) -> tuple[object, object]:
+    """Splits the messages into input and output, at the first assistant message that the sample lacks."""
     messages = list(state.messages)
     if state.output.choices and state.output.message not in messages:
-        said = [message.text for message in messages if message.role == "assistant"]
-        messages += [state.output.message] * (said[-1:] != [state.output.completion])
+        replies = [message.text for message in messages if message.role == "assistant"]
+        messages += [state.output.message] * (replies[-1:] != [state.output.completion])
     given = {message.id for message in state.input} if isinstance(state.input, list) else set()
     written = (at for at, m in enumerate(messages) if m.role == "assistant" and m.id not in given)
     start = next(written, len(messages))

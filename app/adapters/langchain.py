@@ -11,5 +11,8 @@ from amicus.verdict import Verdict
 
 
 def as_runnable(judge: Judge) -> Runnable[Item | Mapping[str, Any], Verdict]:
-    """From an item to its verdict. It takes LangChain's messages and documents, and a LangGraph state."""
+    """Returns a Runnable from an item to its verdict.
+
+    An item may hold LangChain's messages and documents, or be a LangGraph state.
+    """
     return RunnableLambda(judge.score, judge.ascore, name="amicus")

@@ -1,4 +1,4 @@
-"""The judge and the tools, as the tools of an MCP server."""
+"""An MCP server that offers the judge and the tools."""
 
 import sys
 from collections.abc import Awaitable, Callable, Iterable
@@ -35,7 +35,7 @@ from amicus.verdict import Verdict
 Structured = str | list[Any] | dict[str, Any]
 
 
-class _Sources(BaseModel):
+class _SharedFields(BaseModel):
     # A misspelt `context` would otherwise be graded as no context at all.
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
@@ -44,40 +44,38 @@ class _Sources(BaseModel):
     reference: Structured = Field(default=[], description="Outputs known to be good.")
 
 
-class ItemFields(_Sources):
+class ItemFields(_SharedFields):
     output: Structured = Field(description="The text to grade, or the messages of an agent's run.")
 
 
-class PairFields(_Sources):
+class PairFields(_SharedFields):
     output_a: Structured
     output_b: Structured
 
 
 @dataclass(frozen=True)
-class _Offer:
+class _ServerTool:
     description: str
     fields: type[BaseModel]
-    answer: Callable[[dict[str, Any]], Awaitable[BaseModel]]
+    run: Callable[[dict[str, Any]], Awaitable[BaseModel]]
 
 
 def create_server(judge: Judge, cache: bool = True, seconds: float = DEFAULT_TOOL_TIMEOUT) -> Server[Any]:
-    """Offers `score` if the judge has a rubric, `compare`, and `measure_NAME` for each tool."""
-    offers = {} if judge.rubric is GENERAL else {"score": _scoring(judge)}
-    offers["compare"] = _comparing(judge)
-    offers |= {f"measure_{tool.card.name}": _measuring(tool, cache, seconds) for tool in judge.tools}
+    """Returns a server with `compare`, `measure_NAME` for each tool, and `score` if there is a rubric."""
+    tools = {} if judge.rubric is GENERAL else {"score": _score_tool(judge)}
+    tools["compare"] = _compare_tool(judge)
+    tools |= {f"measure_{tool.card.name}": _measure_tool(tool, cache, seconds) for tool in judge.tools}
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         listed = [
-            types.Tool(
-                name=name, description=offer.description, input_schema=offer.fields.model_json_schema()
-            )
-            for name, offer in offers.items()
+            types.Tool(name=name, description=tool.description, input_schema=tool.fields.model_json_schema())
+            for name, tool in tools.items()
         ]
         return types.ListToolsResult(tools=listed)
 
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            result = await _answer(offers, params.name, params.arguments or {})
+            result = await _call(tools, params.name, params.arguments or {})
         except AmicusError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
         return types.CallToolResult(
@@ -90,26 +88,26 @@ def create_server(judge: Judge, cache: bool = True, seconds: float = DEFAULT_TOO
 
 
 async def serve_stdio(server: Server[Any]) -> None:
-    """Returns when the client closes stdin."""
+    """Serves over stdin and stdout until the client closes stdin."""
     async with stdio_server() as (read, write):
         # The SDK diverts the descriptor, but what `print` has buffered would reach the client at exit.
         with redirect_stdout(sys.stderr):
             await server.run(read, write, server.create_initialization_options())
 
 
-async def _answer(offers: dict[str, _Offer], name: str, given: dict[str, Any]) -> BaseModel:
-    if name not in offers:
-        raise unknown("tool", name, offers)
+async def _call(tools: dict[str, _ServerTool], name: str, given: dict[str, Any]) -> BaseModel:
+    if name not in tools:
+        raise unknown("tool", name, tools)
     try:
         # Models often send null for a field that they mean to leave out.
-        fields = offers[name].fields.model_validate({k: v for k, v in given.items() if v is not None})
+        fields = tools[name].fields.model_validate({k: v for k, v in given.items() if v is not None})
     except ValidationError as error:
         raise invalid(f"The call of {name}", error) from error
-    return await offers[name].answer(fields.model_dump(exclude_unset=True, by_alias=True))
+    return await tools[name].run(fields.model_dump(exclude_unset=True, by_alias=True))
 
 
 def _with_fields(base: type[BaseModel], names: Iterable[str]) -> type[BaseModel]:
-    """Under aliases, since a field of the user's may have any name."""
+    """Extends `base` with the user's fields. They are aliases, since they may have any name."""
     more: dict[str, Any] = {
         f"field_{number}": (Any, Field(None, alias=name, title=name))
         for number, name in enumerate(sorted(set(names) - base.model_fields.keys()))
@@ -117,24 +115,26 @@ def _with_fields(base: type[BaseModel], names: Iterable[str]) -> type[BaseModel]
     return create_model(base.__name__, __base__=base, **more) if more else base
 
 
-def _scoring(judge: Judge) -> _Offer:
+def _score_tool(judge: Judge) -> _ServerTool:
     rubric = judge.rubric
     lines = [f"- {c.name} ({'; '.join([str(c.scale), *traits(c)])}): {c.definition}" for c in rubric.criteria]
     if rubric.criteria_from:
         lines.append(f"- the criteria that you list in `{rubric.criteria_from}`")
     description = "\n".join(["Grade an output, with reasons and evidence, on:", *lines])
-    return _Offer(description, _with_fields(ItemFields, own_fields(judge)), judge.ascore)
+    return _ServerTool(description, _with_fields(ItemFields, own_fields(judge)), judge.ascore)
 
 
-def _comparing(judge: Judge) -> _Offer:
+def _compare_tool(judge: Judge) -> _ServerTool:
     async def compare(pair: dict[str, Any]) -> Verdict:
         return (await judge.acompare([pair]))[0]
 
     fields = _with_fields(PairFields, criteria_fields(judge.rubric))
-    return _Offer("Pick the better of two outputs. p_a is the probability that it is a.", fields, compare)
+    return _ServerTool(
+        "Pick the better of two outputs. p_a is the probability that it is a.", fields, compare
+    )
 
 
-def _measuring(tool: Tool, cache: bool, seconds: float) -> _Offer:
+def _measure_tool(tool: Tool, cache: bool, seconds: float) -> _ServerTool:
     card = tool.card
 
     async def measure(fields: dict[str, Any]) -> Evidence:
@@ -150,6 +150,6 @@ def _measuring(tool: Tool, cache: bool, seconds: float) -> _Offer:
         optional: Any = tool.arguments | None
         fields = create_model("ItemFields", __base__=fields, arguments=(optional, None))
     needs = " or ".join(card.needs) or "only the output"
-    return _Offer(
+    return _ServerTool(
         f"{card.measures} {card.reading} Blind spots: {card.blind_spots} Needs {needs}.", fields, measure
     )

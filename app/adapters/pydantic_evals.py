@@ -21,7 +21,7 @@ class AmicusEvaluator(Evaluator[object, object, object]):
     judge: Judge
 
     async def evaluate(self, ctx: EvaluatorContext[object, object, object]) -> dict[str, EvaluationReason]:
-        """The case's result and reason, by criterion. Raises `Unscorable` if the judge gave no scores."""
+        """Returns the case's result and reason by criterion. Raises `Unscorable` if the case is unscored."""
         item = fields_of(self.judge, ctx.name, ctx.inputs, ctx.output, ctx.expected_output, ctx.metadata)
         verdict = await self.judge.ascore(item)
         if verdict.status == "unscored":
@@ -34,5 +34,5 @@ class AmicusEvaluator(Evaluator[object, object, object]):
         }
 
     def build_serialization_arguments(self) -> dict[str, Any]:
-        """The judge's repr only: a report saves these, and a judge holds connections and a key."""
+        """Returns only the judge's repr, since reports save this and a judge holds an API key."""
         return {"judge": repr(self.judge)}

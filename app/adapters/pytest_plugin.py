@@ -1,4 +1,4 @@
-"""The `judge` fixture. Every pytest run loads this module, so it imports nothing heavy."""
+"""The pytest plugin, with the `judge` fixture. Every pytest run loads it, so its imports must be quick."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ _COULD_NOT_JUDGE = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Adds the --amicus options and their ini settings."""
     group = parser.getgroup("amicus")
     for name, about in _SETTINGS.values():
         group.addoption(f"--{name.replace('_', '-')}", help=about)
@@ -26,18 +27,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Registers the `amicus` marker."""
     config.addinivalue_line(
         "markers", "amicus(**arguments): arguments of amicus.Judge, for the judge fixture"
     )
 
 
 def pytest_exception_interact(node: pytest.Item | pytest.Collector, call: pytest.CallInfo[Any]) -> None:
+    """Records that a test failed with an Amicus error, and not on a score."""
     if call.excinfo and call.excinfo.errisinstance(AmicusError):
         node.config.stash[_COULD_NOT_JUDGE] = True
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    """A judge that is set up wrongly, or stopped, must not look like a score that is too low."""
+    """Exits with a usage error if the judge failed, so that it is not mistaken for a low score."""
     if session.exitstatus == pytest.ExitCode.TESTS_FAILED and _COULD_NOT_JUDGE in session.config.stash:
         session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
@@ -52,9 +55,9 @@ def amicus_judge(request: pytest.FixtureRequest) -> "Judge":
         if marker.args:
             raise pytest.UsageError('The amicus marker takes keywords, as in amicus(rubric="summary").')
         # A judge takes only one of each pair, so the closer marker's choice replaces both.
-        for rivals in (("rubric", "criteria"), ("model", "panel")):
-            if any(name in marker.kwargs for name in rivals):
-                arguments = {name: value for name, value in arguments.items() if name not in rivals}
+        for alternatives in (("rubric", "criteria"), ("model", "panel")):
+            if any(name in marker.kwargs for name in alternatives):
+                arguments = {name: value for name, value in arguments.items() if name not in alternatives}
         arguments |= marker.kwargs
     return Judge(**arguments)
 
@@ -63,7 +66,7 @@ def _configured(config: pytest.Config) -> dict[str, Any]:
     arguments = {}
     for argument, (name, _) in _SETTINGS.items():
         written = config.getini(name)
-        # A file that the ini file names lies beside it, wherever pytest was started.
+        # A path in the ini file is relative to that file, wherever pytest was started.
         if argument == "rubric" and config.inipath and (file := config.inipath.parent / written).is_file():
             written = file
         if value := config.getoption(name) or written:

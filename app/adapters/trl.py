@@ -7,17 +7,17 @@ from amicus.agent.notices import log
 from amicus.app.adapters.cases import own_fields
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.datasets.field_names import FIELD_OF, normalise_name
-from amicus.eval_runs.judge import Judge
+from amicus.eval_runs.judge import Judge, row_reader
 from amicus.verdict import Verdict, describe_unjudged
 
-# A data set's other columns, such as `completion` or `messages`, are not what the policy saw or wrote.
-_SOURCES = {"context", "reference", "tools", "expected_tools", "tests"}
+# The fields that are read from a data set. Its `completion` or `messages` are not the policy's output.
+_DATASET_FIELDS = {"context", "reference", "tools", "expected_tools", "tests"}
 
 
 def reward_function(
     judge: Judge, criterion: str | None = None, *, columns: Mapping[str, str] | None = None
 ) -> Callable[..., list[float | None]]:
-    """A function for `reward_funcs`, which gives each completion a reward from 0 to 1. Higher is better.
+    """Returns a function for `reward_funcs` that gives each completion a reward from 0 (worst) to 1.
 
     The reward is the verdict's `weighted`, or the score of one `criterion`. It is None, never 0, for a
     completion that is unscored or unjudged, or to which nothing applies. `columns` names the data set's
@@ -28,7 +28,7 @@ def reward_function(
     if criterion is not None and criterion not in judge.rubric.by_name:
         raise unknown("criterion", criterion, judge.rubric.by_name)
     named = dict(columns or {})
-    reader, wanted = judge._reader(named), own_fields(judge)
+    reader, wanted = row_reader(judge, named), own_fields(judge)
     wanted |= {name for path in named.values() for name in (path, path.partition(".")[0])}
 
     def value(verdict: Verdict) -> float | None:
@@ -41,18 +41,22 @@ def reward_function(
         kept = {
             name: v
             for name, v in given.items()
-            if name in wanted or FIELD_OF.get(normalise_name(name)) in _SOURCES
+            if name in wanted or FIELD_OF.get(normalise_name(name)) in _DATASET_FIELDS
         }
         kept |= {"input": prompts, "output": completions}
-        if odd := [name for name, v in kept.items() if isinstance(v, str) or len(v) != len(completions)]:
-            raise InputError(f"'{odd[0]}' must be a list with one value for each completion.")
+        if malformed := [
+            name for name, v in kept.items() if isinstance(v, str) or len(v) != len(completions)
+        ]:
+            raise InputError(f"'{malformed[0]}' must be a list with one value for each completion.")
         rows = (dict(zip(kept, values, strict=True)) for values in zip(*kept.values(), strict=True))
         verdicts = judge.batch([reader.item(row, f"Completion {n}") for n, row in enumerate(rows, 1)])
         rewards = list(map(value, verdicts))
-        if without := [verdict for verdict, got in zip(verdicts, rewards, strict=True) if got is None]:
-            cause = without[0].error or describe_unjudged(without[0].unjudged) or "it has no score to give"
+        if unrewarded := [verdict for verdict, got in zip(verdicts, rewards, strict=True) if got is None]:
+            cause = (
+                unrewarded[0].error or describe_unjudged(unrewarded[0].unjudged) or "it has no score to give"
+            )
             log.warning(
-                "%d of %d completions get no reward. The first: %s", len(without), len(rewards), cause
+                "%d of %d completions get no reward. The first: %s", len(unrewarded), len(rewards), cause
             )
         return rewards
 

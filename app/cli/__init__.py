@@ -1,4 +1,4 @@
-"""The `amicus` command."""
+"""The `amicus` command: the list of its subcommands, and its entry point."""
 
 import io
 import sys
@@ -18,6 +18,7 @@ from amicus.app.cli.commands import (
     diff,
     doctor,
     exam,
+    export,
     fit,
     mcp,
     replay,
@@ -26,15 +27,17 @@ from amicus.app.cli.commands import (
     score,
     serve,
     suite,
+    summary,
     tools,
+    trace,
     view,
 )
-from amicus.app.cli.commands import summary as runs
-from amicus.app.cli.exit_status import Commands, ExitStatus, exit_with_error
+from amicus.app.cli.exit_status import ExitStatus, ExitStatusGroup, exit_with_error
+from amicus.app.cli.terminal import show_warnings
 from amicus.options import named_as_flags
 
-# Each command stands under its job, with a line that `--help` has room for.
-_JOBS: dict[str, dict[Callable[..., None] | typer.Typer, str]] = {
+# The sections of `--help`. Each has its commands, with a description that fits on one line.
+_SECTIONS: dict[str, dict[Callable[..., None] | typer.Typer, str]] = {
     "Grade outputs": {
         score.score: "Grade a file of outputs, conversations or agents' runs.",
         compare.compare: "Pick the better of two outputs.",
@@ -49,10 +52,10 @@ _JOBS: dict[str, dict[Callable[..., None] | typer.Typer, str]] = {
     },
     "Read results": {
         view.view: "Look through runs, items and traces in the browser.",
-        runs.summary: "Sum up, slice and gate a stored run.",
+        summary.summary: "Sum up, slice and gate a stored run.",
         view.report: "Write a run as one HTML file.",
-        runs.export: "Write a run's verdicts to a file.",
-        runs.trace: "Show an item's prompts, replies and tool calls.",
+        export.export: "Write a run's verdicts to a file.",
+        trace.trace: "Show an item's prompts, replies and tool calls.",
         replay.replay: "Run an item again, and show what differs.",
     },
     "Check and improve the judge": {
@@ -76,11 +79,13 @@ _JOBS: dict[str, dict[Callable[..., None] | typer.Typer, str]] = {
 }
 
 
-class _ByJob(Commands):
+class _SectionedGroup(ExitStatusGroup):
+    """Lists the commands in `--help` by section."""
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
-        for job, commands in _JOBS.items():
-            with formatter.section(job):
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
                 formatter.write_dl([(_name(each).ljust(width), line) for each, line in commands.items()])
 
 
@@ -89,23 +94,23 @@ def _name(command: Callable[..., None] | typer.Typer) -> str:
 
 
 app = typer.Typer(
-    cls=_ByJob,
+    cls=_SectionedGroup,
     help="Grade what LLM systems write and do, with a judge that consults tools and shows its evidence.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
-    pretty_exceptions_enable=False,  # They would print local variables, and so keys.
+    pretty_exceptions_enable=False,  # They would print local variables, which may hold API keys.
 )
 
-for command in chain(*_JOBS.values()):
+for command in chain(*_SECTIONS.values()):
     if isinstance(command, typer.Typer):
         app.add_typer(command, name=_name(command))
     else:
         app.command()(command)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         print(f"amicus {amicus.__version__}")
         raise typer.Exit
 
@@ -116,12 +121,11 @@ def _start(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    from amicus.app.cli.terminal import show_warnings
-
     show_warnings()
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Runs the command line with these arguments, or with the process's, and exits."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

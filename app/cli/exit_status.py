@@ -1,4 +1,4 @@
-"""How a command ends. Status 1 means a failed gate, so Python and Typer may not use it for anything else."""
+"""The exit statuses, and the mapping from exceptions to them."""
 
 import os
 import sys
@@ -9,10 +9,13 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
+from amicus.app.cli.terminal import err, plain, show_error
 from amicus.errors import AmicusError, RunStopped
 
 
 class ExitStatus(IntEnum):
+    """Why a command failed. Status 1 always means a failed gate, so that CI can rely on it."""
+
     GATE_FAILED = 1
     BAD_INPUT = 2
     INCOMPLETE = 3
@@ -21,8 +24,8 @@ class ExitStatus(IntEnum):
     PIPE_CLOSED = 141
 
 
-class Commands(TyperGroup):
-    """Takes the endings that Typer would turn into status 1, or pass on with a stranger's status."""
+class ExitStatusGroup(TyperGroup):
+    """A command group that replaces exits by Typer or by users' code with Amicus's own statuses."""
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -32,12 +35,11 @@ class Commands(TyperGroup):
 
 
 def exit_with_error(error: BaseException) -> NoReturn:
-    """Says what went wrong, and exits with its status."""
-    from amicus.app.cli.terminal import err, plain, show_error
+    """Prints the error, and exits with the status for its kind."""
 
-    # Rich answers a closed pipe with an exit of its own.
+    # Rich turns a closed pipe into SystemExit.
     if isinstance(error.__context__ if isinstance(error, SystemExit) else error, BrokenPipeError):
-        # The reader, such as `head`, has all that it wants. Python would complain at exit.
+        # A reader such as `head` closed the pipe. Without this, the flush at exit prints an error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(ExitStatus.PIPE_CLOSED)
     if isinstance(error, typer.Abort):

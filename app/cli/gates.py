@@ -1,4 +1,6 @@
-"""What the commands with slices and gates have in common."""
+"""The options for slices and gates, and the exit status that the gates' results give."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,10 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from amicus.app.cli.exit_status import ExitStatus
+from amicus.app.cli.terminal import err, plain
 
 if TYPE_CHECKING:
     from amicus.eval_runs.results.gates.result import GateResult
     from amicus.eval_runs.results.summaries.scores import Summary
+
 
 By = Annotated[
     list[str] | None, Option(metavar="FIELD", help="Also give figures for each value of a field. Repeatable.")
@@ -34,9 +38,8 @@ Junit = Annotated[Path | None, Option(metavar="FILE", help="Write the gate's che
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write the gate's checks as Markdown.")]
 
 
-def enforce_gates(outcomes: Sequence["GateResult"]) -> None:
-    """Speaks on stderr, so that --json stays JSON."""
-    from amicus.app.cli.terminal import err, plain
+def enforce_gates(outcomes: Sequence[GateResult]) -> None:
+    """Prints each gate's result on stderr, so that --json stays JSON. Exits with 1 if one failed."""
     from amicus.eval_runs.results.gates.result import failures
 
     styles = {"passed": "green", "failed": "red", "skipped": "yellow"}
@@ -46,8 +49,8 @@ def enforce_gates(outcomes: Sequence["GateResult"]) -> None:
         raise Exit(ExitStatus.GATE_FAILED)
 
 
-def exit_by_result(summary: "Summary", outcomes: Sequence["GateResult"], is_gated: bool) -> None:
-    """Ends a command that graded: by its gates or, without any, by whether anything is left to do."""
+def exit_by_result(summary: Summary, outcomes: Sequence[GateResult], is_gated: bool) -> None:
+    """Sets the exit status after grading: by the gates or, without any, by whether every item is scored."""
     if is_gated:
         enforce_gates(outcomes)
     elif summary.unscored or summary.app_failed:

@@ -34,14 +34,17 @@ Command = Callable[..., None]
 # The arguments of `Judge` that were given as flags.
 JudgeOptions = dict[str, Any]
 
-# Groups of the spec's fields that some commands have no use for.
+# Groups of `Spec` fields that some commands leave out.
 RUBRIC = ("rubric", "criteria", "scale")
 FIT = ("fit", "with_runs")
 REMOTE_RUNNERS = ("batch_api", "ray")
 
 
 def mapped(file: Path, columns: list[str] | None, tools: str | None = None) -> "Mapped":
-    """Give `tools` if the file is read before there is a judge to say what its tools read."""
+    """Returns the file with the column names from `--map`.
+
+    Pass `tools` if the file is read before a judge exists, so that the fields that they read are kept.
+    """
     from amicus.eval_runs.datasets.loader import Mapped, with_tool_fields
     from amicus.tools.selection import choose_tools
 
@@ -54,12 +57,13 @@ def mapped(file: Path, columns: list[str] | None, tools: str | None = None) -> "
 
 
 def human_scales(given: list[str] | None) -> dict[str, "Scale"]:
-    """By criterion. One that names none is under ""."""
+    """Parses `--human-scale` into scales by criterion. A scale without a criterion has the key ""."""
     written = (entry.rpartition("=") for entry in given or ())
     return {name.strip(): found for name, _, text in written if (found := read_scale(text, "--human-scale"))}
 
 
 def read_scale(written: str | None, flag: str) -> "Scale | None":
+    """Parses a scale, and names `flag` in the error if it is not valid."""
     from pydantic import ValidationError
 
     from amicus.errors import invalid
@@ -74,21 +78,25 @@ def read_scale(written: str | None, flag: str) -> "Scale | None":
 def with_judge_options(
     *, without: Collection[str] = (), only: Collection[str] = ()
 ) -> Callable[[Command], Command]:
-    """Typer cannot nest options, so this spreads the parameter `options` into the spec's flags that apply."""
+    """Adds the judge's flags to a command, and passes their values to it as the dict `options`.
+
+    Typer cannot nest options, so the command's signature is rewritten. `only` and `without` name fields
+    of `Spec`.
+    """
     chosen = {
         name: flag for name, flag in flags().items() if name in (only or [name]) and name not in without
     }
-    spread = [_parameter(name, flag) for name, flag in chosen.items()]
+    judge_parameters = [_parameter(name, flag) for name, flag in chosen.items()]
 
     def decorate(command: Command) -> Command:
         parameters = [
             entry
-            for own in inspect.signature(command).parameters.values()
-            for entry in (spread if own.name == "options" else [own.replace(kind=own.KEYWORD_ONLY)])
+            for own in inspect.signature(command, eval_str=True).parameters.values()
+            for entry in (judge_parameters if own.name == "options" else [own.replace(kind=own.KEYWORD_ONLY)])
         ]
 
         @functools.wraps(command)
-        def gathered(**given: Any) -> None:
+        def wrapper(**given: Any) -> None:
             written = {name: given.pop(name) for name in chosen}
             options = {
                 "model" if name == "judge" else name: _argument(name, value)
@@ -97,15 +105,15 @@ def with_judge_options(
             }
             command(options=options, **given)
 
-        gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return gathered
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return wrapper
 
     return decorate
 
 
 def _parameter(name: str, flag: Flag) -> inspect.Parameter:
-    """A value stays text, for the spec to check."""
+    """Builds the parameter for a flag. Its value stays a string, which `Spec` validates."""
     kind: Any = bool | None if not flag.metavar else list[str] | None if flag.repeats else str | None
     option = Option(flag.name or f"--{name.replace('_', '-')}", metavar=flag.metavar or None, help=flag.help)
     return inspect.Parameter(

@@ -1,7 +1,10 @@
-"""A progress bar, fed by the run's events."""
+"""A progress bar that is updated by a run's events."""
+
+from __future__ import annotations
 
 import time
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 from rich.progress import (
     BarColumn,
@@ -13,13 +16,16 @@ from rich.progress import (
 )
 
 from amicus.app.cli.terminal import err
-from amicus.events import Decided, Event, Started
 
-_LOG_EVERY = 30
+if TYPE_CHECKING:
+    from amicus.events import Event
+
+
+_LOG_SECONDS = 30
 
 
 class ProgressBar:
-    """Where stderr is not a terminal, it prints a line now and then."""
+    """Shows a run's progress on stderr. If that is not a terminal, it prints a line every 30 seconds."""
 
     def __init__(self) -> None:
         self._bar = Progress(
@@ -37,7 +43,7 @@ class ProgressBar:
         self._done = self._total = self._unscored = 0
         self._logged = time.monotonic()
 
-    def __enter__(self) -> "ProgressBar":
+    def __enter__(self) -> ProgressBar:
         self._bar.start()
         return self
 
@@ -46,12 +52,12 @@ class ProgressBar:
             self._bar.stop()
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, Started):
+        if event.kind == "start":
             # A comparison in rounds starts again for each, with the earlier rounds done.
             if event.done and not self._total:
                 err.print(f"Resuming: {event.done:,} of {event.total:,} items are already scored.")
             self._done, self._total, self._unscored = event.done, event.total, 0
-        elif isinstance(event, Decided):
+        elif event.kind == "verdict":
             self._done += 1
             self._unscored += event.verdict.status == "unscored"
         else:
@@ -59,12 +65,12 @@ class ProgressBar:
         note = f"{self._unscored:,} unscored" if self._unscored else ""
         self._show(self._done, self._total, note)
 
-    def called(self, done: int, total: int) -> None:
-        """For the calls of a suite's targets, which come before the grading."""
+    def show_target_calls(self, done: int, total: int) -> None:
+        """Shows the progress of the calls to a suite's targets, which come before the grading."""
         self._show(done, total, "Calling the targets")
 
     def _show(self, done: int, total: int, note: str) -> None:
         self._bar.update(self._task, total=total, completed=done, description=note)
-        if not err.is_terminal and time.monotonic() - self._logged > _LOG_EVERY:
+        if not err.is_terminal and time.monotonic() - self._logged > _LOG_SECONDS:
             self._logged = time.monotonic()
             err.print(f"{done:,} of {total:,} done. {note}".strip())

@@ -1,4 +1,4 @@
-"""What the commands that start a run have in common."""
+"""Names a new run's folder, and tells the user how to resume a run that stopped."""
 
 import gc
 import shlex
@@ -16,24 +16,26 @@ from amicus.errors import RunStopped
 
 
 def new_run_folder(file: Path) -> Path:
+    """Returns an unused path in `runs/`, named after the input file and the time."""
     stem = f"{file.name.partition('.')[0].strip('-') or 'items'}-{time.strftime('%Y%m%d-%H%M%S')}"
     names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
     return next(folder for name in names if not (folder := Path("runs", name)).exists())
 
 
-def resume_hint(folder: Path) -> str:
+def _resume_hint(folder: Path) -> str:
     return f"What is done is kept. To resume, run the same command with --out {shlex.quote(str(folder))}"
 
 
 @contextmanager
 def resumable(folder: Path) -> Iterator[None]:
-    # A full collection of the libraries' objects stalls the loop, and bunches requests past a rate limit.
+    """Wraps a run. If it is interrupted or stopped, the message says how to resume it."""
+    # A full garbage collection stalls the event loop, and the burst after it can exceed a rate limit.
     gc.freeze()
     try:
         yield
     except KeyboardInterrupt:
-        err.print(plain(f"Interrupted. {resume_hint(folder) if folder.exists() else ''}"))
+        err.print(plain(f"Interrupted. {_resume_hint(folder) if folder.exists() else ''}"))
         raise typer.Exit(ExitStatus.INTERRUPTED) from None
     except RunStopped as error:
-        error.add_note(resume_hint(folder))
+        error.add_note(_resume_hint(folder))
         raise

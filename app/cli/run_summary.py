@@ -1,12 +1,10 @@
-"""The tables that end a run."""
+"""Prints the summary of a run of items, for `amicus score`, `summary`, `run` and `apply`."""
 
 from collections.abc import Iterator, Sequence, Sized
-from datetime import timedelta
 
 from amicus.app.cli.run_totals import show_totals
 from amicus.app.cli.terminal import interval, number, say, show_table, with_interval
 from amicus.criterion import Criterion
-from amicus.eval_runs.estimate import Estimate
 from amicus.eval_runs.results.gates.evaluation import describe_required_failures
 from amicus.eval_runs.results.score_values import WEIGHTED, is_unjudged, value_of
 from amicus.eval_runs.results.slices.values import MOST_SHOWN, largest
@@ -15,30 +13,21 @@ from amicus.eval_runs.results.summaries.scores import Summary
 from amicus.eval_runs.store.run import StoredRun
 from amicus.verdict import Verdict
 
-_LONGEST = 60
-
-
-def label(value: str | None) -> str:
-    line = "(missing)" if value is None else " ".join(value.split())
-    return line if len(line) <= _LONGEST else f"{line[: _LONGEST - 1]}…"
-
-
-def show_rest(field: str, slices: Sized) -> None:
-    if len(slices) > MOST_SHOWN:
-        say(f"These are the {MOST_SHOWN} largest of {len(slices):,} slices by {field}. --json has them all.")
+_MAX_LABEL_LENGTH = 60
 
 
 _FEW_ITEMS = 10
 
 
 def show_summary(summary: Summary, run: StoredRun) -> None:
+    """Prints the means by criterion, system and slice, and then the run's totals."""
     rubric = run.manifest.rubric
-    # With one criterion, `weighted` is that criterion again.
-    is_weighed = rubric.criteria_from or len(rubric.criteria) > 1
-    criteria = rubric.criteria + [WEIGHTED] * bool(is_weighed)
+    # With one criterion, `weighted` would only repeat it.
+    shows_weighted = rubric.criteria_from or len(rubric.criteria) > 1
+    criteria = rubric.criteria + [WEIGHTED] * bool(shows_weighted)
     if summary.items <= _FEW_ITEMS:
         _show_items([verdict for _, verdict in run], criteria, bool(summary.steps_judged))
-    means = _in_order(criteria, summary.criteria, summary.weighted)
+    means = _means_by_column(criteria, summary.criteria, summary.weighted)
     counts = ["scored", *["N/A"] * any(mean.not_applicable for mean in means), "unscored"]
     counts += ["left out"] * any(mean.scored and mean.left_out for mean in means)
     show_table(
@@ -49,7 +38,7 @@ def show_summary(summary: Summary, run: StoredRun) -> None:
                 _scale(criterion),
                 number(m.mean),
                 interval(m.interval),
-                *map(_counted(m).get, counts),
+                *map(_count_cells(m).get, counts),
             ]
             for criterion, m in zip(criteria, means, strict=True)
         ),
@@ -60,9 +49,9 @@ def show_summary(summary: Summary, run: StoredRun) -> None:
         _show_groups("system", criteria, [(name, m, weighted[name]) for name, m in summary.systems.items()])
     for field, slices in summary.slices.items():
         shown = largest(slices)
-        groups = [(label(part.value), part.criteria, part.weighted) for part in shown]
+        groups = [(slice_label(part.value), part.criteria, part.weighted) for part in shown]
         _show_groups(field, criteria, groups, [part.failed_required for part in shown])
-        show_rest(field, slices)
+        show_slices_omitted(field, slices)
     if any(mean.scored and not mean.interval for mean in means):
         say("An interval needs scores that vary, from two or more groups (different inputs).", "dim")
     if summary.failed_required:
@@ -74,12 +63,12 @@ def show_summary(summary: Summary, run: StoredRun) -> None:
         )
     if summary.steps_judged:
         say(f"The judge named a wrong step in {summary.went_wrong:,} of {summary.steps_judged:,}.")
-    _show_corrected(summary)
+    _show_prediction_powered(summary)
     say(f"Methods: {_counts(summary.methods)}. Evidence: {_counts(summary.tool_calls)}.")
     show_totals(summary)
 
 
-def _in_order(criteria: list[Criterion], means: dict[str, Mean], weighted: Mean) -> list[Mean]:
+def _means_by_column(criteria: list[Criterion], means: dict[str, Mean], weighted: Mean) -> list[Mean]:
     return [weighted if criterion is WEIGHTED else means[criterion.name] for criterion in criteria]
 
 
@@ -88,7 +77,7 @@ def _scale(criterion: Criterion) -> str:
     return f"{criterion.scale}{', lower is better' * lower}{', required' * required}"
 
 
-def _counted(mean: Mean) -> dict[str, object]:
+def _count_cells(mean: Mean) -> dict[str, object]:
     return {
         "scored": mean.scored,
         "N/A": mean.not_applicable,
@@ -117,7 +106,7 @@ def _show_groups(
     groups: list[tuple[str, dict[str, Mean], Mean]],
     failed: Sequence[int] = (),
 ) -> None:
-    """`failed` counts, for each group, the items that failed a required criterion."""
+    """Prints a row of means for each group. `failed` counts each group's failures of a required criterion."""
 
     def cell(mean: Mean) -> str:
         remarks = [f"{percent(mean.left_out)} left out"] * bool(mean.scored and mean.left_out)
@@ -125,7 +114,7 @@ def _show_groups(
         return with_interval(mean.mean, mean.interval) + f" ({', '.join(remarks)})" * bool(remarks)
 
     rows: list[list[object]] = [
-        [name, *map(cell, _in_order(criteria, means, w)), *_item_counts([w, *means.values()])]
+        [name, *map(cell, _means_by_column(criteria, means, w)), *_item_counts([w, *means.values()])]
         for name, means, w in groups
     ]
     headings = [heading, *(criterion.name for criterion in criteria), "scored", "unscored"]
@@ -136,12 +125,12 @@ def _show_groups(
 
 
 def _item_counts(means: list[Mean]) -> tuple[int, int]:
-    """The scored and the unscored items, by the criterion that was judged most often."""
+    """Returns the numbers of scored and unscored items, for the criterion that was judged most often."""
     mean = min(means, key=lambda mean: mean.unscored)
     return mean.scored + mean.not_applicable, mean.unscored
 
 
-def _show_corrected(summary: Summary) -> None:
+def _show_prediction_powered(summary: Summary) -> None:
     rows = [
         [
             system,
@@ -164,17 +153,13 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in counts.items()) or "none"
 
 
-def show_estimate(estimate: Estimate) -> None:
-    cost = "not known; give --price" if estimate.cost is None else f"${estimate.cost:,.4f}"
-    rows: list[list[object]] = [
-        ["items", f"{estimate.items:,}"],
-        ["requests", f"{estimate.requests:,}"],
-        ["tokens in", f"{estimate.input_tokens:,}"],
-        ["tokens out", f"{estimate.output_tokens:,}"],
-        ["cost", cost],
-    ]
-    if estimate.cost_range:
-        rows.append(["cost range", "${:,.4f} to ${:,.4f}".format(*estimate.cost_range)])
-    rows.append(["time", timedelta(seconds=round(estimate.seconds))])
-    show_table(["estimate", ""], rows)
-    say("Nothing was sent. The range allows for prompt caching, the time of day and the length of replies.")
+def slice_label(value: str | None) -> str:
+    """Returns a slice's value as one short line."""
+    line = "(missing)" if value is None else " ".join(value.split())
+    return line if len(line) <= _MAX_LABEL_LENGTH else f"{line[: _MAX_LABEL_LENGTH - 1]}…"
+
+
+def show_slices_omitted(field: str, slices: Sized) -> None:
+    """Prints a note if the table shows only the largest slices."""
+    if len(slices) > MOST_SHOWN:
+        say(f"These are the {MOST_SHOWN} largest of {len(slices):,} slices by {field}. --json has them all.")

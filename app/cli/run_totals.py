@@ -1,13 +1,21 @@
-"""The lines that end every kind of run."""
+"""Prints what a run of any kind used and cost, or an estimate of it."""
+
+from __future__ import annotations
 
 import shlex
+from datetime import timedelta
+from typing import TYPE_CHECKING
 
-from amicus.app.cli.terminal import say
-from amicus.eval_runs.results.summaries.totals import Totals
-from amicus.usage import Usage
+from amicus.app.cli.terminal import say, show_table
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.estimate import Estimate
+    from amicus.eval_runs.results.summaries.totals import Totals
+    from amicus.usage import Usage
 
 
 def show_totals(totals: Totals) -> None:
+    """Prints a run's progress, usage and cost, and why items are unscored."""
     folder = shlex.quote(totals.run)
     say(totals.progress)
     show_usage(totals.usage)
@@ -25,6 +33,24 @@ def show_totals(totals: Totals) -> None:
 
 
 def show_usage(usage: Usage) -> None:
+    """Prints the numbers of requests and tokens."""
     cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
     tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
     say(f"Usage: {usage.requests:,} requests, {tokens}.")
+
+
+def show_estimate(estimate: Estimate) -> None:
+    """Prints the estimate that `--dry-run` makes."""
+    cost = "not known; give --price" if estimate.cost is None else f"${estimate.cost:,.4f}"
+    rows: list[list[object]] = [
+        ["items", f"{estimate.items:,}"],
+        ["requests", f"{estimate.requests:,}"],
+        ["tokens in", f"{estimate.input_tokens:,}"],
+        ["tokens out", f"{estimate.output_tokens:,}"],
+        ["cost", cost],
+    ]
+    if estimate.cost_range:
+        rows.append(["cost range", "${:,.4f} to ${:,.4f}".format(*estimate.cost_range)])
+    rows.append(["time", timedelta(seconds=round(estimate.seconds))])
+    show_table(["estimate", ""], rows)
+    say("Nothing was sent. The range allows for prompt caching, the time of day and the length of replies.")

@@ -1,4 +1,4 @@
-"""SIGTERM and Ctrl-C, for commands that run until they are told to stop."""
+"""Graceful shutdown on SIGTERM and Ctrl-C, for `amicus serve` and `amicus score --follow`."""
 
 import asyncio
 import gc
@@ -8,34 +8,36 @@ from concurrent.futures import Future
 
 from amicus import event_loop
 
-# Within the ten seconds that container runtimes allow before they kill.
+# How long pending items get after a signal. Container runtimes kill a process after ten seconds.
 SHUTDOWN_SECONDS = 5
 
 
 def until_stopped(work: Callable[[asyncio.Future[None]], Awaitable[None]]) -> bool:
-    """Does the work on the home loop, and returns whether it was told to stop.
+    """Runs `work` on Amicus's event loop, and returns whether a signal stopped it.
 
-    The first signal resolves the future that the work is given. The second cancels the work.
+    The first signal resolves the future that `work` is given. The second cancels `work`.
     """
-    asked: Future[None] = Future()
-    asked.set_running_or_notify_cancel()
+    signalled: Future[None] = Future()
+    signalled.set_running_or_notify_cancel()
 
     def on_signal(*_: object) -> None:
-        if asked.done():
+        if signalled.done():
             raise KeyboardInterrupt
-        asked.set_result(None)
+        signalled.set_result(None)
 
     async def begin() -> None:
-        await work(asyncio.wrap_future(asked))
+        await work(asyncio.wrap_future(signalled))
 
-    # A full collection of the libraries' objects stalls the loop, and bunches requests past a rate limit.
+    # A full garbage collection stalls the event loop, and the burst after it can exceed a rate limit.
     gc.freeze()
-    earlier = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    previous_handlers = {
+        number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
         event_loop.run(begin())
     except KeyboardInterrupt:
         pass
     finally:
-        for number, handler in earlier.items():
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)
-    return asked.done()
+    return signalled.done()

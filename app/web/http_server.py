@@ -1,4 +1,4 @@
-"""The socket and the HTTP server, for the viewer and the service."""
+"""Opens the socket and configures uvicorn, for the viewer and the service."""
 
 import asyncio
 import errno
@@ -15,7 +15,7 @@ _BACKLOG = 2048
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Raises `InputError` if the address cannot be had."""
+    """Returns a listening socket. Raises `InputError` if the address cannot be used."""
     try:
         family, *_, address = socket.getaddrinfo(
             host, port, socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -27,14 +27,14 @@ def listen(host: str, port: int) -> socket.socket:
         cause = os.strerror(error.errno or errno.EINVAL)
         flag = "--host" if error.errno == errno.EADDRNOTAVAIL else "--port"
         raise InputError(f"Port {port} cannot be used: {cause}. Choose another {flag}.") from error
-    # Connections inherit this. Without it, a reply's body waits for its head to be acknowledged.
+    # Connections inherit this. Without it, a response's body waits until its headers are acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
 def create_server(app: ASGIApp, grace: int) -> uvicorn.Server:
-    """When it stops, requests have `grace` seconds to end."""
-    # Its own set-up of logging would close every handler in the process.
+    """Returns a server that logs only warnings. When it stops, open requests get `grace` seconds to end."""
+    # Uvicorn's default logging configuration would close every log handler in the process.
     config = uvicorn.Config(
         app, log_config=None, log_level="warning", ws="none", timeout_graceful_shutdown=grace
     )
@@ -43,5 +43,5 @@ def create_server(app: ASGIApp, grace: int) -> uvicorn.Server:
 
 
 def _not_cancelled(record: logging.LogRecord) -> bool:
-    """A request that Ctrl-C cuts short deserves no traceback."""
+    """Filters out the traceback of a request that Ctrl-C cancelled."""
     return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))

@@ -1,4 +1,4 @@
-"""A run as one HTML file: the viewer's own modules and styles, with the data inside."""
+"""Renders a run as one HTML file, which embeds the viewer's scripts and styles and the run's data."""
 
 import re
 from base64 import b64encode
@@ -34,16 +34,19 @@ _PAGE = """<!doctype html>
 <body><main><noscript>This report needs JavaScript.</noscript></main></body>
 </html>
 """
-_START = re.compile(
+_REPORT_START = re.compile(
     rb"<!doctype html>\s.*Content-Security-Policy.*<title>Amicus</title>\s+<style>", re.DOTALL
 )
-_WITH_ERRORS = {"error", "cause", "causes", "failure", "tool_errors", "missing", "unjudged", "notes"}
+_ERROR_KEYS = {"error", "cause", "causes", "failure", "tool_errors", "missing", "unjudged", "notes"}
 
-REPORT_FILE = FileKind("an earlier report", lambda path: _START.match(read_start(path)))
+REPORT_FILE = FileKind("an earlier report", lambda path: _REPORT_START.match(read_start(path)))
 
 
 def render_report(run: StoredRun, items: int, by: Iterable[str] = ()) -> str:
-    """The figures cover the whole run. At most `items` scored ones are given in full, and as many others."""
+    """Returns the report's HTML.
+
+    The figures cover the whole run. At most `items` scored items are shown in full, and as many others.
+    """
     order: Literal["worst", "input"] = "worst" if run.manifest.task.scores_criteria else "input"
     queries = (
         ItemQuery(status="unscored"),
@@ -51,7 +54,7 @@ def render_report(run: StoredRun, items: int, by: Iterable[str] = ()) -> str:
         ItemQuery(status="scored", order=order),
     )
     unscored, waiting, scored = (matching(run, query) for query in queries)
-    # The file is for sending, so it leaves out the endpoint's address and the sender's folders.
+    # A report is meant to be shared, so it leaves out the endpoint's address and local paths.
     public = run.manifest.model_dump(
         include={"kind": True, "created": True, "mode": True, "judge": {"model"}, "rubric": {"name"}}
     )
@@ -64,25 +67,27 @@ def render_report(run: StoredRun, items: int, by: Iterable[str] = ()) -> str:
         "unscored": [_entry(run, id_) for id_ in (unscored + waiting)[:items]],
         "scored": [_entry(run, id_) for id_ in scored[:items]],
     }
-    sent = _inert_json(_without_addresses(to_jsonable_python(data, inf_nan_mode="null"), _addresses(run)))
+    embedded = _script_safe_json(
+        _without_addresses(to_jsonable_python(data, inf_nan_mode="null"), _addresses(run))
+    )
     modules: dict[str, str] = {}
-    script, style = _link("report.js", modules), _static("style.css") + _static("texts.css")
-    imports = _inert_json({"imports": modules})
+    script, style = _inline_module("report.js", modules), _static("style.css") + _static("texts.css")
+    imports = _script_safe_json({"imports": modules})
     policy = (
         f"default-src 'none'; script-src data: {_hash(imports)} {_hash(script)}; style-src {_hash(style)}; "
         "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    return _PAGE.format(policy=policy, style=style, imports=imports, data=sent, script=script)
+    return _PAGE.format(policy=policy, style=style, imports=imports, data=embedded, script=script)
 
 
 def _without_addresses(value: object, addresses: re.Pattern[str], in_error: bool = False) -> object:
-    """Error messages name endpoints. The graded texts stay as they are."""
+    """Replaces endpoint addresses in error messages. The graded texts are not changed."""
     if isinstance(value, list):
         return [_without_addresses(entry, addresses, in_error) for entry in value]
     if isinstance(value, dict):
         return {
             _without_addresses(key, addresses, in_error): _without_addresses(
-                inner, addresses, in_error or key in _WITH_ERRORS
+                inner, addresses, in_error or key in _ERROR_KEYS
             )
             for key, inner in value.items()
         }
@@ -90,7 +95,7 @@ def _without_addresses(value: object, addresses: re.Pattern[str], in_error: bool
 
 
 def _addresses(run: StoredRun) -> re.Pattern[str]:
-    """Any URL, and the judges' hosts, which a failed connection names alone."""
+    """Returns a pattern for any URL, and for the judges' bare host names, which connection errors have."""
     judges = [run.manifest.judge, *(run.manifest.panel.members if run.manifest.panel else ())]
     hosts = {urlsplit(judge.base_url or "").hostname for judge in judges}
     alone = [rf"(?<![\w.-]){re.escape(host)}(:\d+)?(?![\w-])" for host in hosts if host]
@@ -98,7 +103,7 @@ def _addresses(run: StoredRun) -> re.Pattern[str]:
 
 
 def _entry(run: StoredRun, id_: str) -> dict[str, object]:
-    """Fields that a row only carries along are not on the page, so they stay out of the file."""
+    """Returns an item's data. Fields that the page does not show are left out of the file."""
     row, verdict = run[id_]
     labels = row.model_dump(include={"human"})
     return {**dict(shown(run, row, verdict)), "item": labels, "events": run.events(id_)}
@@ -108,18 +113,18 @@ def _static(name: str) -> str:
     return files("amicus.app.web.static").joinpath(name).read_text(encoding="utf-8")
 
 
-def _link(name: str, modules: dict[str, str]) -> str:
-    """A module's source with bare names for its imports, which are added to the import map `modules`."""
+def _inline_module(name: str, modules: dict[str, str]) -> str:
+    """Returns a module's source with bare import names, and adds its imports to the import map `modules`."""
     source = _static(name)
     for imported in _IMPORT.findall(source):
         if imported not in modules:
-            linked = _link(imported, modules).encode()
+            linked = _inline_module(imported, modules).encode()
             modules[imported] = f"data:text/javascript;base64,{b64encode(linked).decode()}"
     return _IMPORT.sub(r"\1", source)
 
 
-def _inert_json(value: object) -> str:
-    """Without `<`, no text can end its script element."""
+def _script_safe_json(value: object) -> str:
+    """Returns JSON with `<` escaped, so that no text can close the script element."""
     return to_json(value, inf_nan_mode="null").decode().replace("<", r"\u003c")
 
 

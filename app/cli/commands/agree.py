@@ -1,16 +1,19 @@
-"""The tables of `amicus agree`."""
+"""`amicus agree`: measures how well scores agree with people's labels."""
+
+from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from amicus.analysis.agreement import Level, Levels, Statistic
 from amicus.app.cli.options import AsJson, human_scales, read_scale
-from amicus.app.cli.terminal import number, say, show_table, with_interval
+from amicus.app.cli.terminal import err, number, plain, say, show_json, show_table, with_interval
 from amicus.errors import InputError
-from amicus.eval_runs.store.criteria import OWN_CRITERIA
-from amicus.eval_runs.studies.agreement.report import Agreement, AgreementReport
+
+if TYPE_CHECKING:
+    from amicus.analysis.agreement import Level, Levels, Statistic
+    from amicus.eval_runs.studies.agreement.report import Agreement, AgreementReport
 
 
 def agree(
@@ -37,13 +40,12 @@ def agree(
     as_json: AsJson = False,
 ) -> None:
     """Measure how well a judge's scores agree with people's labels."""
-    from amicus.app.cli.terminal import err, plain, show_json
     from amicus.eval_runs.store.run import StoredRun
     from amicus.eval_runs.studies.agreement.labels import Columns
     from amicus.eval_runs.studies.agreement.report import agree_run, agree_table
 
     scales = human_scales(human_scale)
-    theirs = scales.pop("", None)
+    label_scale = scales.pop("", None)
     if not source.exists():
         raise InputError(f"{source} does not exist. Give a run's folder or a table.")
     if source.is_dir():
@@ -51,7 +53,7 @@ def agree(
             raise InputError(
                 f"{source} is a folder. Columns and --scale are for tables; leave them out for a run."
             )
-        report = agree_run(StoredRun(source).of_items(), theirs, random_only, scales)
+        report = agree_run(StoredRun(source).of_items(), label_scale, random_only, scales)
     elif random_only:
         raise InputError(f"{source} is a table. --random-only is for a run that has reviews.")
     elif scales:
@@ -60,7 +62,7 @@ def agree(
         )
     elif score and human:
         columns = Columns(score, human, group, system, ratings, beside or ())
-        report = agree_table(source, columns, read_scale(scale, "--scale"), theirs)
+        report = agree_table(source, columns, read_scale(scale, "--scale"), label_scale)
     else:
         raise InputError(f"{source} is a table, so name its columns with --score COL and --human COL.")
     if plot:
@@ -72,16 +74,19 @@ def agree(
 
 
 def show_agreement(report: AgreementReport) -> None:
+    """Prints the agreement figures of each criterion."""
+    from amicus.eval_runs.store.criteria import OWN_CRITERIA
+
     for name, found in report.criteria.items():
-        waived = f", {found.not_applicable:,} N/A" * bool(found.not_applicable)
-        left_out = f"{found.unscored:,} unscored{waived} and {found.unlabelled:,} unlabelled left out"
+        not_applicable = f", {found.not_applicable:,} N/A" * bool(found.not_applicable)
+        left_out = f"{found.unscored:,} unscored{not_applicable} and {found.unlabelled:,} unlabelled left out"
         say(f"{name}: {found.items:,} {'scores' if name == OWN_CRITERIA else 'items'} ({left_out})", "bold")
         if found.reviewed:
             say(f"Labels from reviews: {found.reviewed:,} ({found.reviewed_at_random:,} drawn at random)")
         if found.items:
             _show_levels(found)
             _show_closeness(found)
-            _show_others(found)
+            _show_raters_and_tools(found)
             _show_disagreements(found)
         for note in found.notes:
             say(note, "yellow")
@@ -91,12 +96,14 @@ def show_agreement(report: AgreementReport) -> None:
     say("In brackets: 95% intervals, from resampling whole groups.", "dim")
 
 
-def _present(levels: Levels) -> dict[str, Level]:
+def _measured_levels(levels: Levels) -> dict[str, Level]:
+    from amicus.analysis.agreement import Levels
+
     return {name: level for name in Levels.model_fields if (level := getattr(levels, name))}
 
 
 def _show_levels(found: Agreement) -> None:
-    levels = _present(found)
+    levels = _measured_levels(found)
     show_table(
         ["level", "count", "Pearson", "Spearman", "Kendall"],
         (
@@ -128,7 +135,7 @@ def _show_closeness(found: Agreement) -> None:
         show_table(["judge", "people: pass", "people: fail"], rows)
 
 
-def _show_others(found: Agreement) -> None:
+def _show_raters_and_tools(found: Agreement) -> None:
     if not found.raters and not found.tools:
         return
     rows = [["judge", *_headline(found), ""]]

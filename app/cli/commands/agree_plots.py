@@ -1,4 +1,4 @@
-"""The pictures of `amicus agree`, one file a criterion."""
+"""The plots of `amicus agree --plot`. This module needs Matplotlib."""
 
 import re
 import struct
@@ -21,7 +21,7 @@ _PANEL_WIDTH, _HEIGHT = 4.2, 4
 
 
 def _is_plot(path: Path) -> bool:
-    """A PNG from Matplotlib, of just our size."""
+    """Returns whether the file is a Matplotlib PNG of the size that this module writes."""
     start = read_start(path)
     sizes = [(round(_PANEL_WIDTH * columns * _DPI), _HEIGHT * _DPI) for columns in (2, 3)]
     return (
@@ -35,11 +35,12 @@ _PLOT_FILE = FileKind("an earlier plot", _is_plot)
 
 
 def write_plots(report: AgreementReport, folder: Path) -> list[Path]:
+    """Writes one PNG for each criterion that has labelled items, and returns their paths."""
     paths = []
     for position, (name, found) in enumerate(report.criteria.items(), 1):
         if not found.items:
             continue
-        # The position keeps apart names that differ only in what a file name cannot hold.
+        # The position tells apart names that differ only in characters that a file name cannot have.
         stem = re.sub(r"\W+", "-", name).strip("-")[:60]
         paths.append(folder / f"{position}-{stem}.png")
         with _PLOT_FILE.open(paths[-1]) as file:

@@ -1,6 +1,8 @@
-"""The report of an audit."""
+"""`amicus audit`: tests a judge for biases."""
 
-from typing import Annotated
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,9 +18,14 @@ from amicus.app.cli.options import (
     mapped,
     with_judge_options,
 )
-from amicus.app.cli.run_totals import show_totals
-from amicus.app.cli.terminal import interval, say, show_table, with_interval
-from amicus.eval_runs.studies.audit.report import Audit
+from amicus.app.cli.progress import ProgressBar
+from amicus.app.cli.run_folder import new_run_folder, resumable
+from amicus.app.cli.run_totals import show_estimate, show_totals
+from amicus.app.cli.terminal import interval, say, show_json, show_table, with_interval
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.studies.audit.report import Audit
+
 
 Sample = Annotated[
     int, typer.Option(min=1, metavar="N", help="Items to alter. Each is graded up to 9 times.")
@@ -27,6 +34,8 @@ Own = Annotated[
     list[str] | None,
     typer.Option(metavar="SYSTEM", help="A system that is the judge's own model. Repeatable."),
 ]
+
+_CHECK_TITLES = {"length": "length (doubled)"}
 
 
 @with_judge_options()
@@ -42,38 +51,33 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Test a judge for biases, by altering a sample of items and seeing how the scores move."""
-    from amicus.app.cli.progress import ProgressBar
-    from amicus.app.cli.run_folder import new_run_folder, resumable
-    from amicus.app.cli.run_summary import show_estimate
-    from amicus.app.cli.terminal import show_json
     from amicus.eval_runs.datasets.loader import draw_sample
     from amicus.eval_runs.judge import Judge
-    from amicus.eval_runs.studies.audit import report as auditing
+    from amicus.eval_runs.studies.audit.report import audit as run_audit
+    from amicus.eval_runs.studies.audit.report import with_alterations
     from amicus.eval_runs.studies.judge_options import for_rubric, rubric_of, without_checks
 
     source = for_rubric(mapped(file, columns, options.get("tools")), rubric_of(options))
     options, items = without_checks(options, "audit"), draw_sample(source, sample, limit)
     if dry_run:
-        rows = auditing.with_alterations(items, "batch_api" in options)
+        rows = with_alterations(items, "batch_api" in options)
         estimate = Judge(**options).estimate(rows, out=out)
         return show_json(estimate) if as_json else show_estimate(estimate)
     folder = out or new_run_folder(file)
     with resumable(folder), ProgressBar() as progress:
-        report = auditing.audit(items, out=folder, own=own or (), on_event=progress, **options)
+        report = run_audit(items, out=folder, own=own or (), on_event=progress, **options)
     show_json(report) if as_json else show_audit(report)
     if report.totals.unscored:
         raise typer.Exit(ExitStatus.INCOMPLETE)
 
 
-_UNITS = {"length": "length (doubled)"}
-
-
 def show_audit(audit: Audit) -> None:
+    """Prints how far each alteration moved the scores, and the problems found."""
     show_table(
         ["check", "criterion", "moved", "shift", "95% interval"],
         (
             [
-                _UNITS.get(check.name, check.name),
+                _CHECK_TITLES.get(check.name, check.name),
                 name + " (lower is better)" * (shift.better == "lower"),
                 shift.moved or "",
                 f"{shift.value:+z.2f}",

@@ -1,14 +1,22 @@
-"""A judge's modes side by side."""
+"""`amicus bench`: compares a judge's modes on labelled items."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from amicus.app.cli.exit_status import ExitStatus
 from amicus.app.cli.options import AsJson, Columns, File, JudgeOptions, Limit, Out, mapped, with_judge_options
-from amicus.app.cli.terminal import interval, number, say, show_table, with_interval
-from amicus.eval_runs.studies.agreement.bench import Bench
+from amicus.app.cli.progress import ProgressBar
+from amicus.app.cli.run_folder import new_run_folder, resumable
+from amicus.app.cli.terminal import interval, number, say, show_json, show_table, with_interval
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.studies.agreement.bench import Bench
+
+_TITLES = {"spearman": "Spearman", "auc": "AUC", "accuracy": "accuracy"}
 
 
 @with_judge_options(without=["mode"])
@@ -24,14 +32,11 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Run plain, fusion and agent on labelled items, and show agreement beside cost."""
-    from amicus.app.cli.progress import ProgressBar
-    from amicus.app.cli.run_folder import new_run_folder, resumable
-    from amicus.app.cli.terminal import say, show_json
-    from amicus.eval_runs.studies.agreement import bench as benching
+    from amicus.eval_runs.studies.agreement.bench import bench as run_bench
 
     folder = out or new_run_folder(file)
     with resumable(folder), ProgressBar() as progress:
-        report = benching.bench(
+        report = run_bench(
             mapped(file, columns),
             folder,
             limit,
@@ -48,11 +53,8 @@ def bench(
         raise typer.Exit(ExitStatus.INCOMPLETE)
 
 
-_TITLES = {"spearman": "Spearman", "auc": "AUC", "accuracy": "accuracy"}
-
-
 def show_bench(report: Bench) -> None:
-    """Agreement, each mode's gain over the first, cost, and what followed each tool."""
+    """Prints each mode's agreement, its gain over the first mode, its cost, and the effect of each tool."""
     modes, first = report.modes.values(), next(iter(report.modes))
     rows: list[Sequence[object]] = []
     for name, title in _TITLES.items():

@@ -1,10 +1,12 @@
-"""The chat in a terminal, or on a pipe."""
+"""`amicus chat`: a conversation with the judge, in a terminal or on a pipe."""
+
+from __future__ import annotations
 
 import json
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -13,11 +15,17 @@ from amicus.app.cli.exit_status import ExitStatus
 from amicus.app.cli.options import REMOTE_RUNNERS, JudgeOptions, with_judge_options
 from amicus.app.cli.terminal import err, number, out, plain, show_error, show_table
 from amicus.errors import AmicusError, InputError
-from amicus.eval_runs.chat.paste import read_paste
-from amicus.eval_runs.chat.session import COMMANDS, ChatAnswer, Session
-from amicus.eval_runs.store.chats import SavedChat
-from amicus.events import Event, Prompted, Replied, Retried, Streamed, ToolAnswered, ToolCalled
-from amicus.verdict import Verdict
+
+if TYPE_CHECKING:
+    from amicus.agent.setup import Setup
+    from amicus.eval_runs.chat.session import ChatAnswer, Session
+    from amicus.eval_runs.store.chats import SavedChat
+    from amicus.events import Event
+    from amicus.verdict import Verdict
+
+_BLOCK_MARK = '"""'
+_KEYS_HELP = f"""/quit       leave, as Ctrl-D does. Ctrl-C cancels a reply
+Alt-Enter starts a new line. Lines between two lines of {_BLOCK_MARK} are one message."""
 
 
 @with_judge_options(without=["panel", *REMOTE_RUNNERS])
@@ -31,45 +39,38 @@ def chat(
 ) -> None:
     """Talk with the judge: paste a text for a grade, ask why, dispute it, change the criteria."""
     from amicus.agent.restore import arguments_for
-    from amicus.agent.setup import Setup
     from amicus.eval_runs.judge import Judge
     from amicus.eval_runs.store.chats import list_sessions, load_session
     from amicus.eval_runs.store.run import StoredRun
 
     if listing:
-        return show_sessions(list_sessions())
+        return _show_sessions(list_sessions())
     setup: Setup | None = StoredRun(folder).manifest if folder else None
     if resume:
         saved = next(iter(list_sessions()), None) if resume == "last" else load_session(resume)
         if saved is None:
             raise InputError(f"There is no session '{resume}'. `amicus chat --list` shows those stored.")
         setup, resume = saved.setup, saved.id
-    given = options
-    judge = Judge(**(arguments_for(setup, **given) if setup else given))
-    raise typer.Exit(converse(judge.session(resume, run=folder, item=item)))
+    judge = Judge(**(arguments_for(setup, **options) if setup else options))
+    raise typer.Exit(_run_chat(judge.session(resume, run=folder, item=item)))
 
 
-_BLOCK = '"""'
-_KEYS = f"""/quit       leave, as Ctrl-D does. Ctrl-C cancels a reply
-Alt-Enter starts a new line. Lines between two lines of {_BLOCK} are one message."""
-
-
-def converse(session: Session) -> int:
-    """Returns the exit status, which on a pipe tells whether every turn was answered."""
-    judge, typed, status = session.saved.setup.judge, sys.stdin.isatty(), 0
+def _run_chat(session: Session) -> int:
+    """Answers messages until the input ends. Returns the exit status, which a failed turn sets on a pipe."""
+    judge, is_terminal, status = session.saved.setup.judge, sys.stdin.isatty(), 0
     where = f" at {judge.base_url}" if judge.base_url else ""
     err.print(plain(f"Session {session.id} with {judge.model}{where}. /help lists the commands.", "dim"))
     for message in session.saved.messages[-2:]:
         err.print(plain(f"{message.role}: {message.content}", "dim"))
-    for text in _messages(_typed(session) if typed else _piped()):
+    for text in _join_blocks(_read_typed(session) if is_terminal else _read_piped()):
         if text in ("/quit", "/exit"):
             break
         try:
-            with _Display() as display:
+            with _TurnPrinter() as display:
                 answer = session.ask(text, display)
         except KeyboardInterrupt:
             err.print(plain("Cancelled.", "yellow"))
-            if not typed:
+            if not is_terminal:
                 return ExitStatus.INTERRUPTED
         except AmicusError as error:
             show_error(error)
@@ -77,22 +78,25 @@ def converse(session: Session) -> int:
         else:
             _show_verdict(answer)
             if text == "/help":
-                out.print(plain(_KEYS), soft_wrap=True)
+                out.print(plain(_KEYS_HELP), soft_wrap=True)
     if session.saved.title:
         err.print(plain(f"To go on: amicus chat --resume {session.id}", "dim"))
-    return 0 if typed else status
+    return 0 if is_terminal else status
 
 
-def show_sessions(sessions: Sequence[SavedChat]) -> None:
+def _show_sessions(sessions: Sequence[SavedChat]) -> None:
     rows = [(s.id, f"{s.updated.astimezone():%Y-%m-%d %H:%M}", s.run or "", s.title) for s in sessions]
     show_table(["session", "last turn", "run", "began with"], rows, text_columns=4)
 
 
-def _typed(session: Session) -> Iterator[str]:
+def _read_typed(session: Session) -> Iterator[str]:
+    """Yields the messages that are typed, with history and completion of commands."""
     from prompt_toolkit import PromptSession
     from prompt_toolkit.completion import WordCompleter
     from prompt_toolkit.history import InMemoryHistory
     from prompt_toolkit.key_binding import KeyBindings
+
+    from amicus.eval_runs.chat.session import COMMANDS
 
     keys = KeyBindings()
     keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
@@ -112,56 +116,61 @@ def _typed(session: Session) -> Iterator[str]:
             return
 
 
-def _piped() -> Iterator[str]:
-    """A message is a line, but one that gives a source runs on to the line that gives the answer."""
-    held: list[str] = []
+def _read_piped() -> Iterator[str]:
+    """Yields a message for each line. A line that gives a source is joined with those up to the answer."""
+    from amicus.eval_runs.chat.paste import read_paste
+
+    pending: list[str] = []
     in_block = False
     for line in (line.rstrip("\r\n") for line in sys.stdin):
-        if line.startswith("/") or line.strip() == _BLOCK or in_block:
-            in_block ^= line.strip() == _BLOCK
-            yield from ["\n".join(held), line] if held else [line]
-            held = []
+        if line.startswith("/") or line.strip() == _BLOCK_MARK or in_block:
+            in_block ^= line.strip() == _BLOCK_MARK
+            yield from ["\n".join(pending), line] if pending else [line]
+            pending = []
         elif (paste := read_paste(line)) and "output" in paste.fields:
-            held.append(line)
+            pending.append(line)
             if paste.fields["output"]:
-                yield "\n".join(held)
-                held = []
-        elif held and line.strip() and "output" in getattr(read_paste(held[-1]), "fields", ()):
-            yield "\n".join([*held, line])
-            held = []
-        elif held or paste:
-            held.append(line)
+                yield "\n".join(pending)
+                pending = []
+        elif pending and line.strip() and "output" in getattr(read_paste(pending[-1]), "fields", ()):
+            yield "\n".join([*pending, line])
+            pending = []
+        elif pending or paste:
+            pending.append(line)
         else:
             yield line
-    yield "\n".join(held)
+    yield "\n".join(pending)
 
 
-def _messages(lines: Iterator[str]) -> Iterator[str]:
+def _join_blocks(lines: Iterator[str]) -> Iterator[str]:
+    """Joins the lines between two block marks into one message, and drops blank lines."""
     for line in lines:
-        if line.strip() == _BLOCK:
-            line = "\n".join(iter(lambda: next(lines, _BLOCK), _BLOCK))
+        if line.strip() == _BLOCK_MARK:
+            line = "\n".join(iter(lambda: next(lines, _BLOCK_MARK), _BLOCK_MARK))
         if line.strip():
             yield line.strip()
 
 
-class _Display:
-    """Shows a turn's events as they come: the reply on stdout, and the steps on stderr."""
+class _TurnPrinter:
+    """Prints a turn's events as they arrive: the reply on stdout, and tool calls and retries on stderr."""
 
     def __init__(self) -> None:
-        self._in_a_line = self._replied = False
+        self._line_is_open = self._replied = False
 
-    def __enter__(self) -> "_Display":
+    def __enter__(self) -> _TurnPrinter:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._end_line()
 
     def __call__(self, event: Event) -> None:
+        from amicus.events import Prompted, Replied, Retried, Streamed, ToolAnswered, ToolCalled
+
         match event:
             case Streamed(text=text):
                 out.print(plain(text), end="", soft_wrap=True)
-                self._in_a_line = not text.endswith("\n")
-                if self._replied:  # The reply came whole, and a warning may follow.
+                self._line_is_open = not text.endswith("\n")
+                if self._replied:  # The reply was not streamed, and a warning may follow it.
                     self._end_line()
             case ToolCalled(call=call):
                 arguments = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else ""
@@ -180,9 +189,9 @@ class _Display:
         err.print(plain(text, "cyan"))
 
     def _end_line(self) -> None:
-        if self._in_a_line:
+        if self._line_is_open:
             out.print()
-        self._in_a_line = False
+        self._line_is_open = False
 
 
 def _show_verdict(answer: ChatAnswer) -> None:
@@ -201,6 +210,6 @@ def _show_verdict(answer: ChatAnswer) -> None:
 
 def _value(verdict: Verdict, name: str) -> str:
     if score := verdict.scores.get(name):
-        # A mean of turns or passages lies between the labels.
+        # A mean over turns or passages may lie between two labels, so it is shown as a number.
         return (not verdict.parts and score.label) or number(score.value)
     return "N/A" if name in verdict.not_applicable else "–"

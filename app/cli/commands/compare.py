@@ -1,4 +1,6 @@
-"""The tables that end a run of pairs or lineups."""
+"""`amicus compare` and `amicus rank`: judge outputs against each other."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
@@ -20,12 +22,14 @@ from amicus.app.cli.options import (
     mapped,
     with_judge_options,
 )
-from amicus.app.cli.run_totals import show_totals
-from amicus.app.cli.terminal import interval, number, say, show_table
-from amicus.eval_runs.results.summaries.pairs import PairSummary
+from amicus.app.cli.progress import ProgressBar
+from amicus.app.cli.run_folder import new_run_folder, resumable
+from amicus.app.cli.run_totals import show_estimate, show_totals
+from amicus.app.cli.terminal import interval, number, say, show_json, show_table
 
 if TYPE_CHECKING:
     from amicus.eval_runs.judge import Judge
+    from amicus.eval_runs.results.summaries.pairs import PairSummary
 
 
 @with_judge_options(without=FIT)
@@ -47,8 +51,6 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Pick the better of two outputs, for pairs or for items that share a group."""
-    from amicus.app.cli.run_summary import show_estimate
-    from amicus.app.cli.terminal import show_json
     from amicus.eval_runs.judge import Judge
 
     pairs = mapped(file, columns)
@@ -80,15 +82,13 @@ def rank(
 
 
 def _run(
-    start: Callable[["Judge", Path], object],
+    start: Callable[[Judge, Path], object],
     file: Path,
     options: JudgeOptions,
     out: Path | None,
     as_json: bool,
 ) -> None:
-    from amicus.app.cli.progress import ProgressBar
-    from amicus.app.cli.run_folder import new_run_folder, resumable
-    from amicus.app.cli.terminal import show_json
+    """Calls `start` with the judge and the run's folder, and prints the summary."""
     from amicus.eval_runs.judge import Judge
     from amicus.eval_runs.results.summaries.pairs import summarise_pairs
     from amicus.eval_runs.store.run import LatestInput
@@ -103,6 +103,7 @@ def _run(
 
 
 def show_pairs(summary: PairSummary) -> None:
+    """Prints the summary of a run of pairs or rankings: winners, position bias and the leaderboard."""
     if summary.winners and not summary.leaderboard:
         say(
             f"Winners: {', '.join(f'{side} {summary.winners.get(side, 0):,}' for side in ('a', 'b', 'tie'))}."

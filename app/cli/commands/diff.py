@@ -1,21 +1,30 @@
-"""Two runs side by side."""
+"""`amicus diff`: compares two runs or two systems."""
+
+from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from amicus.app.cli.gates import By, Junit, Markdown, enforce_gates
 from amicus.app.cli.options import AsJson
-from amicus.app.cli.run_summary import label, show_rest
-from amicus.app.cli.terminal import interval, number, say, show_table
+from amicus.app.cli.terminal import interval, number, say, show_json, show_table
 from amicus.errors import InputError
-from amicus.eval_runs.results.diffs.changes import Change, Changes
-from amicus.eval_runs.results.diffs.report import Diff, SliceChanges
-from amicus.eval_runs.results.gates.result import failures
-from amicus.eval_runs.results.score_values import WEIGHTED
-from amicus.eval_runs.results.slices.values import largest, named
-from amicus.eval_runs.results.summaries.means import left_out_note
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.results.diffs.changes import Change, Changes
+    from amicus.eval_runs.results.diffs.report import Diff, SliceChanges
+
+_PAIRED = {"id": "by id", "input": "by input", "id_alone": "by id with the question or group"}
+_COLUMNS = ["A", "B", "B - A", "95% interval", "pairs", "better", "worse"]
+_LEFT_OUT = {
+    "only_in_a": "of A with no single match in B",
+    "only_in_b": "of B with no single match in A",
+    "unscored_in_a": "unscored in A",
+    "unscored_in_b": "unscored in B",
+    "unscored_in_both": "unscored in both",
+}
 
 
 def diff(
@@ -37,7 +46,6 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show how scores changed between two runs or two systems, and the items that moved most."""
-    from amicus.app.cli.terminal import show_json
     from amicus.eval_runs.results.diffs.report import diff_runs
     from amicus.eval_runs.results.gates.evaluation import FINISHED
     from amicus.eval_runs.results.gates.files import GateFiles
@@ -60,18 +68,10 @@ def diff(
         enforce_gates(found.checks)
 
 
-_PAIRED = {"id": "by id", "input": "by input", "id_alone": "by id with the question or group"}
-_COLUMNS = ["A", "B", "B - A", "95% interval", "pairs", "better", "worse"]
-_LEFT_OUT = {
-    "only_in_a": "of A with no single match in B",
-    "only_in_b": "of B with no single match in A",
-    "unscored_in_a": "unscored in A",
-    "unscored_in_b": "unscored in B",
-    "unscored_in_both": "unscored in both",
-}
-
-
 def show_diff(diff: Diff) -> None:
+    """Prints the change in each criterion and slice, the items that moved most, and any regressions."""
+    from amicus.eval_runs.results.gates.result import failures
+
     say(f"A is {diff.a}, B is {diff.b}.")
     if changes := _changes(diff, diff):
         show_table(["criterion", *_COLUMNS], (_cells(name, change) for name, change in changes))
@@ -97,29 +97,36 @@ def show_diff(diff: Diff) -> None:
 
 
 def _changes(changes: Changes, diff: Diff) -> list[tuple[str, Change]]:
-    """Without `weighted` where it is the one criterion again."""
+    """Returns the changes by criterion. `weighted` is left out if it only repeats the single criterion."""
+    from amicus.eval_runs.results.score_values import WEIGHTED
+
     repeats = len(diff.criteria) == 1 and all(move.criterion != WEIGHTED.name for move in diff.moved)
     weighted = [(WEIGHTED.name, changes.weighted)] if changes.weighted and not repeats else []
     return [*changes.criteria.items(), *weighted]
 
 
 def _cells(name: str, c: Change) -> list[object]:
+    from amicus.eval_runs.results.summaries.means import left_out_note
+
     heading = f"{name} (lower is better)" if c.direction == "lower" else name
     figures = [number(c.a), number(c.b), f"{c.difference:+.3f}", interval(c.interval, 3)]
     return [heading, *figures, f"{c.compared:,}{left_out_note(c.left_out)}", c.better, c.worse]
 
 
 def _show_slices(field: str, slices: list[SliceChanges], diff: Diff) -> None:
+    from amicus.app.cli.run_summary import show_slices_omitted, slice_label
+    from amicus.eval_runs.results.slices.values import largest, named
+
     rows: list[list[object]] = []
     worse = []
     for part in largest(slices):
         changes = _changes(part, diff)
-        rows += [[label(part.value), *_cells(name, change)] for name, change in changes]
-        rows += [] if changes else [[label(part.value), *[number(None)] * 5, 0, 0, 0]]
+        rows += [[slice_label(part.value), *_cells(name, change)] for name, change in changes]
+        rows += [] if changes else [[slice_label(part.value), *[number(None)] * 5, 0, 0, 0]]
         if names := [name for name, change in changes if change.regressed]:
-            worse.append(f"{named(field, part.value and label(part.value))} ({', '.join(names)})")
+            worse.append(f"{named(field, part.value and slice_label(part.value))} ({', '.join(names)})")
     show_table([field, "criterion", *_COLUMNS], rows, text_columns=2)
-    show_rest(field, slices)
+    show_slices_omitted(field, slices)
     if worse:
         say(f"Worse by its interval: {'; '.join(worse)}.", "yellow")
 

@@ -1,4 +1,4 @@
-"""`amicus doctor`."""
+"""`amicus doctor`: checks the judge's endpoint and the tools."""
 
 from typing import Annotated
 
@@ -6,6 +6,8 @@ from typer import Option
 
 from amicus.agent.spec import Spec
 from amicus.app.cli.options import AsJson, JudgeOptions, with_judge_options
+from amicus.app.cli.terminal import say, show_json, show_table
+from amicus.errors import AmicusError
 
 
 @with_judge_options(only=["judge", "base_url", "timeout", "params", "headers"])
@@ -17,8 +19,6 @@ def doctor(
     """Report what the judge supports and which tools can run. It sends a few short requests."""
     from amicus.agent.doctor import examine_judge, examine_tools
     from amicus.agent.models.connect import connect
-    from amicus.app.cli.terminal import say, show_json, show_table
-    from amicus.errors import AmicusError
     from amicus.event_loop import run
     from amicus.tools.selection import choose_tools, every_tool
 

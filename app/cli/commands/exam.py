@@ -1,19 +1,25 @@
-"""The report cards of an exam."""
+"""`amicus exam`: tests judges without labels, and writes a panel of those that pass."""
+
+from __future__ import annotations
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from amicus.agent.model_prefixes import service_of
 from amicus.app.cli.exit_status import ExitStatus
 from amicus.app.cli.options import FIT, AsJson, Columns, File, JudgeOptions, mapped, with_judge_options
+from amicus.app.cli.progress import ProgressBar
+from amicus.app.cli.run_folder import resumable
 from amicus.app.cli.run_totals import show_usage
-from amicus.app.cli.terminal import number, say, show_table
+from amicus.app.cli.terminal import number, say, show_json, show_table
 from amicus.errors import InputError
-from amicus.eval_runs.studies.exam.procedure import CandidateReport, Exam, ExamScore
-from amicus.usage import Usage
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.studies.exam.procedure import CandidateReport, Exam, ExamScore
+    from amicus.events import Event
+
 
 Candidates = Annotated[
     str | None, typer.Option(metavar="A,B@URL|FILE", help="The judges to examine, or a panel file of them.")
@@ -22,6 +28,9 @@ PanelFile = Annotated[
     Path, typer.Option(metavar="FILE", help="The panel file to write. The same one again resumes.")
 ]
 Sample = Annotated[int, typer.Option(min=1, metavar="N", help="Pairs in each test, at most.")]
+
+_FEW_PAIRS = 20
+_EASY = {"systems": "systems that are far apart", "damage": "an answer and a damaged copy"}
 
 
 @with_judge_options(without=["panel", *FIT])
@@ -35,12 +44,10 @@ def exam(
     as_json: AsJson = False,
 ) -> None:
     """Examine judges on your pairs or items, without labels, and write a panel of those who pass."""
+    from amicus.agent.model_prefixes import service_of
     from amicus.agent.panels.panel_file import PANEL_FILE, Member, Panel
-    from amicus.app.cli.progress import ProgressBar
-    from amicus.app.cli.run_folder import resumable
-    from amicus.app.cli.terminal import show_json
-    from amicus.eval_runs.studies.exam import procedure as examining
-    from amicus.events import Event, Started
+    from amicus.eval_runs.studies.exam.procedure import exam as run_exam
+    from amicus.events import Started
 
     arguments = dict(options)
     members = list(Panel.of(candidates).members) if candidates else []
@@ -55,25 +62,25 @@ def exam(
     if out.resolve() in (file.resolve(), Path(candidates or "").resolve()):
         raise InputError(f"The exam reads {out}, and would write its panel over it. Choose another --out.")
     PANEL_FILE.check(out)
-    field = Panel(members=members)
+    entrants = Panel(members=members)
     with resumable(out), ProgressBar() as progress:
 
         def show(event: Event) -> None:
             # The later tests extend the first one's run, which the bar would announce as resuming.
             progress(Started(total=event.total - event.done, done=0) if isinstance(event, Started) else event)
 
-        report = examining.exam(
-            mapped(file, columns), field, out.with_suffix(".exam"), sample, on_event=show, **arguments
+        report = run_exam(
+            mapped(file, columns), entrants, out.with_suffix(".exam"), sample, on_event=show, **arguments
         )
-    if panel := report.panel(field):
-        # So that the file works without this command's --base-url.
-        served = [
+    if panel := report.panel(entrants):
+        # Each member gets the --base-url, so that the file works without that flag.
+        with_urls = [
             m
             if m.base_url or service_of(m.judge).prefix
             else m.model_copy(update={"base_url": options.get("base_url")})
             for m in panel.members
         ]
-        Panel(members=served).save(out)
+        Panel(members=with_urls).save(out)
     if as_json:
         show_json(report.model_dump(mode="json") | {"panel": str(out) if panel else None})
     else:
@@ -84,14 +91,13 @@ def exam(
         raise typer.Exit(ExitStatus.INCOMPLETE)
 
 
-_FEW_PAIRS = 20
-_EASY = {"systems": "systems that are far apart", "damage": "an answer and a damaged copy"}
-
-
 def show_exam(exam: Exam, panel: Path) -> None:
+    """Prints each candidate's results, and whether a panel was written."""
+    from amicus.usage import Usage
+
     cards = exam.candidates
     for card in cards:
-        _show_card(card)
+        _show_candidate(card)
     say(f"Pairs: {', '.join(f'{count:,} {test}' for test, count in exam.pairs.items())}.")
     if exam.easy_from:
         say(f"Easy pairs are of {_EASY[exam.easy_from]}.")
@@ -108,7 +114,7 @@ def show_exam(exam: Exam, panel: Path) -> None:
         say(f"No candidate passed, so {panel} was not written. Try stronger judges.", "bold red")
 
 
-def _show_card(card: CandidateReport) -> None:
+def _show_candidate(card: CandidateReport) -> None:
     passed = card.outcome == "passed"
     weight = f", weight {card.weight:.2f}" if passed else ""
     say(f"{card.name}: {card.outcome}{weight}", "bold green" if passed else "bold red")

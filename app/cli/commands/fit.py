@@ -1,13 +1,20 @@
-"""`amicus fit` and `amicus apply`."""
+"""`amicus fit` and `amicus apply`: learn from labels how to weigh scores, and apply that to a run."""
+
+from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from amicus.app.cli.options import AsJson, JudgeOptions, RunFolder, with_judge_options
+from amicus.app.cli.terminal import interval, number, say, show_json, show_table
 
-# The line of reliability.j2 that follows the judge's own plan.
+if TYPE_CHECKING:
+    from amicus.eval_runs.studies.agreement.fit import FitReport
+
+
+# A line of reliability.j2, by which a plan that `amicus fit` wrote is recognised.
 _PLAN_MARK = "\nHow well each tool agreed with people on this task"
 
 
@@ -24,10 +31,9 @@ def fit(
 ) -> None:
     """Learn from a run's labelled items how to turn scores and evidence into people's ratings."""
     from amicus.agent.weights.fit_file import FIT_FILE
-    from amicus.app.cli.terminal import interval, number, say, show_json, show_table
     from amicus.eval_runs.store.other_runs import other_scores
     from amicus.eval_runs.store.run import StoredRun
-    from amicus.eval_runs.studies.agreement import fit as fitting
+    from amicus.eval_runs.studies.agreement.fit import fit_run
     from amicus.event_loop import run
     from amicus.file_writer import FileKind
     from amicus.prompts import Prompts
@@ -40,9 +46,7 @@ def fit(
     if plan:
         plan_file.check(plan)
     others = other_scores(options.get("with_runs", ()))
-    learned, report = run(
-        fitting.fit_run(stored, others, choose_tools(tools or "none", stored.manifest.rubric))
-    )
+    learned, report = run(fit_run(stored, others, choose_tools(tools or "none", stored.manifest.rubric)))
     learned.save(out)
     if plan:
         plan_file.write(
@@ -50,6 +54,39 @@ def fit(
         )
     if as_json:
         return show_json(report.model_dump(mode="json") | {"file": str(out)})
+    _show_gains(report)
+    say(f"Wrote {out}. For new items, add --fit {out} to amicus score.")
+    if not stored.manifest.fit:
+        say(f"For this run, with no request: amicus apply {out} {folder} --out NEW_FOLDER")
+
+
+@with_judge_options(only=["with_runs"])
+def apply(
+    fit_file: Annotated[Path, Argument(metavar="FIT", help="A file that `amicus fit` wrote.")],
+    folder: RunFolder,
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, for the run with fitted scores.")],
+    options: JudgeOptions,
+    tools: Annotated[str | None, Option(metavar="A,B", help="Your own tools that the fit weighs.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Apply a fit to the scores of a stored run. The judge is not asked again."""
+    from amicus.agent.weights.fit_file import Fit
+    from amicus.app.cli.run_summary import show_summary
+    from amicus.eval_runs.results.summaries.scores import summarise
+    from amicus.eval_runs.store.other_runs import other_scores
+    from amicus.eval_runs.store.run import LatestInput, StoredRun
+    from amicus.eval_runs.studies.agreement.fitted_run import apply_fit
+    from amicus.event_loop import run
+    from amicus.tools.selection import choose_tools
+
+    stored = StoredRun(folder).of_items()
+    own_tools = choose_tools(tools or "none", stored.manifest.rubric)
+    run(apply_fit(Fit.load(fit_file), stored, out, own_tools, other_scores(options.get("with_runs", ()))))
+    fitted = LatestInput(out)
+    show_json(summarise(fitted)) if as_json else show_summary(summarise(fitted), fitted)
+
+
+def _show_gains(report: FitReport) -> None:
     show_table(
         ["criterion", "labels", "judge", "fitted", "gain (95%)", "90% intervals cover"],
         (
@@ -75,33 +112,3 @@ def fit(
             say(f"{name}: no gain is shown. {left} puts scores on people's scale, with intervals.", "yellow")
     for name, cause in report.skipped.items():
         say(f"{name} is not fitted: {cause}.", "yellow")
-    say(f"Wrote {out}. For new items, add --fit {out} to amicus score.")
-    if not stored.manifest.fit:
-        say(f"For this run, with no request: amicus apply {out} {folder} --out NEW_FOLDER")
-
-
-@with_judge_options(only=["with_runs"])
-def apply(
-    fit_file: Annotated[Path, Argument(metavar="FIT", help="A file that `amicus fit` wrote.")],
-    folder: RunFolder,
-    out: Annotated[Path, Option(metavar="DIR", help="A new folder, for the run with fitted scores.")],
-    options: JudgeOptions,
-    tools: Annotated[str | None, Option(metavar="A,B", help="Your own tools that the fit weighs.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Apply a fit to the scores of a stored run. The judge is not asked again."""
-    from amicus.agent.weights.fit_file import Fit
-    from amicus.app.cli.run_summary import show_summary
-    from amicus.app.cli.terminal import show_json
-    from amicus.eval_runs.results.summaries.scores import summarise
-    from amicus.eval_runs.store.other_runs import other_scores
-    from amicus.eval_runs.store.run import LatestInput, StoredRun
-    from amicus.eval_runs.studies.agreement.fitted_run import apply_fit
-    from amicus.event_loop import run
-    from amicus.tools.selection import choose_tools
-
-    stored = StoredRun(folder).of_items()
-    own_tools = choose_tools(tools or "none", stored.manifest.rubric)
-    run(apply_fit(Fit.load(fit_file), stored, out, own_tools, other_scores(options.get("with_runs", ()))))
-    fitted = LatestInput(out)
-    show_json(summarise(fitted)) if as_json else show_summary(summarise(fitted), fitted)

@@ -1,9 +1,10 @@
-"""The command that serves MCP clients."""
+"""`amicus mcp`: runs the MCP server."""
 
 import sys
 from contextlib import redirect_stdout
 from importlib.util import find_spec
 
+from amicus.agent.spec import Spec
 from amicus.app.cli.options import REMOTE_RUNNERS, JudgeOptions, with_judge_options
 from amicus.errors import needs_extra
 
@@ -16,11 +17,10 @@ def mcp(options: JudgeOptions) -> None:
 
     import asyncio
 
-    from amicus.agent.spec import Spec
     from amicus.app.adapters.mcp_server import create_server, serve_stdio
     from amicus.eval_runs.judge import Judge
 
-    # Stdout is the protocol's, and a user's file of tools may print as it loads.
+    # The protocol uses stdout, and a user's tool file may print while it is imported.
     with redirect_stdout(sys.stderr):
         spec = Spec.resolve(**options)
         server = create_server(Judge(**options), spec.caches_tools, spec.tool_timeout)

@@ -1,10 +1,11 @@
-"""`amicus replay`."""
+"""`amicus replay`: runs one stored item again, and shows what differs."""
 
 from typing import Annotated
 
 from typer import Argument, Option
 
 from amicus.app.cli.options import REMOTE_RUNNERS, AsJson, JudgeOptions, RunFolder, with_judge_options
+from amicus.app.cli.terminal import say, show_json
 
 
 @with_judge_options(without=["panel", "otel", *REMOTE_RUNNERS])
@@ -16,12 +17,11 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Run an item again, from its recorded replies or live, and show what differs. The run is not changed."""
-    from amicus.app.cli.terminal import say, show_json
     from amicus.eval_runs.store.run import StoredRun
-    from amicus.eval_runs.studies import replay as replaying
+    from amicus.eval_runs.studies.replay import replay as replay_item
     from amicus.event_loop import run
 
-    result = run(replaying.replay(StoredRun(folder), item, live or bool(options.get("model")), **options))
+    result = run(replay_item(StoredRun(folder), item, live or bool(options.get("model")), **options))
     if as_json:
         return show_json(result)
     for line in result.differences:

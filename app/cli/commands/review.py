@@ -1,30 +1,33 @@
-"""What a reviewer sees in the terminal."""
+"""`amicus review`: a person accepts or corrects a run's scores in the terminal."""
+
+from __future__ import annotations
 
 import getpass
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from amicus.agent.models.reply_format import NOT_APPLICABLE
-from amicus.app.cli.commands.rubric import show_criterion
 from amicus.app.cli.options import RunFolder
 from amicus.app.cli.terminal import ask, number, out, plain, say, warn
-from amicus.criterion import Criterion
 from amicus.errors import InputError
-from amicus.eval_runs.store.criteria import criteria_of
-from amicus.eval_runs.store.reviews import Review, mark_draft_seen, save_review
-from amicus.eval_runs.store.run import StoredRun
-from amicus.eval_runs.studies.review.queue import QueueEntry, queue
-from amicus.item import Item
-from amicus.verdict import Score, Verdict
+
+if TYPE_CHECKING:
+    from amicus.criterion import Criterion
+    from amicus.eval_runs.store.reviews import Review
+    from amicus.eval_runs.store.run import StoredRun
+    from amicus.eval_runs.studies.review.queue import QueueEntry
+    from amicus.item import Item
+    from amicus.verdict import Score, Verdict
+
+_QUIT = ("q", "quit")
 
 
 def review(
     folder: RunFolder,
     reviewer: Annotated[str | None, Option(metavar="NAME", help="Default: your login name.")] = None,
     blind: Annotated[bool, Option("--blind", help="Hide the judge's scores, reasons and evidence.")] = False,
-    limit: Annotated[int, Option(min=1, metavar="N", help="Items in this sitting.")] = 50,
+    limit: Annotated[int, Option(min=1, metavar="N", help="The most items to review.")] = 50,
 ) -> None:
     """Accept or correct the judge's scores: the least certain first, mixed with a random share."""
     from amicus.eval_runs.store.run import StoredRun
@@ -34,20 +37,20 @@ def review(
             reviewer = getpass.getuser()
     if not reviewer or not reviewer.strip():
         raise InputError("Reviews are stored under a name. Give yours with --reviewer NAME.")
-    review_queue(StoredRun(folder), reviewer.strip(), blind, limit)
+    _review_queue(StoredRun(folder), reviewer.strip(), blind, limit)
 
 
-_QUIT = ("q", "quit")
+def _review_queue(run: StoredRun, reviewer: str, blind: bool, size: int) -> None:
+    from amicus.eval_runs.store.reviews import save_review
+    from amicus.eval_runs.studies.review.queue import queue
 
-
-def review_queue(run: StoredRun, reviewer: str, blind: bool, size: int) -> None:
     if not (entries := queue(run, reviewer, size)):
         return say(f"{reviewer} has reviewed every item that the judge has reached.")
     say(f"Reviewing as {reviewer}. Each item is saved when you finish it. s skips an item, and q quits.")
     saved = 0
     with suppress(EOFError, KeyboardInterrupt):
-        for number, entry in enumerate(entries, 1):
-            if review := _review(run, entry, f"{number} of {len(entries)}", reviewer, blind):
+        for position, entry in enumerate(entries, 1):
+            if review := _review_item(run, entry, f"{position} of {len(entries)}", reviewer, blind):
                 quits = review.note.lower() in _QUIT
                 save_review(run, review.model_copy(update={"note": ""}) if quits else review)
                 saved += 1
@@ -56,22 +59,28 @@ def review_queue(run: StoredRun, reviewer: str, blind: bool, size: int) -> None:
     say(f"\nReviews saved: {saved}. `amicus agree` compares them with the judge.")
 
 
-def _review(run: StoredRun, entry: QueueEntry, place: str, reviewer: str, blind: bool) -> Review | None:
+def _review_item(run: StoredRun, entry: QueueEntry, place: str, reviewer: str, blind: bool) -> Review | None:
+    """Shows an item and asks for its scores. Returns None if the reviewer skips it."""
+    from amicus.agent.models.reply_format import NOT_APPLICABLE
+    from amicus.app.cli.commands.rubric_editor import show_criterion
+    from amicus.eval_runs.store.criteria import criteria_of
+    from amicus.eval_runs.store.reviews import Review, mark_draft_seen
+
     item, verdict = run[entry.id]
     rubric, heading = run.manifest.rubric, f"{place}: {entry.id}{' (drawn at random)' * entry.random}"
     if not blind:
         mark_draft_seen(run, entry.id, reviewer)
-    show_item(rubric.subject(item), verdict, heading, blind)
+    _show_item(rubric.subject(item), verdict, heading, blind)
     scores, not_applicable, accepted = {}, [], True
     for name, criterion in criteria_of(rubric, item).items():
         show_criterion(criterion)
         draft = None
         if not blind and (score := verdict.scores.get(name)):
-            show_draft(criterion, score)
+            _show_draft(criterion, score)
             draft = criterion.scale.nearest(score.value)
         elif not blind and name in verdict.not_applicable:
             say(f"The judge's draft: {(draft := NOT_APPLICABLE)}.", "green")
-        if (value := _score(criterion, draft)) is None:
+        if (value := _ask_score(criterion, draft)) is None:
             return None
         if isinstance(value, str):
             not_applicable.append(name)
@@ -93,8 +102,13 @@ def _review(run: StoredRun, entry: QueueEntry, place: str, reviewer: str, blind:
     )
 
 
-def _score(criterion: Criterion, draft: str | None) -> float | str | None:
-    """A value, N/A, or None to skip. A scale's own labels come before the commands, which also go in full."""
+def _ask_score(criterion: Criterion, draft: str | None) -> float | str | None:
+    """Returns a value, N/A, or None to skip.
+
+    A scale's label wins over the commands `s` and `q`, which can also be typed as `skip` and `quit`.
+    """
+    from amicus.agent.models.reply_format import NOT_APPLICABLE
+
     while True:
         answer = ask(f"Your score (Enter: {draft}):" if draft else "Your score:") or draft or ""
         if (value := criterion.scale.value(answer)) is not None:
@@ -105,12 +119,12 @@ def _score(criterion: Criterion, draft: str | None) -> float | str | None:
             return None
         if answer.lower() in _QUIT:
             raise EOFError
-        waiver = f" or {NOT_APPLICABLE}" * criterion.optional
-        warn(f"Give a score on the scale ({criterion.scale}){waiver}, s to skip the item, or q to quit.")
+        or_na = f" or {NOT_APPLICABLE}" * criterion.optional
+        warn(f"Give a score on the scale ({criterion.scale}){or_na}, s to skip the item, or q to quit.")
 
 
-def show_item(item: Item, verdict: Verdict, heading: str, blind: bool) -> None:
-    """Labels and the item's author are never shown, and in blind mode nor is what the judge gathered."""
+def _show_item(item: Item, verdict: Verdict, heading: str, blind: bool) -> None:
+    """Prints an item without its labels or author. In blind mode the judge's evidence is hidden too."""
     out.rule(plain(heading, "bold"), align="left")
     for field in ("input", "context", "reference", "steps", "output"):
         for place, text in enumerate(item.texts(field), 1):
@@ -128,7 +142,7 @@ def show_item(item: Item, verdict: Verdict, heading: str, blind: bool) -> None:
         say(f"The judge gave no scores: {verdict.error}", "yellow")
 
 
-def show_draft(criterion: Criterion, score: Score) -> None:
+def _show_draft(criterion: Criterion, score: Score) -> None:
     label = criterion.scale.nearest(score.value)
     exact = "" if criterion.scale.points[label] == score.value else f" ({number(score.value)})"
     say(f"The judge's draft: {label}{exact}. {score.reason}".strip(), "green")

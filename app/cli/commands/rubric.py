@@ -1,4 +1,6 @@
-"""What `amicus rubric tune` shows."""
+"""`amicus rubric`: drafts, checks, tunes and shows rubrics, and adds examples from reviews."""
+
+from __future__ import annotations
 
 import shlex
 from pathlib import Path
@@ -20,13 +22,15 @@ from amicus.app.cli.options import (
     mapped,
     with_judge_options,
 )
-from amicus.app.cli.terminal import interval, number, say, show_table
-from amicus.criterion import Criterion
+from amicus.app.cli.progress import ProgressBar
+from amicus.app.cli.terminal import choose, err, interval, number, say, show_json, show_table
 from amicus.errors import InputError
-from amicus.eval_runs.store.criteria import traits
-from amicus.eval_runs.studies.rubrics.tune.comparison import RubricComparison
-from amicus.eval_runs.studies.rubrics.tune.search import Tuning
-from amicus.prompts import built_in_rubrics, load_rubric
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.studies.rubrics.check import RubricCheck
+    from amicus.eval_runs.studies.rubrics.tune.comparison import RubricComparison
+    from amicus.eval_runs.studies.rubrics.tune.search import Tuning
+
 
 app = typer.Typer(help="Draft, check, tune and show rubrics.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -34,7 +38,7 @@ Data = Annotated[Path, Option(metavar="FILE", help="Items to draw a sample from.
 OutFile = Annotated[Path, Option(metavar="FILE", help="Where to write the rubric.")]
 Force = Annotated[bool, Option("--force", help="Replace the rubric in that file.")]
 
-_NOT_HERE = [
+_UNUSED_OPTIONS = [
     "panel",
     "mode",
     "plan",
@@ -48,9 +52,20 @@ _NOT_HERE = [
     *REMOTE_RUNNERS,
 ]
 
+_TUNING_OUTCOMES = {
+    "improved": "The new wording is closer to people, on groups that the search never saw.",
+    "no_gain": "The test shows no real gain, so the old rubric is kept.",
+    "orders_worse": "The new wording is closer to people but orders items worse, so the old rubric is kept.",
+    "no_candidate": "No new wording did better, so the old rubric is kept. The test was not run.",
+    "incomplete": "Tuning did not finish, so the old rubric is kept.",
+}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "dim"}
+
 
 @app.command()
-@with_judge_options(without=[*_NOT_HERE, "tools", "tool_timeout", "concurrency", "criteria_from", "turns"])
+@with_judge_options(
+    without=[*_UNUSED_OPTIONS, "tools", "tool_timeout", "concurrency", "criteria_from", "turns"]
+)
 def draft(
     task: Annotated[str, Argument(metavar="TASK", help="What the outputs are meant to do.")],
     data: Data,
@@ -64,12 +79,12 @@ def draft(
     """Have the judge propose criteria, then approve, edit, delete and add to them."""
     from amicus import event_loop
     from amicus.app.cli.commands.rubric_editor import revise
-    from amicus.app.cli.terminal import err, say
+    from amicus.app.cli.commands.view import serve_viewer
     from amicus.eval_runs.datasets.loader import draw_sample
     from amicus.eval_runs.studies.rubrics.draft import ITEMS_SHOWN, draft_rubric
     from amicus.prompts.rubric_files import save_rubric
 
-    _check_free(out, force)
+    _check_writable(out, force)
     items = draw_sample(mapped(data, columns), ITEMS_SHOWN)
     with err.status("The judge is drafting criteria"):
         rubric = event_loop.run(draft_rubric(task, items, **options))
@@ -79,7 +94,7 @@ def draft(
         raise InputError(
             "The input ended before the last question, so no rubric was written. --yes approves them all."
         ) from None
-    _check_free(out, force)  # Revising takes minutes, in which the file may have appeared.
+    _check_writable(out, force)  # The file may have been created meanwhile.
     save_rubric(rubric.model_copy(update={"name": out.stem}), out)
     say(f"Wrote {out}, with {', '.join(rubric.by_name)}.")
     given = {
@@ -91,13 +106,11 @@ def draft(
     flags = [str(word) for flag, value in given.items() if value for word in (flag, value)]
     say(f"To try it: {shlex.join(['amicus', 'rubric', 'check', str(out), *flags])}")
     if browser:
-        from amicus.app.web.viewer.server import serve
-
-        serve(Path("runs"), page="#/rubric", rubric_file=out)
+        serve_viewer(Path("runs"), page="#/rubric", rubric_file=out)
 
 
 @app.command()
-@with_judge_options(without=_NOT_HERE)
+@with_judge_options(without=_UNUSED_OPTIONS)
 def check(
     rubric: Annotated[str, Argument(metavar="NAME|FILE", help="A built-in rubric or a YAML file.")],
     data: Data,
@@ -108,8 +121,6 @@ def check(
 ) -> None:
     """Try a rubric on a sample, and flag criteria that are needless, missing or in want of a tool."""
     from amicus import event_loop
-    from amicus.app.cli.progress import ProgressBar
-    from amicus.app.cli.terminal import show_json
     from amicus.eval_runs.datasets.loader import draw_sample
     from amicus.eval_runs.studies.judge_options import for_rubric, rubric_of
     from amicus.eval_runs.studies.rubrics.check import check_rubric
@@ -118,13 +129,15 @@ def check(
     items = draw_sample(for_rubric(mapped(data, columns, options.get("tools")), loaded), sample)
     with ProgressBar() as progress:
         found = event_loop.run(check_rubric(loaded, items, on_event=progress, **options))
-    show_json(found) if as_json else show_check(found)
+    show_json(found) if as_json else _show_check(found)
     if found.unscored:
         raise typer.Exit(ExitStatus.INCOMPLETE)
 
 
 @app.command()
-@with_judge_options(without=[*(name for name in _NOT_HERE if name != "prompts"), "criteria_from", "turns"])
+@with_judge_options(
+    without=[*(name for name in _UNUSED_OPTIONS if name != "prompts"), "criteria_from", "turns"]
+)
 def tune(
     folder: RunFolder,
     options: JudgeOptions,
@@ -140,20 +153,18 @@ def tune(
 ) -> None:
     """Have the judge reword a run's rubric where it disagrees with people, and test the gain."""
     from amicus import event_loop
-    from amicus.app.cli.progress import ProgressBar
-    from amicus.app.cli.terminal import say, show_json
     from amicus.eval_runs.store.run import StoredRun
     from amicus.eval_runs.studies.rubrics.tune.search import tune_rubric
     from amicus.prompts.rubric_files import save_rubric
 
-    _check_free(out, force)
+    _check_writable(out, force)
     run, scales = StoredRun(folder), human_scales(human_scale)
     with ProgressBar() as progress:
         found = event_loop.run(tune_rubric(run, rounds=rounds, scales=scales, on_event=progress, **options))
     if not as_json:
         show_tuning(found)
-    if writes := found.outcome == "improved" and (yes or (not as_json and _approves(out))):
-        _check_free(out, force)  # Tuning takes minutes, in which the file may have appeared.
+    if writes := found.outcome == "improved" and (yes or (not as_json and _confirm_write(out))):
+        _check_writable(out, force)  # The file may have been created meanwhile.
         save_rubric(found.rubric, out)
     if as_json:
         show_json(found.model_dump(mode="json") | {"file": str(out) if writes else None})
@@ -163,9 +174,7 @@ def tune(
         raise typer.Exit(ExitStatus.INCOMPLETE)
 
 
-def _approves(out: Path) -> bool:
-    from amicus.app.cli.terminal import choose
-
+def _confirm_write(out: Path) -> bool:
     try:
         return choose(f"Write the new rubric to {out}?", ["yes", "no"]) == "yes"
     except EOFError:
@@ -177,10 +186,9 @@ def show(
     name: Annotated[str | None, Argument(metavar="[NAME|FILE]", help="Default: list the built-in.")] = None,
 ) -> None:
     """List the built-in rubrics, or print one as YAML."""
-    from amicus.app.cli.terminal import say
     from amicus.prompts.rubric_files import load_rubric, rubric_yaml
 
-    say(rubric_yaml(load_rubric(name)).rstrip()) if name else show_built_in()
+    say(rubric_yaml(load_rubric(name)).rstrip()) if name else _show_built_in()
 
 
 @app.command()
@@ -191,12 +199,11 @@ def examples(
     force: Force = False,
 ) -> None:
     """Write a run's rubric with its reviewers' corrections as scored examples."""
-    from amicus.app.cli.terminal import say
     from amicus.eval_runs.store.run import StoredRun
     from amicus.eval_runs.studies.review.examples import with_examples
     from amicus.prompts.rubric_files import save_rubric
 
-    _check_free(out, force)
+    _check_writable(out, force)
     rubric, used = with_examples(StoredRun(folder), most)
     save_rubric(rubric, out)
     for name, ids in used.items():
@@ -204,7 +211,8 @@ def examples(
     say(f"Wrote {out}. The judge will see these items' scores, so measure agreement on other items.")
 
 
-def _check_free(path: Path, force: bool) -> None:
+def _check_writable(path: Path, force: bool) -> None:
+    """Raises `InputError` unless `path` is new, or holds a rubric and `force` is set."""
     from amicus.prompts.rubric_files import RUBRIC_FILE
 
     if path.is_dir():
@@ -214,27 +222,16 @@ def _check_free(path: Path, force: bool) -> None:
     RUBRIC_FILE.check(path)
 
 
-if TYPE_CHECKING:
-    from amicus.eval_runs.studies.rubrics.check import RubricCheck
+def _show_built_in() -> None:
+    from amicus.prompts.rubric_files import built_in_rubrics, load_rubric
 
-
-def show_built_in() -> None:
     rubrics = {name: load_rubric(name) for name in built_in_rubrics()}
     rows = ([name, ", ".join(rubric.by_name), rubric.task] for name, rubric in rubrics.items())
     show_table(["rubric", "criteria", "task"], rows, text_columns=3)
     say("To start from one: amicus rubric show NAME > mine.yaml", "dim")
 
 
-def show_criterion(criterion: Criterion, lead: str = "") -> None:
-    say(f"\n{lead}{criterion.name} ({'; '.join([str(criterion.scale), *traits(criterion)])})", "bold")
-    say(criterion.definition)
-    for level, description in criterion.levels.items():
-        say(f"  {level}: {description}")
-    if criterion.tools:
-        say(f"  Tools: {', '.join(criterion.tools)}", "dim")
-
-
-def show_check(check: "RubricCheck") -> None:
+def _show_check(check: RubricCheck) -> None:
     say(f"{check.items - check.unscored:,} of {check.items:,} items scored", "bold")
     rows = (
         [name, ", ".join(f"{label} ({count})" for label, count in counts.items())]
@@ -255,17 +252,8 @@ def show_check(check: "RubricCheck") -> None:
         say(note, "yellow")
 
 
-_OUTCOMES = {
-    "improved": "The new wording is closer to people, on groups that the search never saw.",
-    "no_gain": "The test shows no real gain, so the old rubric is kept.",
-    "orders_worse": "The new wording is closer to people but orders items worse, so the old rubric is kept.",
-    "no_candidate": "No new wording did better, so the old rubric is kept. The test was not run.",
-    "incomplete": "Tuning did not finish, so the old rubric is kept.",
-}
-_COLOURS = {"+": "green", "-": "red", "@": "dim"}
-
-
 def show_tuning(tuning: Tuning) -> None:
+    """Prints the rounds of a tuning, the new wording, and its result on the held-out items."""
     sizes = (f"{size.items:,} ({size.groups:,}) to {name}" for name, size in tuning.parts.items())
     say(f"Labelled items (groups): {', '.join(sizes)}", "bold")
     if tuning.rounds:
@@ -275,15 +263,15 @@ def show_tuning(tuning: Tuning) -> None:
         )
         show_table(["round", "old closeness", "candidate's", "unscored", "best so far"], rows)
     for line in tuning.diff.split("\n") if tuning.diff else ():
-        say(line, _COLOURS.get(line[:1], ""))
+        say(line, _DIFF_COLOURS.get(line[:1], ""))
     if tuning.test:
-        _show_test(tuning.test)
+        _show_held_out_test(tuning.test)
     for note in tuning.notes:
         say(note, "yellow")
-    say(_OUTCOMES[tuning.outcome], "bold")
+    say(_TUNING_OUTCOMES[tuning.outcome], "bold")
 
 
-def _show_test(test: RubricComparison) -> None:
+def _show_held_out_test(test: RubricComparison) -> None:
     each = [(f"  {name}", change) for name, change in test.criteria.items() if len(test.criteria) > 1]
     rows = [
         [name, number(change.before, 3), number(change.after, 3), interval(change.interval, 3)]

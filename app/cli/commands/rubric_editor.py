@@ -1,38 +1,49 @@
-"""A person goes through a drafted rubric in the terminal: approve, edit, delete, add."""
+"""The terminal dialogue in which a person revises a drafted rubric."""
 
 from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from amicus.app.cli.commands.rubric import show_criterion
-from amicus.app.cli.terminal import ask, choose, warn
+from amicus.app.cli.terminal import ask, choose, say, warn
 from amicus.criterion import Criterion
 from amicus.errors import InputError, invalid, unknown
+from amicus.eval_runs.store.criteria import traits
 from amicus.rubric import Rubric
 from amicus.scale import Scale
 from amicus.tools import tool_names
 
-_MOST_LEVELS_ASKED = 7
+_MAX_LEVELS_ASKED = 7
 
 
 def revise(draft: Rubric) -> Rubric:
+    """Asks whether to approve, edit or delete each criterion, and for new ones. Returns the result."""
     kept: list[Criterion] = []
     for number, criterion in enumerate(draft.criteria, 1):
         show_criterion(criterion, f"{number} of {len(draft.criteria)}: ")
         action = choose("This criterion:", ["approve", "edit", "delete"])
         if action == "edit":
-            kept.append(_written(criterion, [*kept, *draft.criteria[number:]]))
+            kept.append(_ask_criterion(criterion, [*kept, *draft.criteria[number:]]))
         elif action == "approve":
             kept.append(criterion)
     while choose("Add a criterion of your own?", ["no", "yes"]) == "yes":
-        kept.append(_written(None, kept))
+        kept.append(_ask_criterion(None, kept))
     if not (kept or draft.criteria_from):
         raise InputError("Every criterion was deleted, so no rubric was written.")
     return draft.model_copy(update={"criteria": kept})
 
 
-def _written(old: Criterion | None, others: Sequence[Criterion]) -> Criterion:
-    """Each answer is checked at once, so a slip costs one line and not the whole criterion."""
+def show_criterion(criterion: Criterion, lead: str = "") -> None:
+    """Prints a criterion with its scale, levels and tools. `lead` goes before its name."""
+    say(f"\n{lead}{criterion.name} ({'; '.join([str(criterion.scale), *traits(criterion)])})", "bold")
+    say(criterion.definition)
+    for level, description in criterion.levels.items():
+        say(f"  {level}: {description}")
+    if criterion.tools:
+        say(f"  Tools: {', '.join(criterion.tools)}", "dim")
+
+
+def _ask_criterion(old: Criterion | None, others: Sequence[Criterion]) -> Criterion:
+    """Asks for each field of a criterion, and asks again at once if an answer is not valid."""
     criterion = old or Criterion(name="new", definition="new")
     taken = {other.name.lower() for other in others}
     for field in ("name", "definition", "scale", "tools"):
@@ -41,16 +52,16 @@ def _written(old: Criterion | None, others: Sequence[Criterion]) -> Criterion:
         )
         while (answer := ask(_question(field.capitalize(), shown))) or not shown:
             try:
-                criterion = _changed(criterion, field, answer, taken)
+                criterion = _with_answer(criterion, field, answer, taken)
                 break
             except ValidationError as error:
                 warn(invalid("That cannot be used", error))
             except InputError as error:
                 warn(error)
-    return criterion if criterion.check else criterion.model_copy(update={"levels": _levels(criterion)})
+    return criterion if criterion.check else criterion.model_copy(update={"levels": _ask_levels(criterion)})
 
 
-def _changed(criterion: Criterion, field: str, answer: str, taken: set[str]) -> Criterion:
+def _with_answer(criterion: Criterion, field: str, answer: str, taken: set[str]) -> Criterion:
     change: dict[str, object] = {field: answer}
     if field == "name" and answer.lower() in taken:
         raise InputError(f"There is already a criterion '{answer}'.")
@@ -64,9 +75,9 @@ def _changed(criterion: Criterion, field: str, answer: str, taken: set[str]) -> 
     return Criterion.model_validate(criterion.model_dump() | change)
 
 
-def _levels(criterion: Criterion) -> dict[str, str]:
+def _ask_levels(criterion: Criterion) -> dict[str, str]:
     points, levels = list(criterion.scale.points), {}
-    if len(points) > _MOST_LEVELS_ASKED:
+    if len(points) > _MAX_LEVELS_ASKED:
         points = [points[0], points[len(points) // 2], points[-1]]
     for point in criterion.levels or points:
         old = criterion.levels.get(point, "")

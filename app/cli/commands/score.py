@@ -1,4 +1,6 @@
-"""The options of `amicus score` that make it follow its input."""
+"""`amicus score`: grades a file of items."""
+
+from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator
@@ -21,6 +23,10 @@ from amicus.app.cli.options import (
     mapped,
     with_judge_options,
 )
+from amicus.app.cli.progress import ProgressBar
+from amicus.app.cli.run_folder import new_run_folder, resumable
+from amicus.app.cli.run_totals import show_estimate
+from amicus.app.cli.terminal import show_json
 from amicus.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,14 +60,8 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Grade every item of a file, and store the verdicts with their evidence."""
-    if wants_follow(follow, sample_rate, dry_run, by, gate, fail_under, junit, markdown):
-        from amicus.app.cli.commands.score_follow import follow_lines
-
-        return follow_lines(mapped(file, columns), options, out, limit, sample_rate)
-    from amicus.app.cli.progress import ProgressBar
-    from amicus.app.cli.run_folder import new_run_folder, resumable
-    from amicus.app.cli.run_summary import show_estimate, show_summary
-    from amicus.app.cli.terminal import show_json
+    from amicus.app.cli.commands.score_follow import follow_lines
+    from amicus.app.cli.run_summary import show_summary
     from amicus.eval_runs.judge import Judge
     from amicus.eval_runs.results.gates.evaluation import ALL_SCORED, decide, fields_of, require_tools
     from amicus.eval_runs.results.gates.files import GateFiles
@@ -69,41 +69,46 @@ def score(
     from amicus.eval_runs.results.summaries.scores import summarise
     from amicus.eval_runs.store.run import LatestInput
 
-    def watch(event: "Event") -> None:
+    if _wants_follow(follow, sample_rate, dry_run, by, gate, fail_under, junit, markdown):
+        return follow_lines(mapped(file, columns), options, out, limit, sample_rate)
+
+    def on_event(event: Event) -> None:
         if event.kind == "start":
             _check_fields(folder, source, fields)
-            reused.extend([f"Resumed: {event.done:,} verdicts were already in {folder}."] * bool(event.done))
+            resume_notes.extend(
+                [f"Resumed: {event.done:,} verdicts were already in {folder}."] * bool(event.done)
+            )
         progress(event)
 
-    reused: list[str] = []
+    resume_notes: list[str] = []
     files = GateFiles("amicus score", *((None, None) if dry_run else (junit, markdown)))
     with files.deciding(ALL_SCORED):
         progress = ProgressBar()
-        judge = Judge(**options, on_event=None if dry_run else watch)
+        judge = Judge(**options, on_event=None if dry_run else on_event)
         gates = read_gates(judge.rubric, gate or [], fail_under or [])
         require_tools(gates, judge.rubric, judge.tools)
         source, fields = mapped(file, columns), [*(by or []), *fields_of(gates)]
         if dry_run:
-            items = _having(fields, source, limit, judge.rubric.reads_output)
+            items = _items_with_fields(fields, source, limit, judge.rubric.reads_output)
             estimate = judge.estimate(items, out=out, limit=limit)
             return show_json(estimate) if as_json else show_estimate(estimate)
         folder = out or new_run_folder(file)
-        with resumable(folder), _tidying(folder), progress:
+        with resumable(folder), _remove_new_run_on_bad_field(folder), progress:
             judge.run(source, out=folder, limit=limit)
         run = LatestInput(folder)
         summary = summarise(run, fields)
         outcomes = decide(gates, run, summary)
-    files.write(outcomes, [*reused, *summary.notes])
+    files.write(outcomes, [*resume_notes, *summary.notes])
     show_json(summary) if as_json else show_summary(summary, run)
     exit_by_result(summary, outcomes, bool(gates))
 
 
 class _NoSuchField(InputError):
-    """Found when the rows are stored, and nothing is graded yet."""
+    """A field of `--by` or of a gate is in no item. It is raised before any item is graded."""
 
 
-def _check_fields(folder: Path, source: "Mapped", fields: list[str]) -> None:
-    """In the stored rows, since the input may be a pipe that cannot be read twice."""
+def _check_fields(folder: Path, source: Mapped, fields: list[str]) -> None:
+    """Checks that the fields exist. It reads the stored rows, since a pipe cannot be read twice."""
     from amicus.eval_runs.results.slices.fields import find_fields, store_columns
     from amicus.eval_runs.store.run import LatestInput
 
@@ -115,8 +120,8 @@ def _check_fields(folder: Path, source: "Mapped", fields: list[str]) -> None:
 
 
 @contextmanager
-def _tidying(folder: Path) -> Iterator[None]:
-    """A misspelt field leaves no empty run behind."""
+def _remove_new_run_on_bad_field(folder: Path) -> Iterator[None]:
+    """Removes a new run's folder if a field is misspelt, so that no empty run is left."""
     is_new = not folder.exists()
     try:
         yield
@@ -126,8 +131,8 @@ def _tidying(folder: Path) -> Iterator[None]:
         raise
 
 
-def _having(fields: list[str], source: "Mapped", limit: int | None, needs_output: bool) -> "Source":
-    """The items of a dry run, once they are known to have these fields."""
+def _items_with_fields(fields: list[str], source: Mapped, limit: int | None, needs_output: bool) -> Source:
+    """Returns the items for a dry run, after checking that they have these fields."""
     from amicus.eval_runs.datasets.loader import read_rows, with_used_fields
     from amicus.eval_runs.results.slices.fields import find_field
     from amicus.item import Item
@@ -143,13 +148,13 @@ def _having(fields: list[str], source: "Mapped", limit: int | None, needs_output
     return items
 
 
-def wants_follow(follow: bool, sample_rate: float | None, *of_a_whole_run: object) -> bool:
-    """Raises `InputError` for an option that would have no effect."""
+def _wants_follow(follow: bool, sample_rate: float | None, *batch_options: object) -> bool:
+    """Returns `follow`, after raising `InputError` for any option that would have no effect."""
     if sample_rate is not None and not follow:
         raise InputError("--sample-rate needs --follow.")
     if sample_rate is not None and not 0 <= sample_rate <= 1:
         raise InputError("--sample-rate must be from 0 to 1.")
-    if follow and any(of_a_whole_run):
+    if follow and any(batch_options):
         raise InputError(
             "--follow prints verdicts, and has no estimate, slices or gates. Use `amicus summary` on its run."
         )

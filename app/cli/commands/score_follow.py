@@ -1,4 +1,4 @@
-"""`amicus score --follow`: lines in, and verdicts out."""
+"""`amicus score --follow`: grades JSON Lines as they arrive, and prints each verdict as a line."""
 
 import asyncio
 import json
@@ -22,7 +22,7 @@ from amicus.app.cli.terminal import err, plain, print_json, show_error
 from amicus.errors import InputError
 from amicus.eval_runs.datasets.loader import Mapped
 from amicus.eval_runs.datasets.stream_reader import lines_of
-from amicus.eval_runs.judge import Judge
+from amicus.eval_runs.judge import Judge, live_run, row_reader
 from amicus.eval_runs.results.slices.fields import store_columns
 from amicus.eval_runs.runners.live.follower import Follower, LineResult
 from amicus.eval_runs.runners.live.run import LiveRun
@@ -32,16 +32,19 @@ from amicus.event_loop import on_callers_thread
 def follow_lines(
     source: Mapped, options: JudgeOptions, out: Path | None, limit: int | None, rate: float | None
 ) -> None:
-    """Standard output has only verdicts. A broken line is reported, and shows in the exit status."""
+    """Grades the lines of a file or of stdin until they end or a signal comes.
+
+    Only verdicts go to stdout. A broken line is reported on stderr, and sets the exit status.
+    """
     path, judge, counts = Path(str(source.source)), Judge(**options), Counter[str]()
     name, folder = "standard input" if str(path) == "-" else str(path), out or new_run_folder(path)
     if str(path) != "-" and not path.exists():
         raise InputError(f"{name} cannot be read: there is no such file.")
-    follower = Follower(judge._reader(source.columns), name, 1 if rate is None else rate, limit)
+    follower = Follower(row_reader(judge, source.columns), name, 1 if rate is None else rate, limit)
 
     @asynccontextmanager
-    async def opened() -> AsyncIterator[LiveRun]:
-        async with judge._live(folder) as live:
+    async def open_run() -> AsyncIterator[LiveRun]:
+        async with live_run(judge, folder) as live:
             store_columns(folder, source.columns)
             err.print(plain(f"Verdicts are stored in {folder}.", "dim"))
             yield live
@@ -49,10 +52,10 @@ def follow_lines(
     async def work(stop: asyncio.Future[None]) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(None) as deadline:
-                stop.add_done_callback(lambda _: _in_a_while(deadline))
-                async with aclosing(follower.answers(opened(), _lines(path, name, stop))) as answers:
+                stop.add_done_callback(lambda _: _start_shutdown_timer(deadline))
+                async with aclosing(follower.answers(open_run(), _read_lines(path, name, stop))) as answers:
                     async for answer in answers:
-                        # Not on the loop, where a full pipe would stall the requests in flight.
+                        # Printing on the event loop would stall the requests in flight when the pipe is full.
                         await on_callers_thread(partial(_show, answer, counts))
 
     with resumable(folder):
@@ -67,7 +70,7 @@ def follow_lines(
         raise typer.Exit(ExitStatus.BAD_INPUT if counts["broken"] else ExitStatus.INCOMPLETE)
 
 
-def _in_a_while(deadline: asyncio.Timeout) -> None:
+def _start_shutdown_timer(deadline: asyncio.Timeout) -> None:
     with suppress(RuntimeError):  # The work has ended already.
         deadline.reschedule(asyncio.get_running_loop().time() + SHUTDOWN_SECONDS)
 
@@ -81,35 +84,38 @@ def _show(answer: LineResult, counts: Counter[str]) -> None:
     print_json(json.dumps(result.model_dump(mode="json") | shown))
 
 
-async def _lines(path: Path, name: str, stop: asyncio.Future[None]) -> AsyncIterator[bytes | None]:
-    """Ends with the input, or at `stop`. A read cannot be cancelled, so it is on a daemon thread."""
-    loop, handed = asyncio.get_running_loop(), asyncio.Queue[bytes | InputError | None](1)
+async def _read_lines(path: Path, name: str, stop: asyncio.Future[None]) -> AsyncIterator[bytes | None]:
+    """Yields lines until the input ends or `stop` resolves.
 
-    def hand(line: bytes | InputError | None) -> None:
+    A blocking read cannot be cancelled, so it runs on a daemon thread.
+    """
+    loop, queue = asyncio.get_running_loop(), asyncio.Queue[bytes | InputError | None](1)
+
+    def put(line: bytes | InputError | None) -> None:
         with suppress(CancelledError):
-            asyncio.run_coroutine_threadsafe(handed.put(line), loop).result()
+            asyncio.run_coroutine_threadsafe(queue.put(line), loop).result()
 
     def read() -> None:
         try:
-            # Not `sys.stdin` itself: Python aborts at exit if a thread still holds its lock.
+            # Stdin is opened again, because Python aborts at exit if a thread holds the lock of `sys.stdin`.
             with (
                 open(sys.stdin.fileno(), "rb", closefd=False) if str(path) == "-" else path.open("rb") as file
             ):
                 for line in lines_of(file):
-                    hand(line)
-            hand(b"")
+                    put(line)
+            put(b"")
         except OSError as error:
-            hand(InputError(f"{name} cannot be read: {error.strerror or error}"))
+            put(InputError(f"{name} cannot be read: {error.strerror or error}"))
 
     threading.Thread(target=read, daemon=True).start()
     while not stop.done():
-        taking = asyncio.create_task(handed.get())
-        either: list[asyncio.Future[Any]] = [taking, stop]
+        next_line = asyncio.create_task(queue.get())
+        either: list[asyncio.Future[Any]] = [next_line, stop]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            taking.cancel()
-        if not taking.done() or (line := taking.result()) == b"":
+            next_line.cancel()
+        if not next_line.done() or (line := next_line.result()) == b"":
             return
         if isinstance(line, InputError):
             raise line

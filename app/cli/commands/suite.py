@@ -1,4 +1,6 @@
-"""The tables that end a suite's run."""
+"""`amicus run` and `amicus init`: run a suite, and write a starter suite."""
+
+from __future__ import annotations
 
 import os
 import shlex
@@ -7,21 +9,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from amicus.app.cli.commands.diff import show_diff
 from amicus.app.cli.exit_status import ExitStatus
 from amicus.app.cli.gates import Junit, Markdown, exit_by_result
 from amicus.app.cli.options import AsJson, Out
-from amicus.app.cli.run_summary import show_summary
-from amicus.app.cli.terminal import number, say, show_table, with_interval
+from amicus.app.cli.progress import ProgressBar
+from amicus.app.cli.run_folder import new_run_folder, resumable
+from amicus.app.cli.terminal import number, say, show_json, show_table, with_interval
 from amicus.errors import InputError
-from amicus.eval_runs.results.summaries.means import left_out_note
-from amicus.eval_runs.store.run import StoredRun
-from amicus.eval_runs.suites.report import SuiteReport, TargetReport
-from amicus.options import option
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.store.run import StoredRun
+    from amicus.eval_runs.suites.report import SuiteReport, TargetReport
 
 
 def run(
@@ -41,21 +43,16 @@ def run(
     from amicus.eval_runs.results.gates.files import GateFiles
 
     files = GateFiles("amicus run", junit, markdown)
-    with _no_exit_as_if_graded():
-        # An earlier pass is withdrawn before the slow imports, during which the process may be killed.
+    with _guard_exit_status():
+        # An earlier passing result is withdrawn first, since the process may be killed in the slow imports.
         with files.deciding("every item is scored"):
             from amicus.eval_runs.store.suite_attempt import supersede
 
             if regrade and not (out and out.is_dir()):
-                raise InputError(
-                    f"{option('regrade')} needs the folder of an earlier run as {option('out')}."
-                )
+                raise InputError("--regrade needs the folder of an earlier run as --out.")
             if out:
                 supersede(out, even_if_open=fresh)
 
-            from amicus.app.cli.progress import ProgressBar
-            from amicus.app.cli.run_folder import new_run_folder, resumable
-            from amicus.app.cli.terminal import show_json
             from amicus.eval_runs.store.run import LatestInput
             from amicus.eval_runs.suites.loader import load_suite
             from amicus.eval_runs.suites.report import report_on
@@ -66,36 +63,38 @@ def run(
                 progress, folder = ProgressBar(), out or new_run_folder(file)
                 suite = load_suite(file, progress, fresh, regrade)
                 with resumable(folder), progress:
-                    run_suite(suite, folder, regrade, progress.called)
+                    run_suite(suite, folder, regrade, progress.show_target_calls)
                 report = report_on(suite, folder)
         files.write(report.checks, report.notes)
-        show_json(report) if as_json else show_suite(report, LatestInput(folder))
+        show_json(report) if as_json else _show_suite(report, LatestInput(folder))
         exit_by_result(report, report.checks, bool(suite.gates))
 
 
 @contextmanager
-def _no_exit_as_if_graded() -> Iterator[None]:
-    """An app that ends or replaces the process cannot leave a status that means a pass or a failed gate.
+def _guard_exit_status() -> Iterator[None]:
+    """Stops the app under test from ending the process with status 0 or 1, which CI reads as a result.
 
-    After a failure this stays in force, for the app's exit handlers. Its child processes are left alone.
+    It wraps `os._exit` and `os.exec*`, except in child processes. After an exception the wrappers stay, for
+    the app's exit handlers.
     """
-    pid, leave = os.getpid(), os._exit
+    pid, real_exit = os.getpid(), os._exit
 
     def guarded(real: Callable[..., Any], first: Any, *rest: Any, **named: Any) -> Any:
         if os.getpid() != pid:
             return real(first, *rest, **named)
         os.write(2, b"The app ended the process, so this is no verdict on your items.\n")
-        return leave(first if real is leave and first % 256 > ExitStatus.GATE_FAILED else ExitStatus.CRASHED)
+        return real_exit(
+            first if real is real_exit and first % 256 > ExitStatus.GATE_FAILED else ExitStatus.CRASHED
+        )
 
-    reals = {name: getattr(os, name) for name in ("_exit", "execv", "execve")}
-    vars(os).update({name: partial(guarded, real) for name, real in reals.items()})
+    originals = {name: getattr(os, name) for name in ("_exit", "execv", "execve")}
+    vars(os).update({name: partial(guarded, real) for name, real in originals.items()})
     yield
-    vars(os).update(reals)
+    vars(os).update(originals)
 
 
 def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Default: this folder.")] = Path()) -> None:
     """Write a small suite that runs with no key. No file is replaced."""
-    from amicus.app.cli.terminal import say
     from amicus.eval_runs.suites.starter import write_starter
 
     paths = write_starter(folder)
@@ -103,7 +102,10 @@ def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Default: this f
     say(f"Next: amicus run {shlex.quote(str(paths[0]))} --out runs/first")
 
 
-def show_suite(report: SuiteReport, run: StoredRun) -> None:
+def _show_suite(report: SuiteReport, run: StoredRun) -> None:
+    from amicus.app.cli.commands.diff import show_diff
+    from amicus.app.cli.run_summary import show_summary
+
     if report.targets:
         _show_targets(report.targets)
         _show_repeats(report.targets)
@@ -126,6 +128,8 @@ def _show_targets(targets: dict[str, TargetReport]) -> None:
 
 
 def _show_repeats(targets: dict[str, TargetReport]) -> None:
+    from amicus.eval_runs.results.summaries.means import left_out_note
+
     rows = [
         [
             name,

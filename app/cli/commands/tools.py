@@ -1,5 +1,6 @@
-"""Commands about the tools."""
+"""`amicus tools` and `amicus measure`: list the tools, and run them without a judge."""
 
+from contextlib import aclosing
 from typing import Annotated
 
 import typer
@@ -8,12 +9,12 @@ from typer import Option
 from amicus.agent.spec import Spec
 from amicus.app.cli.exit_status import ExitStatus
 from amicus.app.cli.options import AsJson, Columns, File, JudgeOptions, Limit, mapped, with_judge_options
+from amicus.app.cli.terminal import print_json, say, show_json
+from amicus.errors import InputError, needs_extra
 
 
 def tools(as_json: AsJson = False) -> None:
     """List the tools, with the cards that the judge reads."""
-    from amicus.app.cli.terminal import say, show_json
-    from amicus.errors import needs_extra
     from amicus.tools.base import identity, models_of
     from amicus.tools.selection import every_tool
 
@@ -49,10 +50,6 @@ def measure(
     as_json: AsJson = False,
 ) -> None:
     """Run tools with no judge, and print a line of JSON evidence for each item."""
-    from contextlib import aclosing
-
-    from amicus.app.cli.terminal import print_json
-    from amicus.errors import InputError
     from amicus.eval_runs import measurements as measuring
     from amicus.event_loop import run
     from amicus.prompts import load_rubric

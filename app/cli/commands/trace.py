@@ -1,20 +1,48 @@
-"""A trace as a tree."""
+"""`amicus trace`: prints an item's prompts, replies and tool calls as a tree."""
+
+from __future__ import annotations
 
 import json
+from typing import TYPE_CHECKING, Annotated
 
 from rich.tree import Tree
+from typer import Argument
 
-from amicus.app.cli.terminal import out, plain, say
-from amicus.criterion import Criterion
-from amicus.eval_runs.store.criteria import criteria_of
-from amicus.eval_runs.store.run import StoredRun
-from amicus.events import Decided, Event, Prompted, Replied, Retried, ToolAnswered, ToolCalled, Waited
-from amicus.item import Row
-from amicus.rubric import Rubric
-from amicus.verdict import PartVerdict, Verdict
+from amicus.app.cli.options import AsJson, RunFolder
+from amicus.app.cli.terminal import out, plain, print_json, say
+
+if TYPE_CHECKING:
+    from amicus.criterion import Criterion
+    from amicus.eval_runs.store.run import StoredRun
+    from amicus.events import Event
+    from amicus.item import Row
+    from amicus.rubric import Rubric
+    from amicus.verdict import PartVerdict, Verdict
 
 
-def show_overview(run: StoredRun) -> None:
+def trace(
+    folder: RunFolder,
+    item: Annotated[
+        str | None, Argument(metavar="[ID]", help="Default: the plan and every item, in brief.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show each prompt, reply, tool call and result of an item, with times and tokens."""
+    from amicus.eval_runs.store.run import StoredRun
+
+    run = StoredRun(folder)
+    if as_json:
+        ids = [run[item][0].id] if item else [None, *(row.id for row, _ in run)]
+        for id_ in ids:
+            for event in run.events(id_):
+                print_json(event.model_dump_json())
+    elif item:
+        out.print(_tree(run, *run[item], brief=False))
+    else:
+        _show_overview(run)
+
+
+def _show_overview(run: StoredRun) -> None:
     if run.manifest.plan:
         say("Plan", "bold")
         say(f"{run.manifest.plan}\n")
@@ -22,15 +50,14 @@ def show_overview(run: StoredRun) -> None:
         out.print(_tree(run, row, verdict, brief=True))
 
 
-def show_trace(run: StoredRun, item: str) -> None:
-    out.print(_tree(run, *run[item], brief=False))
-
-
 def _tree(run: StoredRun, row: Row, verdict: Verdict, brief: bool) -> Tree:
+    from amicus.eval_runs.store.criteria import criteria_of
+    from amicus.events import Decided, Prompted, ToolCalled
+
     events = run.events(verdict.id)
     usage = verdict.usage
-    spent = f"{usage.requests} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
-    root = Tree(plain(f"{verdict.id}: {verdict.status} ({spent})", "bold"), guide_style="dim")
+    used = f"{usage.requests} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    root = Tree(plain(f"{verdict.id}: {verdict.status} ({used})", "bold"), guide_style="dim")
     threads = {"": root}
     for event in events:
         heading, details = _describe(event)
@@ -69,14 +96,14 @@ def _add_verdict(
 def _add_scores(
     node: Tree, graded: Verdict | PartVerdict, criteria: dict[str, Criterion], own: dict[str, str]
 ) -> None:
-    """`own` has the texts of the item's own criteria, whose names say nothing."""
+    """Adds a node for each score. `own` has the definitions of the item's own criteria."""
     texts = {name: f' "{text}"' for name, text in own.items()}
     for name, score in graded.scores.items():
         style = "" if name not in criteria else "green" if criteria[name].passes(score.value) else "red"
-        turned = ", lower is better" if name in criteria and criteria[name].better == "lower" else ""
+        direction = ", lower is better" if name in criteria and criteria[name].better == "lower" else ""
         given = score.label or f"{score.value:.2f}"
         node.add(
-            plain(f"{name}{texts.get(name, '')} {given} ({score.method}{turned}): {score.reason}", style)
+            plain(f"{name}{texts.get(name, '')} {given} ({score.method}{direction}): {score.reason}", style)
         )
     for name in graded.not_applicable:
         node.add(plain(f"{name}{texts.get(name, '')} N/A", "dim"))
@@ -85,6 +112,9 @@ def _add_scores(
 
 
 def _describe(event: Event) -> tuple[str, list[str]]:
+    """Returns an event's heading and its details. The heading is empty for an event that is not shown."""
+    from amicus.events import Decided, Prompted, Replied, Retried, ToolAnswered, ToolCalled, Waited
+
     match event:
         case Prompted():
             offered = f", offering {', '.join(event.tools)}" if event.tools else ""

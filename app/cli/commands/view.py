@@ -1,5 +1,8 @@
-"""`amicus view` and `amicus report`."""
+"""`amicus view` and `amicus report`: show runs in the browser, or write one as an HTML file."""
 
+import secrets
+import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
@@ -8,7 +11,10 @@ from typer import Argument, Option
 
 from amicus.app.cli.gates import By
 from amicus.app.cli.options import RunFolder
+from amicus.app.cli.terminal import err, plain, say
 from amicus.errors import InputError
+
+_HOST = "127.0.0.1"
 
 
 def view(
@@ -20,7 +26,6 @@ def view(
     open_browser: Annotated[bool, Option("--open/--no-open", help="Open a browser.")] = True,
 ) -> None:
     """Look through runs, items and traces in the browser."""
-    from amicus.app.web.viewer.server import serve
     from amicus.eval_runs.store import manifest
     from amicus.eval_runs.store.run import StoredRun
 
@@ -28,10 +33,30 @@ def view(
         raise InputError(f"{folder} is not a folder. Give a run, or a folder of runs.")
     root, page = folder or Path("runs"), ""
     if (root / manifest.FILE).exists():
-        # The runs beside it are served too, to compare it with.
+        # The other runs in its folder are served too, so that it can be compared with them.
         found = StoredRun(root).folder.resolve()
         root, page = found.parent, f"runs/{quote(found.name, safe='')}"
-    serve(root, page=page, rubric_file=rubric, port=port, open_browser=open_browser)
+    serve_viewer(root, page=page, rubric_file=rubric, port=port, open_browser=open_browser)
+
+
+def serve_viewer(
+    root: Path, *, page: str = "", rubric_file: Path | None = None, port: int = 0, open_browser: bool = True
+) -> None:
+    """Serves the viewer on loopback until Ctrl-C. `page` is the one to open, such as `runs/monday`."""
+    import webbrowser
+
+    from amicus.app.web.http_server import create_server, listen
+    from amicus.app.web.viewer.server import create_app
+
+    token = secrets.token_urlsafe(24)
+    with listen(_HOST, port) as listener, suppress(KeyboardInterrupt):
+        address = f"http://{_HOST}:{listener.getsockname()[1]}/?token={token}#/{page.lstrip('#/')}"
+        print(address, flush=True)
+        err.print(plain("The viewer is at this address. Press Ctrl-C to stop it.", "dim"))
+        if open_browser:
+            # With some browsers, `webbrowser.open` does not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        create_server(create_app(root, token, rubric_file), grace=2).run([listener])
 
 
 def report(
@@ -43,7 +68,6 @@ def report(
     by: By = None,
 ) -> None:
     """Write a run as one HTML file that needs no server and no network."""
-    from amicus.app.cli.terminal import say
     from amicus.app.web.report import REPORT_FILE, render_report
     from amicus.eval_runs.store.run import StoredRun
 

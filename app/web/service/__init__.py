@@ -1,1 +1,1 @@
-"""Live scoring over HTTP and from a pipe."""
+"""The HTTP service behind `amicus serve`."""

@@ -1,117 +1,113 @@
-"""The service's OpenAPI description. The schemas of items and verdicts come from their models."""
+"""The models of the service's responses, and its OpenAPI description, whose schemas pydantic generates."""
 
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
-from pydantic.json_schema import models_json_schema
+from pydantic import BaseModel, TypeAdapter
 
 import amicus
 from amicus.app.web.service.limits import ServiceLimits
 from amicus.item import Item
 from amicus.verdict import Verdict
 
-Schema = dict[str, Any]
-
-_SCHEMAS = "#/components/schemas/"
-_TEXT, _COUNT = {"type": "string"}, {"type": "integer"}
+Json = dict[str, Any]
 
 
-def _named(name: str) -> Schema:
-    return {"$ref": _SCHEMAS + name}
+class Pending(BaseModel):
+    """An item that is stored, and has no verdict yet."""
+
+    id: str
+    status: Literal["pending"]
 
 
-def _list(schema: Schema) -> Schema:
-    return {"type": "array", "items": schema}
+class Health(BaseModel):
+    """Whether the service accepts items, and how many have no verdict yet."""
+
+    status: Literal["ok", "unavailable"]
+    pending: int
 
 
-def _one_or_list(schema: Schema) -> Schema:
-    return {"anyOf": [schema, _list(schema)]}
+class Problem(BaseModel):
+    """Why the item at `index` in the request cannot be read."""
+
+    index: int
+    error: str
 
 
-def _object(required: Schema, **optional: Schema) -> Schema:
-    return {"type": "object", "properties": required | optional, "required": list(required)}
+class Error(BaseModel):
+    """Why a request failed. A 422 has `problems`, and a 503 lists the stored items in `accepted`."""
+
+    error: str
+    problems: list[Problem] = []
+    accepted: list[Verdict | Pending] = []
 
 
-def _json(description: str, schema: Schema) -> Schema:
-    return {"description": description, "content": {"application/json": {"schema": schema}}}
-
-
-def _error(description: str, retry: bool = False) -> Schema:
-    headers = {"headers": {"Retry-After": {"description": "Seconds.", "schema": _COUNT}}} if retry else {}
-    return _json(description, _named("Error")) | headers
-
-
-def _wait(default: float, most: float) -> Schema:
-    schema = {"type": "number", "minimum": 0, "default": default}
-    return {
-        "name": "wait",
-        "in": "query",
-        "description": f"Seconds to wait, up to {most:g}.",
-        "schema": schema,
-    }
+_BODIES: dict[str, Any] = {
+    "items": Item | list[Item],
+    "verdict": Verdict,
+    "verdicts": Verdict | list[Verdict],
+    "pending": Pending,
+    "partial": Verdict | Pending | list[Verdict | Pending],
+    "health": Health,
+    "error": Error,
+}
 
 
 @cache
-def describe(bounds: ServiceLimits) -> Schema:
-    """An OpenAPI 3.1 document."""
-    _, models = models_json_schema(
-        [(Item, "validation"), (Verdict, "validation")], ref_template=_SCHEMAS + "{model}"
+def openapi_document(limits: ServiceLimits) -> Json:
+    """Returns the OpenAPI 3.1 description of a service with these limits."""
+    schemas, models = TypeAdapter.json_schemas(
+        [(name, "validation", TypeAdapter(kind)) for name, kind in _BODIES.items()],
+        ref_template="#/components/schemas/{model}",
     )
-    verdict, pending = _named("Verdict"), _named("Pending")
-    either = {"anyOf": [verdict, pending]}
-    schemas = models["$defs"] | {
-        "Pending": _object({"id": _TEXT, "status": {"const": "pending"}}),
-        "Health": _object({"status": {"enum": ["ok", "unavailable"]}, "pending": _COUNT}),
-        "Error": _object(
-            {"error": _TEXT},
-            problems=_list(_object({"index": _COUNT, "error": _TEXT})),
-            accepted=_list(either),
-        ),
-    }
-    refusals = {
-        "400": _error("The body is not JSON, or `wait` is not a number."),
-        "401": _error("The token is missing or wrong."),
-        "429": _error("The queue is full, or too many requests are open.", retry=True),
-        "503": _error("No item can be graded now. Those in `accepted` are stored.", retry=True),
+
+    def body(name: str, description: str) -> Json:
+        schema = schemas[name, "validation"]
+        return {"description": description, "content": {"application/json": {"schema": schema}}}
+
+    def wait(default: float) -> Json:
+        schema = {"type": "number", "minimum": 0, "default": default}
+        description = f"Seconds to wait, up to {limits.wait:g}."
+        return {"name": "wait", "in": "query", "description": description, "schema": schema}
+
+    retry = {"headers": {"Retry-After": {"description": "Seconds.", "schema": {"type": "integer"}}}}
+    errors = {
+        "400": body("error", "The body is not JSON, or `wait` is not a number."),
+        "401": body("error", "The token is missing or wrong."),
+        "429": body("error", "The queue is full, or too many requests are open.") | retry,
+        "503": body("error", "No item can be graded now. Those in `accepted` are stored.") | retry,
     }
     score = {
         "operationId": "score",
         "summary": "Grade an item, or a list of items. A list is accepted whole or not at all.",
-        "parameters": [_wait(bounds.wait, bounds.wait)],
-        "requestBody": _json("Other usual names of the fields are read too.", _one_or_list(_named("Item")))
-        | {"required": True},
-        "responses": refusals
-        | {
-            "200": _json("The verdict, or the verdicts in the list's order.", _one_or_list(verdict)),
-            "202": _json("Stored, but not all graded within the wait.", _one_or_list(either)),
-            "408": _error("The body came too slowly."),
-            "409": _error("An id belongs to an item with other content."),
-            "413": _error(f"Over {bounds.body:,} bytes, or {bounds.items:,} items."),
-            "422": _error("`problems` names each item that cannot be read."),
+        "parameters": [wait(limits.wait)],
+        "requestBody": body("items", "Other usual names of the fields are read too.") | {"required": True},
+        "responses": {
+            "200": body("verdicts", "The verdict, or the verdicts in the list's order."),
+            "202": body("partial", "Stored, but not all graded within the wait."),
+            "408": body("error", "The body came too slowly."),
+            "409": body("error", "An id belongs to an item with other content."),
+            "413": body("error", f"Over {limits.body:,} bytes, or {limits.items:,} items."),
+            "422": body("error", "`problems` names each item that cannot be read."),
+            **errors,
         },
     }
-    fetch = {
+    verdict = {
         "operationId": "verdict",
         "summary": "The verdict of an item that was accepted.",
-        "parameters": [
-            {"name": "id", "in": "path", "required": True, "schema": _TEXT},
-            _wait(0, bounds.wait),
-        ],
-        "responses": refusals
-        | {
-            "200": _json("The verdict.", verdict),
-            "202": _json("Not graded yet.", pending),
-            "404": _error("The run has no such item."),
+        "parameters": [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}, wait(0)],
+        "responses": {
+            "200": body("verdict", "The verdict."),
+            "202": body("pending", "Not graded yet."),
+            "404": body("error", "The run has no such item."),
+            **errors,
         },
     }
     health = {
         "operationId": "health",
-        "summary": "Whether items are taken.",
+        "summary": "Whether items are accepted.",
         "security": [],
-        "responses": {
-            "200": _json("They are.", _named("Health")),
-            "503": _json("Not now.", _named("Health")),
-        },
+        "responses": {"200": body("health", "They are."), "503": body("health", "Not now.")},
     }
     return {
         "openapi": "3.1.0",
@@ -119,11 +115,11 @@ def describe(bounds: ServiceLimits) -> Schema:
         "security": [{"token": []}],
         "paths": {
             "/v1/score": {"post": score},
-            "/v1/verdicts/{id}": {"get": fetch},
+            "/v1/verdicts/{id}": {"get": verdict},
             "/healthz": {"get": health},
         },
         "components": {
-            "schemas": schemas,
+            "schemas": models["$defs"],
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }

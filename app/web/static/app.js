@@ -1,12 +1,12 @@
-// The router. Each page gets an element of its own, so a late answer cannot draw over the next page.
+// The router. Each page gets its own element, so a late response cannot overwrite the next page.
 
 import { comparePage } from "./compare-page.js";
 import { h, problem } from "./dom.js";
 import { inputsPage } from "./inputs-page.js";
 import { itemPage } from "./item-page.js";
-import { follow, path } from "./place.js";
-import { reviewPage } from "./review.js";
-import { rubricPage } from "./rubric.js";
+import { onNavigate, path } from "./navigation.js";
+import { reviewPage } from "./review-page.js";
+import { rubricPage } from "./rubric-page.js";
 import { runPage } from "./run-page.js";
 import { runsPage } from "./runs-page.js";
 
@@ -36,7 +36,7 @@ async function route() {
   }
 }
 
-// Writes send the token. Storage is per port, unlike a cookie, so no other local server gets it.
+// POST requests need the token. Web storage is per port, unlike a cookie, so no other local server gets it.
 const token = new URLSearchParams(location.search).get("token");
 if (token) {
   localStorage.setItem("token", token);
@@ -51,4 +51,4 @@ document.querySelector("#theme").addEventListener("click", () => {
   localStorage.setItem("theme", settings.theme);
 });
 
-follow(route);
+onNavigate(route);

@@ -1,7 +1,7 @@
 // Charts. Each also gives its numbers as text.
 
 import { h } from "./dom.js";
-import { between, count, number } from "./parts.js";
+import { between, count, number } from "./components.js";
 
 export const extent = (values) => [Math.min(...values), Math.max(...values)];
 const share = (value, [low, high]) => (high > low ? Math.min(1, Math.max(0, (value - low) / (high - low))) : 0.5);
@@ -23,7 +23,7 @@ export function bars(entries, { format = count, picker, short } = {}) {
   return h("div", { class: short ? "bars short" : "bars" }, entries.map(bar));
 }
 
-/** A stretch of `range` and a point on it. Either may be null. */
+/** Draws an interval and a point on the scale `range`. Either may be null. */
 export function track(range, interval, value) {
   const [from, to] = (interval ?? []).map((end) => share(end, range));
   return h("span", { class: "track", "aria-hidden": true },
@@ -37,7 +37,7 @@ export const estimate = (value, interval, range, format = number) =>
     h("div", { class: "estimate" }, h("strong", {}, format(value)), track(range, interval, value)),
     h("div", { class: "muted small" }, between(interval)));
 
-/** People's labels across and the judge's scores up. A dot's area is its number of items. */
+/** A scatter plot of people's labels (x) and the judge's scores (y). A dot's area is its number of items. */
 export function scatter(dots, scale) {
   const range = extent([...scale, ...dots.flatMap(([label, score]) => [label, score])]);
   const x = (value) => 52 + 216 * share(value, range);

@@ -5,7 +5,7 @@ import { fill, get, h } from "./dom.js";
 import { distribution } from "./overview.js";
 import {
   aside, card, count, describeRun, directed, idLink, itemLink, leftOutNote, notice, number, runApi, runLink, signed, table, title,
-} from "./parts.js";
+} from "./components.js";
 
 export const compareLink = (a, b) => `${runLink(a)}/against/${encodeURIComponent(b)}`;
 

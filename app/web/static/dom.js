@@ -25,7 +25,7 @@ export function fill(node, ...children) {
   return node;
 }
 
-/** As `fill`, and the focus stays on the control that is in the same place. */
+/** Like `fill`, but keeps the focus on the control in the same position. */
 export function refill(node, ...children) {
   const controls = () => [...node.querySelectorAll("a, button, input")];
   const place = controls().indexOf(document.activeElement);

@@ -1,8 +1,8 @@
-// The tools' results, and the choice of one finding among them.
+// Shows the tools' evidence, and lets the user select a finding.
 
 import { fill, h } from "./dom.js";
-import { keysOf } from "./marks.js";
-import { badge, card, number } from "./parts.js";
+import { keysOf } from "./highlights.js";
+import { badge, card, number } from "./components.js";
 
 const detail = ([name, value]) => `${name} ${Number.isInteger(value) ? value : number(value)}`;
 const kindOf = ({ fault, doubt }) => (fault ? badge("fault", "bad") : doubt ? badge("doubt", "warn") : badge("fine", "good"));
@@ -10,7 +10,7 @@ const quote = (text) => text && h("div", { class: "muted small excerpt" }, `“$
 
 export const evidenceCard = (evidence) => evidence.length > 0 && card("Evidence", evidenceList(evidence, ""));
 
-/** `part` is the turn or passage that the results are of, as in their findings' keys. */
+/** Lists evidence. `part` names the turn or passage that it is about, as the findings' keys do. */
 export function evidenceList(evidence, part) {
   const finding = (found, key) =>
     h("button", { class: "finding", type: "button", "data-keys": JSON.stringify([key]) },
@@ -30,8 +30,8 @@ export function evidenceList(evidence, part) {
   return h("div", { class: "stack" }, evidence.map(result));
 }
 
-/** Within `root`, choosing a finding lights its words and its passage and scrolls to them. A mark chooses too. */
-export function withChoice(root) {
+/** Within `root`, selecting a finding or its highlight emphasises its text and passage, and scrolls to them. */
+export function withFindingSelection(root) {
   function choose({ target, type }) {
     const picked = target.closest("[data-keys]");
     // Tabbing through the findings must not scroll them away.
@@ -44,7 +44,7 @@ export function withChoice(root) {
       const away = box.querySelector(".chosen").getBoundingClientRect().top - box.getBoundingClientRect().top;
       if (!box.contains(picked)) box.scrollTop += away - box.clientHeight / 3;
     }
-    // The finding may be far from its words, so it is repeated beside them.
+    // The finding may be far from the highlighted text, so it is repeated beside that text.
     const found = marks.length > 0 && root.querySelector(".finding.chosen");
     fill(root.querySelector(".choice"), found && [...found.cloneNode(true).childNodes]);
     const own = marks.find((mark) => JSON.parse(mark.dataset.own).includes(key)) ?? marks[0];

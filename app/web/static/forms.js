@@ -1,4 +1,4 @@
-// What the pages that write have in common.
+// Form controls and submission, shared by the review page, the rubric editor and the chat.
 
 import { h, post } from "./dom.js";
 
@@ -6,7 +6,7 @@ export const field = (label, control) => h("label", { class: "field" }, h("span"
 
 export const button = (label, onclick, props = {}) => h("button", { type: "button", onclick, ...props }, label);
 
-// Posts, and turns a refusal into an error that carries the server's own words.
+// Posts `body`. An error response is thrown as an Error with the server's message.
 export async function submit(path, body, signal) {
   const response = await post(path, body, signal);
   if (response.ok) return response;

@@ -1,8 +1,8 @@
 // The outputs of a run's systems, side by side for each input.
 
 import { fill, get, h, shortcuts } from "./dom.js";
-import { aside, badge, card, count, idLink, itemLink, notice, overallText, runApi, runLink, title } from "./parts.js";
-import { address, changed, linkTo } from "./place.js";
+import { aside, badge, card, count, idLink, itemLink, notice, overallText, runApi, runLink, title } from "./components.js";
+import { address, changed, linkTo } from "./navigation.js";
 import { blocksOf, blockView, textsCard } from "./texts.js";
 import { reasons, scoreLine } from "./verdict.js";
 
@@ -30,7 +30,7 @@ export async function inputsPage(root, run) {
 const content = ({ title: name, pieces }) => JSON.stringify([name, pieces.map((piece) => piece.text)]);
 const unmarked = (block) => ({ ...block, pieces: block.pieces.map((piece) => ({ ...piece, marks: [] })) });
 
-/** What every system was given stands once. What one had alone, such as the passages it found, is in its column. */
+/** Shows the input that all systems share once. A system's own context is in its column. */
 function inputCard(run, answers) {
   const items = answers.flatMap((each) => each.items);
   const given = items.map(({ layout }) => new Set(layout.sources.map(content)));

@@ -1,15 +1,15 @@
-// A run's items, a page at a time. The server filters and sorts, and the address remembers how.
+// A run's items, a page at a time. The server filters and sorts, and the URL stores the filter and order.
 
 import { fill, get, h, problem, refill, shortcuts } from "./dom.js";
 import {
   aside, badge, card, count, directed, excerpt, idLink, itemLink, number, overallText, runApi, scoreText, sideName,
   sliceName, table,
-} from "./parts.js";
-import { address, changed, linkTo, remember } from "./place.js";
+} from "./components.js";
+import { address, changed, linkTo, remember } from "./navigation.js";
 import { outcome } from "./verdict.js";
 
 export const PAGE_SIZE = 25;
-/** Takes out the filter that a chart's bar set. */
+/** Clears the filter that a chart's bar set. */
 export const NO_BAR = { bar: "", low: "", high: "", winner: "" };
 
 const ORDERS = {
@@ -83,7 +83,7 @@ export function itemList(heading, onFilter) {
     const page = await get(`${runApi(run)}/items?${changed(query, { size: PAGE_SIZE })}`).catch((error) => error);
     if (request !== latest || !root.isConnected) return;
     results.ariaBusy = false;
-    // The list may have shrunk since its place was noted.
+    // The list may have shrunk since the position was saved.
     if (page.total && !page.lines.length) return filter({ offset: page.total - 1 - ((page.total - 1) % PAGE_SIZE) });
     const failed = page instanceof Error;
     const state = failed ? page.message : JSON.stringify([String(query), page]);
@@ -131,7 +131,7 @@ export function itemList(heading, onFilter) {
     showFilters();
   }
 
-  /** Goes to the item that the reader was last at. */
+  /** Goes to the item that the user last opened. */
   function resume() {
     noted()?.focus({ preventScroll: true });
     noted()?.scrollIntoView({ block: "center" });

@@ -1,11 +1,11 @@
-// One item: its texts, verdict and trace, and a chat about it. The address carries the list that it is in.
+// One item: its texts, verdict and trace, and a chat about it. The URL has the filter of the list that it is in.
 
-import { chatPanel } from "./chat.js";
+import { chatPanel } from "./chat-panel.js";
 import { fill, get, h, shortcuts } from "./dom.js";
 import { PAGE_SIZE } from "./item-list.js";
-import { card, count, folded, itemLink, poll, runApi, runLink, title } from "./parts.js";
-import { address, changed, linkTo } from "./place.js";
-import { markOpened } from "./review.js";
+import { card, count, folded, itemLink, poll, runApi, runLink, title } from "./components.js";
+import { address, changed, linkTo } from "./navigation.js";
+import { markOpened } from "./review-page.js";
 import { timeline } from "./timeline.js";
 import { itemView } from "./verdict.js";
 

@@ -2,9 +2,9 @@
 
 import { bars, estimate, extent, scatter } from "./charts.js";
 import { h } from "./dom.js";
-import { aside, between, card, count, directed, figures, leftOutNote, notice, number, percent, table } from "./parts.js";
+import { aside, between, card, count, directed, figures, leftOutNote, notice, number, percent, table } from "./components.js";
 
-/** A `picker` has `pick` and `isPicked`, which take the filter that a bar stands for. */
+/** Builds the overview's cards. A `picker` has `pick` and `isPicked`, which take a bar's filter. */
 export function overviewCards(heading, overview, picker) {
   const { summary, summary: { cost, pending = 0 } } = overview;
   const some = (items) => (items ? count(items) : null);

@@ -2,7 +2,7 @@
 
 import { fill, h } from "./dom.js";
 import { agreementCards, overviewCards, slicesTable } from "./overview.js";
-import { aside, card, count, describeRun, excerpt, title } from "./parts.js";
+import { aside, card, count, describeRun, excerpt, title } from "./components.js";
 import { blocksOf } from "./texts.js";
 import { timeline } from "./timeline.js";
 import { itemView, outcome } from "./verdict.js";

@@ -31,7 +31,7 @@ export function scoreForm({ criteria, verdict, earlier }, { notes, save, withdra
   const [skip, back] = [1, -1].map((by) => () => attempt(() => move(by)));
   const letters = { n: ["note", () => note.focus()], s: ["skip", skip], b: ["back", back] };
 
-  // On the document, since a click on the texts takes the focus out of the form.
+  // This listens on the document, since a click on the texts moves the focus out of the form.
   function onkeydown(event) {
     if (!form.isConnected) return document.removeEventListener("keydown", onkeydown);
     const { key, target } = event;

@@ -1,4 +1,4 @@
-// One criterion in a review. Its box holds the answer: clicks fill it, and what is typed there counts whole.
+// The score input for one criterion. Its text box holds the answer, which is typed or filled by a click.
 
 import { h } from "./dom.js";
 
@@ -93,7 +93,7 @@ export function scale({ name, definition, traits, optional, points, levels, spel
     levels.map(([level, text]) => h("p", { class: "muted small" }, `${level}: ${text}`)));
   show();
 
-  // A letter that starts an answer, or goes on with one, is no shortcut.
+  // A letter that starts or continues an answer is not treated as a shortcut.
   const starts = (letter) => starting(letter).length > 0;
   const takes = (letter) => starts(letter) || !(isUntouched() || NUMBER.test(box.value) || hasOneKey());
   return { name, element, read, focus, starts, takes };

@@ -3,8 +3,8 @@
 import { fill, get, h, problem, refill } from "./dom.js";
 import { itemList, NO_BAR } from "./item-list.js";
 import { agreementCards, overviewCards } from "./overview.js";
-import { aside, card, describeRun, folded, poll, progress, runApi, runLink, title } from "./parts.js";
-import { address } from "./place.js";
+import { aside, card, describeRun, folded, poll, progress, runApi, runLink, title } from "./components.js";
+import { address } from "./navigation.js";
 import { slicesCard } from "./slices.js";
 
 export async function runPage(root, run) {
@@ -45,7 +45,7 @@ export async function runPage(root, run) {
     sideBySide.hidden = Object.keys(systems ?? {}).length < 2;
   }
 
-  /** A step that runs `work` if the run has changed since `work` last went well. */
+  /** Returns a function that runs `work` if the run has changed since `work` last succeeded. */
   function onChange(work) {
     let done;
     return async () => {
@@ -56,7 +56,7 @@ export async function runPage(root, run) {
     };
   }
 
-  // The list never waits for the figures, nor they for the slower studies.
+  // The list, the summary and the slower agreement figures load independently.
   const update = onChange(() => Promise.all([list.refresh(), addUp()]));
   const study = onChange(async () => {
     if (kind !== "score" || !overview) return;
@@ -64,7 +64,7 @@ export async function runPage(root, run) {
     fill(agreement, agreementCards(heading, await get(`${runApi(run)}/agreement`)));
   });
 
-  async function follow() {
+  async function refreshHeading() {
     heading = await get(runApi(run));
     await update();
     fill(status, progress(heading));
@@ -74,9 +74,9 @@ export async function runPage(root, run) {
   const show = (error) => fill(trouble, problem(error));
   await update().catch(show);
   const studied = study().catch(show);
-  poll(root, () => follow().catch(show));
+  poll(root, () => refreshHeading().catch(show));
   studied.then(() => poll(root, () => study().catch(show)));
-  // Slices lie above the list, so its place is known only once they are drawn.
+  // The slices are above the list, so its scroll position is known only once they are drawn.
   await slices.drawn();
   if (root.isConnected) list.resume();
 }

@@ -2,7 +2,7 @@
 
 import { compareLink } from "./compare-page.js";
 import { fill, get, h, problem, refill } from "./dom.js";
-import { aside, card, date, idLink, notice, poll, progress, runLink, table, title } from "./parts.js";
+import { aside, card, date, idLink, notice, poll, progress, runLink, table, title } from "./components.js";
 
 export async function runsPage(root) {
   const chosen = new Set();

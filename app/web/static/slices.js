@@ -2,10 +2,10 @@
 
 import { fill, get, h, problem, refill } from "./dom.js";
 import { slicesTable } from "./overview.js";
-import { aside, card, runApi } from "./parts.js";
-import { address } from "./place.js";
+import { aside, card, runApi } from "./components.js";
+import { address } from "./navigation.js";
 
-// Slicing reads every item whole, so a long run is sliced only on request.
+// Slicing reads every item in full, so a long run is sliced only on request.
 const MOST_UNASKED = 5000;
 
 /** `filter` changes the list's filter, and `narrow` also goes to the list. */

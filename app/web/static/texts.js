@@ -1,8 +1,8 @@
-// What a row was written from and what was written: texts, turns, and steps with their calls.
+// Shows an item's input, context and output: texts, turns, and steps with their tool calls.
 
 import { fill, h } from "./dom.js";
-import { markedText, webLink } from "./marks.js";
-import { badge, sideName } from "./parts.js";
+import { markedText, webLink } from "./highlights.js";
+import { badge, sideName } from "./components.js";
 
 let prefersRaw = false;
 
@@ -84,7 +84,7 @@ export function blockView({ title, pieces, role, step, is_output: isOutput }, ra
     h("h3", {}, heading, flag(step)), pieces.map(piece));
 }
 
-/** Only a picture that the row holds is shown. To fetch one would tell its host what is being read. */
+/** Shows only images that are embedded in the item. Fetching a URL would tell its host what is being read. */
 const picture = (url) =>
   url.startsWith("data:image/")
     ? h("img", { src: url, alt: "An image in the message" })

@@ -2,7 +2,7 @@
 
 import { track } from "./charts.js";
 import { h } from "./dom.js";
-import { badge, card, count, excerpt, folded, number } from "./parts.js";
+import { badge, card, count, excerpt, folded, number } from "./components.js";
 import { outcome } from "./verdict.js";
 
 const json = (value) => h("pre", {}, JSON.stringify(value, null, 2));
@@ -10,7 +10,7 @@ const duration = (seconds) =>
   seconds < 1 ? `${Math.round(seconds * 1000)} ms`
   : seconds < 600 ? `${number(seconds, 1)} s` : `${count(Math.round(seconds / 60))} min`;
 
-// Each gives a step's badge, its line, and what it opens to.
+// For each kind of event, a function that returns its badge, its summary line and its details.
 const STEPS = {
   prompt: ({ model, tools, messages }) => [
     badge("prompt"),

@@ -2,8 +2,8 @@
 
 import { bars } from "./charts.js";
 import { h } from "./dom.js";
-import { evidenceCard, evidenceList, withChoice } from "./evidence.js";
-import { aside, badge, between, card, notice, number, overallText, percent, scoreText, sideName, table } from "./parts.js";
+import { evidenceCard, evidenceList, withFindingSelection } from "./evidence.js";
+import { aside, badge, between, card, notice, number, overallText, percent, scoreText, sideName, table } from "./components.js";
 import { itemTexts } from "./texts.js";
 
 export function itemView(data) {
@@ -20,7 +20,7 @@ export function itemView(data) {
         ? card(null, headline(name, "No score"), described(criteria[name]), aside(`Not judged: ${unjudged[name]}.`))
         : waived.includes(name) && card(null, headline(name, "N/A"), described(criteria[name]), aside("It does not apply to this item."));
   const vetoes = verdict.failed_required ?? [];
-  return withChoice(h("div", { class: "split" },
+  return withFindingSelection(h("div", { class: "split" },
     h("div", { class: "stack" }, texts, evidenceCard(verdict.evidence)),
     h("div", { class: "stack" },
       pending ? notice("Pending: the run has not come to this item yet.") : verdict.error && notice(`Unscored: ${verdict.error}`, "bad"),
@@ -67,7 +67,7 @@ export const scoreLine = ({ scores, not_applicable: waived = [], unjudged = {} }
 export const reasons = ({ scores }) =>
   Object.entries(scores).map(([name, score]) => score.reason && h("div", {}, h("h3", {}, name), reason(score.reason)));
 
-/** The grade of one turn or passage, which opens on its reasons and evidence. */
+/** The scores of one turn or passage, which expand to show reasons and evidence. */
 export function partView(name, { verdict, failed = {} }) {
   const part = verdict?.parts?.[name];
   return part && h("details", { class: "part" },
@@ -79,7 +79,7 @@ const headline = (name, value) =>
   h("div", { class: "spread" }, h("h2", {}, name), h("span", { class: "big" }, value));
 const reason = (text) => text && h("div", { class: "text", dir: "auto" }, text);
 
-// An item's own criterion has a name like c1, which says nothing without its text.
+// An item's own criterion has a name like c1, so its definition is shown with it.
 const described = ({ own, definition, traits }) => [
   own && h("p", { dir: "auto" }, definition),
   traits.length > 0 && aside(traits.join(" · ")),

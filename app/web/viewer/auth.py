@@ -1,4 +1,4 @@
-"""Keeps other users of the machine, and other sites in the user's browser, away from the viewer."""
+"""The viewer's access control, which keeps out other users of the machine and other sites in the browser."""
 
 import hashlib
 import re
@@ -13,7 +13,7 @@ TOKEN_HEADER = "X-Amicus-Token"
 
 # Any port, since a tunnel may forward the viewer to another.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
-_HEADERS = {
+_SECURITY_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
         "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -27,9 +27,10 @@ _HEADERS = {
 
 
 class AuthMiddleware:
-    """The token in the printed address earns a cookie for reading. A write needs the token itself.
+    """Checks each request's host, origin and token, and adds security headers to the response.
 
-    Browsers send a cookie to every port of a host, so it holds only a digest of the token.
+    Opening the printed address with its token sets a cookie that allows reading. A write needs the token
+    itself. Browsers send a cookie to every port of a host, so the cookie holds only a hash of the token.
     """
 
     def __init__(self, app: ASGIApp, token: str) -> None:
@@ -40,23 +41,23 @@ class AuthMiddleware:
         if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
         request = HTTPConnection(scope)
-        refusal = self._refusal(request)
+        reason = self._denial_reason(request)
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers.update(_HEADERS)
-                if not refusal and "token" in request.query_params:
+                headers.update(_SECURITY_HEADERS)
+                if not reason and "token" in request.query_params:
                     cookie = f"{_cookie_name(request)}={self.cookie}; Path=/; HttpOnly; SameSite=Lax"
                     headers.append("Set-Cookie", cookie)
             await send(message)
 
-        app = _refused(scope["path"], refusal) if refusal else self.app
+        app = _forbidden(scope["path"], reason) if reason else self.app
         await app(scope, receive, with_headers)
 
-    def _refusal(self, request: HTTPConnection) -> str | None:
+    def _denial_reason(self, request: HTTPConnection) -> str | None:
         host = request.headers.get("host", "")
-        # A site can point its own name at loopback, but its requests still carry that name.
+        # This stops DNS rebinding: a site can point its name at loopback, but Host still has that name.
         if not _LOOPBACK.fullmatch(host):
             return "The viewer answers only at 127.0.0.1 or localhost."
         if request.headers.get("origin") not in (None, f"http://{host}"):
@@ -76,9 +77,11 @@ class AuthMiddleware:
 
 
 def _cookie_name(request: HTTPConnection) -> str:
-    """Each port has its own, so that two viewers can be open at once."""
+    """Returns a name that includes the port, so that two viewers can be open at once."""
     return f"amicus-{request.headers['host'].rpartition(']')[2].partition(':')[2]}"
 
 
-def _refused(path: str, why: str) -> Response:
-    return JSONResponse({"error": why}, 403) if path.startswith("/api/") else PlainTextResponse(why, 403)
+def _forbidden(path: str, reason: str) -> Response:
+    return (
+        JSONResponse({"error": reason}, 403) if path.startswith("/api/") else PlainTextResponse(reason, 403)
+    )

@@ -1,4 +1,4 @@
-"""Chat about an item. A reply is streamed as JSON Lines: its pieces and steps, then the answer."""
+"""The viewer's route for a chat about an item."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -42,33 +42,34 @@ def _session(run: StoredRun, message: _Message) -> Session:
 
 
 async def _reply(session: Session, text: str, stored: Verdict) -> AsyncIterator[bytes]:
+    """Streams a turn as JSON Lines: pieces of text and tool steps, and then the whole answer or an error."""
     loop = asyncio.get_running_loop()
     events: asyncio.Queue[Event | None] = asyncio.Queue()
 
     def on_event(event: Event) -> None:
-        # Hooks are called on Amicus's own thread.
+        # Events arrive on the thread of Amicus's event loop.
         loop.call_soon_threadsafe(events.put_nowait, event)
 
-    sending = asyncio.create_task(session.send(text, on_event=on_event))
-    sending.add_done_callback(lambda _: events.put_nowait(None))
+    turn = asyncio.create_task(session.send(text, on_event=on_event))
+    turn.add_done_callback(lambda _: events.put_nowait(None))
     try:
         while event := await events.get():
             if isinstance(event, Streamed):
-                yield _line(kind="text", text=event.text)
-            elif step := _step(event):
-                yield _line(kind=event.kind, step=step)
-        answer = sending.result()
+                yield _json_line(kind="text", text=event.text)
+            elif step := _describe_step(event):
+                yield _json_line(kind=event.kind, step=step)
+        answer = turn.result()
         # The id goes last, because a session is stored only once a turn has ended.
-        yield _line(kind="answer", session=session.id, stored=stored, **vars(answer))
+        yield _json_line(kind="answer", session=session.id, stored=stored, **vars(answer))
     except AmicusError as error:
-        # The status line has gone out already.
-        yield _line(kind="error", error=str(error))
+        # The HTTP status has been sent already, so the error goes in the stream.
+        yield _json_line(kind="error", error=str(error))
     finally:
-        # A reader who has left should not go on paying.
-        sending.cancel()
+        # If the client disconnected, this stops the requests to the judge.
+        turn.cancel()
 
 
-def _step(event: Event) -> str | None:
+def _describe_step(event: Event) -> str | None:
     match event:
         case ToolCalled(call=call):
             return f"Calls {call.name} {to_json(call.arguments).decode() if call.arguments else ''}".strip()
@@ -81,7 +82,7 @@ def _step(event: Event) -> str | None:
     return None
 
 
-def _line(**fields: Any) -> bytes:
+def _json_line(**fields: Any) -> bytes:
     return to_json(fields) + b"\n"
 
 

@@ -1,4 +1,4 @@
-"""Finds the run that a request names."""
+"""Reads a request to the viewer: its body, its query string, and the run that its path names."""
 
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ Body = TypeVar("Body", bound=BaseModel)
 
 
 async def body_of(request: Request, model: type[Body]) -> Body:
+    """Parses the JSON body as `model`. Raises `InputError` if it does not fit."""
     try:
         return model.model_validate_json(await request.body())
     except ValidationError as error:
@@ -21,6 +22,7 @@ async def body_of(request: Request, model: type[Body]) -> Body:
 
 
 def query_of(request: Request, model: type[Body]) -> Body:
+    """Parses the query string as `model`. Raises `InputError` if it does not fit."""
     try:
         return model.model_validate(dict(request.query_params))
     except ValidationError as error:
@@ -28,7 +30,8 @@ def query_of(request: Request, model: type[Body]) -> Body:
 
 
 def run_of(request: Request, parameter: str = "run") -> StoredRun:
-    # Looked up and never joined to a path, so a name cannot lead out of the root.
+    """Opens the run that a path parameter names, or answers with 404."""
+    # The name is looked up and never joined to a path, which prevents path traversal.
     name, root = request.path_params[parameter], request.app.state.root
     if folder := run_folders(root).get(name):
         return StoredRun(folder)

@@ -1,4 +1,4 @@
-"""The data that the viewer's pages read. Nothing here writes or spends."""
+"""The viewer's read-only routes: runs, items, summaries, slices and diffs."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -27,13 +27,13 @@ def _json(value: object) -> Response:
     return Response(to_json(value, inf_nan_mode="null"), media_type="application/json")
 
 
-def _kept(work: Callable[..., T], run: StoredRun, *arguments: str) -> T:
-    """For work that reads every item. Its result is kept until the run changes."""
-    return cast(T, _at_revision(work, run.folder, revision(run), *arguments))
+def _cached(work: Callable[..., T], run: StoredRun, *arguments: str) -> T:
+    """Returns `work(run, *arguments)`, cached until the run changes. It is for work that reads every item."""
+    return cast(T, _cached_at_revision(work, run.folder, revision(run), *arguments))
 
 
 @lru_cache(maxsize=16)
-def _at_revision(work: Callable[..., Any], folder: Path, revision: str, *arguments: str) -> Any:
+def _cached_at_revision(work: Callable[..., Any], folder: Path, revision: str, *arguments: str) -> Any:
     return work(StoredRun(folder), *arguments)
 
 
@@ -57,7 +57,7 @@ def _items(request: Request) -> Response:
 
 
 def _item(request: Request) -> Response:
-    """With the item's place in the list that the address describes, and its neighbours there."""
+    """Returns an item, with its position and its neighbours in the list that the query describes."""
     run, id_ = run_of(request), request.query_params.get("id", "")
     found, ids = detail(run, id_), item_list.matching(run, query_of(request, item_list.ItemQuery))
     place = ids.index(id_) if id_ in ids else None
@@ -66,24 +66,24 @@ def _item(request: Request) -> Response:
 
 
 def _overview(request: Request) -> Response:
-    return _json(_kept(overview, run_of(request)).model_dump())
+    return _json(_cached(overview, run_of(request)).model_dump())
 
 
 def _slices(request: Request) -> Response:
-    return _json(_kept(sliced, run_of(request), request.query_params.get("by", "")))
+    return _json(_cached(sliced, run_of(request), request.query_params.get("by", "")))
 
 
 def _inputs(request: Request) -> Response:
     run = run_of(request)
     return _json(
         system_outputs.side_by_side(
-            run, _kept(system_outputs.matched, run), query_of(request, system_outputs.InputsQuery)
+            run, _cached(system_outputs.matched, run), query_of(request, system_outputs.InputsQuery)
         )
     )
 
 
 def _agreement(request: Request) -> Response:
-    return _json(_kept(agreement, run_of(request)).model_dump())
+    return _json(_cached(agreement, run_of(request)).model_dump())
 
 
 def _diff(request: Request) -> Response:

@@ -24,7 +24,7 @@ from amicus.app.adapters.inspect_ai import amicus_scorer
 
 @solver
 def recorded():
-    """Stands for the model, since Inspect's mock would download a tokenizer."""
+    """Replaces the model, since Inspect's mock would download a tokenizer."""
 
     async def solve(state, generate):
         state.output = ModelOutput.from_content("recorded", state.metadata["answer"])

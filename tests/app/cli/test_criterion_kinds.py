@@ -242,6 +242,6 @@ def test_rewording_a_criterion_in_a_chat_keeps_its_direction(make_judge):
         session.ask("/criterion short: it is brief")
 
 
-def test_another_judges_run_lends_a_fit_only_what_it_judged(stored):
+def test_a_fit_takes_from_another_judges_run_only_what_it_judged(stored):
     stored("mixed", 1)
     assert list(other_scores(["run"])(Run("run")["i0"][0])) == ["with.scripted.quality", "with.scripted.rude"]

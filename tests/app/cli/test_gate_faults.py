@@ -52,7 +52,7 @@ def test_a_check_that_cannot_run_leaves_the_item_unscored(gate):
 
 def test_verdicts_stored_without_the_check_do_not_pass(gate, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("amicus.agent.engine.check_names", lambda tools: [])
+        earlier.setattr("amicus.agent.grader.mandatory_tools", lambda tools: [])
         gate()
     assert gate().status == 1
     assert files_say("ran on 0 of 1")

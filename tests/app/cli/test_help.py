@@ -7,7 +7,7 @@ from typer.main import get_command
 from amicus.app.cli import app
 
 
-def test_each_command_stands_once_under_a_job_with_a_whole_line(amicus):
+def test_each_command_is_listed_once_in_a_section_with_its_whole_description(amicus):
     shown = amicus("--help").out
     sections = dict(re.findall(r"^(\w[^\n]*):\n((?:  .*\n)+)", shown, re.MULTILINE))
     del sections["Options"]

@@ -1,4 +1,4 @@
-"""A message speaks Python to a caller in Python, and flags to the command's user."""
+"""A message names an option as an argument in Python, and as a flag on the command line."""
 
 import ast
 import re

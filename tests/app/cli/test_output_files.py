@@ -1,4 +1,4 @@
-"""A file that a user names is written in one step, and over nothing but its own kind."""
+"""An output file is written atomically, and replaces only a file of the same kind."""
 
 import os
 from pathlib import Path

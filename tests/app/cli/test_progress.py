@@ -1,4 +1,4 @@
-"""What is said while a run goes."""
+"""The progress messages of a run."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""What rubrics can say is honoured in summaries, diffs, traces, exports and assertions."""
+"""Every kind of criterion is handled in summaries, diffs, traces, exports and assertions."""
 
 import csv
 import io

@@ -58,7 +58,7 @@ def test_no_file_is_replaced_or_written_unasked(draft, endpoint):
 def test_the_browser_gets_the_saved_draft(draft, monkeypatch):
     served = []
     monkeypatch.setattr(
-        "amicus.app.web.viewer.server.serve",
+        "amicus.app.cli.commands.view.serve_viewer",
         lambda root, page, rubric_file: served.append((page, load_rubric(rubric_file).name)),
     )
     draft("--browser", "--out", "help.yaml")

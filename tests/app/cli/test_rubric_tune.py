@@ -190,7 +190,7 @@ def test_another_judge_grades_the_old_rubric_anew(scored, tune, endpoint):
     assert len(endpoint.requests) == 54 + 1 + 36
 
 
-def test_the_budget_keeps_room_for_the_test(scored, tune, endpoint):
+def test_part_of_the_budget_is_reserved_for_the_test(scored, tune, endpoint):
     scored()
     found = tune("--json", "--budget", "22k tokens").json
     assert found["outcome"] == "improved" and "stopped in round 2" in found["notes"][0]

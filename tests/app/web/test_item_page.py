@@ -96,7 +96,7 @@ def test_the_code_that_the_judge_ran_is_shown_with_its_result(score, endpoint, v
     assert shown.all_text_contents() == [code, "Printed:\n391"]
 
 
-def test_systems_stand_side_by_side_for_each_input(score, endpoint, viewer, page):
+def test_systems_are_shown_side_by_side_for_each_input(score, endpoint, viewer, page):
     endpoint.script = lambda body: f"As it says.\nScore: {output_of(body)[0]}"
     stars = {("Tea?", "old"): 3, ("Jam?", "new"): 5, ("Jam?", "old"): 1, ("Tea?", "new"): 4}
     score(

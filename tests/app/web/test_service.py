@@ -15,9 +15,9 @@ from support.endpoint import fail, output_of
 from support.live import PATIENCE, flags, hold, started, until
 
 from amicus import Run, event_loop
-from amicus.app.cli.commands.serve import run_service
 from amicus.app.web.http_server import listen
 from amicus.app.web.service.limits import ServiceLimits
+from amicus.app.web.service.server import run_service
 from amicus.eval_runs.store.run import LatestInput
 
 AUTH = {"Authorization": "Bearer secret"}
@@ -25,8 +25,6 @@ AUTH = {"Authorization": "Bearer secret"}
 
 @pytest.fixture(autouse=True)
 def released(endpoint, monkeypatch):
-    monkeypatch.setenv("AMICUS_TOKEN", "secret")
-    monkeypatch.setattr("amicus.app.cli.commands.serve.GRACE", 0)
     monkeypatch.setattr("amicus.eval_runs.runners.live.outage._FIRST_PAUSE", 0.02)
     monkeypatch.setattr("amicus.eval_runs.runners.live.outage._LONGEST_PAUSE", 0.1)
     return hold(endpoint)
@@ -45,8 +43,10 @@ def service(make_judge):
         judge, stop = make_judge(**{"mode": "plain", "cache": False} | options), Future()
 
         async def work():
-            bounds = ServiceLimits(body, queue, wait, requests)
-            await run_service(judge, columns or {}, Path("run"), listener, bounds, asyncio.wrap_future(stop))
+            limits, stopped = ServiceLimits(body, queue, wait, requests), asyncio.wrap_future(stop)
+            await run_service(
+                judge, columns or {}, Path("run"), listener, "secret", limits, stopped, lambda: None
+            )
 
         with listen("127.0.0.1", 0) as listener, ThreadPoolExecutor() as pool:
             address, running = (
@@ -284,9 +284,17 @@ def test_the_description_fits_the_answers(service):
         jsonschema.validate(answer.json(), schema | {"components": described["components"]})
 
 
-def test_the_command_survives_a_kill_and_stops_cleanly(endpoint, released, monkeypatch):
-    monkeypatch.delenv("AMICUS_TOKEN")
+def test_the_command_takes_its_token_from_the_environment(endpoint, monkeypatch):
+    monkeypatch.setenv("AMICUS_TOKEN", "secret")
+    with started("serve", "--port", "0", *flags(endpoint)) as process:
+        with client_of(process.stdout.readline().strip()) as client:
+            assert client.get("/v1/verdicts/a").status_code == 404
+            assert client.get("/v1/verdicts/a", headers={"Authorization": "Bearer x"}).status_code == 401
+        process.terminate()
+        assert "secret" not in process.stdout.read()
 
+
+def test_the_command_survives_a_kill_and_stops_cleanly(endpoint, released):
     @contextmanager
     def command():
         with started("serve", "--port", "0", *flags(endpoint)) as process:

@@ -179,7 +179,7 @@ def test_the_report_lists_unscored_items_with_their_cause(amicus, score, endpoin
     expect(page.locator(".entry").first).to_contain_text("Too spicy")
 
 
-def test_the_report_stands_alone(amicus, score, endpoint, page, tmp_path):
+def test_the_report_needs_no_server(amicus, score, endpoint, page, tmp_path):
     endpoint.script = lambda body: stars(body) if has_results(body) else call("overlap")
     score([{"id": "worst", "output": f"1 {MARKUP}", "email": "private"}, *ROWS[1:5]])
     assert amicus("report", "run", "--items", "2", "--out", "sent.html").status == 0

@@ -1,4 +1,4 @@
-"""The viewer's guard and queries, over HTTP."""
+"""The viewer's access control and queries, over HTTP."""
 
 import json
 import re

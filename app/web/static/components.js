@@ -1,4 +1,4 @@
-// Numbers in words, and the small pieces that pages share.
+// Number formatting, links and small components that the pages share.
 
 import { h } from "./dom.js";
 
@@ -14,7 +14,7 @@ export const runApi = (run) => `/api/runs/${encodeURIComponent(run)}`;
 export const runLink = (run) => `#/runs/${encodeURIComponent(run)}`;
 export const itemLink = (run, id) => `${runLink(run)}/items/${encodeURIComponent(id)}`;
 
-/** A long id is cut short, and whole in its tooltip. */
+/** A link that shows an id. A long id is truncated, and its tooltip has all of it. */
 export const idLink = (href, id, props) => h("a", { href, class: "name", title: id, ...props }, id);
 /** A pair's side or a ranked output, with its system where the row names one. */
 export const sideName = (side, systems) =>
@@ -27,11 +27,11 @@ export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, 
 export const scoreText = (value, fails) =>
   h("span", fails ? { class: "fails", title: "On the worse half of its scale" } : {}, number(value));
 export const overallText = (weighted) => scoreText(weighted, weighted != null && weighted < 0.5 - 1e-9);
-/** A criterion's name, for where there is no room for its other traits. */
+/** A criterion's name, with a note if lower is better. */
 export const directed = (name, { traits }) => (traits.includes("lower is better") ? `${name} (lower is better)` : name);
 export const aside = (...text) => h("p", { class: "muted small" }, text);
 
-/** Goes with a mean: the share of the items that it leaves out, which is never rounded to none or to all. */
+/** A note of the share of items that a mean leaves out. It is never rounded to 0% or 100%. */
 export function leftOutNote(share) {
   const shown = share < 0.01 ? "<1%" : share > 0.99 && share < 1 ? ">99%" : percent(share);
   return share > 0 ? h("div", { class: "small" }, `${shown} left out`) : null;
@@ -66,7 +66,7 @@ export const progress = ({ items, decided, live }) =>
         live ? badge("live", "good") : badge("stopped", "warn"))
     : count(items, "item");
 
-/** Calls `refresh` while `root` is on the page. A slow refresh comes less often, to spare the run. */
+/** Calls `refresh` while `root` is on the page. The slower a refresh is, the longer the pause after it. */
 export async function poll(root, refresh) {
   for (let pause = 1000; ; ) {
     await new Promise((resolve) => setTimeout(resolve, pause));

@@ -1,10 +1,10 @@
 // The review queue: a person accepts or corrects the judge's draft scores, an item at a time.
 
 import { fill, get, h } from "./dom.js";
-import { evidenceCard, withChoice } from "./evidence.js";
+import { evidenceCard, withFindingSelection } from "./evidence.js";
 import { button, field, submit } from "./forms.js";
-import { aside, badge, count, runApi, runLink } from "./parts.js";
-import { address, remember } from "./place.js";
+import { aside, badge, count, runApi, runLink } from "./components.js";
+import { address, remember } from "./navigation.js";
 import { scoreForm } from "./review-form.js";
 import { itemTexts } from "./texts.js";
 import { outcome, partView, wrongStep } from "./verdict.js";
@@ -22,7 +22,7 @@ export async function reviewPage(root, run) {
   const page = h("div", { class: "review" });
   fill(root, h("h1", {}, "Review ", h("a", { href: runLink(run) }, run)), page);
   const query = address();
-  if (query.has("reviewer")) await work(page, run, query.get("reviewer"), query.has("blind"), query.get("item"));
+  if (query.has("reviewer")) await reviewQueue(page, run, query.get("reviewer"), query.has("blind"), query.get("item"));
   else signIn(page, run);
 }
 
@@ -35,7 +35,7 @@ function signIn(page, run) {
     event.preventDefault();
     localStorage.setItem("reviewer", name.value.trim());
     localStorage.setItem("blind", blind.checked);
-    work(page, run, name.value.trim(), blind.checked).catch((error) => fill(problem, error.message));
+    reviewQueue(page, run, name.value.trim(), blind.checked).catch((error) => fill(problem, error.message));
   }
 
   fill(page,
@@ -49,15 +49,15 @@ function signIn(page, run) {
   name.focus();
 }
 
-/** The reviewer's earlier items lie before the rest, so going back leads to them. `first` is the item to open. */
-async function work(page, run, reviewer, blind, first) {
+/** Runs the review queue, starting at the item `first`. Reviewed items come first, so Back leads to them. */
+async function reviewQueue(page, run, reviewer, blind, first) {
   const api = runApi(run);
   const entries = [];
   const pause = inputPause(page);
   let done;
 
-  /** Adds the items that the run has judged since the last look. */
-  async function look() {
+  /** Fetches the queue, and adds the items that were judged since the last fetch. */
+  async function fetchQueue() {
     const queue = await get(`${api}/queue?${new URLSearchParams({ reviewer })}`);
     const known = new Set(entries.map(({ id }) => id));
     done = new Map(queue.done.map((review) => [review.item, review]));
@@ -76,14 +76,14 @@ async function work(page, run, reviewer, blind, first) {
     scrollTo(0, 0);
   }
 
-  /** `change` is stored first. Input is ignored from now until the item is on the page. */
+  /** Runs `change`, if any, and then shows the item at `place`. Input is ignored meanwhile. */
   async function show(place, change) {
     if (place < 0) return;
     let data, hasTyped;
     pause.start();
     try {
       await change?.();
-      if (place >= entries.length) await look();
+      if (place >= entries.length) await fetchQueue();
       data = await (place < entries.length ? load(entries[place].id) : get(api));
     } finally {
       hasTyped = await pause.end();
@@ -132,7 +132,7 @@ async function work(page, run, reviewer, blind, first) {
         blind && badge(isBlind() ? "Blind" : "Not blind: you have seen its draft", "plain"),
         data.earlier && badge("Reviewed: saving corrects it", "good"),
         h("span", { class: "muted small" }, `${place + 1} of ${entries.length} · ${reviewer}`)),
-      withChoice(h("div", { class: "split" }, h("div", { class: "stack" }, texts, evidenceCard(verdict?.evidence ?? [])), form)));
+      withFindingSelection(h("div", { class: "split" }, h("div", { class: "stack" }, texts, evidenceCard(verdict?.evidence ?? [])), form)));
     focus();
     scrollTo(0, 0);
   }
@@ -154,7 +154,7 @@ async function work(page, run, reviewer, blind, first) {
     onward[0].focus();
   }
 
-  await look();
+  await fetchQueue();
   await show([placeOf(first), entries.findIndex(isOpen), entries.length].find((place) => place >= 0));
 }
 
@@ -186,7 +186,7 @@ function inputPause(page) {
     for (const name of INPUT_EVENTS) document.addEventListener(name, ignore, true);
   }
 
-  /** Waits until the input has stopped for a moment. Says whether any typed character was ignored. */
+  /** Waits until the input has stopped for a moment. Returns whether any typed character was ignored. */
   async function end() {
     const left = () => last + QUIET_MS - performance.now();
     while (left() > 0) await new Promise((resolve) => setTimeout(resolve, left()));

@@ -1,9 +1,9 @@
-// Where the reader is. All that a reload or Back should bring back is kept in the address.
+// Navigation. The state that a reload or Back must restore is kept in the URL.
 
 export const path = () => location.hash.replace(/^#\/?/, "").split("?")[0];
 export const address = () => new URLSearchParams(location.hash.replace(/^[^?]*/, ""));
 
-/** A copy of `query` with these changes. An empty value takes its name out. */
+/** A copy of `query` with these changes. An empty value removes the parameter. */
 export function changed(query, changes) {
   const copy = new URLSearchParams(query);
   for (const [name, value] of Object.entries(changes)) value === "" ? copy.delete(name) : copy.set(name, value);
@@ -12,7 +12,7 @@ export function changed(query, changes) {
 
 export const linkTo = (page, query) => (String(query) ? `${page}?${query}` : page);
 
-/** Changes the address without adding to the history. */
+/** Changes the URL's query without adding to the history. */
 export function remember(changes) {
   history.replaceState(history.state, "", linkTo(`#/${path()}`, changed(address(), changes)));
 }
@@ -20,19 +20,19 @@ export function remember(changes) {
 let visit = new AbortController();
 let isUnsaved = () => false;
 
-/** Is aborted when the reader leaves the page that is open now. */
-export const leaving = () => visit.signal;
+/** Returns a signal that is aborted when the user leaves the current page. */
+export const pageSignal = () => visit.signal;
 
-/** Until the page is left, leaving it needs a yes whenever `test` holds. */
+/** Asks for confirmation before the user leaves the current page while `test` returns true. */
 export function warnWhile(test) {
   isUnsaved = test;
 }
 
 export const mayDiscard = () => !isUnsaved() || confirm("Discard your changes?");
 
-/** Calls `draw` now and for each new address, and then scrolls to where the reader was on that page. */
-export function follow(draw) {
-  async function arrive() {
+/** Calls `draw` now and whenever the URL changes, and then restores that page's scroll position. */
+export function onNavigate(draw) {
+  async function load() {
     visit.abort();
     [visit, isUnsaved] = [new AbortController(), () => false];
     const [{ signal }, top] = [visit, history.state?.top];
@@ -45,6 +45,6 @@ export function follow(draw) {
 
   history.scrollRestoration = "manual";
   addEventListener("beforeunload", (event) => isUnsaved() && event.preventDefault());
-  addEventListener("hashchange", ({ oldURL }) => (mayDiscard() ? arrive() : history.pushState(null, "", oldURL)));
-  arrive();
+  addEventListener("hashchange", ({ oldURL }) => (mayDiscard() ? load() : history.pushState(null, "", oldURL)));
+  load();
 }

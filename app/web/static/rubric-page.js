@@ -2,7 +2,7 @@
 
 import { get, h } from "./dom.js";
 import { button, field, submit } from "./forms.js";
-import { mayDiscard, warnWhile } from "./place.js";
+import { mayDiscard, warnWhile } from "./navigation.js";
 
 export async function rubricPage(root, start = "") {
   const opened = await get(`/api/rubric?${new URLSearchParams({ start })}`);
@@ -144,7 +144,7 @@ function card(criterion, changed) {
     criterion.tools?.length && `Tools: ${criterion.tools.join(", ")}`,
     criterion.examples?.length && `Scored examples: ${criterion.examples.length}`,
   ];
-  // To edit a criterion is to take it on.
+  // Editing a criterion also approves it.
   const body = h("div", { class: "controls", oninput: () => become("approved") },
     h("div", { class: "fields" },
       field("Name", bound("input", criterion, "name")),
@@ -190,7 +190,7 @@ function card(criterion, changed) {
   return self;
 }
 
-// Labels show their values, as `poor=0, good=2.5`, unless their order says it all. With two it may not: `yes, no`.
+// Writes labels with their values, as `poor=0, good=2.5`, unless their order implies them. For `yes, no` it does not.
 function writeScale(scale) {
   if (typeof scale === "string") return scale;
   const points = Object.entries(scale).sort(([, a], [, b]) => a - b);

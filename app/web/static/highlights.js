@@ -1,13 +1,13 @@
-// A text, raw or as Markdown, with findings marked in it.
+// Renders a text, raw or as Markdown, with its findings highlighted.
 
 import { h } from "./dom.js";
 
 const KINDS = ["fault", "doubt", "fine", "passage"];
 
-/** An element's `data-keys` names the findings that it stands for. */
+/** Returns the keys of the findings that an element highlights. */
 export const keysOf = (node) => JSON.parse(node.dataset.keys);
 
-/** Only an address on the web becomes a link. It opens apart from the viewer, and is not told of it. */
+/** Only an http or https URL becomes a link. It opens in a new tab, with no referrer. */
 export const webLink = (href, ...children) =>
   /^https?:\/\//i.test(href)
     ? h("a", { href, title: href, target: "_blank", rel: "noreferrer" }, children)
@@ -31,19 +31,19 @@ const leaves = (node) => (Array.isArray(node) ? [node] : (node.children ?? []).f
 function element(node, stretch) {
   if (Array.isArray(node)) return stretch(node);
   const children = (node.children ?? []).map((child) => element(child, stretch));
-  // The address is part of what is judged, so it shows unless it is the link's own words.
+  // The URL is part of what is judged, so it is shown unless the link's text is the URL.
   if (node.tag === "a") {
     const link = webLink(node.href ?? "", children);
     return [link, node.href && link.textContent !== node.href && h("span", { class: "muted small" }, ` (${node.href})`)];
   }
-  // An answer's headings are not the page's.
+  // Headings in an output are styled paragraphs, so that they stay out of the page's outline.
   if (/^h\d$/.test(node.tag)) return h("p", { class: "headline" }, children);
-  // A number is text and no list marker, which would be clipped when long and could not be copied.
+  // The number is rendered as text, since a list marker is clipped when long and cannot be copied.
   if (node.number) return h("li", { class: "numbered" }, h("span", {}, `${node.number}.`), h("div", {}, children));
   return h(node.tag, {}, children);
 }
 
-/** Marks may overlap, so the stretch is cut at every edge. */
+/** Renders a range of the text. Highlights may overlap, so it is split wherever one starts or ends. */
 function marked(points, marks, from, to) {
   const inside = marks.flatMap(({ start, end }) => [start, end]).filter((edge) => from < edge && edge < to);
   const edges = [...new Set([from, to, ...inside])].sort((a, b) => a - b);
@@ -51,7 +51,7 @@ function marked(points, marks, from, to) {
     const piece = points.slice(edges[index], end).join("");
     const over = marks.filter((mark) => mark.start <= edges[index] && end <= mark.end);
     if (!over.length) return piece;
-    // A click chooses the first: the worst and, of those, the narrowest.
+    // A click selects the first: the most severe finding and, of those, the shortest.
     over.sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind) || a.end - a.start - (b.end - b.start));
     return h("mark", {
       class: over[0].kind,

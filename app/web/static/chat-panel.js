@@ -2,13 +2,13 @@
 
 import { h } from "./dom.js";
 import { button, submit } from "./forms.js";
-import { runApi } from "./parts.js";
-import { leaving } from "./place.js";
+import { runApi } from "./components.js";
+import { pageSignal } from "./navigation.js";
 
 export function chatPanel(root, run, itemId) {
   let session = null;
   let asking = null;
-  const left = leaving();
+  const left = pageSignal();
   const log = h("div", { class: "turns", role: "log" });
   const input = h("textarea", {
     "aria-label": "Message to the judge",
@@ -86,11 +86,11 @@ function replyView() {
 
   function take(line) {
     if (line.kind === "text") paragraph().append(line.text);
-    // What a failed attempt wrote is no part of the reply.
+    // Discard the text of a failed attempt.
     if (line.kind === "retry") words?.remove();
     if (line.step) step(line.step);
     if (line.kind !== "answer") return;
-    // Checks run after the reply has been written, so it may stand above their steps already.
+    // Checks run after the reply is written, so their steps may be below it already.
     const isShown = latest?.isConnected && latest.textContent.trim() === line.text.trim();
     if (!isShown) paragraph().textContent = line.text;
     if (line.verdict) element.append(verdicts(line.stored, line.verdict));
