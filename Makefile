@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Compiling every module would take most of the time, so Python compiles each when it is first imported.
+INSTALL := $(BIN)/pip install --no-compile
 SOURCES := $(sort $(shell find core prompts tools analysis agent eval_runs app -type f -not -name '*.pyc'))
 # A strict editable install links files one by one, so a new file needs a new install.
 LINKED := .venv/linked-$(firstword $(shell echo $(SOURCES) | cksum))
 # The demo installs only what it needs. The other targets extend that, which then serves the demo too.
 PACKAGES := $(firstword $(wildcard .venv/installed) .venv/light)
 
-# uv compiles nothing ahead, so with this set each process would compile all of its imports again.
+# With this set, each process would compile all of its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint pins
@@ -27,20 +29,17 @@ lint: install
 	$(BIN)/lint-imports
 
 pins:
-	$(BIN)/pip freeze --all --exclude pip --exclude uv --exclude-editable | sed 's/+cpu$$//' > requirements.txt
+	$(BIN)/pip freeze --all --exclude pip --exclude-editable | sed 's/+cpu$$//' > requirements.txt
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-# pyarrow serves only Parquet files, and is an eighth of the whole.
 .venv/light: requirements.txt pyproject.toml | $(BIN)/pip
-	echo pyarrow > .venv/unneeded.txt
-	UV_EXCLUDE=.venv/unneeded.txt $(BIN)/python .ci/packages.py \
-		--constraint requirements.txt --editable '.[local]' setuptools
+	$(INSTALL) --constraint requirements.txt --editable '.[local]' setuptools
 	touch $@
 
 .venv/installed: requirements.txt | $(BIN)/pip
-	$(BIN)/python .ci/packages.py --requirement requirements.txt
+	$(INSTALL) --requirement requirements.txt
 	touch $@
 
 $(LINKED): $(PACKAGES) pyproject.toml

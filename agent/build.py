@@ -1,11 +1,12 @@
-"""The one place where a spec becomes a working judge."""
+"""Builds the engine that a spec describes: loads its rubric, tools and weights, and connects its models."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from amicus.agent.checks import mandatory_tools, mandatory_tools_for
-from amicus.agent.engine import Engine, Grader
+from amicus.agent.engine import Engine
+from amicus.agent.grader import Grader
 from amicus.agent.models.client import Client
 from amicus.agent.models.connect import connect
 from amicus.agent.models.limits.budget import Budget
@@ -28,9 +29,9 @@ from amicus.tools.selection import choose_tools
 
 
 def build(spec: Spec, clients: Sequence[Client] | None = None) -> Engine:
-    """A judge, or a panel whose judges share the rubric, the tools, the prompts and the budget.
+    """Returns the engine of one judge, or of a panel that shares the rubric, tools, prompts and budget.
 
-    `clients` stand in for new connections, one for each of `Grading.graders`. Raises `InputError`.
+    `clients` replace new connections, one for each of `Engine.graders`. Raises `InputError`.
     """
     spec = load(spec)
     if clients is None:
@@ -48,11 +49,11 @@ def build(spec: Spec, clients: Sequence[Client] | None = None) -> Engine:
     if spec.rubric is not GENERAL:
         for grader in graders:
             grader.check_rubric()
-    return PanelEngine(spec, graders) if spec.panel else graders[0]
+    return PanelEngine(spec, graders) if spec.panel else Engine(spec, graders)
 
 
 def load(spec: Spec) -> Spec:
-    """With objects in place of names and paths. A loaded spec loads as itself."""
+    """Returns the spec with objects in place of names and paths. Loading it again changes nothing."""
     rubric = _rubric(spec)
     offered, check_tools = _tools(spec, rubric)
     prompts = (
@@ -75,25 +76,25 @@ def load(spec: Spec) -> Spec:
     )
 
 
-def single_grader(grading: Engine, work: str) -> Grader:
-    """The one judge. Raises `InputError` for a panel, naming the `work` that needs one."""
-    if grading.spec.panel:
+def single_grader(engine: Engine, work: str) -> Grader:
+    """Returns the engine's only grader. Raises `InputError` for a panel, naming the `work` that needs one."""
+    if engine.spec.panel:
         raise InputError(f"{work} takes one judge, not a panel. Name one with {option('model')}.")
-    return grading.graders[0]
+    return engine.graders[0]
 
 
 def rebuild(grader: Grader, **changes: Any) -> Grader:
-    """The same model, limits and budget under another spec."""
+    """Returns a grader with the same model, limits and budget, and with these fields of the spec changed."""
     return build(grader.spec.replace(**changes), [grader.client]).graders[0]
 
 
 def shared_budget(given: float | str | Budget | None) -> Budget | None:
-    """The budget that is given, or else that of the settings, for several judges to spend from."""
+    """Returns the given budget, or else that of the settings, for several judges to share."""
     return Budget.of(Spec.layered(budget=given)[0].budget)
 
 
 def _tools(spec: Spec, rubric: Rubric) -> tuple[list[Tool], list[Tool]]:
-    """Those that the judge is offered, and the user's own that checks name."""
+    """Returns the tools that the judge is offered, and the user's own tools that checks name."""
     checked = {criterion.check.tool for criterion in rubric.criteria if criterion.check}
     is_used = spec.mode != "plain" and rubric.needs_judge
     tools = _named_tools(spec, rubric.judged) if is_used or (checked and spec.tools) else []
@@ -104,7 +105,7 @@ def _tools(spec: Spec, rubric: Rubric) -> tuple[list[Tool], list[Tool]]:
 
 
 def _named_tools(spec: Spec, rubric: Rubric) -> list[Tool]:
-    """By default the rubric's, and for the judge `local` those that its weights are made of."""
+    """Returns the tools of the spec: by default the rubric's, and for `local` those that its weights use."""
     judges = [member.judge for member in Panel.of(spec.panel).voting] if spec.panel else [spec.judge]
     weighs = spec.chat_model is None and BY_TOOLS in judges
     if spec.tools is None and weighs:

@@ -1,4 +1,4 @@
-"""Criteria that a tool decides, with no request."""
+"""Checks: criteria that a tool decides with no request, and tools that the judge cannot skip."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -19,32 +19,12 @@ from amicus.tools.measures.signal import Signal
 from amicus.tools.registry import find_tool, is_built_in, tool_names
 from amicus.verdict import Score, reaches
 
-
-def mandatory_tools(tools: Iterable[Tool]) -> list[str]:
-    """The tools whose options state a requirement."""
-    return [tool.card.name for tool in tools if getattr(tool, "is_check", False)]
-
-
-def mandatory_tools_for(rubric: Rubric, criteria: Iterable[str]) -> list[str]:
-    """The rubric's checks that bear on these criteria. One that lists no tools may rest on any."""
-    lists = [[spec.partition(":")[0] for spec in rubric.by_name[name].tools] for name in criteria]
-    names = [name for name in rubric.tools if any(not tools or name in tools for tools in lists)]
-    # A user's own tool that this run leaves out need not be at hand.
-    return mandatory_tools(find_tool(name, rubric.tools) for name in names if name in tool_names())
-
-
-def mandatory_result(check: str, evidence: Iterable[Evidence]) -> float | None:
-    """The share of the check that was met, or None if it did not run as it was set."""
-    values = (found.value for found in evidence if found.tool == check and not found.arguments)
-    return next((value for value in values if value is not None), None)
-
-
 _MOST_FAULTS = 3
 
 
 @dataclass(frozen=True)
 class Checker:
-    """A criterion with its tool. A user's function gets its options as `fields` of the item."""
+    """Scores one criterion with a tool. A user's function gets its options as `fields` of the item."""
 
     criterion: Criterion
     check: Check
@@ -61,13 +41,13 @@ class Checker:
         }
 
     def toolbox(self, item: Item, trace: Trace, cache: bool, seconds: float) -> Toolbox:
-        """Of its own, since two checks may set one tool up in two ways."""
+        """Returns a toolbox for this check alone, since two checks may configure one tool differently."""
         return Toolbox(
             [self.tool], item.model_copy(update=self.fields), trace, cache, seconds, self.criterion.name
         )
 
     async def score(self, toolbox: Toolbox) -> Score | None:
-        """None if it does not apply. Raises `Unscorable` if it could not be run."""
+        """Runs the check. Returns None if it does not apply, and raises `Unscorable` if it cannot be run."""
         card, item = self.tool.card, toolbox.item
         if not (card.runs_alone(item) and self.criterion.has_sources(item)):
             if self.criterion.optional:
@@ -125,7 +105,7 @@ class Checker:
 
 
 def checkers(rubric: Rubric, own_tools: Sequence[Tool]) -> dict[str, Checker]:
-    """By the criterion's name. Raises `InputError` for a check that could run on no item."""
+    """Returns each check by its criterion's name. Raises `InputError` for one that could run on no item."""
     found = {}
     for criterion in rubric.criteria:
         try:
@@ -152,12 +132,12 @@ def _checker(criterion: Criterion, check: Check, own_tools: Sequence[Tool]) -> C
     if scale.kind == "numeric" and any(scale.value(end) is None for end in ends):
         raise InputError(f"the values of {card.name} are not on the scale {scale}. Use pass/fail, or 0-1.")
     if is_built_in(tool):
-        _refuse_slips(criterion, check, tool)
+        _reject_likely_mistakes(criterion, check, tool)
     return Checker(criterion, check, tool, fields)
 
 
-def _refuse_slips(criterion: Criterion, check: Check, tool: Tool) -> None:
-    """What a tool would accept, and then test something other than what was meant."""
+def _reject_likely_mistakes(criterion: Criterion, check: Check, tool: Tool) -> None:
+    """Raises `InputError` for options that the tool would accept, but that are almost surely mistakes."""
     card, limits = tool.card, [limit for limit in (check.at_least, check.at_most) if limit is not None]
     if blank := [name for name, value in check.options.items() if value is None]:
         raise InputError(f"'{blank[0]}' has no value. Put it in quotes if it begins with #.")
@@ -180,9 +160,28 @@ def _tool(check: Check, own_tools: Sequence[Tool]) -> Tool:
         if check.options and not isinstance(own, FunctionTool):
             raise InputError(f"{name} is set up already, and takes no '{min(check.options)}'.")
         return own
-    # A threshold on what is no tool, and no slip of the pen for one, is on a signal.
+    # A threshold on a name that is neither a tool nor a misspelt one applies to a signal in the data.
     is_bare = check.bounds and not (check.options or check.detail)
     if check.signal or (is_bare and not get_close_matches(name, known, cutoff=0.8)):
         return Signal(check.signal or check.tool)
     is_function = name in registered and name not in tool_names()
     return find_tool(check.tool, {} if is_function else {name: check.options})
+
+
+def mandatory_tools(tools: Iterable[Tool]) -> list[str]:
+    """Names the tools whose options state a requirement, such as a schema. These always run."""
+    return [tool.card.name for tool in tools if getattr(tool, "is_check", False)]
+
+
+def mandatory_tools_for(rubric: Rubric, criteria: Iterable[str]) -> list[str]:
+    """Names the rubric's mandatory tools for these criteria. A criterion that lists no tools uses all."""
+    lists = [[spec.partition(":")[0] for spec in rubric.by_name[name].tools] for name in criteria]
+    names = [name for name in rubric.tools if any(not tools or name in tools for tools in lists)]
+    # A user's own tool that this run leaves out need not be at hand.
+    return mandatory_tools(find_tool(name, rubric.tools) for name in names if name in tool_names())
+
+
+def mandatory_result(check: str, evidence: Iterable[Evidence]) -> float | None:
+    """Returns the share of a mandatory tool's requirement that was met, or None if it did not run."""
+    values = (found.value for found in evidence if found.tool == check and not found.arguments)
+    return next((value for value in values if value is not None), None)

@@ -1,17 +1,17 @@
-"""The judge.
+"""The LangGraph loop in which the judge calls tools and then gives its scores.
 
     judge ──calls──► tools (in parallel) ──► judge ──► … ──► weigh
      ▲ │
-     └─┘ a reply that cannot be read
+     └─┘ a reply that cannot be parsed
 
-One graph serves every mode. In `fusion` and `plain` the context allows no rounds of tools.
+One graph serves every mode. In `fusion` and `plain` the judge is offered no tools.
 In a chat, a reply with no score line is the end.
 """
 
 import operator
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, Protocol, TypedDict, cast
+from typing import Annotated, Any, Literal, Protocol, TypedDict
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langgraph.graph import START, StateGraph
@@ -20,13 +20,14 @@ from langgraph.types import Command
 
 from amicus.agent.models.backend import Backend
 from amicus.agent.models.langchain_backend import untraced
+from amicus.agent.models.messages import with_images
 from amicus.agent.models.reply_format import ReplyFormat
 from amicus.agent.models.request import Request
+from amicus.agent.question import Decision, Question, Scores
 from amicus.agent.scoring.injection import guarded, item_texts, marked
 from amicus.agent.scoring.reply_parser.parser import Repeated, Unreadable, has_score_lines
 from amicus.agent.scoring.reply_parser.tool_calls import claimed_results
 from amicus.agent.scoring.scores import interpret, is_readable, read_scores, read_wrong_step, with_samples
-from amicus.agent.tasks.base import Question, Scores
 from amicus.agent.trace import Trace
 from amicus.agent.weights.fitted import Weights
 from amicus.errors import Unscorable
@@ -35,39 +36,49 @@ from amicus.events import Call, Reply
 from amicus.item import digest
 from amicus.prompts import Prompts
 from amicus.prompts.renderer import fence
+from amicus.tools.base import Card
 from amicus.verdict import WrongStep
 
-_REPAIRS = 2
-_CALLS_A_ROUND = 16
+_MAX_REPAIRS = 2
+_MAX_CALLS_PER_ROUND = 16
 
 
-class Asking(Protocol):
-    """A client, or what fits each request to the model's context first."""
+class ModelClient(Protocol):
+    """What the graph needs of a `Client`. For a long item, a `PromptTrimmer` wraps the client."""
 
     backend: Backend
 
-    async def ask(self, request: Request, trace: Trace) -> Reply: ...
+    async def ask(self, request: Request, trace: Trace) -> Reply:
+        """Returns the model's reply."""
 
 
 @dataclass(frozen=True)
 class Context:
-    """All that stays the same during one conversation. `tools` are the definitions that are offered.
+    """Everything that stays the same during one conversation.
 
-    `advice` says how to read the results of the named tools, and in the first round gives the plan.
+    Attributes:
+        tools: The function definitions that the model is offered.
+        cards: The tools' descriptions. How to read a result is sent with that result.
+        plan: The plan, if it is to be sent with the first results.
+        rounds: The most rounds of tool calls.
+        samples: How many replies to average if there are no logprobs.
     """
 
-    client: Asking
+    client: ModelClient
     prompts: Prompts
     question: Question
     trace: Trace
     tools: Sequence[dict[str, Any]]
+    cards: Sequence[Card]
+    plan: str
     rounds: int
     samples: int
     weights: Weights | None
-    advice: Callable[[Collection[str], bool], str]
 
 
 class State(TypedDict, total=False):
+    """What changes during a conversation. `repairs` counts the replies that could not be parsed."""
+
     messages: Annotated[list[BaseMessage], operator.add]
     form: ReplyFormat
     reply: Reply
@@ -78,8 +89,33 @@ class State(TypedDict, total=False):
     wrong_step: WrongStep | None
 
 
+def first_messages(instructions: str, item_text: str, question: Question) -> list[BaseMessage]:
+    """Returns the start of a conversation. What is constant comes first, so that prefix caches hit."""
+    history = ((HumanMessage if m.role == "user" else AIMessage)(m.content) for m in question.history)
+    return [SystemMessage(instructions), with_images(item_text, question.items), *history]
+
+
+async def run_graph(messages: list[BaseMessage], context: Context) -> Decision:
+    """Runs the conversation to its end. Raises `Unscorable` if the judge gives no usable reply."""
+    steps = 2 * (context.rounds + _MAX_REPAIRS + 4)
+    form = guarded(context.question.form, (t for item in context.question.items for t in item_texts(item)))
+    if form.mark:
+        instructions = f"{messages[0].text}\n\n{context.prompts.render('marked_lines', form=form)}"
+        messages = [SystemMessage(instructions), *messages[1:]]
+    start = State(messages=messages, form=form)
+    try:
+        with untraced():
+            state = await graph.ainvoke(start, {"recursion_limit": steps}, context=context)
+    except Exception as error:
+        # LangGraph notes the id of its task, which says nothing to a user.
+        if notes := getattr(error, "__notes__", None):
+            notes[:] = [note for note in notes if not note.startswith("During task with name")]
+        raise
+    return Decision(state.get("scores", {}), state.get("wrong_step"))
+
+
 async def judge(state: State, runtime: Runtime[Context]) -> Command[Literal["tools", "judge", "weigh"]]:
-    """The judge takes a turn: it calls tools or it decides."""
+    """Asks the model, which either calls tools or gives its scores."""
     context, form, repairing = runtime.context, state["form"], state.get("repairs", 0) > 0
     request = Request(
         state["messages"],
@@ -90,34 +126,20 @@ async def judge(state: State, runtime: Runtime[Context]) -> Command[Literal["too
         reply_tokens=400 + 200 * len(form.slots),
         more_room=state.get("more_room", False),
         repair=repairing,
-        prose=context.question.prose and not repairing,
+        prose=context.question.is_chat and not repairing,
         interpret=interpret,
     )
     reply = await context.client.ask(request, context.trace)
-    if request.callable_tools and (calls := _wanted(reply, form, context)):
+    if request.callable_tools and (calls := _calls_to_run(reply, form, context)):
         return Command(goto="tools", update={"reply": reply.model_copy(update={"calls": calls})})
-    # Read in the same step, since each step of the graph costs as much as the reading.
-    return await _read(request, reply, state, context)
-
-
-def _wanted(reply: Reply, form: ReplyFormat, context: Context) -> list[Call]:
-    """The calls to run. If the judge reports a result that it never got, it gets the real one."""
-    calls = reply.calls or claimed_results(
-        reply.text, [n for n in context.question.tools.names if n not in context.question.known]
-    )
-    if all(map(context.question.tools.has_answered, calls)) and is_readable(reply, form):
-        return []
-    return (
-        calls
-        if reply.calls
-        else [c for c in calls if c.name not in {e.tool for e in context.question.tools.evidence}]
-    )
+    # Parsing is no node of its own, since a step of the graph costs as much CPU as parsing does.
+    return await _parse_or_retry(request, reply, state, context)
 
 
 async def tools(state: State, runtime: Runtime[Context]) -> State:
-    """Every call of the turn runs at once, and each is answered, if only with what went wrong."""
+    """Runs the judge's calls in parallel. Each gets an answer, which may be an error."""
     context, reply, rounds = runtime.context, state["reply"], state.get("rounds", 0) + 1
-    calls = reply.calls[:_CALLS_A_ROUND]
+    calls = reply.calls[:_MAX_CALLS_PER_ROUND]
     results = await gather(
         context.question.tools.report(call, not context.client.backend.capabilities.reasons) for call in calls
     )
@@ -133,49 +155,58 @@ async def tools(state: State, runtime: Runtime[Context]) -> State:
         additional_kwargs={"echo": reply.echo},
     )
     messages: list[BaseMessage] = [asked]
-    # How to read a result is told only to a judge that asked for one, so that the others do not pay for it.
     texts = [fence(result, "evidence") for result in results]
-    texts[-1] = f"{texts[-1]}\n{context.advice({call.name for call in calls}, rounds == 1)}".strip()
+    texts[-1] = f"{texts[-1]}\n{_after_results(calls, rounds, context)}".strip()
     form = guarded(state["form"], results)
     if form.mark != state["form"].mark:
         texts[-1] += f"\n{context.prompts.render('marked_lines', form=form)}"
     messages += [ToolMessage(text, tool_call_id=id_) for id_, text in zip(ids, texts, strict=True)]
-    if rounds == context.rounds and not context.question.prose:
+    if rounds == context.rounds and not context.question.is_chat:
         messages.append(HumanMessage(context.prompts.render("decide", form=form, problem=None)))
     return {"messages": messages, "form": form, "rounds": rounds}
 
 
-async def _read(request: Request, reply: Reply, state: State, context: Context) -> Command[Any]:
-    """The reply becomes scores, or the judge is asked again."""
-    form, repairs = state["form"], state.get("repairs", 0)
+async def weigh(state: State, runtime: Runtime[Context]) -> State:
+    """Combines the judge's scores with the evidence, by fitted weights."""
+    weights, toolbox = runtime.context.weights, runtime.context.question.toolbox_for_weights
+    return {"scores": await weights(state["scores"], toolbox)} if weights and toolbox else {}
+
+
+builder = StateGraph(State, context_schema=Context)
+builder.add_node(judge).add_node(tools).add_node(weigh)
+builder.add_edge(START, "judge").add_edge("tools", "judge")
+graph = builder.compile(name="amicus")
+
+
+def _calls_to_run(reply: Reply, form: ReplyFormat, context: Context) -> list[Call]:
+    """Returns the calls to run. If the judge reports a result that it never got, it gets the real one."""
+    question = context.question
+    unseen = [name for name in question.tools.names if name not in question.known_results]
+    calls = reply.calls or claimed_results(reply.text, unseen)
+    if all(map(question.tools.has_answered, calls)) and is_readable(reply, form):
+        return []
+    ran = {evidence.tool for evidence in question.tools.evidence}
+    return reply.calls or [call for call in calls if call.name not in ran]
+
+
+def _after_results(calls: Sequence[Call], rounds: int, context: Context) -> str:
+    """Says how to read the results. Only a judge that calls a tool pays for these tokens."""
+    advice = ""
+    if context.client.backend.capabilities.reasons:
+        cards = [card for card in context.cards if any(call.name == card.name for call in calls)]
+        advice = context.prompts.render("consulted", cards=cards, plan=context.plan if rounds == 1 else "")
+    return f"{advice}\n{context.question.tools.status(context.rounds - rounds)}".strip()
+
+
+async def _parse_or_retry(request: Request, reply: Reply, state: State, context: Context) -> Command[Any]:
+    """Parses the reply into scores, or asks the judge again."""
+    form = state["form"]
     if request.prose and reply.text.strip() and not _gives_verdict(reply, form, context):
         return Command()
     try:
         scores = read_scores(reply, form)
     except Unreadable as problem:
-        if isinstance(problem, Repeated):
-            if request.prose:
-                return Command()
-            form = marked(form)
-        if reply.refusal:
-            raise Unscorable(f"the judge refused: {reply.refusal}") from None
-        if reply.cut_short and (limit := context.client.backend.quirks.room.limit):
-            raise Unscorable(
-                f"the judge's reply hit your length limit of {limit:,} tokens, which includes its thinking"
-            ) from None
-        if reply.cut_short and not state.get("more_room"):
-            return Command(goto="judge", update={"more_room": True})
-        if reply.cut_short:
-            raise Unscorable("the judge's reply hit the length limit twice before it gave a score") from None
-        if request.prose and not reply.text.strip():
-            raise Unscorable("the judge's reply was empty") from None
-        if repairs == _REPAIRS:
-            raise Unscorable(f"the judge's reply could not be read: {problem}") from None
-        again = HumanMessage(context.prompts.render("decide", form=form, problem=problem))
-        said = AIMessage(
-            reply.text.strip() or "(no verdict)", additional_kwargs={"echo": {"reasoning": reply.reasoning}}
-        )
-        return Command(goto="judge", update={"messages": [said, again], "form": form, "repairs": repairs + 1})
+        return _retry(request, reply, state, context, problem)
     if (context.samples > 1 and not scores) or any(score.method == "single" for score in scores.values()):
         if context.samples > 1:
             scores = with_samples(scores, await _sample(request, context), form)
@@ -188,12 +219,44 @@ async def _read(request: Request, reply: Reply, state: State, context: Context) 
     return Command(goto="weigh" if context.weights else (), update=update)
 
 
+def _retry(
+    request: Request, reply: Reply, state: State, context: Context, problem: Unreadable
+) -> Command[Any]:
+    """Asks again after a reply that cannot be parsed. Raises `Unscorable` if that cannot help."""
+    form, repairs = state["form"], state.get("repairs", 0)
+    if isinstance(problem, Repeated):
+        if request.prose:
+            return Command()
+        form = marked(form)
+    if reply.refusal:
+        raise Unscorable(f"the judge refused: {reply.refusal}") from None
+    if reply.cut_short and (limit := context.client.backend.quirks.room.limit):
+        raise Unscorable(
+            f"the judge's reply hit your length limit of {limit:,} tokens, which includes its thinking"
+        ) from None
+    if reply.cut_short and not state.get("more_room"):
+        return Command(goto="judge", update={"more_room": True})
+    if reply.cut_short:
+        raise Unscorable("the judge's reply hit the length limit twice before it gave a score") from None
+    if request.prose and not reply.text.strip():
+        raise Unscorable("the judge's reply was empty") from None
+    if repairs == _MAX_REPAIRS:
+        raise Unscorable(f"the judge's reply could not be read: {problem}") from None
+    again = HumanMessage(context.prompts.render("decide", form=form, problem=problem))
+    unreadable = AIMessage(
+        reply.text.strip() or "(no verdict)", additional_kwargs={"echo": {"reasoning": reply.reasoning}}
+    )
+    return Command(
+        goto="judge", update={"messages": [unreadable, again], "form": form, "repairs": repairs + 1}
+    )
+
+
 def _gives_verdict(reply: Reply, form: ReplyFormat, context: Context) -> bool:
     return context.client.backend.capabilities.reasons and has_score_lines(reply.text, form)
 
 
 async def _sample(request: Request, context: Context) -> list[Reply]:
-    """The deciding turn again. The tools are not run again, and a sample that fails is left out."""
+    """Repeats the last request for more samples, with the same tool results. One that fails is left out."""
 
     async def draw(number: int) -> Reply:
         try:
@@ -203,34 +266,3 @@ async def _sample(request: Request, context: Context) -> list[Reply]:
             return Reply()
 
     return await gather(draw(number) for number in range(1, context.samples))
-
-
-async def weigh(state: State, runtime: Runtime[Context]) -> State:
-    """Fitted weights combine the judge's scores with the evidence."""
-    weights, toolbox = runtime.context.weights, runtime.context.question.weigh
-    return {"scores": await weights(state["scores"], toolbox)} if weights and toolbox else {}
-
-
-builder = StateGraph(State, context_schema=Context)
-builder.add_node(judge).add_node(tools).add_node(weigh)
-builder.add_edge(START, "judge").add_edge("tools", "judge")
-graph = builder.compile(name="amicus")
-
-
-async def run_graph(messages: list[BaseMessage], context: Context) -> State:
-    """Raises `Unscorable` if the judge gives no usable reply."""
-    steps = 2 * (context.rounds + _REPAIRS + 4)
-    form = guarded(context.question.form, (t for item in context.question.items for t in item_texts(item)))
-    if form.mark:
-        instructions = f"{messages[0].text}\n\n{context.prompts.render('marked_lines', form=form)}"
-        messages = [SystemMessage(instructions), *messages[1:]]
-    start = State(messages=messages, form=form)
-    try:
-        with untraced():
-            state = await graph.ainvoke(start, {"recursion_limit": steps}, context=context)
-    except Exception as error:
-        # LangGraph notes the id of its task, which says nothing to a user.
-        if notes := getattr(error, "__notes__", None):
-            notes[:] = [note for note in notes if not note.startswith("During task with name")]
-        raise
-    return cast(State, state)

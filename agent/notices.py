@@ -6,10 +6,13 @@ log = logging.getLogger("amicus")
 
 
 class Notices:
+    """Logs each warning once. A run has one of these."""
+
     def __init__(self) -> None:
-        self._said: set[str] = set()
+        self._logged: set[str] = set()
 
     def say(self, message: str, topic: str = "") -> None:
-        if (topic or message) not in self._said:
-            self._said.add(topic or message)
+        """Logs the warning, unless the same message or `topic` was logged before."""
+        if (topic or message) not in self._logged:
+            self._logged.add(topic or message)
             log.warning("%s", message)

@@ -1,9 +1,7 @@
-"""The plan: which tools inform which criterion, and how. The judge writes it once a run."""
+"""The plan, which says which tools inform which criterion. The judge writes it once a run."""
 
 import re
 from collections.abc import Sequence
-
-from langchain_core.messages import HumanMessage
 
 from amicus.agent.models.client import Client
 from amicus.agent.models.reply_format import ReplyFormat, Slot
@@ -22,6 +20,10 @@ _GRADED = re.compile(r"^[^\w\n]*Score\b.*:[^\w:]*\d", re.MULTILINE)
 async def write_plan(
     client: Client, prompts: Prompts, rubric: Rubric, cards: Sequence[Card], trace: Trace
 ) -> str:
+    """Asks the judge for a plan. Returns an empty one if the judge gives none that can be used."""
+    # Imported here, because a rubric that has only checks never needs LangChain.
+    from langchain_core.messages import HumanMessage
+
     request = Request(
         [HumanMessage(prompts.render("plan", rubric=rubric, cards=cards))],
         _form(rubric, [card.name for card in cards]),
@@ -42,7 +44,7 @@ async def write_plan(
 
 
 def _form(rubric: Rubric, names: list[str]) -> ReplyFormat:
-    """For judges that are constrained: each criterion takes one of its tools, or all of them."""
+    """The reply format for constrained decoding: each criterion takes one of its tools, or all of them."""
     slots = []
     for criterion in rubric.criteria:
         suited = [name for name in criterion.tools if name in names] or names
@@ -52,7 +54,7 @@ def _form(rubric: Rubric, names: list[str]) -> ReplyFormat:
 
 
 def planned_tools(plan: str, names: Sequence[str]) -> list[str]:
-    """The tools on the plan's `Tools[...]:` lines, else those that it mentions, else all."""
+    """Returns the tools on the plan's `Tools[...]:` lines, else those that it mentions, else all."""
     lines = re.findall(r"Tools\W{0,3}\[[^\[\]\n]*\]\W{0,3}:(.*)", plan, re.IGNORECASE)
     if lines and all(re.fullmatch(r"\W*none\W*", line, re.IGNORECASE) for line in lines):
         return []

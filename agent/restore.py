@@ -1,4 +1,4 @@
-"""The arguments that rebuild the judge of a run or of a stored session."""
+"""Recovers the arguments of `Judge` from a stored run or chat."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +18,7 @@ from amicus.tools import Tool
 
 
 def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
-    """The stored judge, endpoint, rubric, tools and plan. `overrides` are arguments of `Judge`."""
+    """Returns the stored model, endpoint, rubric, tools and plan as arguments, with `overrides` applied."""
     given = {name: value for name, value in overrides.items() if value is not None}
     stored: dict[str, Any] = setup.model_dump(include=set(Procedure.model_fields))
     name, url = stored_judge(setup.judge.model, setup.fit), setup.judge.base_url
@@ -41,8 +41,8 @@ def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
         log.warning(f"The stored scores were fitted. For new ones to match, give the same {option('fit')}.")
     # An endpoint is of no use to a judge at another provider.
     judge = given.get("model", name)
-    stays = url and "base_url" not in given and service_of(str(judge)) is service_of(name)
-    if url and stays:
+    keeps_endpoint = url and "base_url" not in given and service_of(str(judge)) is service_of(name)
+    if url and keeps_endpoint:
         stored["base_url"] = _whole_url(name, url)
     if "model" in stored or "base_url" in stored:
         written = {key: value for key, value in stored.items() if key in OF_A_PROVIDER and key not in given}
@@ -52,14 +52,14 @@ def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
 
 
 def _whole_url(judge: str, url: str) -> str:
-    """A stored URL has lost its password and query, which the user's settings may still hold."""
-    usual = Spec.layered(judge)[0].base_url
-    return usual if usual and _is_same(public_url(usual), url, service_of(judge)) else url
+    """Restores a stored URL's password and query from the user's settings, if they are for that endpoint."""
+    configured = Spec.layered(judge)[0].base_url
+    return configured if configured and _is_same(public_url(configured), url, service_of(judge)) else url
 
 
-def _is_same(usual: str, stored: str, service: Service) -> bool:
-    """A provider's backend adds the API's own route to an endpoint, or takes it off."""
-    return usual == stored or (bool(service.prefix) and urlsplit(usual)[:2] == urlsplit(stored)[:2])
+def _is_same(configured: str, stored: str, service: Service) -> bool:
+    """Whether two URLs are one endpoint. A provider's backend may add or remove the API's path."""
+    return configured == stored or (bool(service.prefix) and urlsplit(configured)[:2] == urlsplit(stored)[:2])
 
 
 def _tools(identities: Mapping[str, Mapping[str, object]]) -> list[Tool]:

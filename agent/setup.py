@@ -1,4 +1,4 @@
-"""All that shapes a verdict. Two runs that differ in any of it must not be mixed."""
+"""The settings that shape a verdict, as a run's manifest stores them. A run resumes only with the same."""
 
 from typing import Any
 
@@ -13,9 +13,9 @@ from amicus.verdict import optional_field
 # Raised when built-in prompts, rubrics or tools change, so that a run begun before can still be resumed.
 REVISION = 3
 
-# What a criterion needs decides whether an item is graded, and has no say in its scores.
-_UNSEEN: dict[str, Any] = {"rubric": {"criteria": {"__all__": {"needs"}}}}
-_ABOUT = ("plan_given", "revision")
+# A criterion's `needs` decides whether an item is graded, and does not affect its scores.
+_NOT_COMPARED: dict[str, Any] = {"rubric": {"criteria": {"__all__": {"needs"}}}}
+_METADATA = ("plan_given", "revision")
 
 
 class ModelRef(BaseModel):
@@ -37,21 +37,26 @@ class MemberSetup(ModelRef):
 
 
 class PanelSetup(BaseModel):
+    """A panel, as a run stores it."""
+
     members: list[MemberSetup]
     sure: float
     people: bool
 
 
 class PairSetup(BaseModel):
+    """How pairs are compared: the orders shown, whether confidence is asked for, and the calibration."""
+
     arrangements: tuple[str, ...]
     confidence: bool
     curve: Curve | None
 
 
 class Setup(Procedure):
-    """`tools` holds each tool's identity, `fit` a fingerprint of the weights, and `prompts` the templates.
+    """Everything that shapes a run's verdicts.
 
-    `checks` has the identity of each check's tool. `plan` is None while it is the judge's to write.
+    `tools` and `checks` hold each tool's identity, `fit` a fingerprint of the weights, and `prompts` the
+    templates. `plan` is None until the judge has written it.
     """
 
     kind: str = "score"
@@ -68,12 +73,14 @@ class Setup(Procedure):
     prompts: dict[str, str] = Field(default_factory=dict)
 
     def differences(self, other: "Setup") -> list[str]:
-        """The names of the fields that differ in a way that can change a verdict."""
+        """Returns the names of the fields that differ in a way that can change a verdict."""
         # As JSON, where a tool's tuple equals the list that it was stored as.
-        ours, theirs = (setup.model_dump(mode="json", exclude=_UNSEEN) for setup in (self, other))
+        ours, theirs = (setup.model_dump(mode="json", exclude=_NOT_COMPARED) for setup in (self, other))
         for name, stored in ours["tools"].items():
             if name in theirs["tools"] and is_same_identity(stored, theirs["tools"][name]):
                 theirs["tools"][name] = stored
         return [
-            name for name in Setup.model_fields if name not in _ABOUT and ours.get(name) != theirs.get(name)
+            name
+            for name in Setup.model_fields
+            if name not in _METADATA and ours.get(name) != theirs.get(name)
         ]

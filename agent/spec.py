@@ -52,7 +52,10 @@ Mode = Literal["agent", "fusion", "plain"]
 FILE = Path("amicus.toml")
 # What is set for one provider is not used for another.
 OF_A_PROVIDER = ("api_key", "base_url", "rpm", "tpm", "price", "context_size", "params", "headers")
-# It stands for the host of any region, which is not known until the SDK is loaded.
+# For an item that is graded from an outline: the rounds of tool calls, and the most tokens in a prompt.
+# Every round pays for the whole prompt, so a larger context window is not filled.
+OUTLINE_ROUNDS, OUTLINE_PROMPT_TOKENS = 20, 64_000
+# A placeholder for any region's host, since the region is not known until the SDK is loaded.
 _BEDROCK = "https://bedrock-runtime.us-east-1.amazonaws.com"
 
 
@@ -68,7 +71,7 @@ class Flag:
 
 
 class Connection(BaseModel):
-    """A model, where it is served and how hard it may be used. Each member of a panel has its own."""
+    """A model, its endpoint and its rate limits. Each member of a panel has its own."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
@@ -106,24 +109,24 @@ class Connection(BaseModel):
     ] = Field(None, repr=False)
 
     def stored_name(self, model: str) -> str:
-        """The judge as a run names it: a backend's name for the `model`, with any provider's prefix."""
+        """Returns the name that a run stores: the backend's `model`, with any provider's prefix."""
         return (
             self.judge if self.judge.partition(":")[2] == model and service_of(self.judge).prefix else model
         )
 
     def sent_headers(self) -> dict[str, str]:
-        """With the environment's values in place of `${NAME}`."""
+        """Returns the headers with each `${NAME}` replaced from the environment."""
         try:
             return expanded(self.headers or {})
         except KeyError as name:
             raise InputError(f"A header takes its value from {name.args[0]}. Set it.") from None
 
     def secrets(self) -> list[str]:
-        """The values among the parameters and headers that are never stored or printed."""
+        """Returns the values among the parameters and headers that are never stored or printed."""
         return secrets_in(self.params or {}, self.headers or {}) if self.sent_headers() or self.params else []
 
     def public(self) -> dict[str, dict[str, Any]]:
-        """The `params` and `headers` that are no secrets, if any, for a cache key and a manifest."""
+        """Returns the `params` and `headers` that are not secret, for cache keys and manifests."""
         both = {"params": public_params(self.params or {}), "headers": public_headers(self.headers or {})}
         return {name: entries for name, entries in both.items() if entries}
 
@@ -159,7 +162,7 @@ class Procedure(BaseModel):
 
 
 class Settings(Procedure, Connection):
-    """What can also be set by an AMICUS_ variable, or in `amicus.toml` in the working folder."""
+    """The fields that an AMICUS_ variable, or `amicus.toml` in the working folder, can also set."""
 
     api_key: SecretStr | None = None
     timeout: Annotated[float, Flag("SECONDS", "For a whole request. Default: 180.")] = Field(180, gt=0)
@@ -176,7 +179,7 @@ class Settings(Procedure, Connection):
         return self.cache is not False
 
     def check_hosts(self, source: object, written: Mapping[str, Any]) -> None:
-        """Raises `InputError` if a file directs something of the user's to a host that is not trusted.
+        """Raises `InputError` if a file would send the user's credentials or items to an untrusted host.
 
         `written` has the settings that the file `source` gave, with each `${NAME}` unexpanded.
         """
@@ -196,7 +199,7 @@ class Settings(Procedure, Connection):
             require_trust(other, source, sent)
 
     def _credentials(self, written: Mapping[str, Any]) -> list[str]:
-        """What each request carries that the file did not write itself, by name."""
+        """Names the credentials that each request carries, except those written in the file itself."""
         service, key = service_of(self.judge), self.api_key.get_secret_value() if self.api_key else None
         sent = [name for name in SENT_BY_SDK.get(service.prefix, ()) if os.environ.get(name)]
         if key and not written.get("api_key"):
@@ -211,7 +214,7 @@ class Settings(Procedure, Connection):
 
     @field_validator("api_key")
     @classmethod
-    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+    def _is_valid_in_a_header(cls, key: SecretStr | None) -> SecretStr | None:
         text = key.get_secret_value().strip() if key else ""
         if not (text.isascii() and text.isprintable()):
             raise ValueError("holds a character that no key has; paste it again")
@@ -219,9 +222,10 @@ class Settings(Procedure, Connection):
 
 
 class Spec(Settings):
-    """A field of type `Any` holds a name or a path as it was written, or the object itself.
+    """Everything that defines a judge.
 
-    `build.load` turns the first into the second, after which the spec needs no file.
+    A field of type `Any` holds a name or a path as it was written, or the object itself. `build.load` turns
+    the first into the second, after which the spec needs no file.
     """
 
     rubric: Annotated[Any, Flag("NAME|FILE", "A built-in rubric or a YAML file.")] = None
@@ -250,7 +254,7 @@ class Spec(Settings):
 
     @classmethod
     def resolve(cls, model: object = None, **given: Any) -> Self:
-        """From the arguments of `Judge`, then the environment, then the file.
+        """Builds the spec from the arguments of `Judge`, then the environment, then `amicus.toml`.
 
         An `api_key` that is given as empty means no key, whatever the environment holds.
         """
@@ -262,31 +266,33 @@ class Spec(Settings):
 
     @classmethod
     def layered(cls, model: object = None, **given: Any) -> tuple[Self, dict[str, Any]]:
-        """The spec that `resolve` gives, with its hosts unchecked, and what `amicus.toml` added to it."""
+        """Like `resolve`, but checks no hosts. Also returns the settings that came from `amicus.toml`."""
         if given.get("panel"):
             if model is not None:
                 raise InputError("Give either a judge or a panel, not both.")
             model = "panel"
         given["judge" if isinstance(model, str) else "chat_model"] = model
         environment = {name: os.environ.get(f"AMICUS_{name.upper()}") for name in Settings.model_fields}
-        in_file, variables = _filled(_read_file()), _filled(environment)
-        filed_judge = in_file.get("judge")
-        usual_judge = variables.get("judge") or filed_judge
-        service = service_of(str(given.get("judge") or ("" if model else usual_judge)))
-        values = filed = _over(Settings, {}, _meant_for(service, in_file, filed_judge), str(FILE))
-        variables = _filled(service.usual()) | _meant_for(service, variables, usual_judge)
-        values = _over(Settings, values, variables, "The environment")
+        in_file, variables = _without_empty(_read_file()), _without_empty(environment)
+        file_judge = in_file.get("judge")
+        default_judge = variables.get("judge") or file_judge
+        service = service_of(str(given.get("judge") or ("" if model else default_judge)))
+        values = from_file = _merge_layer(
+            Settings, {}, _for_provider(service, in_file, file_judge), str(FILE)
+        )
+        variables = _without_empty(service.usual()) | _for_provider(service, variables, default_judge)
+        values = _merge_layer(Settings, values, variables, "The environment")
         # Only a setting counts as left out when it is empty: an empty plan is a plan.
         own = {name: value for name, value in given.items() if value is not None and name not in environment}
-        layer = _filled(given) | own | ({"api_key": None} if given.get("api_key") == "" else {})
-        values = _over(cls, values, layer, "Settings")
+        layer = _without_empty(given) | own | ({"api_key": None} if given.get("api_key") == "" else {})
+        values = _merge_layer(cls, values, layer, "Settings")
         if given.get("base_url") and "judge" not in values:
             raise InputError(
                 "A base URL needs the name of the model that is served there: "
                 f"add {option('model', 'MODEL')}."
             )
         replaced = (variables | layer).keys() - {"params", "headers"}
-        return cls(**values), {name: value for name, value in filed.items() if name not in replaced}
+        return cls(**values), {name: value for name, value in from_file.items() if name not in replaced}
 
     def replace(self, **changes: Any) -> Self:
         """A copy with these fields changed."""
@@ -300,17 +306,17 @@ class Spec(Settings):
 
 
 def flags() -> dict[str, Flag]:
-    """The fields that the command line has, with the spec's own first."""
+    """Returns the command-line flag of each field that has one, with the fields of `Settings` last."""
     fields = sorted(Spec.model_fields.items(), key=lambda entry: entry[0] in Settings.model_fields)
     return {name: flag for name, field in fields for flag in field.metadata if isinstance(flag, Flag)}
 
 
-def _filled(layer: dict[str, Any]) -> dict[str, Any]:
+def _without_empty(layer: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in layer.items() if value is not None and value != ""}
 
 
-def _meant_for(service: Service, layer: dict[str, Any], judge: object) -> dict[str, Any]:
-    """A layer's settings, less those for another provider. `judge` is the one that the layer goes with."""
+def _for_provider(service: Service, layer: dict[str, Any], judge: object) -> dict[str, Any]:
+    """Drops a layer's settings that are for another provider. `judge` is the model that the layer names."""
     if service_of(str(judge)) is service:
         return layer
     if judge:
@@ -325,24 +331,26 @@ def _meant_for(service: Service, layer: dict[str, Any], judge: object) -> dict[s
     return {name: value for name, value in layer.items() if name not in foreign}
 
 
-def _over(model: type[Settings], below: dict[str, Any], layer: dict[str, Any], where: str) -> dict[str, Any]:
-    """A layer's settings replace those below. Its parameters and headers do so one by one."""
+def _merge_layer(
+    model: type[Settings], below: dict[str, Any], layer: dict[str, Any], where: str
+) -> dict[str, Any]:
+    """Validates a layer of settings and merges it over `below`. Parameters and headers merge by key."""
     try:
         read = model.model_validate(below | layer)
     except ValidationError as error:
         raise invalid(where, error) from None
     joined = {
-        name: _joined(below.get(name, {}), getattr(read, name))
+        name: _deep_merge(below.get(name, {}), getattr(read, name))
         for name in ("params", "headers")
         if name in layer
     }
     return below | layer | joined
 
 
-def _joined(below: Any, above: Any) -> Any:
+def _deep_merge(below: Any, above: Any) -> Any:
     if not (isinstance(below, dict) and isinstance(above, dict)):
         return above
-    return below | {name: _joined(below.get(name), value) for name, value in above.items()}
+    return below | {name: _deep_merge(below.get(name), value) for name, value in above.items()}
 
 
 def _read_file() -> dict[str, Any]:

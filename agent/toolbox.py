@@ -1,11 +1,11 @@
-"""The tools, bound to one item."""
+"""Runs the judge's tools on one item, each distinct call once."""
 
 import asyncio
 import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -21,14 +21,26 @@ from amicus.tools.runner import run_tool
 from amicus.tools.timeout import DEFAULT_TOOL_TIMEOUT
 from amicus.tools.truncation import truncate_text
 
+Arguments = TypeVar("Arguments", bound=BaseModel)
+
 _parameters = lru_cache(maxsize=1024)(parameters_of)
 
 
 def definition(tool: Tool, item: Item | None = None) -> dict[str, Any]:
-    """The tool as an OpenAI function. Its whole card is in the prompt."""
+    """Returns the tool as an OpenAI function. The rest of its card is in the system prompt."""
     parameters = _parameters(tool.arguments if item is None else arguments_for(tool, item))
     function = {"name": tool.card.name, "description": tool.card.measures, "parameters": parameters}
     return {"type": "function", "function": function}
+
+
+def validated(call: Call, schema: type[Arguments]) -> Arguments:
+    """Parses a call's arguments, ignoring empty ones. Raises `ValueError` with a message for the judge."""
+    if isinstance(call.arguments, str):
+        raise ValueError("the arguments must be a JSON object")
+    try:
+        return schema.model_validate({k: v for k, v in call.arguments.items() if v not in (None, "")})
+    except ValidationError as error:
+        raise invalid("bad arguments", error) from error
 
 
 def _cause(error: Exception) -> str:
@@ -36,27 +48,33 @@ def _cause(error: Exception) -> str:
 
 
 class Tools(Protocol):
-    """The tools as the graph sees them."""
+    """The tools of one conversation, as the graph calls them."""
 
     names: list[str]
 
     @property
     def definitions(self) -> Mapping[str, dict[str, Any]]:
-        """The function that each of `names` is offered as. Items share these, so copy one to change it."""
+        """The OpenAI function of each of `names`. Items share these, so copy one to change it."""
 
     @property
-    def evidence(self) -> list[Evidence]: ...
+    def evidence(self) -> list[Evidence]:
+        """The results of the tools that have run."""
 
-    def has_answered(self, call: Call) -> bool: ...
+    def has_answered(self, call: Call) -> bool:
+        """Whether the same call was made before."""
 
     async def report(self, call: Call, brief: bool) -> str:
-        """What the judge is told in answer to a call."""
+        """Runs the call, and returns the text that the judge gets."""
+
+    def status(self, rounds_left: int) -> str:
+        """Returns any text that should follow a round's results."""
+        return ""
 
 
-class Toolbox:
-    """Runs each distinct call once. A call never raises: what went wrong is its answer.
+class Toolbox(Tools):
+    """The tools, bound to one item. A call never raises: a failure is returned as its result.
 
-    `scope` keeps its calls apart from those of another toolbox on the same trace.
+    `scope` separates its calls from those of another toolbox on the same trace.
     """
 
     def __init__(
@@ -98,7 +116,7 @@ class Toolbox:
         return self._key(call) in self._calls
 
     async def consult(self, call: Call) -> ToolAnswered:
-        """The same call runs only once, however often it is made."""
+        """Runs the call, or returns its earlier result."""
         key = self._key(call)
         if key not in self._calls:
             self._calls[key] = asyncio.create_task(self._answer(call, key))
@@ -124,15 +142,8 @@ class Toolbox:
         tool = self._tools[call.name]
         if not tool.card.suits(self.item):
             raise ValueError(f"it needs the item's {' or '.join(tool.card.needs)}, which this item lacks")
-        if isinstance(call.arguments, str):
-            raise ValueError("the arguments must be a JSON object")
         # A judge that calls functions has seen the schema, and is held to it.
-        arguments = arguments_for(tool, self.item, by_judge=bool(call.id or call.arguments))
-        try:
-            given = {name: value for name, value in call.arguments.items() if value not in (None, "")}
-            return arguments.model_validate(given)
-        except ValidationError as error:
-            raise invalid("bad arguments", error) from error
+        return validated(call, arguments_for(tool, self.item, by_judge=bool(call.id or call.arguments)))
 
     async def _answer(self, call: Call, key: str) -> ToolAnswered:
         with contextlib.suppress(ValueError):

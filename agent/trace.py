@@ -1,4 +1,4 @@
-"""Where an item's events go, and what an earlier attempt at it left behind."""
+"""An item's trace: its events, its usage, and the replies and tool results of an interrupted attempt."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -12,11 +12,10 @@ Sink = Callable[[Event], object]
 
 @dataclass
 class Trace:
-    """Replies and tool results on record are used again, so a resumed item repeats no finished step.
+    """Sends an item's events to `sink`, and holds stored replies and tool results for a resumed item.
 
-    A reply is kept by its thread and its request, so that two judges on one model never share one.
-
-    With `streams`, the text of each reply is emitted as it arrives, and the last is kept in `said`.
+    Replies are keyed by thread and request, so that two judges on one model never share one. With `streams`,
+    the text of each reply is emitted as it arrives.
     """
 
     item: str | None = None
@@ -29,13 +28,13 @@ class Trace:
     results: dict[str, ToolAnswered] = field(default_factory=dict)
     asked: list[str] = field(default_factory=list)
     spent: list[Usage] = field(default_factory=list)
-    # Of this conversation: its messages, their estimated tokens, and the server's count.
+    # The last prompt's number of messages, its estimated tokens, and the server's count of them.
     last_prompt: tuple[int, int, int] | None = None
-    # Gets what each request may cost before it is sent, and again what it did cost.
+    # Called with a request's highest possible cost before it is sent, and with its real cost afterwards.
     on_charge: Callable[[Charge], object] | None = None
 
     def remember(self, events: Iterable[Event]) -> None:
-        """Takes up the replies and tool results of an unfinished attempt, so that none is paid for twice."""
+        """Loads the replies and tool results of an interrupted attempt, so that none is paid for twice."""
         for event in events:
             if isinstance(event, Replied):
                 self.replies[event.thread, event.key] = event.reply
@@ -49,14 +48,16 @@ class Trace:
                 self.results.clear()
 
     def emit(self, event: Event) -> None:
+        """Sends the event to the sink, labelled with this item and thread."""
         event.item, event.thread = self.item, self.thread
         if self.sink:
             self.sink(event)
 
     def branch(self, name: str) -> "Trace":
-        """The trace of one of the item's conversations. It shares the item's record and usage."""
+        """Returns the trace of one of the item's conversations. It shares the stored results and usage."""
         return replace(self, thread=f"{self.thread}/{name}".lstrip("/"), asked=[])
 
     @property
     def usage(self) -> Usage:
+        """The tokens and the cost of the item so far."""
         return sum(self.spent, Usage())

@@ -1,6 +1,6 @@
-"""The one rule for hosts that a file names: nothing of the user's goes there until the user agrees.
+"""Asks for consent before credentials or items are sent to a host that a configuration file names.
 
-A file may come from anyone. Flags, arguments and the environment are the user's own.
+A file may come from anyone. Flags, arguments and the environment are the user's own, and are trusted.
 """
 
 import os
@@ -27,8 +27,8 @@ SENT_BY_SDK = {
     "": ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS"),
     "anthropic": ("ANTHROPIC_CUSTOM_HEADERS",),
 }
-# For each provider's own host, what belongs there. Azure has none, since anyone can get a host there.
-_OWN = {
+# The credentials that each provider's own host may get. Azure is absent, since anyone can get a host there.
+_PROVIDER_CREDENTIALS = {
     re.escape(f"https://{urlsplit(service.url).netloc}"): (
         *service.keys,
         *SENT_BY_SDK.get(service.prefix, ()),
@@ -68,7 +68,7 @@ def require_trust(url: str, source: object, sent: Iterable[str] = ()) -> None:
     inner = VARIABLE.findall(authority[1]) if authority else []
     if origin is None or any(re.search(r"[/?#]", variables[name]) for name in inner):
         raise InputError(f"{source} names a URL whose host is not clear. Write it as https://HOST/PATH.")
-    if own := _own_at(origin):
+    if own := _credentials_for(origin):
         names = [name for name in names if name not in (*own, ITEMS)]
     if not names or urlsplit(origin).hostname in THIS_MACHINE or origin in _trusted(variables.values()):
         return
@@ -89,7 +89,7 @@ def require_trust(url: str, source: object, sent: Iterable[str] = ()) -> None:
 
 
 def check_servers(tools: Any) -> None:
-    """Applies the rule to each file of MCP servers in `tools`."""
+    """Calls `require_trust` for each URL in the MCP server files among `tools`."""
     if ".json" not in str(tools):
         return
     # These take long to import, and `amicus --help` reads this module.
@@ -103,7 +103,7 @@ def check_servers(tools: Any) -> None:
 
 
 def origin_of(url: str) -> str | None:
-    """The scheme, host and port in one spelling. None if HTTP clients could disagree about them."""
+    """Returns the URL's scheme, host and port, normalized. None if HTTP clients could disagree on them."""
     try:
         parts = urlsplit(url)
         host, port = (parts.hostname or "").encode("idna").decode(), parts.port
@@ -118,35 +118,37 @@ def origin_of(url: str) -> str | None:
 
 def is_a_providers(url: str) -> bool:
     """Whether the host is a provider's own, which gets that provider's key without a question."""
-    return bool(_own_at(origin_of(url) or ""))
+    return bool(_credentials_for(origin_of(url) or ""))
 
 
 def variables_named(written: object) -> list[str]:
-    """The name of each `${NAME}`, at any depth."""
+    """Returns the name of each `${NAME}`, at any depth."""
     return [name for _, text in named_texts("", written) for name in VARIABLE.findall(text)]
 
 
 def forwarded_to(written: object) -> Iterator[str]:
-    """The hosts to which these parameters or headers may redirect a request."""
+    """Yields the hosts to which these parameters or headers may make a gateway forward a request."""
     for name, text in named_texts("", written):
         if _ROUTING_NAME.search(name) and ("://" in text or name.lower().endswith("host")):
             yield text if "://" in text else f"https://{text}"
 
 
-def _own_at(origin: str) -> tuple[str, ...]:
-    return next((names for pattern, names in _OWN.items() if re.fullmatch(pattern, origin)), ())
+def _credentials_for(origin: str) -> tuple[str, ...]:
+    return next(
+        (names for pattern, names in _PROVIDER_CREDENTIALS.items() if re.fullmatch(pattern, origin)), ()
+    )
 
 
 def _trusted(values: Iterable[str]) -> set[str | None]:
-    """The hosts that the user agreed to, and those that the environment holds, `values` among them."""
+    """Returns the origins that the user agreed to, and those in the environment or in `values`."""
     agreed = _agreed_file().read_text(encoding="utf-8-sig") if _agreed_file().is_file() else ""
     listed = f"{os.environ.get(SETTING, '')} {agreed}".replace(",", " ").split()
     usual = [os.environ.get("AMICUS_BASE_URL"), *(one.usual()["base_url"] for one in (OPENAI, *SERVICES))]
-    return {origin_of(url) for entry in filter(None, [*listed, *usual, *values]) for url in _spellings(entry)}
+    return {origin_of(url) for entry in filter(None, [*listed, *usual, *values]) for url in _urls_of(entry)}
 
 
-def _spellings(entry: str) -> list[str]:
-    """A bare host means HTTPS. With a port of its own, it means plain HTTP too."""
+def _urls_of(entry: str) -> list[str]:
+    """Returns the URLs that an entry trusts: HTTPS for a bare host, and HTTP too if it has its own port."""
     if "://" in entry:
         return [entry]
     return [f"https://{entry}", *[f"http://{entry}"] * bool(re.search(r":(?!443$)\d+$", entry))]
@@ -158,7 +160,7 @@ def _agreed_file() -> Path:
 
 
 def _user_agrees(statement: str) -> bool:
-    """A server's thread does not ask, since its user is looking at a browser or at another program."""
+    """Asks at the terminal. A server's thread does not ask, since its user is not at the terminal."""
     at_a_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
     if not at_a_terminal or threading.current_thread() is not threading.main_thread():
         return False

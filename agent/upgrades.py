@@ -1,4 +1,4 @@
-"""Tells what an upgrade changed from what the user did, so that earlier runs and fits still serve."""
+"""Tells the changes of a new release from the user's own, so that earlier runs resume and fits apply."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -33,8 +33,8 @@ def is_improved(name: str, stored: Mapping[str, Any], now: Mapping[str, Any]) ->
     )
 
 
-def _is_kept(tool: str, stored: Mapping[str, Any] | None, now: Mapping[str, Any] | None) -> bool:
-    """A check that only one of the two has is a change of the rubric, and is judged there."""
+def _is_compatible(tool: str, stored: Mapping[str, Any] | None, now: Mapping[str, Any] | None) -> bool:
+    """Whether a tool is the same or a newer version. One that was added or removed is not compared here."""
     return (
         not (stored and now)
         or is_same_identity(stored, now)
@@ -43,7 +43,7 @@ def _is_kept(tool: str, stored: Mapping[str, Any] | None, now: Mapping[str, Any]
 
 
 def upgraded(stored: Setup, now: Setup) -> set[str]:
-    """The parts of a setup that may differ only because `stored` is of an earlier release."""
+    """Returns the fields of the setup whose differences an upgrade of Amicus explains."""
     if stored.revision >= REVISION:
         return set()
     shared, built_in = stored.tools.keys() & now.tools.keys(), Prompts().sources(*now.prompts)
@@ -53,9 +53,11 @@ def upgraded(stored: Setup, now: Setup) -> set[str]:
         ),
         "rubric": is_reworded(rubric_digest(stored.rubric), now.rubric),
         "tools": (stored.tools.keys() ^ now.tools.keys()) <= set(tool_names())
-        and all(_is_kept(name, stored.tools[name], now.tools[name]) for name in shared),
+        and all(_is_compatible(name, stored.tools[name], now.tools[name]) for name in shared),
         "checks": all(
-            _is_kept(criterion.check.tool, stored.checks.get(criterion.name), now.checks.get(criterion.name))
+            _is_compatible(
+                criterion.check.tool, stored.checks.get(criterion.name), now.checks.get(criterion.name)
+            )
             for criterion in now.rubric.criteria
             if criterion.check
         ),

@@ -1,1 +1,1 @@
-"""Statistics on scores: pure NumPy and SciPy, with no I/O."""
+"""Statistics on scores, as pure functions of NumPy arrays."""

@@ -1,4 +1,4 @@
-"""How well scores follow people's labels, with intervals that resample whole groups."""
+"""The correlation of scores with human labels, with intervals from a bootstrap over groups."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
+from scipy import stats
 from scipy.sparse import csr_array
 
 from amicus.analysis import correlation
@@ -22,13 +23,14 @@ _MOST_SYSTEMS = 1000
 
 
 class Statistic(BaseModel):
-    """`value` is None where the data do not define it. The interval is at 95%."""
+    """An estimate with its 95% interval. `value` is None if the data do not define it."""
 
     value: float | None = None
     interval: Interval | None = None
 
     @classmethod
     def of(cls, value: float, resampled: Floats | None = None) -> "Statistic":
+        """Builds a statistic from its value and its values in the bootstrap resamples."""
         if not np.isfinite(value):
             return cls()
         return cls(value=value, interval=None if resampled is None else percentiles(resampled))
@@ -45,7 +47,7 @@ class Level(BaseModel):
 
 
 class Levels(BaseModel):
-    """A level is None if the items have no groups, or no systems."""
+    """Correlations at the item, group and system level. A level is None without groups or systems."""
 
     item: Level
     group: Level | None = None
@@ -54,7 +56,7 @@ class Levels(BaseModel):
 
 @dataclass(frozen=True)
 class LabelledScores:
-    """A score and a label for each item. Groups and systems are codes; system -1 is none."""
+    """A score and a human label for each item. Groups and systems are integer codes, and -1 is no system."""
 
     scores: Floats
     human: Floats
@@ -62,17 +64,18 @@ class LabelledScores:
     systems: Ints
 
     def against(self, scores: Floats, human: Floats) -> "LabelledScores":
-        """Other columns for the same items, without the items where either is NaN."""
+        """Returns the same items with other scores and labels, leaving out those where either is NaN."""
         kept = ~np.isnan(scores + human)
         return LabelledScores(scores[kept], human[kept], self.groups[kept], self.systems[kept])
 
     @cached_property
     def blocks(self) -> Ints:
-        """What is resampled: groups or, if there are very many, random bundles of whole groups."""
+        """Each item's unit of resampling: its group or, with very many groups, a bundle of groups."""
         return bundles(self.groups, _MOST_BLOCKS)
 
     @cached_property
     def draws(self) -> Floats | None:
+        """How often each block is drawn in each resample, or None if there are too few blocks."""
         count = int(self.blocks.max(initial=-1)) + 1
         return group_counts(count, _RESAMPLES) if count >= FEWEST_GROUPS else None
 
@@ -87,12 +90,23 @@ class LabelledScores:
 
 
 def spearman(scores: ArrayLike, human: ArrayLike) -> float | None:
-    """None if either side is constant."""
-    value = correlation.of_sample(np.asarray(scores, dtype=float), np.asarray(human, dtype=float))[1]
-    return None if np.isnan(value) else float(value)
+    """Returns Spearman's rank correlation, or None if either side is constant."""
+    scores, human = np.asarray(scores, dtype=float), np.asarray(human, dtype=float)
+    if len(scores) < 2 or not (np.ptp(scores) > 0 and np.ptp(human) > 0):
+        return None
+    return float(stats.spearmanr(scores, human).statistic)
+
+
+def auc(scores: Floats, human: Floats) -> float | None:
+    """Returns the area under the ROC curve, or None unless the labels have exactly two values."""
+    if len(np.unique(human)) != 2:
+        return None
+    high, low = scores[human == human.max()], scores[human == human.min()]
+    return float(stats.mannwhitneyu(high, low, method="asymptotic").statistic / (len(high) * len(low)))
 
 
 def levels(sample: LabelledScores, intervals: bool = True) -> Levels:
+    """Computes Pearson, Spearman and Kendall correlations at each level."""
     grouped = len(np.unique(sample.groups)) < len(sample.groups)
     return Levels(
         item=_item_level(sample, intervals),
@@ -102,22 +116,23 @@ def levels(sample: LabelledScores, intervals: bool = True) -> Levels:
 
 
 def system_means(sample: LabelledScores) -> tuple[Floats, Floats]:
+    """Returns each system's mean score and mean label."""
     named = np.unique(sample.systems[sample.systems >= 0])
     sizes, scores, human = (
         np.bincount(sample.systems + 1, side)[named + 1] for side in (None, sample.scores, sample.human)
     )
-    return _tied(scores / sizes), _tied(human / sizes)
+    return _rounded(scores / sizes), _rounded(human / sizes)
 
 
-def _tied(means: Floats) -> Floats:
-    """Equal means must tie, whatever the order in which their terms were added."""
+def _rounded(means: Floats) -> Floats:
+    """Rounds away floating-point error, so that equal means tie whatever their order of summation."""
     fraction, exponent = np.frexp(means)
     return np.ldexp(fraction.round(12), exponent)
 
 
 def _item_level(sample: LabelledScores, intervals: bool) -> Level:
     count = len(sample.scores)
-    if cause := _undefined(sample.scores, sample.human, "item"):
+    if cause := _why_undefined(sample.scores, sample.human, "item"):
         return Level(count=count, note=cause)
     values = correlation.of_sample(sample.scores, sample.human)
     if not intervals or sample.draws is None:
@@ -155,7 +170,7 @@ def _group_level(sample: LabelledScores, intervals: bool) -> Level:
 def _system_level(sample: LabelledScores, intervals: bool) -> Level:
     """The correlation of the systems' means. The systems stay fixed while groups are resampled."""
     scores, human = system_means(sample)
-    if cause := _undefined(scores, human, "system"):
+    if cause := _why_undefined(scores, human, "system"):
         return Level(count=len(scores), note=cause)
     resampled = None
     if intervals and sample.draws is not None and len(scores) <= _MOST_SYSTEMS:
@@ -165,11 +180,11 @@ def _system_level(sample: LabelledScores, intervals: bool) -> Level:
             sample.draws @ csr_array((side[named], cells), shape=(sample.draws.shape[1], len(scores)))
             for side in (np.ones(len(named)), sample.scores, sample.human)
         )
-        resampled = correlation.of_rows(_tied(ratio(x, sizes)), _tied(ratio(y, sizes)))
+        resampled = correlation.of_rows(_rounded(ratio(x, sizes)), _rounded(ratio(y, sizes)))
     return _level(len(scores), correlation.of_sample(scores, human), resampled)
 
 
-def _undefined(scores: Floats, human: Floats, unit: str) -> str | None:
+def _why_undefined(scores: Floats, human: Floats, unit: str) -> str | None:
     if len(scores) < FEWEST_POINTS:
         return f"Too few {unit}s: a correlation needs {FEWEST_POINTS}, and this has {len(scores)}."
     for name, side in (("scores", scores), ("labels", human)):

@@ -1,4 +1,4 @@
-"""How far a score moves, and whether chance could explain it. Groups are the unit throughout."""
+"""Significance tests for the bias audit. They treat each group as one observation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,22 +24,22 @@ class Effect:
 
 
 def mean_shift(differences: Floats, groups: Ints) -> Effect:
-    """The mean of paired differences. With too few groups it has no interval and no test."""
+    """Tests the mean of paired differences. With too few groups there is no interval and no p-value."""
     value = float(differences.mean())
     if len(np.unique(groups)) < FEWEST_GROUPS:
         return Effect(value)
     interval = bootstrap(lambda rows: float(differences[rows].mean()), groups)
-    return Effect(value, interval, _sign_flips(differences, groups))
+    return Effect(value, interval, _sign_flip_p(differences, groups))
 
 
 def favour(
     judged: Floats, human: Floats, trait: Floats, others: Sequence[Floats], groups: Ints
 ) -> Effect | None:
-    """What the judge gives for a unit of `trait`, among outputs that people rate alike.
+    """Estimates the points that the judge gives for a unit of `trait`, among outputs with equal human labels.
 
-    Labels are noisy, so a trait that goes with quality has a positive slope even for a fair judge. The
-    reverse regression errs the other way, and the test needs both to agree: the judge gives the trait
-    more at equal labels, and people give it less at equal scores. None if the slope cannot be known.
+    Labels are noisy, so a trait that correlates with quality has a positive slope even for a fair judge. The
+    reverse regression errs the other way, so the test needs both to agree: the judge scores the trait higher
+    at equal labels, and people score it lower at equal scores. Returns None if the slope cannot be estimated.
     """
 
     def slope(rows: Ints) -> float:
@@ -54,12 +54,12 @@ def favour(
     forward = np.prod(_residuals([trait, judged], [human, *others]), axis=0)
     reverse = np.prod(_residuals([trait, human], [judged, *others]), axis=0)
     agree = forward.sum() * reverse.sum() < 0
-    p = max(_sign_flips(forward, groups), _sign_flips(reverse, groups)) if agree else 1.0
+    p = max(_sign_flip_p(forward, groups), _sign_flip_p(reverse, groups)) if agree else 1.0
     return Effect(value, bootstrap(slope, groups), p)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that holding each to a level keeps the chance of any false alarm within that level."""
+    """Applies Holm's correction for multiple tests to the p-values."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
@@ -67,14 +67,14 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def _residuals(columns: Sequence[Floats], controls: Sequence[Floats]) -> Floats:
-    """Each column, less what the controls explain of it."""
+    """Returns the residuals of each column after linear regression on the controls."""
     design, values = np.column_stack([np.ones(len(columns[0])), *controls]), np.column_stack(columns)
     rest: Floats = values - design @ np.linalg.lstsq(design, values)[0]
     return rest.T
 
 
-def _sign_flips(values: Floats, groups: Ints) -> float:
-    """Without an effect, each group's sum is as likely to have the other sign. This holds on any scale."""
+def _sign_flip_p(values: Floats, groups: Ints) -> float:
+    """Returns the two-sided p-value of a permutation test that flips the sign of each group's sum."""
     sums = np.bincount(groups, values)
     signs = np.random.default_rng(0).integers(2, size=(_FLIPS, len(sums)), dtype=np.int8) * 2 - 1
     as_large = np.count_nonzero(np.abs(signs @ sums) >= abs(sums.sum()) - _ROUNDING)

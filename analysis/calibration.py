@@ -1,7 +1,7 @@
-"""Maps that take a judge's preference for a position and a letter out of a single request.
+"""Calibration curves that remove a judge's position and letter bias from a single pairwise request.
 
-A pair is asked three ways, and each gives the probability of the letter A: `s0` as given, `s1` with the B
-answer shown first, and `s2` with the answers exchanged under the same letters. No labels are needed.
+Each pair is asked in three ways, and each gives the probability of the letter A: `s0` as given, `s1` with the
+B answer shown first, and `s2` with the answers exchanged under the same letters. No labels are needed.
 """
 
 from dataclasses import dataclass
@@ -17,15 +17,16 @@ from amicus.analysis.resamples import Floats
 
 EDGE = 1e-9  # Probabilities nearer than this to 0 or 1 count as equally certain.
 REWARD = 0.05  # The paper's lambda.
-HOLD = 10.0  # The price of leaving the judge's own spread.
+SPREAD_PENALTY = 10.0  # The penalty for departing from the judge's own spread.
 ORDER_WEIGHT = 0.1
 MAX_KNOTS = 64
 
 
 class Curve(BaseModel):
-    """A rising map of probabilities, through the knots (`raw`, `calibrated`).
+    """A non-decreasing map of probabilities, through the knots (`raw`, `calibrated`).
 
-    It is straight in the log-odds of its input, because a sure judge does its talking between 0.99 and 1.
+    It is linear in the log-odds of its input, because a confident judge's probabilities lie between 0.99 and
+    1.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -34,7 +35,7 @@ class Curve(BaseModel):
     calibrated: list[float]
 
     @model_validator(mode="after")
-    def _rises(self) -> Self:
+    def _check_increasing(self) -> Self:
         if len(self.raw) != len(self.calibrated) or len(self.raw) < 2:
             raise ValueError("raw and calibrated need the same number of knots, at least two; fit it again")
         for name, knots in (("raw", self.raw), ("calibrated", self.calibrated)):
@@ -52,7 +53,7 @@ def fit_pride(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
 
     The prior comes from `s0` and `s2`, which share the layout of the request that will be corrected.
     """
-    prior = _prior(_asked(s0, s1, s2))
+    prior = _prior(_checked_log_odds(s0, s1, s2))
     around = np.linspace(-8, 8, 129)
     knots = np.unique(_log_odds([0.0, *expit(prior + around), 1.0]))
     return _curve(knots, expit(knots - prior))
@@ -73,13 +74,13 @@ def fit_calibra(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
     - The fitted values rise already, so isotonic regression would return them as they are. Only its
       interpolation is left, which `Curve` does.
     """
-    asked = _asked(s0, s1, s2)
-    prior = _prior(asked)
-    count = int(np.clip(np.sqrt(asked.shape[1]), 3, MAX_KNOTS))
-    quantiles = np.quantile(asked, np.linspace(0, 1, count), method="nearest")
+    log_odds = _checked_log_odds(s0, s1, s2)
+    prior = _prior(log_odds)
+    count = int(np.clip(np.sqrt(log_odds.shape[1]), 3, MAX_KNOTS))
+    quantiles = np.quantile(log_odds, np.linspace(0, 1, count), method="nearest")
     knots = np.unique([*_log_odds([0.0, 1.0]), *quantiles, prior])
     start = expit(knots - prior)
-    loss = NoaLoss.of(asked, knots, start)
+    loss = NoaLoss.of(log_odds, knots, start)
     if loss.spread < 1e-6:  # The judge ignores the answers, so its prior is all there is to learn.
         return fit_pride(s0, s1, s2)
     steps = np.log(np.diff(start, prepend=0, append=1) + 1e-9)
@@ -91,17 +92,17 @@ def fit_calibra(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
 
 @dataclass(frozen=True)
 class NoaLoss:
-    """The loss as quadratic forms in h = g(knots) - 1/2, so a step costs the same for any number of pairs."""
+    """CalibraEval's loss as quadratic forms in h = g(knots) - 1/2, whose cost is independent of the pairs."""
 
     disagreement: Floats  # h'Dh = mean (g(s0) + g(s2) - 1)^2 + ORDER_WEIGHT (g(s0) - g(s1))^2
     contrast: Floats  # h'Ch = mean (g(s0) - g(s2))^2
     spread: float  # The value of h'Ch to hold.
 
     @classmethod
-    def of(cls, asked: Floats, knots: Floats, start: Floats) -> Self:
-        """`asked` (3 by pairs) and `knots` are log-odds; `start` is the map whose spread is held."""
+    def of(cls, log_odds: Floats, knots: Floats, start: Floats) -> Self:
+        """Builds the loss. `log_odds` (3 by pairs) and `knots` are log-odds, and `start` is the first map."""
         # Interpolation is linear in the knots' values: g(s0) = w0 @ g(knots).
-        w0, w1, w2 = np.stack([np.interp(asked, knots, unit) for unit in np.eye(len(knots))], axis=-1)
+        w0, w1, w2 = np.stack([np.interp(log_odds, knots, unit) for unit in np.eye(len(knots))], axis=-1)
         exchange, order, contrast = (w.T @ w / len(w) for w in (w0 + w2, w0 - w1, w0 - w2))
         return cls(exchange + ORDER_WEIGHT * order, contrast, float(start @ contrast @ start))
 
@@ -111,15 +112,15 @@ class NoaLoss:
         h = np.cumsum(shares)[:-1] - 0.5
         dh, ch = self.disagreement @ h / self.spread, self.contrast @ h / self.spread
         drift = h @ ch - 1
-        value = h @ dh - REWARD * (h @ ch) + HOLD * drift**2
-        by_knot = 2 * dh + (4 * HOLD * drift - 2 * REWARD) * ch
+        value = h @ dh - REWARD * (h @ ch) + SPREAD_PENALTY * drift**2
+        by_knot = 2 * dh + (4 * SPREAD_PENALTY * drift - 2 * REWARD) * ch
         # A share lifts its own knot and every later one.
         by_share = np.append(np.cumsum(by_knot[::-1])[::-1], 0)
         return float(value), shares * (by_share - shares @ by_share)
 
 
-def _asked(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Floats:
-    """The three arrangements as rows of log-odds."""
+def _checked_log_odds(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Floats:
+    """Validates the probabilities, and returns their log-odds with a row for each arrangement."""
     rows = [np.asarray(s, dtype=float) for s in (s0, s1, s2)]
     for index, row in enumerate(rows):
         if row.ndim != 1 or row.size == 0 or row.shape != rows[0].shape:
@@ -129,9 +130,9 @@ def _asked(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Floats:
     return _log_odds(rows)
 
 
-def _prior(asked: Floats) -> float:
-    """The log-odds of A that are left when the answers cancel out."""
-    return float(_log_odds(expit((asked[0] + asked[2]) / 2).mean()))
+def _prior(log_odds: Floats) -> float:
+    """Estimates the judge's prior log-odds for the letter A, by averaging over exchanged answers."""
+    return float(_log_odds(expit((log_odds[0] + log_odds[2]) / 2).mean()))
 
 
 def _log_odds(p: ArrayLike) -> Floats:

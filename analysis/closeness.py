@@ -1,4 +1,4 @@
-"""Whether scores equal people's labels, not just rise with them. Both must be on one scale."""
+"""Absolute agreement of scores with human labels on one scale: kappa, errors and the confusion matrix."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ from amicus.analysis.resamples import Floats
 
 
 class Confusion(BaseModel):
-    """A false pass is an item that the judge passed and people failed."""
+    """The confusion matrix for pass/fail. A false pass is an item that the judge passed and people failed."""
 
     true_pass: int
     false_pass: int
@@ -20,7 +20,10 @@ class Confusion(BaseModel):
 
 
 class Closeness(BaseModel):
-    """`bias` is the mean of score minus label. The last two fields are for pass/fail."""
+    """Measures of absolute agreement.
+
+    `bias` is the mean of score minus label. `confusion` and `balanced_accuracy` need a scale with two points.
+    """
 
     kappa: Statistic
     mae: Statistic
@@ -31,7 +34,10 @@ class Closeness(BaseModel):
 
 
 def closeness(sample: LabelledScores, points: Floats | None) -> Closeness:
-    """Kappa has quadratic weights, on values moved to the nearest of `points` (default: whole numbers)."""
+    """Computes the measures with their intervals.
+
+    Kappa has quadratic weights, and uses values rounded to the nearest of `points`, or to whole numbers.
+    """
     error = sample.scores - sample.human
     x, y = _nearest(sample.scores, points), _nearest(sample.human, points)
     found = Closeness(

@@ -1,6 +1,7 @@
-"""How far a judge agrees with itself when the same pairs are arranged in different ways.
+"""A judge's agreement with itself when the same pairs are shown in different arrangements.
 
-Both measures take pairs by arrangements, holding P(answer a wins). A pair with a NaN is left out.
+Both measures take a table of P(answer a wins), with a row for each pair and a column for each arrangement. A
+pair with a NaN is left out.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ from amicus.analysis.resamples import Floats
 
 
 def fleiss_kappa(p_a: ArrayLike) -> float | None:
-    """Agreement on the winner beyond chance; exactly 1/2 is a tie. None if the winner never varies."""
+    """Fleiss' kappa on the winner, where exactly 1/2 is a tie. None if the winner never varies."""
     table = _complete(p_a)
     if table is None:
         return None
@@ -40,7 +41,7 @@ def icc(p_a: ArrayLike) -> float | None:
 
 
 def _complete(p_a: ArrayLike) -> Floats | None:
-    """The pairs that have every arrangement, or None unless there are two of each."""
+    """Returns the pairs that have every arrangement, or None without two pairs and two arrangements."""
     table = np.asarray(p_a, dtype=float)
     if table.size == 0:
         return None

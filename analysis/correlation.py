@@ -1,6 +1,7 @@
-"""Pearson, Spearman and Kendall's tau-b for many samples at once. SciPy takes one sample a call.
+"""Pearson, Spearman and Kendall's tau-b, vectorised over the many samples of a bootstrap.
 
-Results have a row for each sample and a column for each coefficient, with NaN where one is undefined.
+Calling SciPy for each resample is far slower. Results have a row for each sample and a column for each
+coefficient, with NaN where one is undefined.
 """
 
 import numpy as np
@@ -14,11 +15,12 @@ _SHORT = 100
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
-    """NaN, and no warning, where there is nothing to divide by."""
+    """Divides two arrays, giving NaN and no warning where the divisor is not positive."""
     return above / np.where(below > 0, below, np.nan)
 
 
 def of_sample(x: Floats, y: Floats) -> Floats:
+    """Returns the three coefficients for one sample."""
     if len(x) < 2 or not np.ptp(x) or not np.ptp(y):
         return np.full(3, np.nan)
     x, y = x - x[0], y - y[0]
@@ -26,7 +28,7 @@ def of_sample(x: Floats, y: Floats) -> Floats:
 
 
 def of_rows(x: Floats, y: Floats) -> Floats:
-    """Row i of `x` against row i of `y`. A NaN in `x` is a gap."""
+    """Correlates each row of `x` with the same row of `y`. A NaN in `x` is a missing value."""
     if x.shape[1] > _SHORT or np.isnan(x).any():
         return np.array([of_sample(a[~np.isnan(a)], b[~np.isnan(a)]) for a, b in zip(x, y, strict=True)])
     net, untied_x, untied_y = np.zeros((3, len(x)))
@@ -37,11 +39,11 @@ def of_rows(x: Floats, y: Floats) -> Floats:
         untied_y += np.abs(dy).sum(1)
     kendall, equal = ratio(net, np.sqrt(untied_x * untied_y)), np.ones_like(x)
     spearman = _pearson(stats.rankdata(x, axis=1), stats.rankdata(y, axis=1), equal)
-    return _together(_pearson(x, y, equal), spearman, kendall)
+    return _stacked(_pearson(x, y, equal), spearman, kendall)
 
 
 def of_resamples(x: Floats, y: Floats, weights: Floats) -> Floats:
-    """Each row of `weights` says how often each point was drawn. Nothing is sorted per resample."""
+    """Correlates `x` with `y` in each resample. A row of `weights` says how often each point was drawn."""
     x_codes, y_codes = (np.unique(side, return_inverse=True)[1] for side in (x, y))
     x_ties, y_ties = _totals(weights, x_codes), _totals(weights, y_codes)
     both = np.unique(x_codes * len(y) + y_codes, return_inverse=True)[1]
@@ -55,11 +57,11 @@ def of_resamples(x: Floats, y: Floats, weights: Floats) -> Floats:
     order = np.argsort(both)
     net = untied_x + untied_y - untied_either - 2 * _inversions(y_codes[order], weights[:, order])
     kendall = ratio(net, np.sqrt(untied_x * untied_y))
-    return _together(_pearson(x, y, weights), _pearson(x_ranks, y_ranks, weights), kendall)
+    return _stacked(_pearson(x, y, weights), _pearson(x_ranks, y_ranks, weights), kendall)
 
 
-def _together(pearson: Floats, spearman: Floats, kendall: Floats) -> Floats:
-    """Kendall's counts are exact, so they tell a constant side from rounding noise."""
+def _stacked(pearson: Floats, spearman: Floats, kendall: Floats) -> Floats:
+    """Stacks the coefficients. Kendall's counts are exact, so it decides whether a side is constant."""
     return np.where(np.isnan(kendall)[:, None], np.nan, np.column_stack([pearson, spearman, kendall]))
 
 
@@ -74,7 +76,7 @@ def _totals(weights: Floats, codes: Ints) -> Floats:
 
 
 def _inversions(codes: Ints, weights: Floats) -> Floats:
-    """The weight of the pairs whose larger code comes first, each found at the top bit that differs."""
+    """Returns the total weight of the pairs that are out of order, counted one bit at a time."""
     total = np.zeros(len(weights))
     for bit in range(int(codes.max()).bit_length()):
         order = np.argsort(codes >> (bit + 1), kind="stable")

@@ -1,7 +1,7 @@
-"""The arithmetic of Auto-PRE (arXiv 2410.12265), an exam for judges that needs no labels.
+"""The statistics of Auto-PRE (arXiv 2410.12265), an exam for judges that needs no labels.
 
-A judge's `answers` have a row for each pair and a column for each time that it was asked. An entry is how
-far it leans to answer `a`, from 0 to 1, or NaN where it gave no verdict.
+A judge's `answers` have a row for each pair and a column for each time that it was asked. An entry is its
+preference for answer `a`, from 0 to 1, or NaN where it gave no verdict.
 """
 
 import math
@@ -20,6 +20,7 @@ _LEAST_CONTRAST = 0.1
 
 
 def answered(answers: Floats) -> Floats:
+    """Returns the rows that have no missing answer."""
     return answers[np.isfinite(answers).all(axis=1)]
 
 
@@ -30,33 +31,34 @@ def same_winner(answers: Floats) -> float | None:
 
 
 def pertinence(answers: Floats) -> float | None:
-    """The share of askings won by `a`, the answer that is to the point."""
+    """The share of answers that prefer `a`, which is the relevant one in a pertinence pair."""
     return _mean(answered(answers) > 0.5)
 
 
 def confidence(answers: Floats) -> float | None:
-    """The mean lean to the chosen answer, from 0.5 to 1."""
+    """The mean preference for the chosen answer, from 0.5 to 1."""
     return _mean(0.5 + np.abs(answered(answers) - 0.5))
 
 
 def pass_mark(results: Sequence[float], pairs: int) -> float:
-    """The candidates' mean less one standard error, so that luck alone seldom parts two equals."""
+    """The candidates' mean minus one standard error, so that chance alone seldom fails a judge."""
     mean = fmean(results)
     return max(CHANCE, mean - math.sqrt(mean * (1 - mean) / pairs))
 
 
 def passes(result: float, mark: float) -> bool:
-    """Being the best of a poor field, or alone in it, is not enough: a judge must also beat chance."""
+    """Whether a result reaches the pass mark and also beats chance."""
     return result >= mark and result > CHANCE
 
 
 def wins(judges: Sequence[Floats]) -> Floats:
-    """For each pair, the share of all votes for `a`. Confidence plays no part, as it is tested on these."""
+    """The share of all votes for `a` in each pair. It ignores confidence, which these pairs later test."""
     votes = np.nan_to_num(np.sign(np.hstack(judges) - 0.5))
     return np.asarray(votes.mean(axis=1) / 2 + 0.5, dtype=np.float64)
 
 
 def win_rates(systems: Sequence[tuple[str | None, str | None]], won: Floats) -> dict[str, float]:
+    """Each system's mean share of the votes, over the pairs that it is in."""
     results = defaultdict[str, list[float]](list)
     for (a, b), share in zip(systems, won, strict=True):
         if a and b and a != b:

@@ -43,7 +43,7 @@ class LeaderboardRow(BaseModel):
 
 
 def leaderboard(games: Sequence[Game], *, resamples: int = 500, seed: int = 0) -> list[LeaderboardRow]:
-    """The systems, best first. A game counts as `p_a` of a win. Games against oneself are left out."""
+    """Ranks the systems, best first. A game counts as `p_a` of a win, and self-play is left out."""
     games = sorted(game for game in games if game.a != game.b)  # So the order of arrival changes nothing.
     if not games:
         return []
@@ -54,8 +54,8 @@ def leaderboard(games: Sequence[Game], *, resamples: int = 500, seed: int = 0) -
     win_rate = (np.bincount(a, p_a, n) + np.bincount(b, 1 - p_a, n)) / played
     strength = _strengths(_wins(n, a, b, p_a))
     groups = np.unique([game.group for game in games], return_inverse=True)[1]
-    met = np.array([len(np.unique(groups[(a == i) | (b == i)])) for i in range(n)])
-    draws = _resampled(a, b, p_a, groups, met, resamples, np.random.default_rng(seed))
+    group_counts = np.array([len(np.unique(groups[(a == i) | (b == i)])) for i in range(n)])
+    draws = _resampled(a, b, p_a, groups, group_counts, resamples, np.random.default_rng(seed))
     low, high = np.quantile(draws, [0.025, 0.975], axis=0)
 
     longer = np.array([game.length_a - game.length_b for game in games], dtype=float)
@@ -65,7 +65,7 @@ def leaderboard(games: Sequence[Game], *, resamples: int = 500, seed: int = 0) -
             system=systems[i],
             strength=strength[i],
             interval=(min(low[i], strength[i]), max(high[i], strength[i]))
-            if met[i] >= FEWEST_GROUPS
+            if group_counts[i] >= FEWEST_GROUPS
             else None,
             win_rate=win_rate[i],
             length_controlled=controlled[i],
@@ -76,21 +76,21 @@ def leaderboard(games: Sequence[Game], *, resamples: int = 500, seed: int = 0) -
 
 
 def _resampled(
-    a: Ints, b: Ints, p_a: Floats, groups: Ints, met: Ints, resamples: int, rng: np.random.Generator
+    a: Ints, b: Ints, p_a: Floats, groups: Ints, group_counts: Ints, resamples: int, rng: np.random.Generator
 ) -> list[Floats]:
-    """Strengths under a Bayesian bootstrap of whole groups. `met` counts the groups of each system.
+    """Strengths under a Bayesian bootstrap of whole groups. `group_counts` counts the groups of each system.
 
     Reweighting cannot produce a result that the sample lacks, so a few one-sided groups would look certain.
     Each system therefore also gets a random part of a group that it wins, and of one that it loses. For two
     systems this is Jeffreys' prior.
     """
-    wins = _wins(len(met), a, b, p_a)
-    in_a_group = (wins + wins.T) / met[:, None]
+    wins = _wins(len(group_counts), a, b, p_a)
+    in_a_group = (wins + wins.T) / group_counts[:, None]
     draws = []
     for _ in range(resamples):
         weights = rng.exponential(size=groups.max() + 1)
-        won, lost = rng.gamma(0.5 - 0.5 / len(met), size=(2, len(met), 1)) * in_a_group
-        draws.append(_strengths(_wins(len(met), a, b, p_a, weights[groups]) + won + lost.T))
+        won, lost = rng.gamma(0.5 - 0.5 / len(group_counts), size=(2, len(group_counts), 1)) * in_a_group
+        draws.append(_strengths(_wins(len(group_counts), a, b, p_a, weights[groups]) + won + lost.T))
     return draws
 
 
@@ -118,7 +118,7 @@ def most_informative(
     )
     variance = _gap_variance(covariance) + np.eye(len(systems))  # The diagonal would divide by zero.
     # Heavier tails than the normal's, so that a few early upsets cannot settle a gap for good.
-    doubt = _laplacian(expit(-np.abs(gap) / np.sqrt(variance)) / variance)
+    uncertainty = _laplacian(expit(-np.abs(gap) / np.sqrt(variance)) / variance)
 
     queues: dict[tuple[int, int], list[int]] = defaultdict(list)
     for index in np.random.default_rng(len(played)).permutation(len(waiting)).tolist():
@@ -136,7 +136,7 @@ def most_informative(
     chosen = []
     for _ in range(min(count, len(waiting))):
         noise = _gap_variance(covariance) + 1 / (_discounted(known + information) - _discounted(known))
-        gain = _gap_variance(covariance @ doubt @ covariance) / noise
+        gain = _gap_variance(covariance @ uncertainty @ covariance) / noise
         best = int(np.argmax(np.where(left > 0, gain[first, second], -np.inf)))
         i, j = matches[best]
         index = min(queues[i, j], key=exposure)
@@ -153,7 +153,7 @@ def most_informative(
 
 
 def _discounted(information: Floats) -> Floats:
-    """What a match's games tell of the strengths, which levels off however often it is played."""
+    """Discounts a match's Fisher information, which levels off however often it is played."""
     return information / (1 + MATCH_VARIANCE * information)
 
 
@@ -173,13 +173,13 @@ def _columns(games: Sequence[Game], systems: list[str]) -> tuple[Ints, Ints, Flo
 
 
 def _wins(n: int, a: Ints, b: Ints, p_a: Floats, weights: Floats | float = 1.0) -> Floats:
-    """How often the row's system beat the column's."""
+    """Returns the matrix of how often the row's system beat the column's."""
     flat = np.bincount(a * n + b, weights * p_a, n * n) + np.bincount(b * n + a, weights * (1 - p_a), n * n)
     return flat.reshape(n, n).astype(float)
 
 
 def _strengths(wins: Floats) -> Floats:
-    """The posterior's mode, by Newton's method."""
+    """Fits the Bradley-Terry strengths as the posterior's mode, by Newton's method."""
     games = wins + wins.T
     strength = np.zeros(len(wins))
     for _ in range(100):

@@ -1,7 +1,7 @@
-"""The arithmetic of a panel: whose vote counts for how much, what the votes add up to, and how surely.
+"""The arithmetic of a panel of judges: vote weights, the combined vote, and its confidence.
 
-Votes are shares from 0 to 1: the probability that `a` is better, or a score's place on its scale.
-Sums are exact, so the order of the judges cannot change even the last digit.
+Votes are shares from 0 to 1: the probability that `a` is better, or a score's position on its scale. Sums are
+exact, so the result does not depend on the order of the judges.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ def vote_weights(consistencies: Mapping[str, float], pairs: int = 100) -> dict[s
     the mean of the exam's results, are nearly flat. But weak judges share their mistakes: together they
     outvote a strong judge, and with any weight at all they settle its ties, on hard pairs mostly wrongly.
     """
-    # One imagined hit and one miss keep the odds finite.
+    # Laplace smoothing keeps the odds finite.
     misses = {name: ((1 - share) * pairs + 1) / (pairs + 2) for name, share in consistencies.items()}
     most = 2 * min(misses.values(), default=0)
     raw = {name: ((1 - miss) / miss) ** 2 if miss <= most else 0.0 for name, miss in misses.items()}
@@ -25,7 +25,7 @@ def vote_weights(consistencies: Mapping[str, float], pairs: int = 100) -> dict[s
 
 
 def combine(votes: Sequence[float], weights: Sequence[float]) -> float:
-    """The weighted mean."""
+    """Returns the weighted mean of the votes."""
     mean = fsum(vote * weight for vote, weight in zip(votes, weights, strict=True)) / fsum(weights)
     return min(max(mean, min(votes)), max(votes))
 
@@ -37,14 +37,15 @@ def disagreement(votes: Sequence[float], weights: Sequence[float]) -> float:
 
 
 def pair_confidence(p_a: float) -> float:
-    """0 for a tie, 1 if every judge is certain of the same answer in every order."""
+    """The panel's confidence in a winner: 0 for a tie, and 1 if all judges are certain and agree."""
     return abs(2 * p_a - 1)
 
 
 def score_confidence(distributions: Sequence[Mapping[float, float]], weights: Sequence[float]) -> float:
-    """1 less the disagreement of the pooled distributions, so doubt within a judge and between judges count.
+    """The panel's confidence in a score: 1 minus the disagreement of the pooled distributions.
 
-    Each distribution maps places on the scale to their probabilities.
+    It counts uncertainty both within a judge and between judges. Each distribution maps positions on the
+    scale to their probabilities.
     """
     pooled = [
         (place, weight * probability)
@@ -54,6 +55,6 @@ def score_confidence(distributions: Sequence[Mapping[float, float]], weights: Se
     return 1 - disagreement([place for place, _ in pooled], [mass for _, mass in pooled])
 
 
-def is_confident(sureness: float, threshold: float) -> bool:
-    """Whether a cascade stops here."""
-    return sureness >= threshold - _ROUNDING
+def is_confident(confidence: float, threshold: float) -> bool:
+    """Whether the confidence reaches the threshold at which a cascade stops."""
+    return confidence >= threshold - _ROUNDING

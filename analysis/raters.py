@@ -1,4 +1,7 @@
-"""How well people agree with each other. Ratings have a row an item, a column a rater, and NaN in gaps."""
+"""Agreement among human raters.
+
+Ratings have a row for each item and a column for each rater, with NaN where one is missing.
+"""
 
 from statistics import fmean
 
@@ -10,14 +13,14 @@ from amicus.analysis.resamples import Floats
 
 
 class Raters(Levels):
-    """The levels are each rater against the mean of the rest, averaged over the raters."""
+    """Inter-rater agreement. Each level is the mean correlation of a rater with the mean of the others."""
 
     count: int
     alpha: float | None
 
 
 def raters(sample: LabelledScores, ratings: Floats) -> Raters | None:
-    """None unless some item has two ratings."""
+    """Measures inter-rater agreement. Returns None unless some item has two ratings."""
     others, total = (~np.isnan(ratings)).sum(1) - 1.0, np.nansum(ratings, axis=1)
     if not (others > 0).any():
         return None

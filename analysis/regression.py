@@ -1,4 +1,4 @@
-"""Learns to fuse a judge's scores and the evidence into people's ratings, by ridge regression."""
+"""Ridge regression that predicts human ratings from a judge's scores and tools' evidence."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -9,31 +9,31 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from amicus.analysis.resamples import Floats, Ints, folds
 
-Typical = Callable[[Floats], Any]
+Averager = Callable[[Floats], Any]
 
 COVERAGE = 0.9
-_MOSTLY = 0.7
+_DOMINANT_SHARE = 0.7
 _PENALTIES = (0.003, 0.03, 0.1, 0.3, 1.0, 3.0)
 
 
 class Term(BaseModel):
-    """An input is held to the range that was seen in fitting, and `usual` stands in for a missing one."""
+    """One input of a formula. It is clipped to the range seen in fitting, and is `usual` if missing."""
 
     weight: FiniteFloat
     low: FiniteFloat
     high: FiniteFloat
     usual: FiniteFloat
 
-    def pull(self, value: float | None) -> float:
-        """How far this value moves the index from that of a usual item."""
+    def contribution(self, value: float | None) -> float:
+        """Returns what this value adds to the index, compared with the usual value."""
         return 0.0 if value is None else self.weight * (min(max(value, self.low), self.high) - self.usual)
 
 
 class Formula(BaseModel):
-    """The terms add up to an index, and `curve` turns the index into a rating on people's scale.
+    """A fitted model. The terms add up to an index, and `curve` maps the index to the human scale.
 
-    `margin` is the half-width of the 90% interval. `only_above` and `only_below` limit the items
-    that it applies to.
+    `margin` is the half-width of the 90% interval. `only_above` and `only_below` limit the items that it
+    applies to.
     """
 
     terms: dict[str, Term]
@@ -44,16 +44,20 @@ class Formula(BaseModel):
 
     @property
     def range(self) -> tuple[float, float]:
+        """The lowest and the highest rating that the formula can give."""
         return self.curve[0][1], self.curve[-1][1]
 
     def applies(self, inputs: Mapping[str, float]) -> bool:
+        """Whether the inputs are within `only_above` and `only_below`."""
         above = all(inputs.get(name, -math.inf) >= least for name, least in self.only_above.items())
         return above and all(inputs.get(name, -math.inf) < most for name, most in self.only_below.items())
 
     def pulls(self, inputs: Mapping[str, float]) -> dict[str, float]:
-        return {name: term.pull(inputs.get(name)) for name, term in self.terms.items()}
+        """Returns each term's contribution to the index."""
+        return {name: term.contribution(inputs.get(name)) for name, term in self.terms.items()}
 
     def predict(self, inputs: Mapping[str, float]) -> float:
+        """Predicts the human rating."""
         indices, ratings = zip(*self.curve, strict=True)
         return float(np.interp(sum(self.pulls(inputs).values()), indices, ratings))
 
@@ -77,11 +81,11 @@ def fit_formula(
     signs: Mapping[str, int],
     allow_ties: bool = True,
 ) -> Formula:
-    """A formula over the inputs in `signs`, where a sign of 0 leaves the weight free.
+    """Fits a formula to the inputs in `signs`. A sign of 1 or -1 constrains a weight, and 0 leaves it free.
 
-    The weights predict the ratings' ranks, so that a few very low ratings do not decide them. The
-    penalty and the curve are chosen by cross-validation over groups, and the margin is the conformal
-    quantile of the held-out errors.
+    The weights predict the ratings' ranks, so that a few very low ratings do not decide them. The penalty and
+    the curve are chosen by cross-validation over groups, and the margin is the conformal quantile of the
+    held-out errors.
     """
     table = np.array([[row.get(name, np.nan) for name in signs] for row in rows]).reshape(len(rows), -1)
     varies = np.array([len(np.unique(column[np.isfinite(column)])) > 1 for column in table.T], dtype=bool)
@@ -103,34 +107,38 @@ def fit_formula(
     penalty, index = min(((p, held_out(p)) for p in _PENALTIES), key=lambda tried: _loss(tried[1], ranks))
     weights = _ridge(x, ranks, penalty, sides)
 
-    def rated(typical: Typical) -> Floats:
+    def rated(average: Averager) -> Floats:
         ratings = np.empty(len(human))
         for train, test in splits:
-            ratings[test] = np.interp(index[test], *_curve(index[train], human[train], typical))
+            ratings[test] = np.interp(index[test], *_curve(index[train], human[train], average))
         return ratings
 
     # Where most ratings are the same, as when most outputs are flawless, medians order the items better.
-    options: list[Typical] = (
-        [np.mean, np.median] if allow_ties and np.mean(human == np.median(human)) > _MOSTLY else [np.mean]
+    options: list[Averager] = (
+        [np.mean, np.median]
+        if allow_ties and np.mean(human == np.median(human)) > _DOMINANT_SHARE
+        else [np.mean]
     )
-    typical, ratings = min(((t, rated(t)) for t in options), key=lambda tried: -_agreement(tried[1], ranks))
-    knots = zip(*_curve(x @ weights, human, typical), strict=True)
-    missed = np.sort(np.abs(ratings - human))
+    average, ratings = min(((t, rated(t)) for t in options), key=lambda tried: -_agreement(tried[1], ranks))
+    knots = zip(*_curve(x @ weights, human, average), strict=True)
+    errors = np.sort(np.abs(ratings - human))
     return Formula(
         terms={
-            name: Term(weight=_short(w), low=_short(low[i]), high=_short(high[i]), usual=_short(usual[i]))
+            name: Term(
+                weight=_rounded(w), low=_rounded(low[i]), high=_rounded(high[i]), usual=_rounded(usual[i])
+            )
             for i, (name, w) in enumerate(zip(names, weights / spread, strict=True))
             if w
         },
-        curve=[(_short(at), _short(rating)) for at, rating in knots],
-        margin=_short(missed[min(math.ceil((len(missed) + 1) * COVERAGE), len(missed)) - 1]),
+        curve=[(_rounded(at), _rounded(rating)) for at, rating in knots],
+        margin=_rounded(errors[min(math.ceil((len(errors) + 1) * COVERAGE), len(errors)) - 1]),
     )
 
 
 def out_of_fold(
     rows: Sequence[Mapping[str, float]], human: Floats, groups: Ints, signs: Mapping[str, int]
 ) -> tuple[Floats, Floats]:
-    """Each row's score and margin, from a formula that saw nothing of its group."""
+    """Predicts each row's score and margin with a formula that was fitted without its group."""
     scores, margins = np.empty(len(rows)), np.empty(len(rows))
     for train, test in folds(groups):
         formula = fit_formula([rows[i] for i in train], human[train], groups[train], signs)
@@ -139,9 +147,10 @@ def out_of_fold(
 
 
 def _ranks(values: Floats) -> Floats:
-    """From -0.5 to 0.5, with ties sharing their mean rank."""
-    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((counts.cumsum() - counts / 2)[inverse] / len(values) - 0.5)
+    """Returns ranks scaled from -0.5 to 0.5. Ties share their mean rank."""
+    from scipy.stats import rankdata
+
+    return np.asarray((rankdata(values) - 0.5) / len(values) - 0.5)
 
 
 def _loss(index: Floats, ranks: Floats) -> float:
@@ -153,19 +162,19 @@ def _agreement(ratings: Floats, ranks: Floats) -> float:
     return float(own @ ranks / (np.linalg.norm(own) or 1))
 
 
-def _curve(index: Floats, human: Floats, typical: Typical) -> tuple[Floats, Floats]:
-    """A rising line through the typical rating of each tenth of the items, or of fewer parts."""
+def _curve(index: Floats, human: Floats, average: Averager) -> tuple[Floats, Floats]:
+    """Fits an increasing curve through the average rating in each of up to ten bins of the index."""
     from scipy.optimize import isotonic_regression
 
     parts = np.array_split(np.argsort(index, kind="stable"), min(max(len(index) // 25, 2), 10))
     at, ratings = (
         np.array([index[part].mean() for part in parts]),
-        np.array([typical(human[part]) for part in parts]),
+        np.array([average(human[part]) for part in parts]),
     )
     if np.ptp(at) == 0:
-        return at[:1], np.array([typical(human)])
+        return at[:1], np.array([average(human)])
     ratings = isotonic_regression(ratings).x
-    if typical is np.mean:
+    if average is np.mean:
         # A flat stretch would lose the order of the items in it.
         slope = max(np.polyfit(at, ratings, 1)[0], 0)
         ratings = 0.9 * ratings + 0.1 * (ratings.mean() + slope * (at - at.mean())).clip(
@@ -184,5 +193,6 @@ def _ranges(table: Floats) -> tuple[Floats, Floats]:
     return np.where(low < high, low, least), np.where(low < high, high, most)
 
 
-def _short(value: float) -> float:
+def _rounded(value: float) -> float:
+    """Rounds to six significant digits, which keeps fit files short."""
     return float(f"{value:.6g}")

@@ -1,4 +1,7 @@
-"""Splits and resamples that keep groups whole. Outputs for one input are not independent."""
+"""Cross-validation folds and bootstrap resamples that keep groups whole.
+
+Outputs for the same input are not independent, so they must stay together.
+"""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
@@ -11,19 +14,19 @@ Interval = tuple[float, float]
 
 
 def codes(labels: Sequence[Hashable]) -> Ints:
-    """Each label as a number from 0, in order of first appearance."""
+    """Encodes each label as an integer from 0, in order of first appearance."""
     seen: dict[Hashable, int] = {}
     return np.array([seen.setdefault(label, len(seen)) for label in labels], dtype=np.intp)
 
 
 def bundles(groups: Ints, most: int) -> Ints:
-    """Each row's bundle, when whole groups are dealt at random into at most `most` of them."""
+    """Assigns whole groups at random to at most `most` bundles, and returns each row's bundle."""
     distinct, inverse = np.unique(groups, return_inverse=True)
     return (np.random.default_rng(0).permutation(len(distinct)) % most)[inverse]
 
 
 def folds(groups: Ints, count: int = 5) -> Iterator[tuple[Ints, Ints]]:
-    """The rows to train on and the rows to test on. No group is in both."""
+    """Yields the training rows and the test rows of each fold. No group is in both."""
     fold = bundles(groups, count)
     for number in np.unique(fold):
         yield np.flatnonzero(fold != number), np.flatnonzero(fold == number)
@@ -44,7 +47,7 @@ def percentiles(values: Floats) -> Interval | None:
 
 
 def bootstrap(statistic: Callable[[Ints], float], groups: Ints, resamples: int = 500) -> Interval | None:
-    """A 95% interval for a statistic of some rows."""
+    """Returns a 95% percentile interval for `statistic`, a function of row indices, by resampling groups."""
     distinct, inverse = np.unique(groups, return_inverse=True)
     rows = np.arange(len(groups))
     drawn = (

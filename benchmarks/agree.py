@@ -30,7 +30,6 @@ def all_judges(row: dict, name: str) -> float:
 
 SCORERS = {
     "BERTScore": lambda row, name: row["metrics"]["BERTScore"],
-    f"{QWEN}, likeliest score": lambda row, name: 1 + np.argmax(row["probs"][QWEN][name]),
     f"{QWEN}, probability-weighted": lambda row, name: weighted(row["probs"][QWEN][name]),
     "gpt-4o": lambda row, name: row["scores"]["gpt-4o"][name],
     "mean of eight judges": all_judges,

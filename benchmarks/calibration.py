@@ -19,7 +19,7 @@ from scipy.special import expit
 from amicus.analysis.calibration import fit_calibra, fit_pride
 
 
-class Judge(NamedTuple):
+class SimulatedJudge(NamedTuple):
     position: float
     letter: float
     noise: float
@@ -27,14 +27,14 @@ class Judge(NamedTuple):
 
 
 JUDGES = {
-    "mild": Judge(0.6, 0.3, 0.3),
-    "position": Judge(1.5, 0.0, 0.3),
-    "letter": Judge(0.0, 1.5, 0.3),
-    "both": Judge(1.5, 1.0, 0.3),
-    "opposed": Judge(-2.0, 0.7, 0.3),
-    "severe": Judge(2.5, 1.5, 0.3),
-    "saturated": Judge(1.5, 1.0, 0.3, sharpness=4),
-    "noisy": Judge(1.5, 1.0, 1.0),
+    "mild": SimulatedJudge(0.6, 0.3, 0.3),
+    "position": SimulatedJudge(1.5, 0.0, 0.3),
+    "letter": SimulatedJudge(0.0, 1.5, 0.3),
+    "both": SimulatedJudge(1.5, 1.0, 0.3),
+    "opposed": SimulatedJudge(-2.0, 0.7, 0.3),
+    "severe": SimulatedJudge(2.5, 1.5, 0.3),
+    "saturated": SimulatedJudge(1.5, 1.0, 0.3, sharpness=4),
+    "noisy": SimulatedJudge(1.5, 1.0, 1.0),
 }
 
 

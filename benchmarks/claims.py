@@ -34,7 +34,7 @@ from amicus.tools.text.sources import supporting_sentences, user_text
 FAULTS, DOUBTS = 0.18, 0.3
 
 
-class Answer(NamedTuple):
+class CheckedOutput(NamedTuple):
     """`marked` has the characters that people marked. `miscited` and `facts` are faults that need no fit.
 
     `inputs` are the numbers of `nli` and `overlap` that do not depend on the model of single claims.
@@ -56,7 +56,7 @@ class Answer(NamedTuple):
         return not self.marked.isdisjoint(range(span.start, span.end))
 
 
-async def read(row: dict, spans: list[dict]) -> Answer:
+async def read(row: dict, spans: list[dict]) -> CheckedOutput:
     item = Item(**row)
     said, source = () if decline_non_english(item) else claims(item.output_text), supporting_sentences(item)
     wording = SourceWords(source, user_text(item))
@@ -69,21 +69,21 @@ async def read(row: dict, spans: list[dict]) -> Answer:
     facts = (await Facts().measure(item, NoArguments())).findings
     marked = {at for span in spans for at in range(span["start"], span["end"])}
     certain = ([finding for finding in found if finding.fault] for found in (miscited, facts))
-    return Answer(item, marked, clause_features(checked, wording), *certain, inputs, len(cleared))
+    return CheckedOutput(item, marked, clause_features(checked, wording), *certain, inputs, len(cleared))
 
 
-def answers_of(data: Path, name: str, limit: int | None) -> list[Answer]:
+def answers_of(data: Path, name: str, limit: int | None) -> list[CheckedOutput]:
     gold = data / "gold" / f"{name}.jsonl"
     spans = {row["id"]: row["spans"] for row in read_lines(gold)} if gold.exists() else {}
     return [run(read(row, spans.get(row["id"], []))) for row in read_lines(data / f"{name}.jsonl", limit)]
 
 
-def has_spans(answer: Answer) -> bool:
+def has_spans(answer: CheckedOutput) -> bool:
     """True of RAGTruth."""
     return "faithfulness" in answer.item.human
 
 
-def fit(answers: Sequence[Answer]) -> RiskModel:
+def fit(answers: Sequence[CheckedOutput]) -> RiskModel:
     """Logistic regression on the clauses, then the thresholds on the faithful answers."""
     clauses = [(each, answer) for answer in answers for each in answer.clauses]
     names = list(clauses[0][0].signs)
@@ -107,12 +107,12 @@ def fit(answers: Sequence[Answer]) -> RiskModel:
     return RiskModel(scale.weights, *np.quantile(worst, [1 - FAULTS, 1 - DOUBTS]).round(3).tolist())
 
 
-def faults(answer: Answer, scale: RiskModel) -> list[Span]:
+def faults(answer: CheckedOutput, scale: RiskModel) -> list[Span]:
     """What `nli` reports."""
     return [each.checked.clause.span for each in answer.clauses if scale.is_fault(each)] + answer.miscited
 
 
-def out_of_fold(answers: Sequence[Answer]) -> list[RiskModel]:
+def out_of_fold(answers: Sequence[CheckedOutput]) -> list[RiskModel]:
     """For each answer, a model that has not seen its group."""
     scales = {}
     for train, test in folds(codes([answer.item.group_key for answer in answers])):
@@ -120,7 +120,7 @@ def out_of_fold(answers: Sequence[Answer]) -> list[RiskModel]:
     return [scales[i] for i in range(len(answers))]
 
 
-def share(answers: Sequence[Answer], part: np.ndarray, whole: np.ndarray) -> str:
+def share(answers: Sequence[CheckedOutput], part: np.ndarray, whole: np.ndarray) -> str:
     if not whole.sum():
         return "none"
     groups = codes([answer.item.group_key for answer in answers])
@@ -128,7 +128,7 @@ def share(answers: Sequence[Answer], part: np.ndarray, whole: np.ndarray) -> str
     return f"{part.sum()} of {whole.sum()}, {part.sum() / whole.sum():.1%} ({low:.0%} to {high:.0%})"
 
 
-def report(name: str, answers: Sequence[Answer], scales: Sequence[RiskModel]) -> None:
+def report(name: str, answers: Sequence[CheckedOutput], scales: Sequence[RiskModel]) -> None:
     pairs = list(zip(answers, scales, strict=True))
     reported = {
         "nli": [faults(answer, scale) for answer, scale in pairs],

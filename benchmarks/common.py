@@ -1,4 +1,4 @@
-"""What the benchmarks share: their arguments, the public data, and how a figure is printed."""
+"""The command line, data loading and output that the benchmarks on public data share."""
 
 import argparse
 import itertools
@@ -63,7 +63,7 @@ def human(items: Sequence[Item], criteria: Sequence[str]) -> Floats:
 
 
 def spearman(scores: Floats, people: Floats) -> float:
-    """The mean over the columns, which are criteria."""
+    """Returns the mean Spearman correlation over the columns, which are criteria."""
     return float(
         np.mean([spearmanr(ours, theirs)[0] for ours, theirs in zip(scores.T, people.T, strict=True)])
     )

@@ -1,7 +1,7 @@
-"""Each way against position bias, on the embedded judge's real logprobs.
+"""Compares the methods against position bias, on the embedded judge's real logprobs.
 
-Every pair is asked in all three arrangements. The maps are fitted without labels on the even pairs and
-scored on the odd ones, and the other way round.
+Every pair is asked in all three arrangements. The calibration curves are fitted without labels on the even
+pairs and scored on the odd ones, and the other way round.
 """
 
 import random

@@ -52,17 +52,17 @@ def print_head(*names: str) -> None:
 @contextmanager
 def workspace(items: int) -> Iterator[Path]:
     """A fresh folder, and so a fresh cache, with a file of distinct items of uneven length."""
-    dice = random.Random(0)
+    rng = random.Random(0)
     with tempfile.TemporaryDirectory(prefix="amicus-benchmark-") as name:
         with Path(name, ITEMS).open("w", encoding="utf-8") as file:
             for number in range(items):
-                source, summary = _SENTENCE * dice.randint(4, 20), f"{mark(number)} {_SENTENCE}"
+                source, summary = _SENTENCE * rng.randint(4, 20), f"{mark(number)} {_SENTENCE}"
                 print(json.dumps({"id": str(number), "input": source, "output": summary}), file=file)
         yield Path(name)
 
 
 def environment(folder: Path) -> dict[str, str]:
-    """Nothing of the caller's keys, proxies or settings reaches a measured process."""
+    """Returns a clean environment, without the caller's keys, proxies or settings."""
     kept = {name: os.environ[name] for name in ("PATH", "LANG", "LD_LIBRARY_PATH") if name in os.environ}
     return kept | {"HOME": str(folder), "AMICUS_CACHE_DIR": str(folder / "cache"), "OMP_NUM_THREADS": "1"}
 
@@ -112,7 +112,7 @@ def measure(
 
 
 def exported(folder: Path, deadline: float) -> Iterator[dict[str, Any]]:
-    """Streamed, since a child's peak memory is never reported as less than its parent's."""
+    """Yields the run's verdicts. They are streamed, since a child's peak memory includes its parent's."""
     with tempfile.TemporaryFile() as lines:
         command = [AMICUS, "export", "run"]
         subprocess.run(

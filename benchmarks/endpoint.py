@@ -32,7 +32,10 @@ _MARK = re.compile(rb"Case number (\d+)\.")
 
 @dataclass(frozen=True)
 class Script:
-    """`faults` is the share of requests that fail. `dialect` is the client whose reply format is used."""
+    """How the endpoint behaves.
+
+    `faults` is the share of requests that fail. `dialect` is the client whose reply format is used.
+    """
 
     rpm: int | None = None
     tpm: int | None = None
@@ -47,7 +50,7 @@ class Script:
 
 
 def mark(number: int) -> str:
-    """The words by which the endpoint knows an item, in any client's prompt."""
+    """Returns the text by which the endpoint recognises an item in any client's prompt."""
     return f"Case number {number}."
 
 
@@ -56,7 +59,7 @@ def score_of(number: int) -> int:
 
 
 class Window:
-    """What was admitted in the last `seconds`."""
+    """The amount that was admitted in the last `seconds`."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -74,8 +77,8 @@ class Window:
         self._total += amount
 
 
-class Allowance:
-    """A limit that is stated by the minute and enforced over every sliding second."""
+class RateLimit:
+    """A limit that is stated per minute and enforced over every sliding second."""
 
     def __init__(self, unit: str, per_minute: int) -> None:
         self.unit, self._limit = unit, per_minute
@@ -149,14 +152,14 @@ class Endpoint:
     def __init__(self, script: Script) -> None:
         self._script = script
         limits = {"requests": script.rpm, "tokens": script.tpm}
-        self._allowances = [Allowance(unit, limit) for unit, limit in limits.items() if limit]
+        self._limits = [RateLimit(unit, limit) for unit, limit in limits.items() if limit]
         self._counts: Counter[str] = Counter()
         self._tries: Counter[int] = Counter()
         self._answered: set[int] = set()
         self._first = self._last = 0.0
 
     async def counters(self, _: web.Request) -> web.Response:
-        """`seconds` runs from the first request's arrival to the last answer."""
+        """Returns the request counts. `seconds` runs from the first request to the last answer."""
         return web.json_response(
             {**self._counts, "items": len(self._answered), "seconds": self._last - self._first}
         )
@@ -172,18 +175,18 @@ class Endpoint:
         reply, tokens = self._reply(number, json.loads(raw))
         if refusal := self._admit(now, {"requests": 1, "tokens": tokens}):
             return refusal
-        # The fate of a request depends on the item and the try, not on the order of arrival.
+        # Whether a request fails depends on the item and the attempt, not on the order of arrival.
         self._tries[number] += 1
-        dice = random.Random(f"{self._script.seed} {number} {self._tries[number]}")
-        if dice.random() < self._script.faults:
+        rng = random.Random(f"{self._script.seed} {number} {self._tries[number]}")
+        if rng.random() < self._script.faults:
             self._counts["faults"] += 1
-            return await self._fail(dice.choice(FAULTS), request, reply)
+            return await self._fail(rng.choice(FAULTS), request, reply)
         # Counted before the wait, since a provider bills a request whose sender has died.
         self._counts.update(answered=1, tokens=tokens)
         self._answered.add(number)
         headers = self._headers(now)
         if self._script.latency:
-            await asyncio.sleep(self._script.latency * dice.uniform(0.5, 1.5))
+            await asyncio.sleep(self._script.latency * rng.uniform(0.5, 1.5))
         self._last = time.monotonic()
         return web.Response(body=reply, content_type="application/json", headers=headers)
 
@@ -199,18 +202,18 @@ class Endpoint:
         return completion(message, read, written), read + written
 
     def _admit(self, now: float, cost: dict[str, int]) -> web.Response | None:
-        for allowance in self._allowances:
-            if not allowance.admits(now, cost[allowance.unit]):
+        for rate_limit in self._limits:
+            if not rate_limit.admits(now, cost[rate_limit.unit]):
                 self._counts["refused"] += 1
                 wait = {"retry-after": "1"} if self._script.retry_after else {}
-                return error(429, f"Rate limit reached for {allowance.unit}.", self._headers(now) | wait)
-        for allowance in self._allowances:
-            allowance.take(now, cost[allowance.unit])
+                return error(429, f"Rate limit reached for {rate_limit.unit}.", self._headers(now) | wait)
+        for rate_limit in self._limits:
+            rate_limit.take(now, cost[rate_limit.unit])
         return None
 
     def _headers(self, now: float) -> dict[str, str]:
-        shown = self._allowances if self._script.limit_headers else []
-        return {name: value for allowance in shown for name, value in allowance.headers(now).items()}
+        shown = self._limits if self._script.limit_headers else []
+        return {name: value for rate_limit in shown for name, value in rate_limit.headers(now).items()}
 
     async def _fail(self, fault: str, request: web.Request, reply: bytes) -> web.StreamResponse:
         match fault:
@@ -269,10 +272,10 @@ async def serve(script: Script) -> None:
     await runner.setup()
     await web.TCPSite(runner, HOST, 0, backlog=1024).start()
     print(runner.addresses[0][1], flush=True)
-    orphaned = asyncio.Event()
-    asyncio.get_running_loop().add_reader(sys.stdin, orphaned.set)
+    stdin_closed = asyncio.Event()
+    asyncio.get_running_loop().add_reader(sys.stdin, stdin_closed.set)
     with suppress(TimeoutError):
-        await asyncio.wait_for(orphaned.wait(), script.lifetime)
+        await asyncio.wait_for(stdin_closed.wait(), script.lifetime)
     await runner.cleanup()
 
 

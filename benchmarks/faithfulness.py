@@ -8,11 +8,12 @@ from pathlib import Path
 
 import claims
 import numpy as np
-from claims import Answer
+from claims import CheckedOutput
 from common import parser, print_row
-from scipy.stats import rankdata, spearmanr
+from scipy.stats import spearmanr
 
 from amicus.agent.weights.fit_file import Fit, rubric_digest
+from amicus.analysis.agreement import auc
 from amicus.analysis.regression import Formula, fit_formula
 from amicus.analysis.resamples import Floats, bootstrap, codes, folds
 from amicus.prompts import load_rubric
@@ -32,7 +33,7 @@ COPIED = {"only_above": {"overlap.copied": 0.5}, "only_below": SHORT["only_below
 RUBRICS = {"faithfulness": "consistency", "rag": "faithfulness"}
 
 
-def level(answer: Answer) -> float:
+def level(answer: CheckedOutput) -> float:
     """People's labels on the rubric's scale. QAGS gives a share, and RAGTruth the spans."""
     if "consistency" in answer.item.human:
         return 1 + 4 * answer.item.human["consistency"]
@@ -42,15 +43,15 @@ def level(answer: Answer) -> float:
     return 1 if len(answer.marked) > len(answer.item.output_text) / 2 else 2 if spans > 1 else 3
 
 
-def inputs(answer: Answer, scale: RiskModel) -> dict[str, float]:
+def inputs(answer: CheckedOutput, scale: RiskModel) -> dict[str, float]:
     summed = scale.summed_up(answer.clauses, answer.cleared, len(answer.miscited))
     return answer.inputs | {f"nli.{name}": value for name, value in summed.items()}
 
 
-def formulas(answers: Sequence[Answer], scale: RiskModel) -> list[Formula]:
+def formulas(answers: Sequence[CheckedOutput], scale: RiskModel) -> list[Formula]:
     """In order of preference. Those for short summaries learn from QAGS, and the last from RAGTruth."""
 
-    def learned(among: Sequence[Answer], signs: dict[str, int], limits: dict) -> Formula:
+    def learned(among: Sequence[CheckedOutput], signs: dict[str, int], limits: dict) -> Formula:
         rows, groups = [inputs(a, scale) for a in among], codes([a.item.group_key for a in among])
         formula = fit_formula(rows, np.array(list(map(level, among))), groups, signs, allow_ties=False)
         return formula.model_copy(update=limits)
@@ -63,7 +64,7 @@ def formulas(answers: Sequence[Answer], scale: RiskModel) -> list[Formula]:
     return [learned(news, COPYING, COPIED), learned(news, SUPPORT, SHORT), general] if news else [general]
 
 
-def scores(train: Sequence[Answer], test: Sequence[Answer]) -> list[float]:
+def scores(train: Sequence[CheckedOutput], test: Sequence[CheckedOutput]) -> list[float]:
     scale = claims.fit([answer for answer in train if claims.has_spans(answer)])
     learned, rows = formulas(train, scale), [inputs(answer, scale) for answer in test]
     return [
@@ -74,18 +75,14 @@ def scores(train: Sequence[Answer], test: Sequence[Answer]) -> list[float]:
     ]
 
 
-def fold_of(answers: Sequence[Answer]) -> Floats:
+def fold_of(answers: Sequence[CheckedOutput]) -> Floats:
     numbers = np.empty(len(answers))
     for number, (_, test) in enumerate(folds(codes([answer.item.group_key for answer in answers]))):
         numbers[test] = number
     return numbers
 
 
-def auc(values: Floats, faithful: Floats) -> float:
-    return float((rankdata(values)[faithful == 1].mean() - (faithful.sum() + 1) / 2) / (faithful == 0).sum())
-
-
-def agreement(values: Floats, answers: Sequence[Answer]) -> str:
+def agreement(values: Floats, answers: Sequence[CheckedOutput]) -> str:
     """AUC on RAGTruth, and Spearman on QAGS."""
     people = np.array(list(map(level, answers)))
     measure: Callable = (
@@ -97,7 +94,7 @@ def agreement(values: Floats, answers: Sequence[Answer]) -> str:
     return f"{measure(np.arange(len(answers))):.3f} ({low:.2f} to {high:.2f})"
 
 
-def ship(answers: Sequence[Answer]) -> None:
+def ship(answers: Sequence[CheckedOutput]) -> None:
     tools = {name: identity(find_tool(name)) for name in ("nli", "overlap")}
     learned = formulas(answers, SHIPPED)
     for name, criterion in RUBRICS.items():

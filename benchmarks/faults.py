@@ -18,7 +18,7 @@ _MOST_FINISHING_RUNS = 5
 
 
 def kill_at(answered: int, command: list[str], folder: Path, served: Served, deadline: float) -> None:
-    """Kill by progress, not by the clock, so that every kill lands on a process that is at work."""
+    """Kills the run once `answered` items are answered, so that every kill interrupts work."""
     answered = max(answered, served.counters()["items"] + 1)
     process, end = start(command, folder), time.monotonic() + deadline
     try:
@@ -34,7 +34,7 @@ def kill_at(answered: int, command: list[str], folder: Path, served: Served, dea
 
 
 def is_as_scripted(verdict: dict[str, Any]) -> bool:
-    """The reason names its item, so a reply given to another item shows even where the scores agree."""
+    """Whether a verdict has its item's scripted score, and a reason that names that item."""
     number, score = int(verdict["id"]), verdict["scores"]["quality"]
     return bool(score["value"] == score_of(number) and mark(number) in score["reason"])
 

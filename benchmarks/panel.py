@@ -18,7 +18,7 @@ _SHARE = {"a": 1.0, "b": 0.0, None: 0.5}
 
 
 class Recorded:
-    """People's labels are read by `credit` alone."""
+    """The recorded judges' votes on a data set. Only `credit` reads the human labels."""
 
     def __init__(self, data: Path, name: str) -> None:
         labels = {row["id"]: row["human"] for row in read_lines(data / f"{name}.jsonl")}
@@ -42,11 +42,11 @@ class Recorded:
         return {judge: (share := self.consistency(judge)) / (1 - share) for judge in judges}
 
     def panel(self, weights: dict[str, float]) -> list[float]:
-        columns, say = [self.votes[judge] for judge in weights], list(weights.values())
-        return [combine(votes, say) for votes in zip(*columns, strict=True)]
+        columns, vote_shares = [self.votes[judge] for judge in weights], list(weights.values())
+        return [combine(votes, vote_shares) for votes in zip(*columns, strict=True)]
 
     def credit(self, p_a: Sequence[float]) -> list[float]:
-        """On the pairs that people decided, with half for a tie."""
+        """Returns the credit on each pair that people decided: 1 if right, and one half for a tie."""
         decided = [(winner_of(p), human) for p, human in zip(p_a, self.human, strict=True) if human != "tie"]
         return [0.5 if ours == "tie" else float(ours == human) for ours, human in decided]
 

@@ -5,22 +5,13 @@ mean over the whole data set. Without replacement the intervals would look bette
 also allow for the choice of articles.
 """
 
-import argparse
-import json
-from pathlib import Path
-from typing import Any
-
 import numpy as np
+from common import parser, print_row, read_lines
 
 from amicus.analysis.means import mean, prediction_powered
 from amicus.analysis.resamples import Floats, codes
 
 CRITERIA = ("coherence", "consistency", "fluency", "relevance")
-
-
-def read(path: Path) -> list[dict[str, Any]]:
-    with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
 
 
 def trial(scores: Floats, labels: Floats, count: int, rng: np.random.Generator) -> list[tuple[float, float]]:
@@ -43,12 +34,14 @@ def trial(scores: Floats, labels: Floats, count: int, rng: np.random.Generator) 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with summeval.jsonl and recorded/")
-    parser.add_argument("--trials", type=int, default=1600)
-    arguments = parser.parse_args()
-    rows = sorted(read(arguments.data / "summeval.jsonl"), key=lambda row: (row["group"], row["system"]))
-    judged = {row["id"]: row["scores"]["gpt-4o"] for row in read(arguments.data / "recorded/summeval.jsonl")}
+    cli = parser(__doc__)
+    cli.add_argument("--trials", type=int, default=1600)
+    arguments = cli.parse_args()
+    rows = sorted(
+        read_lines(arguments.data / "summeval.jsonl"), key=lambda row: (row["group"], row["system"])
+    )
+    recorded = read_lines(arguments.data / "recorded/summeval.jsonl")
+    judged = {row["id"]: row["scores"]["gpt-4o"] for row in recorded}
     articles = codes([row["group"] for row in rows]).max() + 1
     rng = np.random.default_rng(0)
     print("| mean of | labels | criterion | prediction-powered | labels alone | judge alone | no interval |")
@@ -64,7 +57,7 @@ def main() -> None:
                 results.append(trial(scores[:, part], labels[:, part], count, rng))
             cells = [f"{covered:.1%}, {width:.2f}" for covered, width in np.nanmean(results, axis=0)]
             missing = np.isnan(np.array(results)[:, 0, 1]).mean()
-            print("|", " | ".join([scope, str(count), name, *cells, f"{missing:.1%}"]), "|")
+            print_row(scope, count, name, *cells, f"{missing:.1%}")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,10 @@
-"""How near a third of the pairs comes to the ranking from all of them, on recorded votes for NFQA.
-
-    python benchmarks/ranking.py DATA [--judge gpt4] [--first-seed 100] [--seeds 100]
+"""How well a third of the pairs reproduces the ranking from all of them, on recorded votes for NFQA.
 
 A seed shuffles the waiting pairs. The votes are those published with Auto-PRE (Chen et al.).
 """
 
-import argparse
-import json
-from pathlib import Path
-
 import numpy as np
+from common import parser, read_lines
 from scipy.stats import kendalltau
 
 from amicus.analysis.leaderboard import Game, leaderboard, most_informative
@@ -17,14 +12,9 @@ from amicus.analysis.leaderboard import Game, leaderboard, most_informative
 ROUNDS = 8
 
 
-def read(path):
-    with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
-
-
 def recorded_games(data, judge):
     """Both orders vote; a split or unreadable vote counts a half."""
-    votes = {row["id"]: row["winners"][judge] for row in read(data / "recorded" / "nfqa.jsonl")}
+    votes = {row["id"]: row["winners"][judge] for row in read_lines(data / "recorded" / "nfqa.jsonl")}
     return [
         Game(
             row["system_a"],
@@ -34,7 +24,7 @@ def recorded_games(data, judge):
             len(row["output_b"]),
             row["group"],
         )
-        for row in read(data / "nfqa.jsonl")
+        for row in read_lines(data / "nfqa.jsonl")
     ]
 
 
@@ -53,20 +43,19 @@ def choose(waiting, budget):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--judge", default="gpt4")
-    parser.add_argument("--first-seed", type=int, default=100)
-    parser.add_argument("--seeds", type=int, default=100)
-    args = parser.parse_args()
+    cli = parser(__doc__)
+    cli.add_argument("--judge", default="gpt4")
+    cli.add_argument("--first-seed", type=int, default=100)
+    cli.add_argument("--seeds", type=int, default=100)
+    args = cli.parse_args()
 
     games = recorded_games(args.data, args.judge)
     full, budget = strengths(games), len(games) // 3
     print(f"{budget} of {len(games)} pairs. Full strengths: {np.sort(full)[::-1].round(2)}\n")
-    taus = {"most telling": [], "random": []}
+    taus = {"most informative": [], "random": []}
     for seed in range(args.first_seed, args.first_seed + args.seeds):
         shuffled = [games[i] for i in np.random.default_rng(seed).permutation(len(games))]
-        for name, played in (("most telling", choose(shuffled, budget)), ("random", shuffled[:budget])):
+        for name, played in (("most informative", choose(shuffled, budget)), ("random", shuffled[:budget])):
             taus[name].append(kendalltau(full, strengths(played)).statistic)
     print("| choice | mean Kendall | worst | runs at 0.9 or more | runs with the exact ranking |")
     print("|---" * 5 + "|")

@@ -1,4 +1,4 @@
-"""How much longer each reader of text takes on ten times the text. Linear is about 10, quadratic 100."""
+"""Checks that each text parser takes linear time. On ten times the text, linear is 10 and quadratic 100."""
 
 import argparse
 import contextlib
@@ -62,26 +62,26 @@ TEXTS = {
 }
 READERS: dict[str, Callable[[str], object]] = {
     "sentences": segments.sentences,
-    "Markdown": lambda said: (list(markdown.blocks(said)), markdown.without_marks(said)),
+    "Markdown": lambda text: (list(markdown.blocks(text)), markdown.without_marks(text)),
     "citations": citations.citations,
     "claims": claims.claims,
     "numbers and dates": numbers.possible_values,
     "source": source_index.SourceIndex,
-    "language": lambda said: language.non_english_part(Item(input=said, output=said)),
-    "overlap": lambda said: overlap.Overlap()._measure(Item(input=said.upper(), output=said)),
-    "overlap, with a reference": lambda said: overlap.Overlap()._measure(Item(reference=said, output=said)),
-    "format": lambda said: format.Format(json=True)._measure(Item(output=said), format.Arguments()),
-    "facts": lambda said: facts.Facts()._measure(Item(input=said.lower().replace("1", "5"), output=said)),
+    "language": lambda text: language.non_english_part(Item(input=text, output=text)),
+    "overlap": lambda text: overlap.Overlap()._measure(Item(input=text.upper(), output=text)),
+    "overlap, with a reference": lambda text: overlap.Overlap()._measure(Item(reference=text, output=text)),
+    "format": lambda text: format.Format(json=True)._measure(Item(output=text), format.Arguments()),
+    "facts": lambda text: facts.Facts()._measure(Item(input=text.lower().replace("1", "5"), output=text)),
     "equations": equations.check_equations,
     "final answer": final_answers.final_answer,
-    "paste": lambda said: (paste.read_paste(said), paste.asks_for_grade(said)),
+    "paste": lambda text: (paste.read_paste(text), paste.asks_for_grade(text)),
     "claim in a chat": chat.claim_in,
-    "alterations": lambda said: [alteration.apply(said) for alteration in ALTERATIONS],
-    "messages": lambda said: fence(transcript.transcript([parser.text_message(said, "assistant")]), "output"),
-    "cells": lambda said: (cells.parse_literal(said), as_label(said), conversations.is_prompt(said)),
-    "plan": lambda said: (plan.planned_tools(said, ["nli"]), plan._GRADED.search(said)),
-    "JSON list": lambda said: json_requests._list_under("criteria", said),
-    "provider's error": lambda said: (faults.classify(429, said, {}), faults.duration(said)),
+    "alterations": lambda text: [alteration.apply(text) for alteration in ALTERATIONS],
+    "messages": lambda text: fence(transcript.transcript([parser.text_message(text, "assistant")]), "output"),
+    "cells": lambda text: (cells.parse_literal(text), as_label(text), conversations.is_prompt(text)),
+    "plan": lambda text: (plan.planned_tools(text, ["nli"]), plan._GRADED.search(text)),
+    "JSON list": lambda text: json_requests._list_under("criteria", text),
+    "provider's error": lambda text: (faults.classify(429, text, {}), faults.duration(text)),
 }
 CACHED = (
     segments.sentences,
@@ -97,13 +97,13 @@ LEAST_SECONDS = 1e-4
 
 def seconds(read: Callable[[str], object], shape: tuple[str, str, str], size: int) -> float:
     first, repeated, last = shape
-    said = first + "".join(repeated.replace("{n}", str(n)) for n in range(size // len(repeated))) + last
+    text = first + "".join(repeated.replace("{n}", str(n)) for n in range(size // len(repeated))) + last
 
     def once() -> None:
         for cached in CACHED:
             cached.cache_clear()
         with contextlib.suppress(ValueError):
-            read(said)
+            read(text)
 
     return min(timeit.repeat(once, timer=time.process_time, number=1, repeat=3))
 

@@ -39,16 +39,16 @@ QUERIES = {
 
 
 def write_run(folder: Path, items: int) -> None:
-    """Rows of about 1 KB. They go straight into the tables, since judging them would take far longer."""
-    dice = random.Random(0)
+    """Writes a run with rows of about 1 KB straight into the tables, which is far faster than judging."""
+    rng = random.Random(0)
     words = [f"word{n}" for n in range(10_000)]
-    texts = [" ".join(dice.choices(words, k=20)) for _ in range(5_000)]
+    texts = [" ".join(rng.choices(words, k=20)) for _ in range(5_000)]
     rubric = Rubric(criteria=[Criterion(name="quality", definition="how good it is")])
     folder.mkdir()
     Manifest(judge=ModelRef(model="synthetic"), mode="plain", rubric=rubric).save(folder)
     with closing(RunDatabase.for_writing(folder)) as store, store.db as db:
         for n in range(items):
-            id_, value, (output, reason, *source) = str(n), dice.uniform(1, 5), dice.choices(texts, k=7)
+            id_, value, (output, reason, *source) = str(n), rng.uniform(1, 5), rng.choices(texts, k=7)
             row = {"id": id_, "input": " ".join(source), "output": output, "system": f"s{n % 8}"}
             scores = {"quality": {"value": value, "method": "logprobs", "reason": reason}}
             verdict = {"id": id_, "status": "scored", "scores": scores, "weighted": (value - 1) / 4}
@@ -87,7 +87,7 @@ def open_in_browser(address: str, repeats: int) -> tuple[list[float], float]:
 
 @contextmanager
 def served(folder: Path, amicus: str | Path = AMICUS) -> Iterator[str]:
-    """The address of a new viewer, which has kept no figures yet."""
+    """Starts a viewer with an empty cache, and yields its address."""
     command = [amicus, "view", "run", "--no-open"]
     with subprocess.Popen(
         command, cwd=folder, env=environment(folder), stdout=subprocess.PIPE, text=True

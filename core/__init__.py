@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_HOMES = {
+_MODULE_OF = {
     "AmicusError": "errors",
     "Criterion": "criterion",
     "Evidence": "evidence",
@@ -34,7 +34,7 @@ _HOMES = {
     "InputError": "errors",
     "Item": "item",
     "Judge": "eval_runs.judge",
-    "Mapped": "eval_runs.items.reading",
+    "Mapped": "eval_runs.datasets.loader",
     "Pair": "pair",
     "Rubric": "rubric",
     "Run": "eval_runs.results.run",
@@ -42,15 +42,15 @@ _HOMES = {
     "Score": "verdict",
     "Verdict": "verdict",
     "to_frame": "eval_runs.results.exports.frames",
-    "tool": "tools.actions.functions",
+    "tool": "tools.actions.custom",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'amicus' has no attribute {name!r}")
-    return getattr(import_module(f"amicus.{_HOMES[name]}"), name)
+    return getattr(import_module(f"amicus.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

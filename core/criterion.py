@@ -1,4 +1,4 @@
-"""One thing to grade, and who decides it: the judge, or a tool."""
+"""A criterion: one quality to grade, which either the judge or a tool's check decides."""
 
 import re
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ from amicus.item import Item
 from amicus.scale import Scale
 from amicus.verdict import ROUNDING, optional_field, reaches
 
-Source = Literal["input", "context", "reference"]
-_SPEAKS_OF_A_SOURCE = re.compile(
+SourceField = Literal["input", "context", "reference"]
+_MENTIONS_A_SOURCE = re.compile(
     r"\b(?:by|in|to|with|from|on|against) (?:the|its) (?:\w+ )?(?:context|source|passage|document)s?\b", re.I
 )
 
 
 class StrictModel(BaseModel):
-    """A part of a rubric, in which a misspelt field is an error."""
+    """The base of a rubric's models. An unknown field is an error, since it is usually a typo."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -33,10 +33,10 @@ class Example(StrictModel):
 
 
 class Check(BaseModel):
-    """A `tool`, or a `signal` that came with the item, decides. Any other field is an option of the tool.
+    """A rule that decides a criterion without the judge, from a `tool` or from a `signal` of the item.
 
-    `detail` picks one of the tool's other numbers. With `at_least` or `at_most` the check passes within
-    those bounds, and otherwise when the tool gives its best value.
+    Any other field is an option of the tool. `detail` picks one of the tool's other numbers. With `at_least`
+    or `at_most` the check passes within those bounds, and otherwise when the tool gives its best value.
     """
 
     model_config = ConfigDict(extra="allow", frozen=True)
@@ -49,11 +49,11 @@ class Check(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _by_name(cls, written: object) -> object:
-        return {"tool": written} if isinstance(written, str) else written
+    def _from_tool_name(cls, given: object) -> object:
+        return {"tool": given} if isinstance(given, str) else given
 
     @model_validator(mode="after")
-    def _can_pass(self) -> Self:
+    def _check_fields(self) -> Self:
         if bool(self.tool) == bool(self.signal):
             raise ValueError(
                 "name either a tool or a signal, as in {tool: format, json: true}, "
@@ -67,6 +67,7 @@ class Check(BaseModel):
 
     @property
     def options(self) -> dict[str, Any]:
+        """The options to pass to the tool."""
         return dict(self.model_extra or {})
 
     @property
@@ -76,20 +77,22 @@ class Check(BaseModel):
         return " and ".join(f"{words} {limit:g}" for words, limit in limits.items() if limit is not None)
 
     def admits(self, value: float) -> bool:
+        """Whether a value is within `at_least` and `at_most`."""
         above = self.at_least is None or reaches(value, self.at_least)
         return above and (self.at_most is None or reaches(self.at_most, value))
 
 
 class Criterion(StrictModel):
-    """One quality to score. `tools` names the tools that bear on it.
+    """One quality to score. `tools` names the tools that are relevant to it.
 
-    `needs` lists fields of which an item must have one, or it is not scored. A criterion that is `optional`
-    is then left out, as it is when the judge answers N/A. If a `required` one fails, the item's `weighted` is
-    0. With `better="lower"` the score is kept as given, and turned round wherever it is weighed.
+    `needs` lists fields of which an item must have at least one, or the item is unscored. An `optional`
+    criterion is left out instead, as it is when the judge answers N/A. If a `required` criterion fails, the
+    item's `weighted` is 0. With `better="lower"` the score is stored as given, and inverted wherever it is
+    weighted.
 
-    With a `check`, a tool decides, and the scale is pass/fail unless it is given. `points` is a weight that
-    may be negative: such a criterion describes a fault, which costs its points if it is met. With
-    `each="passage"` every passage of the context is scored, and the score is their mean.
+    With a `check`, a tool decides, and the scale is pass/fail by default. `points` is a weight that may be
+    negative: the criterion then describes a fault, which costs its points if it is met. With `each="passage"`
+    every passage of the context is scored, and the score is their mean.
     """
 
     name: str = Field(min_length=1)
@@ -99,7 +102,7 @@ class Criterion(StrictModel):
     examples: list[Example] = []
     weight: FiniteFloat = Field(default=1, ge=0)
     tools: list[str] = []
-    needs: list[Source] = Field([], exclude_if=lambda needs: not needs)
+    needs: list[SourceField] = Field([], exclude_if=lambda needs: not needs)
     better: Literal["higher", "lower"] = optional_field("higher")
     optional: bool = optional_field(False)
     required: bool = optional_field(False)
@@ -109,40 +112,40 @@ class Criterion(StrictModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _implied(cls, written: Any) -> Any:
-        if not isinstance(written, dict):
-            return written
+    def _add_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
         implied: dict[str, Any] = {}
-        if written.get("check"):
-            implied |= {"scale": "pass/fail", "definition": written.get("name")}
-        if isinstance(points := written.get("points"), int | float):
+        if given.get("check"):
+            implied |= {"scale": "pass/fail", "definition": given.get("name")}
+        if isinstance(points := given.get("points"), int | float):
             better = "lower" if points < 0 else "higher"
             implied |= {"scale": "pass/fail", "weight": abs(points), "better": better}
-        return implied | written
+        return implied | given
 
     @field_validator("points", mode="before")
     @classmethod
-    def _is_a_number(cls, points: object) -> object:
+    def _check_points(cls, points: object) -> object:
         if isinstance(points, str | bool):
             raise ValueError("must be a number, without quotes")
         return points
 
     @field_validator("name")
     @classmethod
-    def _fits_a_score_line(cls, name: str) -> str:
+    def _check_name(cls, name: str) -> str:
         if not name.strip() or any(mark in name for mark in "[]\n"):
             raise ValueError("must be one line without square brackets")
         return name.strip()
 
     @model_validator(mode="after")
-    def _on_the_scale(self) -> Self:
-        for written in [*self.levels, *(example.score for example in self.examples)]:
-            if self.scale.value(written) is None:
-                raise ValueError(f"'{written}' is not on the scale of {self.name} ({self.scale})")
+    def _check_levels_and_examples(self) -> Self:
+        for given in [*self.levels, *(example.score for example in self.examples)]:
+            if self.scale.value(given) is None:
+                raise ValueError(f"'{given}' is not on the scale of {self.name} ({self.scale})")
         return self
 
     @model_validator(mode="after")
-    def _means_one_thing(self) -> Self:
+    def _check_conflicts(self) -> Self:
         if self.check and self.each:
             raise ValueError("`each` is for a criterion that the judge scores, not for a check")
         if self.check and self.check.at_most is not None and self.better == "lower":
@@ -152,13 +155,13 @@ class Criterion(StrictModel):
         return self
 
     @property
-    def sources(self) -> Sequence[Source]:
-        """Its `needs`. Without any, a definition that speaks of a source needs one of some kind."""
+    def sources(self) -> Sequence[SourceField]:
+        """The fields of which an item needs one: `needs`, or any source if the definition mentions one."""
         if self.needs or self.check:
             return self.needs
         if self.each:
             return ["context"]
-        return get_args(Source) if _SPEAKS_OF_A_SOURCE.search(self.definition) else ()
+        return get_args(SourceField) if _MENTIONS_A_SOURCE.search(self.definition) else ()
 
     @property
     def is_penalty(self) -> bool:
@@ -166,17 +169,17 @@ class Criterion(StrictModel):
         return self.points is not None and self.points < 0
 
     def has_sources(self, item: Item) -> bool:
-        """Whether the item has something to judge it against, where it needs that."""
+        """Whether the item has one of the `sources`, or the criterion needs none."""
         return not self.sources or any(map(item.has, self.sources))
 
     def merit(self, value: float) -> float:
-        """Where a value lies between the worst (0) and the best (1), whichever way is better."""
+        """Rescales a value to run from 0 (worst) to 1 (best), whichever direction is better."""
         share = self.scale.share(value)
         return 1 - share if self.better == "lower" else share
 
     @property
     def pass_mark(self) -> float:
-        """The least `merit` that passes: the middle of the scale or, between just two points, past it."""
+        """The lowest `merit` that passes. The midpoint passes, except on a scale of two points."""
         return 0.5 + (ROUNDING if len(self.scale.points) == 2 else -ROUNDING)
 
     def passes(self, value: float) -> bool:

@@ -13,11 +13,12 @@ log = logging.getLogger("amicus")
 
 
 def cache_folder() -> Path:
+    """Returns the folder for caches: `AMICUS_CACHE_DIR`, or else the user's cache folder."""
     return Path(os.environ.get("AMICUS_CACHE_DIR") or platformdirs.user_cache_dir("amicus"))
 
 
 class Cache:
-    """A cache that cannot be read or written is switched off, with one warning."""
+    """A key-value store in SQLite. If it cannot be read or written, it is turned off with one warning."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -25,13 +26,16 @@ class Cache:
         self._broken = False
 
     def get(self, key: str) -> str | None:
+        """Returns the value for a key, or None if there is none."""
         row = self._execute("SELECT value FROM entries WHERE key = ?", key)
         return str(row[0]) if row else None
 
     def put(self, key: str, value: str) -> None:
+        """Stores a value, replacing any earlier one."""
         self._execute("REPLACE INTO entries VALUES (?, ?)", key, value)
 
     def drop(self, key: str) -> None:
+        """Removes a key, if it is there."""
         self._execute("DELETE FROM entries WHERE key = ?", key)
 
     def _execute(self, query: str, *values: str) -> tuple[object, ...] | None:
@@ -56,6 +60,7 @@ class Cache:
 
 
 def open_cache(name: str) -> Cache:
+    """Returns this process's connection to the cache with this name."""
     return _open(cache_folder() / f"{name}.db")
 
 

@@ -1,17 +1,10 @@
-"""What can go wrong, sorted by who has to act."""
+"""Amicus's exceptions, and helpers that word errors and warnings for users."""
 
 import logging
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import TYPE_CHECKING
-
-
-@lru_cache(maxsize=1024)
-def warn_once(message: str) -> None:
-    """Says nothing if this process has said the same lately."""
-    logging.getLogger("amicus").warning("%s", message)
-
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -35,7 +28,7 @@ class Unscorable(AmicusError):
 
 
 def invalid(where: str, error: "ValidationError") -> InputError:
-    """Restate a validation error as: where, which field, what is wrong."""
+    """Converts a pydantic error to an `InputError` that says where, which field, and what is wrong."""
     problems = []
     for detail in error.errors()[:3]:
         field = ".".join(str(part) for part in detail["loc"])
@@ -45,7 +38,7 @@ def invalid(where: str, error: "ValidationError") -> InputError:
 
 
 def problem_in(detail: "ErrorDetails") -> str:
-    """What is wrong with one field, in plain words."""
+    """Describes one field's validation error in plain words."""
     if detail["type"] == "string_type" and isinstance(detail["input"], int | float):
         return "must be text; put it in quotes"
     plainly = {"missing": "is missing", "extra_forbidden": "is not known; check its spelling"}
@@ -53,14 +46,20 @@ def problem_in(detail: "ErrorDetails") -> str:
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """An error for a name that does not exist, with the names that do."""
+    """Returns an error for a name that does not exist, which lists the names that do."""
     names = sorted(known)
     guess = "".join(f" Did you mean '{match}'?" for match in get_close_matches(name, names, n=1))
     return InputError(f"There is no {kind} '{name}'.{guess} Choose from: {', '.join(names) or 'none'}.")
 
 
 def needs_extra(what: str, extra: str) -> InputError:
-    """An error that says how to install the `extra` that `what` needs."""
+    """Returns an error that says how to install the `extra` that `what` needs."""
     return InputError(
         f"{what} needs the [{extra}] extra. In the Amicus checkout, run: pip install '.[{extra}]'"
     )
+
+
+@lru_cache(maxsize=1024)
+def warn_once(message: str) -> None:
+    """Logs a warning, unless this process has logged the same one recently."""
+    logging.getLogger("amicus").warning("%s", message)

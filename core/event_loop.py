@@ -1,8 +1,8 @@
-"""The one event loop on which Amicus works.
+"""The background event loop on which Amicus runs, and helpers for concurrent tasks.
 
-Connections, rate limits and model batches are shared by every judge in the process, and asyncio
-objects belong to one loop. So they all live on a loop in a thread of its own, and callers, sync or
-async, hand work to it. The caller's loop is never patched or blocked.
+Every judge in a process shares connections, rate limiters and model batches, and asyncio objects belong to
+one loop. So they all live on one loop in a background thread, and both sync and async callers submit work to
+it. The caller's own loop is never patched or blocked.
 """
 
 import asyncio
@@ -21,15 +21,15 @@ from amicus.process_state import per_process
 
 T = TypeVar("T")
 
-Errands = SimpleQueue[Callable[[], None] | None]
+_CallbackQueue = SimpleQueue[Callable[[], None] | None]
 
-# Where the work came from: an async caller's loop, or the queue that a blocked caller serves.
-_caller: ContextVar[asyncio.AbstractEventLoop | Errands | None] = ContextVar("caller", default=None)
+# Where the work came from: an async caller's loop, or the queue that a blocked caller is waiting on.
+_caller: ContextVar[asyncio.AbstractEventLoop | _CallbackQueue | None] = ContextVar("caller", default=None)
 _closers: Callable[[], list[Callable[[], Awaitable[object]]]] = per_process(list)
-_starting = threading.Lock()
+_start_lock = threading.Lock()
 if hasattr(os, "fork"):
     os.register_at_fork(
-        before=_starting.acquire, after_in_parent=_starting.release, after_in_child=_starting.release
+        before=_start_lock.acquire, after_in_parent=_start_lock.release, after_in_child=_start_lock.release
     )
 
 
@@ -40,44 +40,46 @@ def _start() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def _home() -> asyncio.AbstractEventLoop:
-    with _starting:
+def _background_loop() -> asyncio.AbstractEventLoop:
+    with _start_lock:
         return _start()
 
 
 class _Job(Generic[T]):
-    """A coroutine on the home loop. `ended` resolves only when its clean-up is over."""
+    """A coroutine that runs on the background loop. `ended` resolves once its clean-up has finished."""
 
-    def __init__(self, work: Coroutine[Any, Any, T], caller: asyncio.AbstractEventLoop | Errands) -> None:
+    def __init__(
+        self, work: Coroutine[Any, Any, T], caller: asyncio.AbstractEventLoop | _CallbackQueue
+    ) -> None:
         self.ended: Future[asyncio.Task[T]] = Future()
         self.ended.set_running_or_notify_cancel()
-        # A fresh context, or a caller inside LangGraph would lend us its checkpointer and callbacks.
+        # The context is new, or a caller inside LangGraph would pass on its checkpointer and callbacks.
         context = Context()
         context.run(_caller.set, caller)
-        _home().call_soon_threadsafe(self._begin, work, context=context)
+        _background_loop().call_soon_threadsafe(self._begin, work, context=context)
 
     def _begin(self, work: Coroutine[Any, Any, T]) -> None:
         self._task = asyncio.create_task(work)
         self._task.add_done_callback(self.ended.set_result)
 
     def cancel(self) -> None:
-        _home().call_soon_threadsafe(lambda: self._task.cancel())
+        _background_loop().call_soon_threadsafe(lambda: self._task.cancel())
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
-    """Do the work on the home loop and block until it ends. Ctrl-C cancels it in good order."""
+    """Runs a coroutine on the background loop and blocks until it ends. Ctrl-C cancels it cleanly."""
     if threading.current_thread().name == "amicus":
         work.close()
         raise RuntimeError("A blocking Amicus call cannot be made from a hook; use its async twin.")
-    errands: Errands = SimpleQueue()
-    job = _Job(work, errands)
-    job.ended.add_done_callback(lambda _: errands.put(None))
+    callbacks: _CallbackQueue = SimpleQueue()
+    job = _Job(work, callbacks)
+    job.ended.add_done_callback(lambda _: callbacks.put(None))
     try:
         while not job.ended.done():
             # Windows delivers Ctrl-C only between waits.
             with contextlib.suppress(Empty):
-                if errand := errands.get(timeout=0.5):
-                    errand()
+                if callback := callbacks.get(timeout=0.5):
+                    callback()
     except KeyboardInterrupt:
         job.cancel()
         job.ended.result()
@@ -86,9 +88,9 @@ def run(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def arun(work: Coroutine[Any, Any, T]) -> T:
-    """Do the work on the home loop, from any loop."""
+    """Runs a coroutine on the background loop, and awaits it from any loop."""
     here = asyncio.get_running_loop()
-    if here is _home():
+    if here is _background_loop():
         return await work
     job = _Job(work, here)
     try:
@@ -100,7 +102,7 @@ async def arun(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def relay(source: AsyncGenerator[T]) -> AsyncGenerator[T]:
-    """Iterate, from any loop, over a generator that works on the home loop."""
+    """Iterates, from any loop, over an async generator that runs on the background loop."""
 
     async def step() -> list[T]:
         async for value in source:
@@ -115,7 +117,7 @@ async def relay(source: AsyncGenerator[T]) -> AsyncGenerator[T]:
 
 
 async def on_callers_loop(work: Coroutine[Any, Any, T]) -> T:
-    """Run a user's coroutine on the loop that they called from, where their own clients live."""
+    """Runs a user's coroutine on the loop that called Amicus, to which their own clients are bound."""
     loop = _caller.get()
     if not isinstance(loop, asyncio.AbstractEventLoop) or not loop.is_running():
         return await work
@@ -123,10 +125,10 @@ async def on_callers_loop(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def on_callers_thread(work: Callable[[], T]) -> T:
-    """Run a user's code on the thread that they called from, to which a database cursor may be tied."""
+    """Runs a user's function on the thread that called Amicus, to which a database cursor may be bound."""
     done: Future[T] = Future()
 
-    def errand() -> None:
+    def callback() -> None:
         if done.set_running_or_notify_cancel():
             try:
                 done.set_result(work())
@@ -135,24 +137,24 @@ async def on_callers_thread(work: Callable[[], T]) -> T:
 
     match _caller.get():
         case asyncio.AbstractEventLoop() as loop if loop.is_running():
-            loop.call_soon_threadsafe(errand)
-        case SimpleQueue() as errands:
-            errands.put(errand)
+            loop.call_soon_threadsafe(callback)
+        case SimpleQueue() as callbacks:
+            callbacks.put(callback)
         case _:
-            errand()
+            callback()
     return await asyncio.wrap_future(done)
 
 
 async def from_caller(values: Iterable[T]) -> AsyncIterator[T]:
-    """Iterate on the caller's thread, a few values at a time."""
-    left = await on_callers_thread(lambda: iter(values))
-    while some := await on_callers_thread(lambda: list(itertools.islice(left, 100))):
-        for value in some:
+    """Iterates over a user's iterable on the thread that called Amicus, 100 values at a time."""
+    iterator = await on_callers_thread(lambda: iter(values))
+    while chunk := await on_callers_thread(lambda: list(itertools.islice(iterator, 100))):
+        for value in chunk:
             yield value
 
 
 async def gather(works: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `asyncio.gather`, but the first error cancels the rest."""
+    """Awaits all the awaitables as `asyncio.gather` does, but the first error cancels the rest."""
     tasks = [asyncio.ensure_future(work) for work in works]
     try:
         return await asyncio.gather(*tasks)
@@ -164,24 +166,27 @@ async def gather(works: Iterable[Awaitable[T]]) -> list[T]:
 
 
 async def as_finished(works: Iterable[Coroutine[Any, Any, T]], window: int) -> AsyncGenerator[T]:
-    """Keeps `window` works going. The first error, or closing the generator, cancels the rest."""
+    """Runs up to `window` coroutines at once, and yields their results as they finish.
+
+    The first error cancels the rest, and so does closing the generator.
+    """
     finished: asyncio.Queue[asyncio.Task[T]] = asyncio.Queue()
     running: set[asyncio.Task[T]] = set()
     waiting = iter(works)
 
-    def top_up() -> None:
+    def start_more() -> None:
         for work in itertools.islice(waiting, window - len(running)):
             task = asyncio.create_task(work)
             task.add_done_callback(finished.put_nowait)
             running.add(task)
 
     try:
-        top_up()
+        start_more()
         while running:
             task = await finished.get()
             running.remove(task)
             result = task.result()
-            top_up()
+            start_more()
             yield result
     finally:
         for task in running:
@@ -190,6 +195,7 @@ async def as_finished(works: Iterable[Coroutine[Any, Any, T]], window: int) -> A
 
 
 def close_at_exit(close: Callable[[], Awaitable[object]]) -> None:
+    """Registers an async function to run on the background loop when the process exits."""
     _closers().append(close)
 
 

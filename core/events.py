@@ -1,4 +1,4 @@
-"""The steps of a trace. The store, the displays and users' hooks all read these."""
+"""The events of a trace, which the store, the displays and users' hooks read."""
 
 import time
 from typing import Annotated, Any, Literal
@@ -19,11 +19,11 @@ class Call(BaseModel):
 
 
 class Reply(BaseModel):
-    """What the judge answered.
+    """One response from the judge's model.
 
-    `odds` holds the token probabilities at each score. `echo` holds provider fields that must be
-    sent back with this message, such as Gemini's thought signatures. `thinking_tokens` are among the
-    output's. `served_model` and `service_tier` are as the provider reports them, and decide the price.
+    `odds` holds the token probabilities at each score. `echo` holds provider fields that must be sent back
+    with this message, such as Gemini's thought signatures. `thinking_tokens` are included in the output
+    tokens. `served_model` and `service_tier` are as the provider reports them, and decide the price.
     """
 
     text: str = ""
@@ -40,12 +40,18 @@ class Reply(BaseModel):
 
 
 class TextMessage(BaseModel):
+    """A message of a prompt, as it is stored in a trace."""
+
     role: str
     content: str
 
 
 class _Step(BaseModel):
-    """`item` is None for steps of the whole run. `thread` names one of an item's conversations."""
+    """The fields of every event.
+
+    `item` is None for an event of the whole run. `thread` names one of the item's conversations with the
+    judge.
+    """
 
     item: str | None = None
     thread: str = ""
@@ -70,6 +76,8 @@ class Prompted(_Step):
 
 
 class Replied(_Step):
+    """The judge's model answered, or its reply was found in the cache."""
+
     kind: Literal["reply"] = "reply"
     key: str
     model: str
@@ -79,13 +87,15 @@ class Replied(_Step):
 
 
 class Streamed(_Step):
-    """A piece of a reply in a chat. A `retry` voids the pieces since the last `prompt`."""
+    """A chunk of a streamed reply in a chat. A `retry` event discards the chunks since the last `prompt`."""
 
     kind: Literal["text"] = "text"
     text: str
 
 
 class Retried(_Step):
+    """A request failed, and will be sent again after `seconds`."""
+
     kind: Literal["retry"] = "retry"
     cause: str
     seconds: float
@@ -99,12 +109,16 @@ class Waited(_Step):
 
 
 class ToolCalled(_Step):
+    """A tool call began."""
+
     kind: Literal["tool_call"] = "tool_call"
     key: str
     call: Call
 
 
 class ToolAnswered(_Step):
+    """A tool call ended, with evidence or with an error."""
+
     kind: Literal["tool_result"] = "tool_result"
     key: str
     tool: str
@@ -114,6 +128,8 @@ class ToolAnswered(_Step):
 
 
 class Decided(_Step):
+    """An item got its verdict."""
+
     kind: Literal["verdict"] = "verdict"
     verdict: Verdict
 

@@ -1,12 +1,12 @@
-"""What a tool tells the judge."""
+"""Evidence: the values and findings that a tool returns to the judge."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-# A doubt is often nothing, and the judge pays for each word that it reads.
-_MOST_DOUBTS = 2
+# Most doubts turn out to be harmless and each costs tokens, so the judge is shown only a few.
+_MAX_DOUBTS = 2
 
 
 class Span(BaseModel):
@@ -20,7 +20,7 @@ class Span(BaseModel):
 
     @property
     def place(self) -> str:
-        """The text that it is in, by number where there are several: "passage 2", "the input"."""
+        """Names the text that the span is in, such as "passage 2" or "the input"."""
         numbered = {"context": "passage", "steps": "step"}.get(self.field)
         return f"{numbered} {self.index + 1}" if numbered else f"the {self.field}"
 
@@ -31,10 +31,10 @@ class Span(BaseModel):
 
 
 class Finding(Span):
-    """Something that a tool noticed, and the passage that it was compared with.
+    """A span that a tool flagged, and the passage that it was compared with.
 
-    `fault` is false for a finding in the output's favour, such as a sentence that is supported, and
-    for a `doubt`: something that is worth a look and may well be sound.
+    `fault` is false for a finding in the output's favour, such as a supported sentence. It is also false for
+    a `doubt`, which is worth checking but may well be correct.
     """
 
     note: str = ""
@@ -54,18 +54,18 @@ class Finding(Span):
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    """Faults, then doubts, then the rest, each in the order given."""
+    """Sorts findings into faults, then doubts, then the rest, keeping their order within each."""
     return sorted(findings, key=lambda finding: (not finding.fault, not finding.doubt))
 
 
 class Evidence(BaseModel):
-    """The result of one tool call. `value` is None where there was nothing to measure.
+    """The result of one tool call. `value` is None if there was nothing to measure.
 
-    In a pair, `side` is the answer that was measured: `a` or `b`. With a `legend`, the judge reads only the
-    numbers that it names (`value`, or keys of `details`), each with the legend's words for it.
+    In a pair, `side` is the output that was measured: `a` or `b`. A `legend` maps `value` and keys of
+    `details` to the words that explain them, and the judge is shown only those numbers.
 
-    A call that `failed` measured nothing, and its `note` says why. The judge reads that, and the verdict has
-    it in `tool_errors` and not as evidence.
+    A call that `failed` measured nothing, and its `note` says why. The judge reads the note, and the verdict
+    lists it in `tool_errors` and not as evidence.
     """
 
     tool: str = ""
@@ -81,7 +81,7 @@ class Evidence(BaseModel):
     @property
     def headline(self) -> str:
         """The tool, its value and its note, without the findings."""
-        value = "" if self._is_text else f"{_number(self.value, 2)}."
+        value = "" if self._is_text else f"{_format_number(self.value, 2)}."
         return " ".join(filter(None, [f"{self.tool}:", value, self.note]))
 
     @property
@@ -93,10 +93,10 @@ class Evidence(BaseModel):
         """The result in words, as the judge reads it: the numbers, then the worst `most` findings."""
         found = worst_first(f for f in self.findings if f.fault or f.doubt or self.arguments)
         faults = sum(finding.fault for finding in found)
-        shown = found[: most if self.arguments else min(most, faults + max(_MOST_DOUBTS, most - 5))]
+        shown = found[: most if self.arguments else min(most, faults + max(_MAX_DOUBTS, most - 5))]
         lines, quoted = [" ".join(filter(None, [f"{self.tool}:", self._numbers(), self.note]))], None
         for finding in shown:
-            quote = f": “{_brief(finding.text)}”" if finding.text else ""
+            quote = f": “{_truncate(finding.text)}”" if finding.text else ""
             lines.append(f"- {'doubt: ' * finding.doubt}{finding.note}{quote}")
             if finding.passage and finding.passage != quoted:
                 lines.append(f"  closest, in {finding.passage.place}: “{finding.passage.text}”")
@@ -109,21 +109,21 @@ class Evidence(BaseModel):
         if self._is_text:
             return ""
         if self.legend is None:
-            numbers = ", ".join(f"{name} {_number(value, 2)}" for name, value in self.details.items())
-            return f"{_number(self.value, 4)}{f' ({numbers})' if numbers else ''}."
+            numbers = ", ".join(f"{name} {_format_number(value, 2)}" for name, value in self.details.items())
+            return f"{_format_number(self.value, 4)}{f' ({numbers})' if numbers else ''}."
         known = {"value": self.value, **self.details}
-        told = [
-            f"{_number(known[name], 2)} {words}"
+        described = [
+            f"{_format_number(known[name], 2)} {words}"
             for name, words in self.legend.items()
             if known.get(name) is not None
         ]
-        return f"{'; '.join(told)}." if told else ""
+        return f"{'; '.join(described)}." if described else ""
 
 
-def _brief(text: str) -> str:
-    """The judge has the output before it, and needs only to find the place."""
+def _truncate(text: str) -> str:
+    """Truncates a quote. The judge already has the output, and needs only to find the place."""
     return text if len(text) <= 240 else f"{text[:240]}…"
 
 
-def _number(value: float | None, digits: int) -> str:
+def _format_number(value: float | None, digits: int) -> str:
     return "no value" if value is None else f"{round(value, digits):.10g}"

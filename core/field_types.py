@@ -1,4 +1,4 @@
-"""What the fields of a row accept, and how each value is kept."""
+"""The pydantic types of an item's fields, which convert what users supply to text, passages or messages."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ from amicus.messages.model import Text as TextPart
 from amicus.messages.parser import read_messages
 
 NO_LABEL = ("na", "n/a", "#n/a", "nan", "null", "-", "–")
-_PASSAGE = (
+_TEXT_KEYS = (
     "page_content",
     "pageContent",
     "text",
@@ -25,30 +25,32 @@ _PASSAGE = (
     "passage",
     "chunk",
 )
-_ABOUT_A_PASSAGE = ("metadata", "meta", "extra_info")
-_ID = ("id", "id_", "_id", "doc_id", "document_id", "chunk_id")
-_OF_A_DOCUMENT = ("page_content", "pageContent", "role", *_ABOUT_A_PASSAGE)
-_NOT_FOR_READING = ("embedding", "vector", "type", "id", "id_", "score", "distance", "relationships")
+_METADATA_KEYS = ("metadata", "meta", "extra_info")
+_ID_KEYS = ("id", "id_", "_id", "doc_id", "document_id", "chunk_id")
+_DOCUMENT_KEYS = ("page_content", "pageContent", "role", *_METADATA_KEYS)
+_HIDDEN_KEYS = ("embedding", "vector", "type", "id", "id_", "score", "distance", "relationships")
 
 
 class FloatLiteral(float):
-    """A number that a file spells in its own way, such as 1.10, and which may have been meant as text."""
+    """A float that remembers how a file wrote it, such as 1.10, in case it was meant as text."""
 
     written: str
 
     @classmethod
     def of(cls, number: float, written: str) -> "FloatLiteral":
-        numeral = cls(number)
-        numeral.written = written
-        return numeral
+        """Returns `number` with its `written` form attached."""
+        literal = cls(number)
+        literal.written = written
+        return literal
 
 
 def as_written(value: object) -> object:
+    """Converts a number to text as `as_text` does, but keeps a `FloatLiteral`'s written form."""
     return value.written if isinstance(value, FloatLiteral) else as_text(value)
 
 
 def check_spelling(value: object) -> object:
-    """For a text that is stored as it was read, where 1.10 would become 1.1."""
+    """Raises `ValueError` for a number that would change as text, as 1.10 would become 1.1."""
     for entry in value if isinstance(value, list) else [value]:
         if isinstance(entry, FloatLiteral):
             raise ValueError(f"{entry.written} is read as the number {float(entry)}; put it in quotes")
@@ -56,7 +58,7 @@ def check_spelling(value: object) -> object:
 
 
 def as_text(value: object) -> object:
-    """A number is a fine answer or id, though spreadsheets and JSON do not type it as text."""
+    """Converts a number, a boolean or UTF-8 bytes to text, and NaN to None. Other values are unchanged."""
     if isinstance(value, float) and value != value:
         return None
     if isinstance(value, bool):
@@ -66,7 +68,7 @@ def as_text(value: object) -> object:
 
 
 def _decoded(value: object) -> object:
-    """Text in bytes, as some writers of Parquet and some database drivers give it."""
+    """Decodes UTF-8 bytes, which is how some Parquet writers and database drivers give text."""
     if isinstance(value, bytes):
         with suppress(UnicodeDecodeError):
             return value.decode()
@@ -74,7 +76,7 @@ def _decoded(value: object) -> object:
 
 
 def as_label(value: object) -> object:
-    """A label may be a number written as text, with a decimal point or comma, or a word for none."""
+    """Parses a human label: a number with a decimal point or comma, None for NA and the like, or text."""
     if not isinstance(value, str):
         return value
     text = unicodedata.normalize("NFKC", value).strip()
@@ -84,7 +86,7 @@ def as_label(value: object) -> object:
 
 
 def as_number(text: str) -> float:
-    """A comma is a decimal comma, and is refused where it could also separate thousands."""
+    """Parses a number that may have a decimal comma. Raises `ValueError` if it is ambiguous, as 1,200 is."""
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
         whole, decimal = text.replace(",", ""), text.replace(",", ".")
         raise ValueError(f"{text} could be {whole} or {decimal}; write the one that you mean")
@@ -92,18 +94,18 @@ def as_number(text: str) -> float:
 
 
 def plain_data(value: object) -> Any:
-    """An SDK's objects, arrays and bytes, as JSON holds them."""
-    return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="null", fallback=_unknown)
+    """Converts SDK objects, arrays and bytes to JSON-compatible data."""
+    return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="null", fallback=_list_or_text)
 
 
-def _unknown(value: Any) -> object:
+def _list_or_text(value: Any) -> object:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def as_messages(value: object, role: str) -> list[dict[str, Any]] | None:
-    """The messages that a value holds in any dialect, if it does. `role` is that of a message that has none.
+    """Returns the messages that a value holds in any format, or None. `role` is the default role.
 
-    Messages that each have a `role` are kept as given, and any others as `Message.written` has them.
+    Messages that each have a `role` are kept as given. Others are serialised by `Message.written`.
     """
     if (
         value is None
@@ -116,7 +118,7 @@ def as_messages(value: object, role: str) -> list[dict[str, Any]] | None:
 
 
 def text_or_messages(value: object, role: str) -> object:
-    """Data that holds no messages, such as a structured answer, becomes its JSON."""
+    """Converts an input or an output to text or messages. Any other structure becomes JSON text."""
     if (value := as_text(value)) is None or isinstance(value, str):
         return value
     if not (listed := as_messages(value, role)):
@@ -136,22 +138,22 @@ def _passages(value: object) -> object:
 
 
 def _references(value: object) -> object:
-    """A reference may be a structured answer, which keeps all its keys though one of them is `text`."""
+    """Converts references to passages. A structured answer keeps all its keys, even if one is `text`."""
     if value is None or isinstance(value, str | bytes):
         return _passages(value)
     data = plain_data(list(map(_decoded, value)) if isinstance(value, list) else value)
     if not isinstance(data, list):
         return _passages(as_json(data) if _may_be_an_answer(data) else data)
-    usual = {*_PASSAGE, *_ID, "title", "source", "url"}
+    usual = {*_TEXT_KEYS, *_ID_KEYS, "title", "source", "url"}
     return _passages([as_json(e) if _may_be_an_answer(e) and e.keys() - usual else e for e in data])
 
 
 def _may_be_an_answer(entry: object) -> bool:
-    return isinstance(entry, dict) and _unwrapped(entry) is entry and not entry.keys() & set(_OF_A_DOCUMENT)
+    return isinstance(entry, dict) and _unwrapped(entry) is entry and not entry.keys() & set(_DOCUMENT_KEYS)
 
 
 def _unwrapped(entry: object) -> object:
-    """The document inside what a retriever returns."""
+    """Returns the document inside a retriever's result."""
     match entry:
         case {"kwargs": dict(inner), "lc": 1} | {"node": dict(inner)} | {"document": dict(inner)}:
             return _unwrapped(inner)
@@ -163,25 +165,25 @@ def _unwrapped(entry: object) -> object:
 
 
 def document_ids(context: object) -> list[object] | None:
-    """The id of each document, which its passage does not keep. None unless all have one."""
+    """Returns the id of each document in a context, or None unless all have one."""
     data = plain_data(context)
     ids = []
     for document in map(_unwrapped, data if isinstance(data, list) else [data]):
-        places = [document, *map(document.get, _ABOUT_A_PASSAGE)] if isinstance(document, dict) else []
-        given = (place.get(key) for place in places if isinstance(place, dict) for key in _ID)
+        places = [document, *map(document.get, _METADATA_KEYS)] if isinstance(document, dict) else []
+        given = (place.get(key) for place in places if isinstance(place, dict) for key in _ID_KEYS)
         ids.append(next((found for found in given if found not in (None, "")), None))
     return None if None in ids else ids
 
 
 def as_passage(entry: object) -> object:
-    """A document's text, then what is known of it, since an answer may cite its title or its source."""
+    """Converts a document to its text followed by its metadata, since an answer may cite the metadata."""
     match entry := _unwrapped(entry):
-        case dict() if key := next((key for key in _PASSAGE if isinstance(entry.get(key), str)), None):
-            about = {name: value for name, value in entry.items() if name not in (key, *_NOT_FOR_READING)}
-            for name in _ABOUT_A_PASSAGE:
-                about |= about.pop(name) if isinstance(about.get(name), dict) else {}
-            about = {name: value for name, value in about.items() if value not in (None, "", [], {})}
-            return f"{entry[key]}\n{as_json(about)}" if about else entry[key]
+        case dict() if key := next((key for key in _TEXT_KEYS if isinstance(entry.get(key), str)), None):
+            metadata = {name: value for name, value in entry.items() if name not in (key, *_HIDDEN_KEYS)}
+            for name in _METADATA_KEYS:
+                metadata |= metadata.pop(name) if isinstance(metadata.get(name), dict) else {}
+            metadata = {name: value for name, value in metadata.items() if value not in (None, "", [], {})}
+            return f"{entry[key]}\n{as_json(metadata)}" if metadata else entry[key]
     return as_json(entry) if isinstance(entry, dict | list) else as_text(entry)
 
 

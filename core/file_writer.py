@@ -1,4 +1,4 @@
-"""Writes files atomically."""
+"""Writes users' files atomically, and never over a file of another kind."""
 
 import os
 import re
@@ -12,28 +12,29 @@ from uuid import uuid4
 
 from amicus.errors import InputError
 
-_STANDARD = {"/dev/stdout": 1, "/dev/stderr": 2}
+_STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 
 
 def read_start(path: Path) -> bytes:
-    """Enough of a file to tell its kind."""
+    """Returns the first 4 KB of a file, which is enough to recognise its kind."""
     with path.open("rb") as file:
         return file.read(4096)
 
 
 @dataclass(frozen=True)
 class FileKind:
-    """The one way to write a file: in one step, and over nothing but an earlier file of the same kind.
+    """A kind of output file, which is written atomically and replaces only a file of the same kind.
 
-    `recognises` may raise on a file of another kind. A device or a pipe is only written to.
+    `recognises` says whether an existing file is of this kind, and may raise if it is not. A device or a pipe
+    is written to directly.
     """
 
     name: str
     recognises: Callable[[Path], object]
 
     def check(self, path: Path) -> None:
-        """Refuses what writing would refuse, so call it before the work is paid for."""
-        with _explained(path):
+        """Raises `InputError` if the path could not be written. Call it before any work is paid for."""
+        with _as_input_error(path):
             if _is_stream(path):
                 return
             nearest = next(place for place in (path.resolve(), *path.resolve().parents) if place.exists())
@@ -50,23 +51,24 @@ class FileKind:
 
     @contextmanager
     def open(self, path: Path) -> Iterator[IO[bytes]]:
-        """If the block fails, an earlier file is left whole."""
+        """Opens the file for writing. If the block fails, an existing file is left unchanged."""
         self.check(path)
-        with _explained(path), _stream(path) if _is_stream(path) else _replacing(path) as file:
+        with _as_input_error(path), _open_stream(path) if _is_stream(path) else _atomic_file(path) as file:
             yield file
 
     def write(self, path: Path, text: str) -> None:
+        """Writes the text as UTF-8."""
         with self.open(path) as file:
             file.write(text.encode(errors="backslashreplace"))
 
     def clear(self, path: Path, text: str = "") -> None:
-        """Leaves only `text`. A pipe is not opened, since closing it would end its reader's input."""
+        """Replaces the file's content with `text`. A pipe is skipped, as closing it would end its input."""
         if not _is_stream(path):
             self.write(path, text)
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _as_input_error(path: Path) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
@@ -77,11 +79,11 @@ def _explained(path: Path) -> Iterator[None]:
 
 def _descriptor(path: Path) -> int | None:
     numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", str(path))
-    return int(numbered[1]) if numbered else _STANDARD.get(str(path))
+    return int(numbered[1]) if numbered else _STANDARD_STREAMS.get(str(path))
 
 
 def _is_stream(path: Path) -> bool:
-    """GitHub's step summary is a plain file, to which every command of a step adds."""
+    """Whether the path is appended to and not replaced: a device, a pipe or GitHub's step summary."""
     summary = os.environ.get("GITHUB_STEP_SUMMARY")
     return (
         _descriptor(path) is not None
@@ -90,14 +92,14 @@ def _is_stream(path: Path) -> bool:
     )
 
 
-def _stream(path: Path) -> AbstractContextManager[IO[bytes]]:
-    # Opened anew, an output that is redirected to a file would overwrite what else is printed there.
+def _open_stream(path: Path) -> AbstractContextManager[IO[bytes]]:
+    # Reopening an output that is redirected to a file would overwrite what else was printed there.
     number = _descriptor(path)
     return path.open("ab") if number is None else os.fdopen(os.dup(number), "wb")
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def _atomic_file(path: Path) -> Iterator[IO[bytes]]:
     target = path.resolve()
     draft = target.with_name(f".amicus-{uuid4().hex}.part")
     target.parent.mkdir(parents=True, exist_ok=True)

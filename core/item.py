@@ -1,4 +1,4 @@
-"""The text under judgment, with what it was written from."""
+"""An item: one output to grade, with its input, context and reference."""
 
 import hashlib
 import json
@@ -22,16 +22,16 @@ from amicus.messages.model import Image, Message, Text, Thinking, ToolResult, as
 from amicus.messages.parser import read_messages, text_message
 from amicus.messages.transcript import body, transcript, turns
 
-# The signals that a suite measures. They are for checks, and must not sway a judge's view of the text.
+# The signals that a suite measures. Only checks read them, so that they cannot bias the judge.
 MEASURED = ("latency", "cost")
 # The fields that give each turn of a conversation its own value of another field.
 BY_TURN = {"reference": "turn_references", "expected_tools": "turn_expected_tools"}
-# Marks an item that is one turn of a conversation, so that earlier turns are no part of its run.
+# The field that marks an item as one turn of a conversation, so that earlier turns count as its input.
 ONE_TURN = "amicus_turn"
 
 
 def digest(*parts: object) -> str:
-    """A stable fingerprint of JSON-like values."""
+    """Returns a stable hash of JSON-like values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
@@ -42,7 +42,7 @@ def _messages(value: str | list[dict[str, Any]], role: str) -> list[Message]:
 
 
 class Row(BaseModel):
-    """What an item and a pair have in common. Unknown fields are kept for the export."""
+    """The fields that an item and a pair share. Unknown fields are kept, and appear in exports."""
 
     model_config = ConfigDict(extra="allow", frozen=True)
 
@@ -55,7 +55,7 @@ class Row(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _with_retrieved_ids(cls, given: Any) -> Any:
-        """Passages are kept as text, so their ids are set aside where there are others to compare with."""
+        """Fills `retrieved_ids` from the context's documents, whose ids are lost when they become text."""
         if isinstance(given, dict) and "relevant_ids" in given and given.get("retrieved_ids") in (None, ""):
             ids = document_ids(given.get("context"))
             return given if ids is None else given | {"retrieved_ids": ids}
@@ -73,16 +73,18 @@ class Row(BaseModel):
 
     @property
     def offered_tools(self) -> list[dict[str, Any]]:
-        """The definitions of the tools that the writer of a conversation could call, from `tools`."""
+        """The definitions of the tools that the graded assistant could call, from the field `tools`."""
         tools = (self.model_extra or {}).get("tools")
-        is_talk = isinstance(self.input, list) or isinstance(getattr(self, "output", ""), list)
+        is_conversation = isinstance(self.input, list) or isinstance(getattr(self, "output", ""), list)
         return (
-            tools if is_talk and isinstance(tools, list) and all(isinstance(t, dict) for t in tools) else []
+            tools
+            if is_conversation and isinstance(tools, list) and all(isinstance(t, dict) for t in tools)
+            else []
         )
 
     @property
     def group_key(self) -> str:
-        """Rows that share an input share a group. A row without either is a group of its own."""
+        """The row's `group`, or else a hash of its input, of its context or, lacking both, of its id."""
         return self.group or digest(self.input or self.context or ["id", self.id])[:12]
 
     def texts(self, field: str) -> list[str]:
@@ -97,12 +99,12 @@ class Row(BaseModel):
         raise NotImplementedError
 
     def blind(self) -> Self:
-        """The row as judges and tools may see it: without people's ratings or its author."""
+        """Returns the row as judges and tools may see it, without human labels or system names."""
         hidden = {"human", "ratings", "system", "system_a", "system_b"}
         return self.model_validate(self.model_dump(exclude=hidden, exclude_defaults=True))
 
     def fingerprint(self) -> str:
-        """Changes when something that the judge reads changes, and not when labels are added."""
+        """Returns a hash of the fields that the judge reads. Adding labels does not change it."""
         read = {"input", "output", "output_a", "output_b", "outputs", "context", "reference", "signals"}
         read |= {*BY_TURN.values(), *["tools"] * bool(self.offered_tools)}
         return digest(self.model_dump(include=read, exclude_defaults=True))
@@ -111,8 +113,8 @@ class Row(BaseModel):
 class Item(Row):
     """One output to grade. Only `output` is required.
 
-    `input` and `output` are each text, or messages in any dialect that Amicus reads. Any other structure
-    becomes its JSON. `context` and `reference` take texts or documents.
+    `input` and `output` are each text, or messages in any format that Amicus reads. Any other structure is
+    converted to JSON text. `context` and `reference` take texts or documents.
     """
 
     output: Output
@@ -123,7 +125,7 @@ class Item(Row):
 
     @field_validator("signals", "human", "ratings", mode="before")
     @classmethod
-    def _without_gaps(cls, value: object) -> object:
+    def _drop_empty_values(cls, value: object) -> object:
         if value is None:
             return {}
         if not isinstance(value, dict):
@@ -143,20 +145,20 @@ class Item(Row):
 
     @property
     def output_text(self) -> str:
-        """The answer, which is what tools measure: the last thing that the writer said, without thinking."""
+        """The final answer, which is what tools measure: the assistant's last text, without thinking."""
         texts = (message.text for message in reversed(self.output_messages) if message.role == "assistant")
         return next(filter(None, texts), "")
 
     @property
     def earlier_texts(self) -> dict[int, str]:
-        """What the writer said in the output before its answer, by the message's index in `steps`."""
+        """The assistant's texts before its final answer, by the index of their message in `steps`."""
         messages = enumerate(self.output_messages)
-        spoken = [(at, m.text) for at, m in messages if m.role == "assistant" and m.text]
-        return dict(spoken[:-1])
+        texts_by_index = [(at, m.text) for at, m in messages if m.role == "assistant" and m.text]
+        return dict(texts_by_index[:-1])
 
     @property
     def trial(self) -> tuple[str, str] | None:
-        """The `row_id` and the `repeat` for which a suite had it written, if one did."""
+        """The `row_id` and the `repeat` of the suite call that produced this item, or None."""
         own = self.model_extra or {}
         return (str(own["row_id"]), str(own["repeat"])) if own.keys() >= {"row_id", "repeat"} else None
 
@@ -186,7 +188,7 @@ class Item(Row):
         return {"": self}
 
     def has(self, field: str) -> bool:
-        """Whether a field is filled in. What the writer's tools returned counts as context."""
+        """Whether a field has content. Tool results in the conversation count as context."""
         if field == "context" and any(isinstance(part, ToolResult) for part in every_part(self.messages)):
             return True
         if field in ("input", "context", "reference"):
@@ -194,57 +196,59 @@ class Item(Row):
         return getattr(self, field, None) not in (None, "", [])
 
     def shown(self, thinking: bool = False) -> "Item":
-        """With the input and the output as the text that a judge reads."""
+        """Returns a copy whose input and output are the text that a judge reads."""
         before, written = self.input_messages, self.output_messages
-        only_speaks = all(isinstance(part, Text | Thinking) for part in written[0].parts)
-        if len(written) == 1 and written[0].role == "assistant" and only_speaks:
+        is_only_text = all(isinstance(part, Text | Thinking) for part in written[0].parts)
+        if len(written) == 1 and written[0].role == "assistant" and is_only_text:
             output = body(written[0], thinking)
         else:
             output = transcript(before + written, len(before), numbered=len(written) > 1, thinking=thinking)
-        asked = self.input if isinstance(self.input, str) else transcript(before, thinking=thinking)
+        prompt = self.input if isinstance(self.input, str) else transcript(before, thinking=thinking)
         if tools := self.offered_tools:
-            asked = f"[the tools that the assistant could call] {as_json(tools)}\n{asked}"
-        return self.model_copy(update={"input": asked, "output": output})
+            prompt = f"[the tools that the assistant could call] {as_json(tools)}\n{prompt}"
+        return self.model_copy(update={"input": prompt, "output": output})
 
     def as_run(self) -> "Item":
-        """With all that the assistant did as the output, where only its last message was."""
+        """Returns a copy whose output starts at the assistant's first message, and not at its last."""
         messages = self.messages
         first = next((at for at, message in enumerate(messages) if message.role == "assistant"), None)
         # A log may end with a tool's result or the user's goodbye, after that last message.
-        spoke = sum(message.role == "assistant" for message in self.output_messages)
-        if first is None or first >= len(self.input_messages) or spoke > 1 or self.has(ONE_TURN):
+        by_assistant = sum(message.role == "assistant" for message in self.output_messages)
+        if first is None or first >= len(self.input_messages) or by_assistant > 1 or self.has(ONE_TURN):
             return self
         return self.split(first, len(messages))
 
     def split(self, start: int, end: int) -> "Item":
-        """With `messages[start:end]` as the output, and all before them as the input."""
+        """Returns a copy with `messages[start:end]` as the output, and the messages before as the input."""
         written = [message.written() for message in self.messages[:end]]
         return self.model_copy(update={"input": written[:start] or "", "output": written[start:]})
 
     def with_output_text(self, text: str) -> "Item":
-        """With another answer. The steps that led to it stay."""
+        """Returns a copy with another final answer, and the same steps before it."""
         if isinstance(self.output, str):
             return self.model_copy(update={"output": text})
         messages = self.output_messages
-        spoke = [at for at, message in enumerate(messages) if message.role == "assistant" and message.text]
-        at = spoke[-1] if spoke else len(messages)
-        rest = [part for part in messages[at].parts if not isinstance(part, Text)] if spoke else []
+        by_assistant = [
+            at for at, message in enumerate(messages) if message.role == "assistant" and message.text
+        ]
+        at = by_assistant[-1] if by_assistant else len(messages)
+        rest = [part for part in messages[at].parts if not isinstance(part, Text)] if by_assistant else []
         messages[at : at + 1] = [Message("assistant", [Text(text), *rest])]
         return self.model_copy(update={"output": [message.written() for message in messages]})
 
     def labelled_as(self, criteria: Iterable[str]) -> "Item":
-        """With its labels under the criteria's own spelling, where they differ in case or spacing."""
+        """Returns a copy whose labels are renamed to the criteria that they match but for case or spacing."""
         if not (self.human or self.ratings):
             return self
-        spelled = {_loosely(name): name for name in criteria}
+        spelled = {_normalise_name(name): name for name in criteria}
         fields = {field: getattr(self, field) for field in ("human", "ratings") if getattr(self, field)}
         return self.model_copy(
             update={
-                field: {spelled.get(_loosely(name), name): label for name, label in labels.items()}
+                field: {spelled.get(_normalise_name(name), name): label for name, label in labels.items()}
                 for field, labels in fields.items()
             }
         )
 
 
-def _loosely(name: str) -> str:
+def _normalise_name(name: str) -> str:
     return re.sub(r"[\s_-]", "", name.casefold())

@@ -1,4 +1,7 @@
-"""The criteria that come with an item: texts, objects with points (HealthBench) or a tree (PaperBench)."""
+"""Parses the criteria that come with an item: texts, objects with points, or a weighted tree.
+
+HealthBench has the second form, and PaperBench the third.
+"""
 
 import ast
 import re
@@ -18,14 +21,17 @@ MAX_CRITERIA = 200
 
 _TEXT_KEYS = ("definition", "criterion", "requirements", "requirement", "text", "description", "question")
 _BRANCH_KEYS = ("sub_tasks", "criteria")
-_WORTH = ("points", "weight", "score", "max_score", "max_points")
+_WEIGHT_KEYS = ("points", "weight", "score", "max_score", "max_points")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 
 
 def own_criteria(row: Row, path: str) -> list[Criterion]:
-    """Those at a dotted path of the row, named c1, c2, ... unless they have names. Raises `Unscorable`."""
+    """Returns the criteria at a dotted path of the row. Those without a name are called c1, c2 and so on.
+
+    Raises `Unscorable` if they cannot be used.
+    """
     try:
-        entries = list(_leaves(_at(row.model_extra or {}, path), None))
+        entries = list(_leaves(_value_at(row.model_extra or {}, path), None))
         if len(entries) > MAX_CRITERIA:
             raise ValueError(f"there are {len(entries):,}, and one item takes at most {MAX_CRITERIA}")
         return [_criterion(entry, number) for number, entry in enumerate(entries, 1)]
@@ -33,21 +39,22 @@ def own_criteria(row: Row, path: str) -> list[Criterion]:
         raise Unscorable(f"the criteria in '{path}' cannot be used: {error}") from None
 
 
-def _at(value: object, path: str) -> object:
-    """A spreadsheet holds a list as its JSON."""
+def _value_at(value: object, path: str) -> object:
+    """Returns the value at a dotted path. A string is parsed as JSON, a Python list, or one entry a line."""
     if isinstance(value, Mapping) and path in value:
         value = value[path]
     else:
         for key in path.split("."):
             value = json_or_text(value) if isinstance(value, str) else value
-            loosely = _in_lower_case(value)
-            value = value.get(key, loosely.get(key.lower())) if isinstance(value, Mapping) else None
+            lowered = _in_lower_case(value)
+            value = value.get(key, lowered.get(key.lower())) if isinstance(value, Mapping) else None
     if not isinstance(value, str):
         return value
     if isinstance(structure := json_or_text(value), list | dict):
         return structure
     if re.match(r"""\s*(?:\[\s*["'{]|\{\s*["'])""", value):
-        # pandas writes a list as Python prints it. Only that is taken, since a lost comma would glue texts.
+        # pandas writes a list as its repr. Only an exact repr is accepted, since a missing comma would join
+        # two strings.
         with suppress(ValueError, SyntaxError, TypeError, MemoryError):
             if repr(structure := ast.literal_eval(value.strip())) == value.strip():
                 return structure
@@ -56,7 +63,7 @@ def _at(value: object, path: str) -> object:
 
 
 def _leaves(node: object, share: float | None) -> Iterator[dict[str, Any]]:
-    """In a tree, each node's weight is shared out among its children."""
+    """Yields each criterion. In a tree, a node's `share` of the weight is divided among its children."""
     node = _in_lower_case(node)
     if isinstance(node, list):
         node = list(map(_in_lower_case, node))
@@ -89,10 +96,10 @@ def _criterion(entry: dict[str, Any], number: int) -> Criterion:
         raise ValueError(f"criterion {number} has no text under any of {', '.join(_TEXT_KEYS)}")
     if entry.get("check"):
         raise ValueError(f"criterion {number} has a check, which only a rubric may have")
-    # Tags, ids and the like describe the data set.
+    # Other keys, such as tags and ids, describe the dataset and are ignored.
     fields = {name: v for name, v in entry.items() if name in Criterion.model_fields and v is not None}
     numbers = [name for name, value in entry.items() if isinstance(value, int | float)]
-    unread = [name for name in numbers if get_close_matches(name, _WORTH, 1, 0.8)]
+    unread = [name for name in numbers if get_close_matches(name, _WEIGHT_KEYS, 1, 0.8)]
     if unread and not fields.keys() & {"points", "weight"}:
         raise ValueError(f"criterion {number} has '{unread[0]}'; call what it is worth 'points' or 'weight'")
     if isinstance(points := fields.get("points"), str):

@@ -8,12 +8,13 @@ _AS_TEXT = 'class="tex2jax_ignore mathjax_ignore" style="text-align:left;white-s
 
 
 def element(tag: str, value: object) -> str:
+    """Returns an element that holds the value as escaped text. A float gets two decimals."""
     text = "–" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
     return f"<{tag} {_AS_TEXT}>{escape(text)}</{tag}>"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Nothing at all, if there are no rows."""
+    """Returns an HTML table, or an empty string if there are no rows."""
     head = "".join(element("th", heading) for heading in headings)
     body = "".join(f"<tr>{''.join(element('td', cell) for cell in row)}</tr>" for row in rows)
     return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>" if body else ""

@@ -1,4 +1,4 @@
-"""Several outputs for one input, to be compared."""
+"""Pairs and lineups: several outputs for one input, to be compared."""
 
 from typing import Literal
 
@@ -11,10 +11,12 @@ Winner = Literal["a", "b", "tie"]
 
 
 def winner_of(p_a: float) -> Winner:
+    """Returns the winner, given the probability that `a` is better."""
     return "tie" if abs(p_a - 0.5) < 1e-9 else "a" if p_a > 0.5 else "b"
 
 
 def answer_length(output: Output) -> int:
+    """Returns the number of characters in an output's final answer."""
     return len(Item.model_construct(output=output).output_text)
 
 
@@ -37,7 +39,7 @@ class Pair(Row):
 
     @property
     def lengths(self) -> tuple[int, int]:
-        """Of the two answers, in characters."""
+        """The number of characters in each of the two final answers."""
         return answer_length(self.output_a), answer_length(self.output_b)
 
     def sides(self) -> dict[str, Item]:
@@ -51,11 +53,12 @@ class Pair(Row):
 
 
 class Lineup(Row):
-    """The outputs of one group, by the ids of their items."""
+    """All the outputs of one group, to be ranked together. They are keyed by the ids of their items."""
 
     outputs: dict[str, Output]
     systems: dict[str, str] = Field(default_factory=dict)
 
     def sides(self) -> dict[str, Item]:
+        """Each output as an item of its own, by its id."""
         shared = self.model_dump(exclude={"outputs", "systems"}, exclude_defaults=True)
         return {id_: Item.model_validate(shared | {"output": output}) for id_, output in self.outputs.items()}

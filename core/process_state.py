@@ -1,4 +1,4 @@
-"""State that a forked child must make anew, since it inherits no thread and must not share a socket."""
+"""A memoising decorator for state that a forked child cannot inherit, such as threads and sockets."""
 
 import os
 from collections.abc import Callable
@@ -10,6 +10,10 @@ T = TypeVar("T")
 
 
 def per_process(make: Callable[P, T]) -> Callable[P, T]:
-    """Like `functools.cache`. A child keeps its parent's values unused: freeing them would close them."""
+    """Caches a function's results as `functools.cache` does, but separately in each process.
+
+    A child keeps its parent's values without using them, because freeing them would close the parent's
+    connections.
+    """
     cached = cache(lambda pid, *args, **kwargs: make(*args, **kwargs))
     return lambda *args, **kwargs: cached(os.getpid(), *args, **kwargs)

@@ -1,4 +1,4 @@
-"""What the judge is asked to grade."""
+"""A rubric: the criteria that an item is graded on, and how their scores are weighted."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
@@ -15,11 +15,11 @@ FORMAT_VERSION = 1
 
 
 class Rubric(StrictModel):
-    """Criteria for one task. `tools` holds options for tools, by tool name.
+    """The criteria for one task. `tools` holds options for tools, by tool name.
 
-    `criteria_from` is the field in which each item has further criteria of its own. With `first_wrong_step`
-    a whole run or conversation is graded, and the judge says where it first went wrong. Without
-    `needs_output`, as in a test of retrieval, an item may have no output.
+    `criteria_from` names the field in which each item has further criteria of its own. With
+    `first_wrong_step`, a whole agent run or conversation is graded, and the judge says where it first went
+    wrong. If `needs_output` is false, as in a test of retrieval, an item may have no output.
     """
 
     version: int = FORMAT_VERSION
@@ -32,8 +32,8 @@ class Rubric(StrictModel):
     needs_output: bool = optional_field(True)
 
     @model_validator(mode="after")
-    def _can_be_weighed(self) -> Self:
-        if repeated := _repeated(self.criteria):
+    def _check_criteria(self) -> Self:
+        if repeated := _duplicate_name(self.criteria):
             raise ValueError(f"the criterion '{repeated}' appears twice")
         if not self.criteria_from and not self.criteria:
             raise ValueError("it needs 'criteria': a list with at least 1 item")
@@ -64,7 +64,7 @@ class Rubric(StrictModel):
 
     @property
     def reads_output(self) -> bool:
-        """False if it says so, or if it only ranks the retrieved ids."""
+        """Whether items need an output. They do not if it is turned off, or only retrieved ids are ranked."""
         only_ranks = {criterion.check and criterion.check.tool for criterion in self.criteria} == {"ranks"}
         return self.needs_output and (bool(self.criteria_from) or not only_ranks)
 
@@ -74,23 +74,23 @@ class Rubric(StrictModel):
         return bool(self.criteria_from) or any(criterion.each for criterion in self.criteria)
 
     def having(self, criteria: Iterable[Criterion]) -> Self:
-        """The rubric with these criteria in place of its own."""
+        """Returns a copy of the rubric with these criteria in place of its own."""
         return self.model_copy(update={"criteria": list(criteria)})
 
     def for_item(self, row: Row) -> Self:
-        """With the row's own criteria after the rubric's. Raises `Unscorable` if they cannot be used."""
+        """Returns the rubric with the row's own criteria added. Raises `Unscorable` if they are invalid."""
         if not self.criteria_from:
             return self
         criteria = [*self.criteria, *own_criteria(row, self.criteria_from)]
         if not criteria:
             fields = ", ".join(row.model_extra or ()) or "none"
             raise Unscorable(f"it has no criteria in '{self.criteria_from}' (its own fields: {fields})")
-        if repeated := _repeated(criteria):
+        if repeated := _duplicate_name(criteria):
             raise Unscorable(f"the criterion '{repeated}' appears twice")
         return self.model_copy(update={"criteria": criteria, "criteria_from": ""})
 
     def subject(self, item: Item) -> Item:
-        """The item as it is graded, which is what a verdict's steps and findings point into."""
+        """Returns the item as it is graded, which is what a verdict's steps and findings refer to."""
         return item.as_run() if self.first_wrong_step else item
 
     def check_sources(self, item: Item) -> None:
@@ -108,24 +108,24 @@ class Rubric(StrictModel):
         return [criterion.name for criterion in required if not criterion.passes(values[criterion.name])]
 
     def weighted(self, values: Mapping[str, float], unjudged: Collection[str] = ()) -> float | None:
-        """The weighted mean of the criteria that have a value, each first put on a scale from 0 to 1.
+        """Returns the weighted mean of the criteria that have a value, each rescaled to run from 0 to 1.
 
-        A penalty that is met takes its points off, down to 0. It is 0 if a required criterion fails, and None
-        if nothing that has weight applies, or if it depends on a criterion that is `unjudged`.
+        A penalty that is met subtracts its points, down to 0. The result is 0 if a required criterion fails.
+        It is None if no criterion with weight applies, or if it depends on a criterion that is `unjudged`.
         """
         scored = [(c, c.merit(values[c.name])) for c in self.criteria if c.name in values]
         if self.failed_required(values):
             return 0.0
         if any(c.weight or c.required for c in self.criteria if c.name in unjudged):
             return None
-        most = sum(c.weight for c, _ in scored if not c.is_penalty)
+        possible = sum(c.weight for c, _ in scored if not c.is_penalty)
         earned = sum(c.weight * (merit - c.is_penalty) for c, merit in scored)
-        if most:
-            return max(earned / most, 0.0)
-        at_stake = sum(c.weight for c, _ in scored)
-        return 1 + earned / at_stake if at_stake else None
+        if possible:
+            return max(earned / possible, 0.0)
+        penalties = sum(c.weight for c, _ in scored)
+        return 1 + earned / penalties if penalties else None
 
 
-def _repeated(criteria: list[Criterion]) -> str | None:
+def _duplicate_name(criteria: list[Criterion]) -> str | None:
     names = [criterion.name.lower() for criterion in criteria]
     return min((name for name in names if names.count(name) > 1), default=None)

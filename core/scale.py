@@ -13,12 +13,15 @@ _SYNONYMS = {
 }
 # Nobody who writes "yes/no" means that no is the better answer.
 _OPPOSITES = [("no", "yes"), ("false", "true"), ("fail", "pass")]
-_TWINS = {"no": "false", "false": "no", "yes": "true", "true": "yes"}
-_MOST_POINTS = 101
+_BOOLEAN_SYNONYMS = {"no": "false", "false": "no", "yes": "true", "true": "yes"}
+_MAX_POINTS = 101
 
 
 class Scale(BaseModel):
-    """Written as `1-5`, `pass/fail`, `yes/no`, labels from worst to best, or a map of labels to values."""
+    """The points that a score can take, each with a label and a value.
+
+    It is written as `1-5`, `pass/fail`, `yes/no`, labels from worst to best, or a map of labels to values.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -27,12 +30,12 @@ class Scale(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _read(cls, written: Any) -> Any:
+    def _parse(cls, written: Any) -> Any:
         if isinstance(written, str):
             if match := _RANGE.fullmatch(written):
                 low, high = map(int, match.groups())
-                if not 0 < high - low < _MOST_POINTS:
-                    raise ValueError(f"'{written}' must rise, in at most {_MOST_POINTS - 1} steps")
+                if not 0 < high - low < _MAX_POINTS:
+                    raise ValueError(f"'{written}' must rise, in at most {_MAX_POINTS - 1} steps")
                 return {"kind": "numeric", "points": {str(n): n for n in range(low, high + 1)}}
             if set(re.split(r"\W", written.strip().lower())) == set(_PASS_FAIL):
                 return {"kind": "pass/fail", "points": _PASS_FAIL}
@@ -51,13 +54,13 @@ class Scale(BaseModel):
         return {"kind": "labelled", "points": dict(zip(labels, (value for _, value in pairs), strict=True))}
 
     @model_validator(mode="after")
-    def _spread(self) -> "Scale":
+    def _check_range(self) -> "Scale":
         if self.low == self.high:
             raise ValueError("the labels of a scale need different values")
         return self
 
     @model_serializer
-    def _write(self) -> str | dict[str, float]:
+    def _serialise(self) -> str | dict[str, float]:
         return self.points if self.kind == "labelled" else str(self)
 
     def __str__(self) -> str:
@@ -67,10 +70,12 @@ class Scale(BaseModel):
 
     @property
     def low(self) -> float:
+        """The lowest value."""
         return min(self.points.values())
 
     @property
     def high(self) -> float:
+        """The highest value."""
         return max(self.points.values())
 
     @property
@@ -80,7 +85,7 @@ class Scale(BaseModel):
         if self.kind == "pass/fail":
             return own | _SYNONYMS
         if own.keys() in ({"no", "yes"}, {"false", "true"}):
-            return own | {_TWINS[word]: label for word, label in own.items()}
+            return own | {_BOOLEAN_SYNONYMS[word]: label for word, label in own.items()}
         return own
 
     def value(self, written: str | float) -> float | None:
@@ -97,8 +102,9 @@ class Scale(BaseModel):
         return number if self.low <= number <= self.high else None
 
     def nearest(self, value: float) -> str:
+        """Returns the label of the point that is closest to a value."""
         return min(self.points, key=lambda label: abs(self.points[label] - value))
 
     def share(self, value: float) -> float:
-        """Where a value lies between the worst point (0) and the best (1)."""
+        """Rescales a value to run from 0 (the lowest point) to 1 (the highest)."""
         return (value - self.low) / (self.high - self.low)

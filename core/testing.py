@@ -1,4 +1,4 @@
-"""For your own tests: an assertion on a verdict, and a judge that needs no model."""
+"""Helpers for users' tests: an assertion on a verdict, and a scripted judge that needs no model."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,27 +14,27 @@ Scores = int | str | Mapping[str, int | str]
 
 _SCORE_LINE = re.compile(r"^Score(?:-\w+)?\[(.+)\]: <", re.MULTILINE)
 _OUTPUT = re.compile(r"^<(output[-\w]*)>\n(.*?)\n</\1>", re.MULTILINE | re.DOTALL)
-_OWN_LINES = re.compile(
+_VERDICT_LINES = re.compile(
     r"^# The lines of your verdict\n((?:(?:Score|Step)(?:-\w+)?\[.*\n?)+)\s*\Z", re.MULTILINE
 )
 _MARK = re.compile(r"^Score(-\w+)\[.+\]: <", re.MULTILINE)
 _PASSAGE = re.compile(r", passage \d+$")
-_SIDED = re.compile(r"\s*([<>]=)\s*(-?\d+(?:\.\d+)?)\s*")
+_COMPARISON = re.compile(r"\s*([<>]=)\s*(-?\d+(?:\.\d+)?)\s*")
 _NA = "N/A"
 
 
 def assert_scores(
     verdict: Verdict, floors: Mapping[str, float | str] | None = None, /, **named: float | str
 ) -> None:
-    """Fail unless each criterion is as good as its number, or has just its label.
+    """Fails unless each named criterion meets its bound or has exactly the given label.
 
     Give the bounds by criterion, as keywords or as the mapping `floors`. `weighted` takes one too. A number
-    is a ceiling where lower is better. A bound such as "<= 2" names its side, and "N/A" requires that the
-    criterion not apply. An unscored verdict fails, and so do one that failed a required criterion and a
-    bound on a criterion that is unjudged.
+    is a minimum, or a maximum where lower is better. A bound such as "<= 2" states its direction, and "N/A"
+    requires that the criterion not apply. The assertion also fails if the verdict is unscored, if a required
+    criterion failed, or if a named criterion is unjudged.
 
-    Raises `AssertionError` with the reasons and the evidence, or `InputError` for no bound, an unknown
-    criterion or a label on a scale of numbers.
+    Raises `AssertionError` with the reasons and the evidence. Raises `InputError` for no bound, an unknown
+    criterion, or a label on a numeric scale.
     """
     __tracebackhide__ = True
     wanted = {**(floors or {}), **named}
@@ -46,8 +46,8 @@ def assert_scores(
         problems = list(_problems(verdict, wanted))
     if problems:
         problems += [str(verdict.first_wrong_step)] if verdict.first_wrong_step else []
-        of_turns = [found for part in verdict.parts.values() for found in part.evidence]
-        evidence = [found.describe() for found in verdict.evidence + of_turns] or ["none"]
+        from_parts = [found for part in verdict.parts.values() for found in part.evidence]
+        evidence = [found.describe() for found in verdict.evidence + from_parts] or ["none"]
         raise AssertionError("\n".join([*problems, "Evidence:", *evidence]))
 
 
@@ -73,8 +73,8 @@ def _problems(verdict: Verdict, wanted: Mapping[str, float | str]) -> Iterator[s
 
 def _shortfall(score: Score, bound: float | str) -> str | None:
     is_lower = score.better == "lower"
-    if isinstance(bound, str) and (sided := _SIDED.fullmatch(bound)):
-        bound, is_lower = float(sided[2]), sided[1] == "<="
+    if isinstance(bound, str) and (comparison := _COMPARISON.fullmatch(bound)):
+        bound, is_lower = float(comparison[2]), comparison[1] == "<="
     if not isinstance(bound, str):
         if is_lower:
             return None if reaches(bound, score.value) else f"{score.value:g}, over {bound:g}"
@@ -86,12 +86,12 @@ def _shortfall(score: Score, bound: float | str) -> str | None:
 
 
 class ScriptedJudge(SimpleChatModel):
-    """A chat model that scores items as it is told: `Judge(ScriptedJudge(scores=4), rubric="summary")`.
+    """A chat model that gives the scores it is told to: `Judge(ScriptedJudge(scores=4), rubric="summary")`.
 
-    `scores` is a point of the scale for every criterion, one for each by name, or a function from the
-    output's text to either. The tools in `consults` are called first, and really run. It keeps no state,
-    so the order in which a batch is graded does not matter. It reads the built-in prompts. Where the rubric
-    asks for the first wrong step, it names `wrong_step`.
+    `scores` is one point of the scale for every criterion, a mapping from criteria to points, or a function
+    from the output's text to either. The tools in `consults` are called first, and really run. If the rubric
+    asks for the first wrong step, it names `wrong_step`. It works with the built-in prompts, and keeps no
+    state, so the order of a batch does not matter.
     """
 
     scores: Scores | Callable[[str], Scores]
@@ -104,8 +104,8 @@ class ScriptedJudge(SimpleChatModel):
         return "amicus-scripted"
 
     def _call(self, messages: list[BaseMessage], *_: Any, **__: Any) -> str:
-        # An item may hold lines that look like these, but cannot end the message: it is fenced.
-        own = _OWN_LINES.search(messages[1].text) if messages[1:] else None
+        # An item may contain lines like these, but it is inside tags and so cannot end the message.
+        own = _VERDICT_LINES.search(messages[1].text) if messages[1:] else None
         form = own[1] if own else messages[0].text
         criteria = {line: _PASSAGE.sub("", line) for line in _SCORE_LINE.findall(form)}
         output = _OUTPUT.search("\n".join(message.text for message in messages[1:]))

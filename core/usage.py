@@ -11,7 +11,7 @@ def _is_zero(count: int) -> bool:
 
 
 class Usage(BaseModel):
-    """What was paid for. Replies that came from Amicus's own cache are not counted.
+    """The requests and tokens that were paid for. Replies from Amicus's own cache are not counted.
 
     `input_tokens` includes those that the provider read from its prompt cache or wrote to it, and
     `cache_write_tokens` includes those that it keeps for an hour. `output_tokens` includes thinking.
@@ -29,10 +29,10 @@ class Usage(BaseModel):
 
 
 class Charge(NamedTuple):
-    """What one request counts for in a run's cost and budget. A later charge with its `id` replaces it.
+    """What one request adds to a run's cost and budget. A later charge with the same `id` replaces it.
 
-    Until the provider has `confirmed` it by reporting the usage or refusing the request, it is the most
-    that the request can take. `cost` is in dollars, or None if no price was known.
+    It is an upper bound until the provider has `confirmed` it, by reporting usage or refusing the request.
+    `cost` is in dollars, or None if the price is unknown.
     """
 
     id: str
@@ -45,7 +45,7 @@ class Charge(NamedTuple):
 
 
 def confirmed_cost(charges: Collection[Charge]) -> float | None:
-    """In dollars. None if a price is unknown, or if no request reported its usage."""
+    """Returns the confirmed cost in dollars, or None if a price is unknown or no usage was reported."""
     billed = [charge.cost for charge in charges if charge.confirmed and charge.input_tokens]
     if None in billed or (not billed and not all(charge.confirmed for charge in charges)):
         return None

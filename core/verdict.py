@@ -15,17 +15,16 @@ ROUNDING = 1e-9
 
 
 def optional_field(default: Any = None) -> Any:
-    """A field that is left out of the JSON while it has its default."""
+    """Returns a pydantic field that is left out of the JSON while it has its default."""
     return Field(default, exclude_if=lambda value: value == default)
 
 
 class Score(BaseModel):
-    """A criterion's value, how the number was made, and why.
+    """One criterion's value, with the method that produced it and the judge's reason.
 
-    `distribution` gives the judge's probability, or share of samples, for each point of the scale.
-    A fitted score keeps the judge's own value in `judged`, if the judge was asked, and may have a 90%
-    `interval` for what people would say. `weak` is true only in runs of earlier releases, whose embedded
-    judge stored its guesses.
+    `distribution` gives the judge's probability, or share of samples, for each point of the scale. A fitted
+    score keeps the judge's own value in `judged`, if the judge was asked, and may have a 90% `interval` for a
+    human rating. `weak` is true only in runs of earlier releases, whose embedded judge stored its guesses.
     """
 
     value: FiniteFloat
@@ -40,17 +39,17 @@ class Score(BaseModel):
 
     @property
     def own(self) -> float:
-        """The judge's own value, whether or not it was fitted. Where it was not asked, the fitted one."""
+        """The judge's value before any fitting, or the fitted value if the judge was not asked."""
         return self.value if self.judged is None else self.judged
 
 
 def reaches(value: float, floor: float) -> bool:
-    """Rounding in a probability-weighted score does not put it under a floor."""
+    """Whether `value >= floor`, allowing for floating-point error in a probability-weighted score."""
     return value >= floor - ROUNDING
 
 
 def describe_unjudged(unjudged: Mapping[str, str]) -> str:
-    """Each cause once, after the criteria that it left without a score."""
+    """Describes why criteria have no score, grouping those with the same cause."""
     names: dict[str, list[str]] = {}
     for name, cause in unjudged.items():
         names.setdefault(cause, []).append(name)
@@ -58,7 +57,7 @@ def describe_unjudged(unjudged: Mapping[str, str]) -> str:
 
 
 class Vote(BaseModel):
-    """What one judge of a panel said."""
+    """The result from one judge of a panel, with its weight."""
 
     weight: float
     scores: dict[str, Score] = optional_field({})
@@ -69,7 +68,7 @@ class Vote(BaseModel):
 
 
 class PartVerdict(BaseModel):
-    """The grade of one turn of a conversation, or of one passage. Its evidence points into that turn."""
+    """The scores of one turn of a conversation, or of one passage. Its evidence refers to that part."""
 
     scores: dict[str, Score] = {}
     not_applicable: list[str] = optional_field([])
@@ -89,23 +88,22 @@ class WrongStep(BaseModel):
 
 
 class Verdict(BaseModel):
-    """Scores with their evidence or, for an unscored item, the cause and no number at all.
+    """The scores for one item, with their evidence. An unscored item has an `error` and no numbers.
 
     `weighted` is the rubric's weighted mean of the scores, from 0 to 1. A criterion that does not apply has
-    no score, and is listed in `not_applicable`. One that is required and failed is in `failed_required`.
-    Where turns or passages were graded one by one, `parts` has each, such as "turn 2", and `scores`
-    their means.
+    no score, and is listed in `not_applicable`. A required one that failed is in `failed_required`. If turns
+    or passages were graded one by one, `parts` has each, such as "turn 2", and `scores` has their means.
 
-    `unjudged` says, by a criterion's name, why it has no score although it applies. `weighted` is then None,
-    unless that criterion could not change it. An item of which no criterion could be judged is unscored.
+    `unjudged` maps each criterion that applies but has no score to the cause. `weighted` is then None, unless
+    that criterion could not change it. If no criterion could be judged, the item is unscored.
 
-    A pair has `winner` and `p_a`, the probability that `a` is better, in place of scores. For each way
-    that it was shown, `arrangements` holds the probability that the judge gave the letter A.
+    A pair has `winner` and `p_a`, the probability that `a` is better, in place of scores. For each order in
+    which it was shown, `arrangements` holds the probability that the judge gave the letter A.
 
     A panel keeps each judge's `votes`, their `disagreement` from 0 to 1, and why a judge is `missing`.
     `for_review` marks a verdict that a cascade leaves to people.
 
-    `tool_errors` says, by a tool's name, why it failed. The judge decided without that result.
+    `tool_errors` maps each tool that failed to the cause. The judge decided without that tool's result.
     """
 
     id: str
@@ -140,7 +138,7 @@ class Verdict(BaseModel):
         return "; ".join(filter(None, [given, describe_unjudged(self.unjudged)]))
 
     def _repr_html_(self) -> str:
-        scores = ([name, _shown(s), s.method, s.reason] for name, s in self.scores.items())
+        scores = ([name, _format_score(s), s.method, s.reason] for name, s in self.scores.items())
         votes = ([name, _headline(vote)] for name, vote in self.votes.items())
         evidence = ([f"{e.side}: {e.describe()}" if e.side else e.describe()] for e in self.evidence)
         return (
@@ -154,12 +152,12 @@ class Verdict(BaseModel):
         )
 
 
-def _headline(said: Verdict | Vote) -> str:
-    if said.winner:
-        return f"winner {said.winner} (p_a {said.p_a:.2f})"
-    return ", ".join(f"{name} {score.value:.2f}" for name, score in said.scores.items())
+def _headline(result: Verdict | Vote) -> str:
+    if result.winner:
+        return f"winner {result.winner} (p_a {result.p_a:.2f})"
+    return ", ".join(f"{name} {score.value:.2f}" for name, score in result.scores.items())
 
 
-def _shown(score: Score) -> str:
+def _format_score(score: Score) -> str:
     bounds = " [{:.2f}, {:.2f}]".format(*score.interval) if score.interval else ""
     return f"{score.label or f'{score.value:.2f}'}{bounds}"

@@ -1,1 +1,1 @@
-"""Batches of items: reading, storing and running them, their results, and studies of them."""
+"""Runs of a judge over many items: loading data, running, storing, and reading the results."""

@@ -6,11 +6,10 @@ from contextlib import aclosing
 from functools import cache
 from pathlib import Path
 
-from amicus.agent.engine import Engine
+from amicus.agent.engine import Engine, fields_read_by
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Sink
 from amicus.errors import RunStopped
-from amicus.eval_runs.runners.in_process import fields_read_by
 from amicus.eval_runs.runners.selection import runner_for
 from amicus.eval_runs.store.folder import open_run
 from amicus.eval_runs.store.run_writer import RunWriter
@@ -58,7 +57,7 @@ async def run_batch(
         if sitting.begin():
             await sitting.plan()
         async with runner_for(grading.spec)(grading, task, out) as executor:
-            works = (sitting.judge(executor, *entry) for entry in store.listed())
+            works = (sitting.grade_row(executor.grade, *entry) for entry in store.listed())
             async with aclosing(as_finished(works, executor.window)) as verdicts:
                 async for verdict in verdicts:
                     yield verdict

@@ -7,14 +7,12 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from amicus.agent.engine import Grader
-from amicus.agent.long_input.conversation import ROUNDS
-from amicus.agent.long_input.trimmer import MOST_PROMPT
 from amicus.agent.models.request import Request
 from amicus.agent.models.token_counts import count
 from amicus.agent.setup import Setup
 from amicus.agent.tasks.turns import turns_of
 from amicus.errors import Unscorable
-from amicus.eval_runs.runners.in_process import pricing_of
+from amicus.agent.spec import OUTLINE_PROMPT_TOKENS, OUTLINE_ROUNDS
 from amicus.eval_runs.store.database import changed_item_error
 from amicus.eval_runs.store.run import StoredRun
 from amicus.item import Item, digest
@@ -124,7 +122,7 @@ class _Load:
             criteria = grader.rubric.for_item(row).judged.criteria
         except Unscorable:
             return
-        if not criteria or grader.is_spared([c.name for c in criteria]):
+        if not criteria or grader.skips_model([c.name for c in criteria]):
             return
         if self._plan and not self.requests:
             self._ask(_Size(6 * self._plan, self._plan, 12 * self._plan, self._room(len(criteria))), 1)
@@ -148,7 +146,7 @@ class _Load:
         if context and prompt > context:
             # The provider refuses it, for free. Only an item in `agent` mode goes on, from an outline.
             if may_call and outputs == 1:
-                most, rounds = min(context, MOST_PROMPT), max(ROUNDS, grader.spec.max_steps)
+                most, rounds = min(context, OUTLINE_PROMPT_TOKENS), max(OUTLINE_ROUNDS, grader.spec.max_steps)
                 outline = _Size(most // 2, _REASON * reasons, most, room, min(shared, most // 2))
                 likely = _ROUNDS_ON_AN_OUTLINE + samples
                 self._ask(outline, times * likely, fewest=times, most=times * (rounds + samples))
@@ -175,7 +173,7 @@ class _Load:
 
     def costs(self) -> tuple[float, float, float] | None:
         """The likely, the least and the most. Each request is priced alone, as its size sets its tier."""
-        pricing = pricing_of(self.grader)
+        pricing = self.grader.client.pricing_for(self.grader.spec.batch_api)
         if pricing.price is None:
             return None
         likely = least = most = 0.0

@@ -1,4 +1,4 @@
-"""The public face of Amicus."""
+"""The public `Judge`. It reads the arguments and the items, and leaves grading to `agent/engine.py`."""
 
 import asyncio
 import itertools
@@ -9,11 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from langchain_core.language_models import BaseChatModel
-
 from amicus import event_loop
 from amicus.agent.build import build, single_grader
-from amicus.agent.engine import Engine
+from amicus.agent.engine import Engine, concurrency_of, fields_named_by, fields_read_by
 from amicus.agent.models.limits.budget import Budget
 from amicus.agent.notices import Notices
 from amicus.agent.spec import Mode, Spec
@@ -32,7 +30,6 @@ from amicus.eval_runs.datasets.stream_reader import ItemReader
 from amicus.eval_runs.estimate import Estimate, Work, estimate, remaining_work
 from amicus.eval_runs.pairwise import PairwiseRun
 from amicus.eval_runs.results.run import Run
-from amicus.eval_runs.runners.in_process import concurrency_of, fields_named_by, fields_read_by
 from amicus.eval_runs.runners.live.run import LiveRun, open_live
 from amicus.eval_runs.runners.selection import runner_for
 from amicus.eval_runs.store import manifest
@@ -48,6 +45,8 @@ from amicus.tools.base import Tool
 from amicus.verdict import Verdict
 
 if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
     from amicus.eval_runs.chat.session import Session
 
 Folder = str | Path
@@ -60,7 +59,7 @@ class Judge:
     """A model, a rubric and the tools that the model may consult.
 
     A setting that is left out comes from the environment, then from `amicus.toml`. Every async method but
-    `astream` has a sync twin, and both work inside a running event loop.
+    `astream` has a synchronous version, and both work inside a running event loop.
 
     Args:
         model: A name at an OpenAI-compatible endpoint, `local` (the default) or `local:NAME` for the embedded
@@ -98,7 +97,7 @@ class Judge:
 
     def __init__(
         self,
-        model: str | BaseChatModel | None = None,
+        model: "str | BaseChatModel | None" = None,
         *,
         rubric: str | Path | Rubric | None = None,
         criteria: str | Sequence[str | Criterion] = (),
@@ -129,17 +128,17 @@ class Judge:
     ) -> None:
         given = {name: value for name, value in locals().items() if name in Spec.model_fields}
         self._spec = spec = Spec.resolve(model, **given | settings | {"with_runs": other_scores(with_runs)})
-        self._built = per_process(lambda: build(spec))
-        loaded = self._built().spec
+        self._engine = per_process(lambda: build(spec))
+        loaded = self._engine().spec
         self.rubric: Rubric = loaded.rubric
         self.tools: list[Tool] = loaded.tools
         runner_for(spec)  # So that a bad choice is refused before any item is read.
-        self._on_event = _with_telemetry(self._built(), on_event) if otel else on_event
-        self._named = fields_named_by(self._built())
+        self._on_event = _with_telemetry(self._engine(), on_event) if otel else on_event
+        self._named = fields_named_by(self._engine())
         self._notices, self._fields = Notices(), FieldMapper({}, self._named, self.rubric.reads_output)
         self._numbers = itertools.count(1)
-        # An item that waits here holds next to nothing, and one inside the graph a hundred times as much.
-        self._places = per_process(lambda: asyncio.Semaphore(2 * concurrency_of(self._built())))
+        # This bounds memory: an item inside the graph takes a hundred times as much as one that waits here.
+        self._in_flight = per_process(lambda: asyncio.Semaphore(2 * concurrency_of(self._engine())))
 
     def __repr__(self) -> str:
         return f"Judge({self._name!r}, rubric={self.rubric.name!r})"
@@ -154,8 +153,17 @@ class Judge:
         return await event_loop.arun(self._score(to_row(named, Item, "The item", next(self._numbers))))
 
     def score(self, item: Item | Mapping[str, Any]) -> Verdict:
-        """The sync twin of `ascore`, with the same arguments, result and errors."""
+        """The synchronous version of `ascore`, with the same arguments, result and errors."""
         return event_loop.run(self.ascore(item))
+
+    async def _score(self, item: Item) -> Verdict:
+        self._require_rubric()
+        plan = await self._engine().plan(Trace(None, self._on_event, self._notices))
+        trace = Trace(item.id, self._on_event, self._notices)
+        async with self._in_flight():
+            verdict = await self._engine().grade(_SCORE, item, plan, trace)
+        trace.emit(Decided(verdict=verdict))
+        return verdict
 
     def astream(
         self, items: Source, *, out: Folder | None = None, limit: int | None = None
@@ -178,7 +186,7 @@ class Judge:
         return await event_loop.arun(self._in_order(_SCORE, rows, out))
 
     def batch(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> list[Verdict]:
-        """The sync twin of `abatch`, with the same arguments, result and errors."""
+        """The synchronous version of `abatch`, with the same arguments, result and errors."""
         return event_loop.run(self.abatch(items, out=out, limit=limit))
 
     async def arun(self, items: Source, *, out: Folder, limit: int | None = None) -> Run:
@@ -196,7 +204,7 @@ class Judge:
         return Run(out)
 
     def run(self, items: Source, *, out: Folder, limit: int | None = None) -> Run:
-        """The sync twin of `arun`, with the same arguments, result and errors."""
+        """The synchronous version of `arun`, with the same arguments, result and errors."""
         return event_loop.run(self.arun(items, out=out, limit=limit))
 
     async def acompare(
@@ -231,7 +239,7 @@ class Judge:
             )
 
     def compare(self, pairs: Source, **options: Any) -> list[Verdict]:
-        """The sync twin of `acompare`, with the same arguments, result and errors."""
+        """The synchronous version of `acompare`, with the same arguments, result and errors."""
         return event_loop.run(self.acompare(pairs, **options))
 
     async def arank(
@@ -248,7 +256,7 @@ class Judge:
         )
 
     def rank(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> list[Verdict]:
-        """The sync twin of `arank`, with the same arguments, result and errors."""
+        """The synchronous version of `arank`, with the same arguments, result and errors."""
         return event_loop.run(self.arank(items, out=out, limit=limit))
 
     def session(
@@ -261,7 +269,7 @@ class Judge:
         """
         from amicus.eval_runs.chat.session import Session, chat_grader
 
-        return Session(chat_grader(self._built(), self._spec), id, run, item, self._on_event)
+        return Session(chat_grader(self._engine(), self._spec), id, run, item, self._on_event)
 
     def estimate(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> Estimate:
         """The requests, tokens, cost and time of grading what `out` has not scored yet. Sends nothing.
@@ -289,7 +297,7 @@ class Judge:
 
     @property
     def _name(self) -> str:
-        return self._built().describe(_SCORE).judge.model
+        return self._engine().describe(_SCORE).judge.model
 
     def _require_rubric(self) -> None:
         if self.rubric is GENERAL:
@@ -310,38 +318,28 @@ class Judge:
         saved = Path(calibration) if calibration else None
         comparison = PairwiseRun(self._name, self._side_by_side, debias, saved, sample, most, confidence)
         if comparison.calibrates:
-            single_grader(self._built(), option("debias", debias))
+            single_grader(self._engine(), option("debias", debias))
         return comparison
 
     def _estimate(self, works: Iterable[Work], out: Folder | None, task: Task) -> Estimate:
         if out and Path(out, manifest.FILE).exists():
             works = remaining_work(
-                works, Run(out), self._built().describe(task), fields_read_by(self._built())
+                works, Run(out), self._engine().describe(task), fields_read_by(self._engine())
             )
-        return estimate(self._built().graders, works)
-
-    async def _score(self, item: Item) -> Verdict:
-        self._require_rubric()
-        plan = await self._built().plan(Trace(None, self._on_event, self._notices))
-        trace = Trace(item.id, self._on_event, self._notices)
-        async with self._places():
-            verdict = await self._built().grade(_SCORE, item, plan, trace)
-        trace.emit(Decided(verdict=verdict))
-        return verdict
+        return estimate(self._engine().graders, works)
 
     def _batch(
         self, task: Task, rows: Iterable[tuple[str, Row]], out: Folder | None
     ) -> AsyncGenerator[Verdict]:
         folder = Path(out) if out else None
-        verdicts = run_batch(self._built(), task, rows, folder, self._on_event)
+        verdicts = run_batch(self._engine(), task, rows, folder, self._on_event)
         return exclusive_stream(folder, verdicts) if folder else verdicts
 
-    def _reader(self, columns: Mapping[str, str]) -> ItemReader:
-        self._require_rubric()
-        return ItemReader(FieldMapper(columns, self._named, self.rubric.reads_output))
+    def _reader(self, columns: Mapping[str, str]) -> ItemReader:  # TEMP
+        return row_reader(self, columns)  # TEMP
 
-    def _live(self, out: Path) -> AbstractAsyncContextManager[LiveRun]:
-        return open_live(self._built(), _SCORE, out, self._on_event)
+    def _live(self, out: Path) -> AbstractAsyncContextManager[LiveRun]:  # TEMP
+        return live_run(self, out)  # TEMP
 
     async def _stream(self, items: Source, out: Folder | None, limit: int | None) -> AsyncGenerator[Verdict]:
         rows = self._items(await event_loop.on_callers_loop(collect_async(items, limit)), limit)
@@ -361,17 +359,33 @@ class Judge:
 
 
 def engine_of(judge: Judge) -> Engine:
-    """The working judge behind the public one, for the parts of Amicus that are built on it."""
-    return judge._built()
+    """Returns the engine behind a `Judge`, for the parts of Amicus that are built on it."""
+    return judge._engine()
+
+
+def named_fields(judge: Judge) -> set[str]:
+    """Returns the item fields that the judge's tools, checks and rubric name."""
+    return fields_named_by(engine_of(judge))
+
+
+def row_reader(judge: Judge, columns: Mapping[str, str]) -> ItemReader:
+    """Returns a reader that turns single records into items for this judge. `columns` renames fields."""
+    judge._require_rubric()
+    return ItemReader(FieldMapper(columns, named_fields(judge), judge.rubric.reads_output))
+
+
+def live_run(judge: Judge, out: Path) -> AbstractAsyncContextManager[LiveRun]:
+    """Opens a run in the folder `out` that grades items as they arrive."""
+    return open_live(engine_of(judge), _SCORE, out, judge._on_event)
 
 
 async def _read(reader: Callable[[Source, int | None], T], source: Source, limit: int | None) -> T:
     return await event_loop.on_callers_thread(partial(reader, await collect_async(source, limit), limit))
 
 
-def _with_telemetry(grading: Engine, then: Sink | None) -> Sink:
+def _with_telemetry(engine: Engine, then: Sink | None) -> Sink:
     try:
         from amicus.eval_runs.telemetry import Telemetry
     except ImportError:
-        raise needs_extra(f"{option('otel')}", "otel") from None
-    return Telemetry(grading, then)
+        raise needs_extra(option("otel"), "otel") from None
+    return Telemetry(engine, then)

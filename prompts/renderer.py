@@ -18,7 +18,7 @@ _TAG = re.compile(r"<[\s/]*(input|context|reference|output|example|evidence|quot
 
 
 def fence(text: str, tag: str) -> str:
-    """Wrap text in tags that it cannot close, without changing a character of it."""
+    """Wraps text in tags that it cannot close, without changing a character of it."""
     if _TAG.search(text):
         # The suffix is a hash of the text, so the text cannot contain it.
         tag = f"{tag}-{digest(text)[:12]}"
@@ -43,23 +43,25 @@ class Prompts:
         self._jinja.filters["fence"] = fence
         # Some templates are first used well into a run, after requests were paid for.
         for file in self._overrides:
-            with _blamed_on(file):
+            with _template_errors(file):
                 self._jinja.get_template(file)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Prompts, (None, self._overrides)
 
     def render(self, name: str, /, **values: object) -> str:
-        with _blamed_on(f"{name}.j2"):
+        """Renders the template `name`. Raises `InputError` if it is broken."""
+        with _template_errors(f"{name}.j2"):
             return self._jinja.get_template(f"{name}.j2").render(values).strip()
 
     def sources(self, *names: str) -> dict[str, str]:
+        """Returns the text of these templates, for a run's manifest."""
         return {name: self._loader.get_source(self._jinja, f"{name}.j2")[0] for name in names}
 
 
 @contextmanager
-def _blamed_on(file: str) -> Iterator[None]:
-    """A template's expressions can raise anything, as `{{ 1 / 0 }}` does."""
+def _template_errors(file: str) -> Iterator[None]:
+    """Reports any exception as an error in the template, whose expressions can raise anything."""
     try:
         yield
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Finds rubrics (built in, in a YAML file, or written on the command line) and saves them."""
+"""Loads and saves rubrics: built-in ones, YAML files, and criteria written on the command line."""
 
 import json
 import re
@@ -31,16 +31,17 @@ GENERAL = Rubric(
 
 
 def built_in_rubrics() -> list[str]:
+    """Returns the names of the built-in rubrics."""
     return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
 
 
 def shipped_fit(name: str) -> Path:
-    """Where the embedded judge's weights for a built-in rubric are, if it has any."""
+    """Returns the path at which a built-in rubric's weights are, if it has any."""
     return _FOLDER / f"{name}.fit.json"
 
 
 def load_rubric(name: str | Path) -> Rubric:
-    """A built-in rubric by its name, or the rubric in a YAML file."""
+    """Loads a built-in rubric by its name, or the rubric in a YAML file."""
     path = _FOLDER / f"{name}.yaml" if name in built_in_rubrics() else Path(name)
     if not path.is_file():
         raise unknown("rubric or file", str(name), built_in_rubrics())
@@ -51,18 +52,18 @@ def load_rubric(name: str | Path) -> Rubric:
 
 
 def rubric_yaml(rubric: Rubric) -> str:
-    """The rubric as a file holds it, without the fields that are at their defaults."""
+    """Returns the rubric as YAML, without the fields that are at their defaults."""
     data: dict[str, Any] = {"version": rubric.version, "name": rubric.name}
     data |= rubric.model_dump(mode="json", exclude_defaults=True)
     for written, criterion in zip(data.get("criteria", ()), rubric.criteria, strict=True):
-        # These imply other defaults.
+        # A check or points change the defaults of these fields, so they are always written.
         if criterion.check or criterion.points is not None:
             written |= criterion.model_dump(mode="json", include={"scale", "weight"})
     return as_yaml(data)
 
 
 def _is_rubric(path: Path) -> bool:
-    """One with a mistake in it counts too, and so does a YAML file that has no fields yet."""
+    """Whether a file may be overwritten as a rubric. An invalid rubric counts, and so does an empty file."""
     found, _ = parse_yaml(read_text(path), path)
     if isinstance(found, dict):
         return (
@@ -75,11 +76,12 @@ RUBRIC_FILE = FileKind("a rubric", _is_rubric)
 
 
 def save_rubric(rubric: Rubric, path: str | Path) -> None:
+    """Writes the rubric as YAML. It overwrites only another rubric."""
     RUBRIC_FILE.write(Path(path), rubric_yaml(rubric))
 
 
 def inline_rubric(criteria: Sequence[str | Criterion], scale: str | None = None) -> Rubric:
-    """A rubric from criteria written as `name: what it means`."""
+    """Builds a rubric from criteria written as `name: what it means`."""
     entries: list[object] = []
     for criterion in criteria:
         if isinstance(criterion, Criterion):

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from amicus.evidence import Evidence
 from amicus.item import Item, Row, digest
-from amicus.tools.fingerprint import captured
+from amicus.tools.fingerprint import fingerprint
 
 # An option that takes a list of texts, or just one.
 Texts = Annotated[list[str], BeforeValidator(lambda texts: [texts] if isinstance(texts, str) else texts)]
@@ -104,7 +104,7 @@ def models_of(tool: Tool) -> list[str]:
 def identity(tool: Tool) -> dict[str, Any]:
     """All that decides a tool's results, besides the item and the arguments."""
     is_ours = type(tool).__module__.startswith("amicus.")
-    state = getattr(tool, "captured", None) if is_ours else captured(tool)
+    state = getattr(tool, "captured", None) if is_ours else fingerprint(tool)
     return _options(tool) | ({"captured": state} if state else {})
 
 

@@ -1,8 +1,10 @@
-"""A fingerprint of the values that a user's tool captures, which is the same in every process.
+"""Hashes the code and the values that a user's tool reaches, so that no result outlives a change to them.
 
-Pickles would not do: they hold addresses, paths and the order of sets, and fail on locks and clients.
+A pickle cannot serve as the hash: it names an importable function without its code or globals, differs
+between processes, and fails on locks and clients.
 """
 
+import ast
 import contextlib
 import dataclasses
 import datetime
@@ -13,99 +15,95 @@ import re
 import site
 import sys
 import sysconfig
+import textwrap
 from collections import deque
 from collections.abc import Mapping, Set
 from enum import Enum
 from numbers import Number
 from pathlib import PurePath
-from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from pydantic import BaseModel
 
 from amicus.item import digest
-from amicus.tools.code_facts import facts_of
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), "<frozen")
-_SCALARS = (Number, Enum, PurePath, range, datetime.date, datetime.time, datetime.timedelta)
-_DEPTH = 40
+_SCALARS = (str, Number, Enum, PurePath, range, datetime.date, datetime.time, datetime.timedelta)
+_MUTATORS = {"add", "append", "appendleft", "clear", "extend", "insert", "pop", "setdefault", "update"}
 
-# What a tool changes as it works, such as a counter or a memo, counts as it was first seen.
-# The object is kept with it, so that its id is not used again.
+# The first hash of each variable that a tool changes itself, such as a counter, a memo or a lazily loaded
+# model. The object is kept too, so that its id is not reused.
 _first_seen: dict[tuple[int, str], tuple[object, object]] = {}
 
 
-def captured(subject: object) -> str:
-    """Covers closures, defaults, partials, bound instances, globals, and the helpers that it calls."""
-    walk = _Walk(subject)
-    # A pass may learn of a name that bears on a value it has already passed.
-    known = -1
-    while known < (known := len(walk.names) + len(walk.rebinds) + len(walk.mutates)):
-        walk.again(subject)
-    walk.settled = True
-    return digest(walk.again(subject))
+def fingerprint(subject: object) -> str:
+    """Hashes a callable with its closure, defaults, instance, globals and the user's functions it calls."""
+    walk, known = _Walk(subject), -1
+    # A pass may find a name that matters to a value which it has already passed.
+    while known < (known := len(walk.names) + len(walk.assigned) + len(walk.mutated)):
+        walk.run()
+    return digest(walk.run(is_final=True))
 
 
 class _Walk:
+    """Follows references from a callable, and collects the names that its code uses and changes."""
+
     def __init__(self, subject: Any) -> None:
         self.names = {"__call__", "measure", "_run", "_arun"}
-        self.rebinds: set[str] = set()
-        self.mutates: set[str] = set()
-        self.settled = False
+        self.assigned: set[str] = set()
+        self.mutated: set[str] = set()
+        self._subject = subject
         # An installed tool's own module counts as the user's code.
-        self._home = getattr(getattr(subject, "func", subject), "__module__", None)
-        self._depth = 0
-        self._met: dict[int, tuple[object, str]] = {}
+        self._module = getattr(getattr(subject, "func", subject), "__module__", None)
 
-    def again(self, subject: object) -> object:
-        self._met.clear()
-        return self._value(subject)
+    def run(self, is_final: bool = False) -> object:
+        self._is_final, self._visited = is_final, dict[int, tuple[object, str]]()
+        return self._hash(self._subject)
 
     def _is_users(self, module: str | None) -> bool:
         name = module or ""
         file = getattr(sys.modules.get(name), "__file__", None) or ""
         built_in = name.partition(".")[0] in (*sys.builtin_module_names, "amicus")
-        return not built_in and (name == self._home or not file.startswith(_LIBRARIES))
+        return not built_in and (name == self._module or not file.startswith(_LIBRARIES))
 
-    def _value(self, value: Any) -> object:
+    def _hash(self, value: Any) -> object:
         if value is None or type(value) in (str, int, float, bool):
             return value
-        if id(value) not in self._met and self._depth < _DEPTH:
-            # The type's name stands for an object inside itself, and for one that refuses to be looked at.
-            self._met[id(value)] = value, type(value).__qualname__
-            self._depth += 1
+        if id(value) not in self._visited:
+            # An object that contains itself, or cannot be inspected, is represented by its type's name.
+            self._visited[id(value)] = value, type(value).__qualname__
             with contextlib.suppress(Exception):
-                self._met[id(value)] = value, digest(self._inside(value))
-            self._depth -= 1
-        return [self._met.get(id(value), (value, ""))[1]]
+                self._visited[id(value)] = value, digest(self._contents(value))
+        return [self._visited[id(value)][1]]
 
-    def _inside(self, value: Any) -> object:
+    def _contents(self, value: Any) -> object:
         match value:
-            case _ if isinstance(value, (str, *_SCALARS)):
+            case _ if isinstance(value, _SCALARS):
                 return repr(value)
             case bytes() | bytearray():
                 return hashlib.sha256(value).hexdigest()
             case re.Pattern():
                 return repr(value.pattern), value.flags
             case Mapping():
-                return sorted(repr((self._value(k), self._value(v))) for k, v in list(value.items()))
+                return sorted(repr((self._hash(k), self._hash(v))) for k, v in list(value.items()))
             case Set():
-                return sorted(repr(self._value(entry)) for entry in list(value))
+                return sorted(repr(self._hash(entry)) for entry in list(value))
             case list() | tuple() | deque():
-                return [self._value(entry) for entry in list(value)]
+                return [self._hash(entry) for entry in list(value)]
             case functools.partial():
-                return self._value([value.func, value.args, value.keywords])
+                return self._hash([value.func, value.args, value.keywords])
             case MethodType():
-                return self._value([value.__func__, value.__self__])
+                return self._hash([value.__func__, value.__self__])
             case BuiltinMethodType():
-                return value.__qualname__, self._value(value.__self__)
+                return value.__qualname__, self._hash(value.__self__)
             case FunctionType():
                 return self._function(value)
             case property():
-                return self._value(value.fget)
+                return self._hash(value.fget)
             case functools.cached_property():
-                self.rebinds.add(value.attrname or "")
-                return self._value(value.func)
+                self.assigned.add(value.attrname or "")
+                return self._hash(value.func)
             case ModuleType():
                 return self._members(value) if self._is_users(value.__name__) else value.__name__
             case type():
@@ -114,62 +112,92 @@ class _Walk:
         return self._instance(value)
 
     def _function(self, function: FunctionType) -> object:
-        cells = {}
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        code, scope, cells = function.__code__, function.__globals__, {}
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):
                 cells[name] = self._variable(cell, name, cell.cell_contents)
-        scope = function.__globals__
         if not self._is_users(scope.get("__name__")):
             return function.__qualname__, cells
-        facts = facts_of(function.__code__)
-        self.names |= facts.names
-        self.rebinds |= facts.rebinds
-        self.mutates |= facts.mutates
-        read = {name: self._variable(scope, name, scope[name]) for name in facts.globals if name in scope}
-        return self._value([facts.text, function.__defaults__, function.__kwdefaults__]), cells, read
+        source, nodes = _parse(code)
+        codes = _with_nested(code)
+        names = {name for inner in codes for name in inner.co_names}
+        self.names |= names
+        self._note_changes(nodes, names | cells.keys())
+        # `co_names` holds attributes as well as globals. A name that may be either counts as a global.
+        attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+        attributes -= {node.id for node in nodes if isinstance(node, ast.Name)}
+        used = {name for c in codes for name in c.co_names if name not in c.co_varnames} - attributes
+        read = {name: self._variable(scope, name, scope[name]) for name in sorted(used) if name in scope}
+        # Two lambdas may share a line. Compiled code is the second choice, as it differs between Pythons.
+        compiled = [
+            (c.co_code, c.co_names, [x for x in c.co_consts if not isinstance(x, CodeType)]) for c in codes
+        ]
+        text = source if source and code.co_name != "<lambda>" else compiled
+        return self._hash([text, function.__defaults__, function.__kwdefaults__]), cells, read
+
+    def _note_changes(self, nodes: list[ast.AST], outer_names: set[str]) -> None:
+        """Records the globals, closure variables and attributes that a function changes."""
+        for node in nodes:
+            match node:
+                case ast.Global(names) | ast.Nonlocal(names):
+                    stored = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+                    self.assigned |= outer_names & stored & set(names)
+                case ast.Attribute(_, name, ast.Store()):
+                    self.assigned |= outer_names & {name}
+                case ast.Subscript(ast.Name(name) | ast.Attribute(_, name), _, ast.Store()):
+                    self.mutated |= outer_names & {name}
+                case ast.Attribute(ast.Name(name) | ast.Attribute(_, name), method) if method in _MUTATORS:
+                    self.mutated |= outer_names & {name}
 
     def _members(self, holder: object) -> object:
-        """What the tool's code names in a module or a class. A constructor's work is in its instance."""
+        """The members of a module or a class that the tool's code names. `__init__` shows in the instance."""
         used = sorted(self.names & vars(holder).keys() - {"__init__"})
         return {name: self._variable(holder, name, vars(holder)[name]) for name in used}
 
     def _instance(self, value: Any) -> object:
         kind = type(value)
-        slots = [
-            name for name, member in inspect.getmembers_static(kind) if inspect.ismemberdescriptor(member)
-        ]
-        fields = {name: getattr(value, name, None) for name in slots} | getattr(value, "__dict__", {})
+        slots = inspect.getmembers_static(kind, inspect.ismemberdescriptor)
+        fields = {name: getattr(value, name, None) for name, _ in slots} | getattr(value, "__dict__", {})
         if wrapped := fields.get("__wrapped__"):
-            return self._value(wrapped)
+            return self._hash(wrapped)
         if self._is_users(kind.__module__) or dataclasses.is_dataclass(value):
-            declared = getattr(kind, "__dataclass_fields__", {})
-            aside = {name for name, field in declared.items() if not field.compare}
-            fields = {n: field for n, field in fields.items() if not n.startswith("__") and n not in aside}
+            ignored = {n for n, f in getattr(kind, "__dataclass_fields__", {}).items() if not f.compare}
+            fields = {n: f for n, f in fields.items() if not n.startswith("__") and n not in ignored}
         elif hasattr(kind, "__array__"):
             array = value.__array__()
             content = array.tolist() if array.dtype.hasobject else array.tobytes()
-            return self._value([content, array.shape, [list(axis) for axis in getattr(value, "axes", [])]])
+            return self._hash([content, array.shape, [list(axis) for axis in getattr(value, "axes", [])]])
         else:
-            # A library's object, such as a client or a model, is known by its settings and not its workings.
+            # A library's object, such as a client, counts by its public settings and not by its connections.
+            public = {n: f for n, f in fields.items() if not n.startswith("_")}
             is_record = isinstance(value, BaseModel | SimpleNamespace)
-            fields = {
-                name: field
-                for name, field in fields.items()
-                if not name.startswith("_") and (is_record or isinstance(field, (str, *_SCALARS)))
-            }
-        return self._value(kind), self._attributes(value, fields)
-
-    def _attributes(self, holder: object, fields: dict[str, object]) -> object:
+            fields = {n: f for n, f in public.items() if is_record or isinstance(f, _SCALARS)}
+        class_hash = self._hash(kind)
         # An attribute that the tool sets may not exist yet.
-        found = {
-            name: self._variable(holder, name, fields.get(name)) for name in sorted({*fields, *self.rebinds})
-        }
-        return {name: value for name, value in found.items() if value is not None}
+        hashes = {n: self._variable(value, n, fields.get(n)) for n in sorted({*fields, *self.assigned})}
+        return class_hash, {name: found for name, found in hashes.items() if found is not None}
 
     def _variable(self, holder: object, name: str, value: object) -> object:
-        if not self.settled or not (name in self.rebinds or name in self.mutates):
-            return self._value(value)
-        kept, key = (holder, (id(holder), name)) if name in self.rebinds else (value, (id(value), ""))
+        if not self._is_final or not (name in self.assigned or name in self.mutated):
+            return self._hash(value)
+        kept, key = (holder, (id(holder), name)) if name in self.assigned else (value, (id(value), ""))
         if key not in _first_seen:
-            _first_seen[key] = kept, self._value(value)
+            _first_seen[key] = kept, self._hash(value)
         return _first_seen[key][1]
+
+
+@functools.lru_cache(4096)
+def _parse(code: CodeType) -> tuple[str, list[ast.AST]]:
+    """A function's source and its syntax nodes. Both are empty if the source is not available."""
+    try:
+        source = textwrap.dedent(inspect.getsource(code))
+        return source, list(ast.walk(ast.parse(source)))
+    except (OSError, SyntaxError):
+        return "", []
+
+
+def _with_nested(code: CodeType) -> list[CodeType]:
+    return [
+        code,
+        *(c for inner in code.co_consts if isinstance(inner, CodeType) for c in _with_nested(inner)),
+    ]

@@ -1,1 +1,1 @@
-"""Items that are too long for the judge's context: an outline, and tools to read the rest."""
+"""Grades an item that is too long for the judge's context window, from an outline and tools that read it."""

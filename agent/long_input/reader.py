@@ -1,4 +1,4 @@
-"""What the two tools answer: pages of one section, a stretch of several, or the places of a text."""
+"""Implements the tools `read_item` and `search_item`, with which the judge reads a long item."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -13,10 +13,10 @@ from amicus.agent.long_input.sections import Section, SectionSpan, tokens
 from amicus.tools.argument_schemas import parameters_of
 
 READ, SEARCH = "read_item", "search_item"
-# In a stretch, the tokens of a turn and of something that was looked up, and the quotes under a turn.
-_SAID, _GIVEN, _QUOTES = 400, 30, 4
+# In a range of sections: the tokens of a turn, those of a passage or result, and the quotes under a turn.
+_TURN_TOKENS, _RESULT_TOKENS, _QUOTES = 400, 30, 4
 _HEADING = 70
-# Small enough for any context, so that a page keeps its number if the room shrinks.
+# In tokens. It is small enough for any context, so a page keeps its number if the budget shrinks.
 _PAGE = 300
 _MOST_HITS = 20
 _NOTES = "What the last results showed that matters, with numbers of steps. Brief."
@@ -40,16 +40,17 @@ class SearchArguments(BaseModel):
     notes: str = Field("", description=_NOTES)
 
 
-class ItemReader:
-    """Each answer fits the room that it is given, if that holds a page."""
+class SectionReader:
+    """Answers `read_item` and `search_item` within a budget of tokens, which must hold at least a page."""
 
     def __init__(self, index: SearchIndex) -> None:
         self._index, self.kinds = index, by_kind(index.sections)
-        self._usual = next(kind for kind in ("step", "passage", "output") if kind in self.kinds)
+        self._default_kind = next(kind for kind in ("step", "passage", "output") if kind in self.kinds)
         self._pages: dict[Section, list[int]] = {}
 
     @property
     def definitions(self) -> dict[str, dict[str, Any]]:
+        """The two tools as OpenAI functions."""
         read = parameters_of(ReadArguments)
         read["properties"]["part"] = {"type": "string", "enum": list(self.kinds)}
         tools = {
@@ -61,43 +62,48 @@ class ItemReader:
             for name, (does, schema) in tools.items()
         }
 
-    def read(self, asked: ReadArguments, room: int) -> Excerpt:
-        """Raises `ValueError` for a part that the item lacks."""
-        kind = asked.part or self._usual
+    def read(self, arguments: ReadArguments, budget: int) -> Excerpt:
+        """Returns pages of one section, or several sections in brief. Raises `ValueError` for a bad range."""
+        kind = arguments.part or self._default_kind
         if not (sections := self.kinds.get(kind)):
             raise ValueError(f"part must be one of: {', '.join(self.kinds)}")
-        if not (chosen := sections[asked.first - 1 : asked.last or asked.first]):
+        if not (chosen := sections[arguments.first - 1 : arguments.last or arguments.first]):
             raise ValueError(f"{kind} goes from 1 to {len(sections)}, and last cannot be before first")
-        return self._stretch(chosen, room) if chosen[1:] else self._pages_from(chosen[0], asked.page, room)
+        return (
+            self._range(chosen, budget) if chosen[1:] else self._pages_from(chosen[0], arguments.page, budget)
+        )
 
-    def search(self, asked: SearchArguments, room: int) -> Excerpt:
-        if hits := self._index.exactly(asked.text):
+    def search(self, arguments: SearchArguments, budget: int) -> Excerpt:
+        """Returns the chunks that hold the text, or else those that share its words."""
+        if hits := self._index.exactly(arguments.text):
             kinds = by_kind(dict.fromkeys(hit.section for hit in hits))
             places = "; ".join(f"{kind} {ranges(s.number for s in found)}" for kind, found in kinds.items())
             heading = Excerpt(f"Hits: {len(hits):,}, in {places}.")
-        elif hits := self._index.roughly(asked.text):
+        elif hits := self._index.roughly(arguments.text):
             heading = Excerpt("That exact text is nowhere in the item. The closest by its words:")
         else:
             return Excerpt("Neither that text nor any of its words is in the item.")
-        views, room = [], room - heading.tokens - _HEADING // 2
-        for hit in hits[asked.skip : asked.skip + _MOST_HITS]:
+        excerpts, budget = [], budget - heading.tokens - _HEADING // 2
+        for hit in hits[arguments.skip : arguments.skip + _MOST_HITS]:
             starts = self._page_starts(hit.section)
-            view = quote(hit, "", f", page {bisect_right(starts, hit.start)}" * (len(starts) > 1))
-            if (room := room - view.tokens) < 0:
+            excerpt = quote(hit, "", f", page {bisect_right(starts, hit.start)}" * (len(starts) > 1))
+            if (budget := budget - excerpt.tokens) < 0:
                 break
-            views.append(view)
-        done = asked.skip + len(views)
-        return Excerpt.joined([heading, *views, Excerpt(f"For more, give skip={done}." * (done < len(hits)))])
+            excerpts.append(excerpt)
+        done = arguments.skip + len(excerpts)
+        return Excerpt.joined(
+            [heading, *excerpts, Excerpt(f"For more, give skip={done}." * (done < len(hits)))]
+        )
 
-    def _pages_from(self, section: Section, first: int, room: int) -> Excerpt:
-        """As many as fit, and at least one."""
+    def _pages_from(self, section: Section, first: int, budget: int) -> Excerpt:
+        """Returns as many pages as fit, and at least one."""
         starts = self._page_starts(section)
         if first > len(starts):
             raise ValueError(f"the last page of {section.name} is {len(starts)}")
         bounds, last = [*starts, len(section.text)], first - 1
         for start, end in pairwise(bounds[last:]):
-            room -= tokens(section.text[start:end]) + 1
-            if room < _HEADING and last >= first:
+            budget -= tokens(section.text[start:end]) + 1
+            if budget < _HEADING and last >= first:
                 break
             last += 1
         shown = SectionSpan(section, bounds[first - 1], bounds[last])
@@ -116,45 +122,45 @@ class ItemReader:
             self._pages[section] = starts
         return self._pages[section]
 
-    def _stretch(self, sections: Sequence[Section], room: int) -> Excerpt:
-        """As many as fit in brief, each turn above its sources. Room that is left makes them fuller."""
-        left = room - _HEADING
-        rooms: dict[Section, int] = {}
+    def _range(self, sections: Sequence[Section], budget: int) -> Excerpt:
+        """Returns as many sections as fit in brief, each above its sources. Spare tokens lengthen them."""
+        left = budget - _HEADING
+        budgets: dict[Section, int] = {}
         quotes: dict[Section, list[Excerpt]] = {}
         quoted: set[SectionSpan] = set()
         for section in sections:
-            matters = section.is_said or section.failed or section.tokens < 3 * _GIVEN
-            size = min(_SAID if matters else _GIVEN, room // 3)
+            matters = section.is_said or section.failed or section.tokens < 3 * _RESULT_TOKENS
+            size = min(_TURN_TOKENS if matters else _RESULT_TOKENS, budget // 3)
             sources = [
                 piece
                 for piece in self._index.sources(section)[:_QUOTES]
-                if piece not in quoted and rooms.get(piece.section, -1) < piece.section.tokens
+                if piece not in quoted and budgets.get(piece.section, -1) < piece.section.tokens
             ]
             under = [quote(piece) for piece in sources]
             own = line(section, size, self._index.new_values(section)).tokens
-            while not rooms and under and own + sum(view.tokens for view in under) > left:
+            while not budgets and under and own + sum(excerpt.tokens for excerpt in under) > left:
                 under.pop()
-            if (cost := own + sum(view.tokens for view in under)) > left and rooms:
+            if (cost := own + sum(excerpt.tokens for excerpt in under)) > left and budgets:
                 break
-            rooms[section], quotes[section], left = size, under, left - cost
+            budgets[section], quotes[section], left = size, under, left - cost
             quoted.update(sources)
-        if 1 < len(rooms) < len(sections) and sections[len(rooms) - 1].role == "tool":
-            # A result belongs with what the writer made of it.
-            rooms.popitem()
-        more = fair_share((max(section.tokens - size, 0) for section, size in rooms.items()), left)
+        if 1 < len(budgets) < len(sections) and sections[len(budgets) - 1].role == "tool":
+            # A tool's result is shown together with the writer's next step.
+            budgets.popitem()
+        more = fair_share((max(section.tokens - size, 0) for section, size in budgets.items()), left)
         while True:
-            views = [
+            excerpts = [
                 Excerpt.joined(
                     [line(section, size + more, self._index.new_values(section)), *quotes[section]]
                 )
-                for section, size in rooms.items()
+                for section, size in budgets.items()
             ]
             # Line breaks and rounding make a text larger as a line.
-            if not more or Excerpt.joined(views).tokens <= room - _HEADING:
+            if not more or Excerpt.joined(excerpts).tokens <= budget - _HEADING:
                 break
             more = more * 3 // 4
-        if rest := sections[len(rooms) :]:
-            views.append(
+        if rest := sections[len(budgets) :]:
+            excerpts.append(
                 Excerpt(f"No room for more. Go on with first={rest[0].number}, last={rest[-1].number}.")
             )
-        return Excerpt.joined(views)
+        return Excerpt.joined(excerpts)

@@ -1,4 +1,4 @@
-"""An item as numbered texts: its steps, its passages and its other fields."""
+"""Splits an item into numbered sections: its messages, steps, passages and references."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,18 +10,19 @@ from amicus.item import Item
 from amicus.messages.model import Message, ToolCall, ToolResult, as_json
 from amicus.messages.transcript import turns
 
-_SHORTEST, _LONGEST = 120, 420
-# Best first, so that a record or a paragraph stays in one piece.
+_MIN_CHUNK, _MAX_CHUNK = 120, 420
+# Where to end a chunk, in order of preference, so that a record or a paragraph stays whole.
 _BREAKS = ("\n\n", "},", "\n", ". ", "。", ", ", " ")
 
 
 def tokens(text: str) -> int:
+    """Estimates the number of tokens in a text."""
     return count(text).likely
 
 
 @dataclass(eq=False)
 class Section:
-    """One text. The judge cannot do without one that `is_key`, such as the task or the answer."""
+    """One numbered text of an item. The outline favours one that `is_key`, such as the task or the answer."""
 
     kind: str
     number: int
@@ -33,6 +34,7 @@ class Section:
 
     @property
     def name(self) -> str:
+        """What the judge calls it, such as "step 3"."""
         return f"{self.kind} {self.number}"
 
     @property
@@ -42,21 +44,22 @@ class Section:
 
     @property
     def is_said(self) -> bool:
-        """Whether it is a turn of the conversation, and not something that was looked up."""
+        """Whether it is a turn of the conversation, and not a passage or a tool's result."""
         return self.role not in ("", "tool")
 
     @cached_property
     def tokens(self) -> int:
+        """Its estimated size."""
         return tokens(self.text)
 
     @cached_property
     def pieces(self) -> list["SectionSpan"]:
-        """The whole text, in parts of a few lines."""
+        """The whole text in chunks of a few lines, which are the unit of search."""
         cuts = [0]
-        while len(self.text) - cuts[-1] > _SHORTEST:
-            low, high = cuts[-1] + _SHORTEST, cuts[-1] + _LONGEST
+        while len(self.text) - cuts[-1] > _MIN_CHUNK:
+            low, high = cuts[-1] + _MIN_CHUNK, cuts[-1] + _MAX_CHUNK
             ends = (at + len(mark) for mark in _BREAKS if (at := self.text.find(mark, low, high)) >= 0)
-            if len(self.text) - (end := next(ends, high)) < _SHORTEST // 2:
+            if len(self.text) - (end := next(ends, high)) < _MIN_CHUNK // 2:
                 break
             cuts.append(end)
         return [SectionSpan(self, start, end) for start, end in pairwise([*cuts, len(self.text)])]
@@ -72,25 +75,28 @@ class SectionSpan:
 
     @property
     def text(self) -> str:
+        """The characters themselves."""
         return self.section.text[self.start : self.end]
 
 
 def sections_of(item: Item, found: Sequence[str], thinking: bool) -> list[Section]:
-    """All that the whole prompt would hold, with what the writer had before what it wrote.
+    """Returns the sections of the whole prompt, with what the writer was given before what it wrote.
 
     `found` are tools' results. Steps are numbered as `first_wrong_step` counts them.
     """
     before, written = item.input_messages, item.output_messages
-    asked = list(_spoken("input", before, 0, thinking))
-    steps = list(_spoken("step" if len(written) > 1 else "output", before + written, len(before), thinking))
-    users = [section for section in asked if section.role == "user"]
+    inputs = list(_message_sections("input", before, 0, thinking))
+    steps = list(
+        _message_sections("step" if len(written) > 1 else "output", before + written, len(before), thinking)
+    )
+    users = [section for section in inputs if section.role == "user"]
     own = [section for section in steps if section.is_graded]
-    rules = [section for section in (*asked, *steps) if section.role == "system"]
-    for section in (*rules[:2], *users[:1], *users[-1:], *(own or steps)[-1:]):
+    system_prompts = [section for section in (*inputs, *steps) if section.role == "system"]
+    for section in (*system_prompts[:2], *users[:1], *users[-1:], *(own or steps)[-1:]):
         section.is_key = True
     return [
         *([Section("tool_list", 1, as_json(item.offered_tools))] if item.offered_tools else []),
-        *asked,
+        *inputs,
         *(Section("passage", number, text) for number, text in enumerate(item.context, 1)),
         *steps,
         *(Section("reference", n, text, is_key=n == 1) for n, text in enumerate(item.reference, 1)),
@@ -98,7 +104,9 @@ def sections_of(item: Item, found: Sequence[str], thinking: bool) -> list[Sectio
     ]
 
 
-def _spoken(kind: str, messages: Sequence[Message], start: int, thinking: bool) -> Iterator[Section]:
+def _message_sections(
+    kind: str, messages: Sequence[Message], start: int, thinking: bool
+) -> Iterator[Section]:
     written = turns(messages, start, thinking=thinking)
     for number, (message, turn) in enumerate(zip(messages[start:], written, strict=True), 1):
         yield Section(
@@ -112,5 +120,5 @@ def _spoken(kind: str, messages: Sequence[Message], start: int, thinking: bool) 
 
 
 def _failed(result: ToolResult) -> bool:
-    """Most logs have no flag for it, and begin the result with the word."""
+    """Whether a tool failed. Most logs have no flag for that, and begin the result with "error"."""
     return result.error or result.text.lstrip("{[\"' \n").lower().startswith(("error", "traceback"))

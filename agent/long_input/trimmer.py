@@ -1,150 +1,169 @@
-"""Keeps a conversation about a long item within the judge's context, round after round.
+"""Trims each prompt about a long item to the judge's context window.
 
-The graph holds all that was said. Each request is made anew from it: the instructions, the outline,
-the judge's notes from the rounds that gave way, and as many of the latest rounds as fit.
+The graph holds the whole conversation. Each request is rebuilt from it: the instructions, the outline, the
+judge's notes from the rounds that were dropped, and as many of the latest rounds as fit.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from amicus.agent.long_input.excerpts import Excerpt, abridged, fair_share, one_line
+from amicus.agent.long_input.outline import outline
 from amicus.agent.long_input.sections import tokens
 from amicus.agent.long_input.tools import NO_ROOM, LongInputTools
 from amicus.agent.models.client import Client
 from amicus.agent.models.faults import TooLong
+from amicus.agent.models.messages import with_images
 from amicus.agent.models.request import Request
 from amicus.agent.models.token_counts import count_prompt
+from amicus.agent.question import Question
+from amicus.agent.spec import OUTLINE_PROMPT_TOKENS
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
 from amicus.events import Reply, Retried
-from amicus.prompts.renderer import fence
+from amicus.prompts.renderer import Prompts, fence
 
-# Every round pays for the whole prompt, so a larger context is not filled.
-MOST_PROMPT = 64_000
-_LEAST_FREE = 1100
-# The server's tokens for each that is estimated, until it shows that there are more.
-_DENSITY, _DENSEST = 1.1, 4
+_MIN_FREE_TOKENS = 1100
+# The ratio of the server's token count to our estimate: at first, and at most.
+_FIRST_RATIO, _MAX_RATIO = 1.1, 4
 # In tokens: a result's fence, and the words that follow a round's results.
-_A_CALL, _A_ROUND = 25, 170
+_CALL_OVERHEAD, _ROUND_OVERHEAD = 25, 170
 
 
 class PromptTrimmer:
-    """Stands in for the client in the graph.
-
-    `draw` makes an outline of a given size, and `opening` the item's message from it and the notes.
-    """
+    """Wraps the client in the graph. `size` is the context window, and `rounds` counts rounds of calls."""
 
     def __init__(
-        self,
-        client: Client,
-        refusal: TooLong,
-        desk: LongInputTools,
-        draw: Callable[[int], Excerpt | None],
-        opening: Callable[[str, str], BaseMessage],
+        self, client: Client, refusal: TooLong, tools: LongInputTools, question: Question, prompts: Prompts
     ) -> None:
-        self._client, self._desk = client, desk
-        self._draw, self._opening = draw, opening
+        self._client, self._tools, self._question, self._prompts = client, tools, question, prompts
+        findings = (finding for evidence in question.tools.evidence for finding in evidence.findings)
+        self._suspects = {one.index + 1 for one in findings if one.fault and one.field == "steps"}
         self.backend, self.size, self.rounds = client.backend, client.window.size, 0
-        self._density, self._refusal = _DENSITY, refusal
-        self._outline, self._room, self._free = Excerpt(), 0, 0
-        self._asked = Reply()
+        self._ratio, self._refusal = _FIRST_RATIO, refusal
+        self._outline, self._budget, self._free = Excerpt(), 0, 0
+        self._last_reply = Reply()
         self._sent: list[tuple[str, str]] = []
 
+    def item_message(self, text: str = "", notes: str = "") -> BaseMessage:
+        """Returns the first user message, with this outline and these notes from dropped rounds."""
+        after, parts = self._question.message.after, self._tools.parts
+        shown = self._prompts.render("outline", outline=text, parts=parts, after=after, notes=notes)
+        return with_images(shown, self._question.items)
+
     async def ask(self, request: Request, trace: Trace) -> Reply:
-        """If the server refuses the prompt all the same, it is made smaller, and no round is lost."""
+        """Trims the request and sends it. If the server still finds it too long, it is trimmed further."""
         while True:
-            fitted = self._fitted(request)
-            size = count_prompt(fitted).likely
-            if fitted.texts[: len(self._sent)] != self._sent:
-                # It did not just grow, so a count that stands still is no sign of a cut.
+            trimmed = self._trimmed(request)
+            size = count_prompt(trimmed).likely
+            if trimmed.texts[: len(self._sent)] != self._sent:
+                # The prompt did not just grow, so an unchanged token count is no sign that the server cut it.
                 trace.last_prompt = None
-            self._sent = fitted.texts
+            self._sent = trimmed.texts
             try:
-                reply = await self._client.ask(fitted, trace)
+                reply = await self._client.ask(trimmed, trace)
                 break
             except TooLong as refusal:
                 self._refusal = refusal
                 trace.emit(Retried(cause=str(refusal), seconds=0))
                 await self._client.window.learn(refusal)
                 if self._client.window.size >= self.size:
-                    self._density *= 1.4 * max(self._room / size, 1) ** 0.5
+                    self._ratio *= 1.4 * max(self._budget / size, 1) ** 0.5
                 self.size = min(self.size, self._client.window.size)
-        self._desk.sent(self._outline, (m.text for m in fitted.messages if isinstance(m, ToolMessage)))
-        if reply.usage.input_tokens > size * self._density:
-            self._density = max(self._density, min(1.1 * reply.usage.input_tokens / size, _DENSEST))
+        self._tools.record_shown(
+            self._outline, (m.text for m in trimmed.messages if isinstance(m, ToolMessage))
+        )
+        if reply.usage.input_tokens > size * self._ratio:
+            self._ratio = max(self._ratio, min(1.1 * reply.usage.input_tokens / size, _MAX_RATIO))
         if reply.calls and request.may_call:
             self.rounds += 1
-            self._asked = reply
-            self._share_out(request, _rounds(request.messages[2:]))
+            self._last_reply = reply
+            self._answer_calls(request, _rounds(request.messages[2:]))
         return reply
 
-    def _share_out(self, request: Request, earlier: Sequence[list[BaseMessage]]) -> None:
-        """The latest calls get the room that is left once all earlier rounds have given way."""
-        self._lay_out(request)
-        bare, reply = self._with(request, earlier, []), self._asked
-        said = tokens(reply.text + "".join(call.model_dump_json() for call in reply.calls))
-        spent = count_prompt(bare).likely + min(said, self._free // 8) + _A_CALL * len(reply.calls) + _A_ROUND
-        self._desk.share_out(reply.calls, self._room - spent)
+    def _answer_calls(self, request: Request, earlier: Sequence[list[BaseMessage]]) -> None:
+        """Answers the latest calls within the tokens that are left if all earlier rounds are dropped."""
+        self._update_outline(request)
+        bare, reply = self._rebuilt(request, earlier, []), self._last_reply
+        reply_tokens = tokens(reply.text + "".join(call.model_dump_json() for call in reply.calls))
+        spent = (
+            count_prompt(bare).likely
+            + min(reply_tokens, self._free // 8)
+            + _CALL_OVERHEAD * len(reply.calls)
+            + _ROUND_OVERHEAD
+        )
+        self._tools.answer_round(reply.calls, self._budget - spent)
 
-    def _lay_out(self, request: Request) -> None:
-        """The outline stays as it is while the room does, so that providers' prefix caches hit."""
-        room = int(min(self.size - max(request.reply_tokens, self.size // 8), MOST_PROMPT) / self._density)
-        if room == self._room:
+    def _update_outline(self, request: Request) -> None:
+        """Sets the token budget and builds the outline. It is kept if possible, so that prefix caches hit."""
+        budget = int(
+            min(self.size - max(request.reply_tokens, self.size // 8), OUTLINE_PROMPT_TOKENS) / self._ratio
+        )
+        if budget == self._budget:
             return
-        fixed = count_prompt(replace(request, messages=[request.messages[0], self._opening("", "")])).likely
-        self._room, self._free = room, room - fixed
-        drawn = self._draw(self._free * 2 // 5) if self._free >= _LEAST_FREE else None
-        if drawn is None:
+        fixed = count_prompt(replace(request, messages=[request.messages[0], self.item_message()])).likely
+        self._budget, self._free = budget, budget - fixed
+        built = None
+        if self._free >= _MIN_FREE_TOKENS:
+            built = outline(self._tools.index, self._suspects, self._free * 2 // 5)
+        if built is None:
             raise Unscorable(
                 f"{self._refusal}. There is no room for an outline beside the instructions, the images and "
                 "the reply: use a judge with a larger context"
             )
-        self._outline = drawn
+        self._outline = built
 
-    def _fitted(self, request: Request) -> Request:
-        self._lay_out(request)
+    def _trimmed(self, request: Request) -> Request:
+        """Drops the oldest rounds, and then shortens the latest, until the request fits."""
+        self._update_outline(request)
         rounds = _rounds(request.messages[2:])
-        # A request to mend a reply needs the results that the reply rested on.
+        # A request to repair a reply needs the results that the reply was based on.
         last = max((at for at, turn in enumerate(rounds) if _calls(turn[0])), default=0)
-        fuller = (self._with(request, rounds[:gone], rounds[gone:]) for gone in range(last, -1, -1))
-        if fitting := list(takewhile(lambda each: count_prompt(each).likely <= self._room, fuller)):
-            return self._capped(fitting[-1])
-        if self._asked.calls:
-            # The room has shrunk since the calls were answered.
-            self._share_out(request, rounds[:last])
-            for at, call in enumerate(self._asked.calls[: len(_calls(rounds[last][0]))], 1):
-                if view := self._desk.answer_to(call):
+        fuller = (
+            self._rebuilt(request, rounds[:dropped], rounds[dropped:]) for dropped in range(last, -1, -1)
+        )
+        if within_budget := list(takewhile(lambda each: count_prompt(each).likely <= self._budget, fuller)):
+            return self._capped(within_budget[-1])
+        if self._last_reply.calls:
+            # The budget has shrunk since the calls were answered.
+            self._answer_calls(request, rounds[:last])
+            for at, call in enumerate(self._last_reply.calls[: len(_calls(rounds[last][0]))], 1):
+                if excerpt := self._tools.answer_to(call):
                     rounds[last][at] = rounds[last][at].model_copy(
-                        update={"content": fence(view.text, "evidence")}
+                        update={"content": fence(excerpt.text, "evidence")}
                     )
-        fitted = self._with(request, rounds[:last], rounds[last:])
-        for mend in (self._shorter, _without_result):
-            for at in reversed(range(2, len(fitted.messages))):
-                if count_prompt(fitted).likely <= self._room:
-                    return self._capped(fitted)
-                messages = [*fitted.messages[:at], mend(fitted.messages[at]), *fitted.messages[at + 1 :]]
-                fitted = replace(fitted, messages=messages)
-        if count_prompt(fitted).likely > self._room:
-            fitted = self._with(request, rounds[: last + 1], rounds[last + 1 :])
-        return self._capped(fitted)
+        trimmed = self._rebuilt(request, rounds[:last], rounds[last:])
+        for shorten in (self._shorter, _without_result):
+            for at in reversed(range(2, len(trimmed.messages))):
+                if count_prompt(trimmed).likely <= self._budget:
+                    return self._capped(trimmed)
+                messages = [
+                    *trimmed.messages[:at],
+                    shorten(trimmed.messages[at]),
+                    *trimmed.messages[at + 1 :],
+                ]
+                trimmed = replace(trimmed, messages=messages)
+        if count_prompt(trimmed).likely > self._budget:
+            trimmed = self._rebuilt(request, rounds[: last + 1], rounds[last + 1 :])
+        return self._capped(trimmed)
 
     def _capped(self, request: Request) -> Request:
-        left = self.size - int(count_prompt(request).likely * self._density)
+        left = self.size - int(count_prompt(request).likely * self._ratio)
         return replace(request, most_reply=max(left, request.reply_tokens))
 
-    def _with(
-        self, request: Request, gone: Sequence[list[BaseMessage]], kept: Sequence[list[BaseMessage]]
+    def _rebuilt(
+        self, request: Request, dropped: Sequence[list[BaseMessage]], kept: Sequence[list[BaseMessage]]
     ) -> Request:
-        notes = [f"Round {number}: {_noted(turn[0])}" for number, turn in enumerate(gone, 1)]
+        notes = [f"Round {number}: {_summary(turn[0])}" for number, turn in enumerate(dropped, 1)]
         each = fair_share(map(tokens, notes), self._free // 4)
-        opening = self._opening(self._outline.text, "\n".join(abridged(note, each) for note in notes))
+        opening = self.item_message(self._outline.text, "\n".join(abridged(note, each) for note in notes))
         return replace(request, messages=[request.messages[0], opening, *(m for turn in kept for m in turn)])
 
     def _shorter(self, message: BaseMessage) -> BaseMessage:
-        """A turn of the judge that ran to great length."""
+        """Abridges the text and the arguments of a long message of the judge's."""
         if not isinstance(message, AIMessage):
             return message
         each = self._free // 16
@@ -166,7 +185,7 @@ def _calls(message: BaseMessage) -> list[dict[str, object]]:
 
 
 def _rounds(messages: Sequence[BaseMessage]) -> list[list[BaseMessage]]:
-    """Each turn of the judge, with what answered it."""
+    """Groups the messages into rounds: a turn of the judge, and what answered it."""
     rounds: list[list[BaseMessage]] = []
     for message in messages:
         if isinstance(message, AIMessage):
@@ -175,9 +194,12 @@ def _rounds(messages: Sequence[BaseMessage]) -> list[list[BaseMessage]]:
     return rounds
 
 
-def _noted(turn: BaseMessage) -> str:
-    """The notes come first, so that it is the calls that are cut when room runs out."""
+def _summary(turn: BaseMessage) -> str:
+    """Summarizes a dropped turn. The judge's notes come before its calls, so that they survive a cut."""
     calls = _calls(turn)
     notes = dict.fromkeys([turn.text, *(str(call.pop("notes", None) or "") for call in calls)])
     made = "; ".join(" ".join(f"{k}={v}".lstrip("=") for k, v in call.items()) for call in calls)
     return one_line(f"{' '.join(notes).strip()} [then: {made}]".strip())
+
+
+MOST_PROMPT = OUTLINE_PROMPT_TOKENS  # TEMP

@@ -1,1 +1,1 @@
-"""Several judges as one."""
+"""Panels: several judges that vote, at once or in stages."""

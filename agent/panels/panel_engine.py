@@ -1,11 +1,12 @@
-"""Grades with several judges at once, and in stages: a later stage is asked only where there is doubt."""
+"""Grades with a panel. The judges of a stage vote at once, and the next stage is asked only if unsure."""
 
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from amicus.agent.engine import Grader
+from amicus.agent.engine import Engine, setup_of
+from amicus.agent.grader import Grader
 from amicus.agent.models.limits.budget import BudgetSpent
 from amicus.agent.notices import Notices
 from amicus.agent.panels.panel_file import Panel
@@ -23,11 +24,11 @@ T = TypeVar("T")
 _INDENT = "\n    "
 
 
-class PanelEngine:
-    """The last stage that answers decides. The votes of earlier stages, which were unsure, are kept."""
+class PanelEngine(Engine):
+    """The engine of a panel. The last stage that answers decides, and all stages' votes are kept."""
 
     def __init__(self, spec: Spec, graders: Sequence[Grader]) -> None:
-        self.spec, self.graders = spec, graders
+        super().__init__(spec, graders)
         self.panel: Panel = spec.panel
         ordered = sorted(
             zip(self.panel.voting, graders, strict=True), key=lambda one: (one[0].stage, one[0].label)
@@ -40,10 +41,10 @@ class PanelEngine:
             for stage in sorted({member.stage for member, _ in ordered})
         ]
         # Each run has its own notices, so a judge that dropped out of one run is tried again in the next.
-        self._gone: WeakKeyDictionary[Notices, dict[str, AmicusError]] = WeakKeyDictionary()
+        self._dropped: WeakKeyDictionary[Notices, dict[str, AmicusError]] = WeakKeyDictionary()
 
     def describe(self, task: Task) -> Setup:
-        own = {name: grader.describe(task) for name, grader in self._graders.items()}
+        own = {name: setup_of(grader, task) for name, grader in self._graders.items()}
         members = [
             MemberSetup(**dict(own[name].judge), name=name, weight=m.weight, stage=m.stage, fit=own[name].fit)
             for name, m in self._members.items()
@@ -66,25 +67,24 @@ class PanelEngine:
         async def vote(name: str, own: Trace) -> Verdict:
             grader = self._graders[name]
             # A judge that was down when the run began has no plan on record.
-            return await grader.grade(
-                task, row, plans[name] if name in plans else await grader.plan(own), own
-            )
+            its_plan = plans[name] if name in plans else await grader.plan(own)
+            return await task.decide(row, grader, its_plan, own)
 
-        heard: dict[str, Verdict] = {}
+        answered: dict[str, Verdict] = {}
         missing: dict[str, str] = {}
         fields: dict[str, Any] = {}
         sure = False
         for stage in self._stages:
             verdicts, failed = await self._ask(stage, trace, vote)
-            heard |= verdicts
+            answered |= verdicts
             missing |= failed | {name: v.error or "" for name, v in verdicts.items() if v.status != "scored"}
             if scored := {name: verdict for name, verdict in verdicts.items() if name not in missing}:
-                fields, sureness, _ = task.combine(row, scored, self._weights, self.spec.rubric)
-                if sure := self._is_sure(sureness, stage, trace):
+                fields, confidence, _ = task.combine(row, scored, self._weights, self.spec.rubric)
+                if sure := self._is_sure(confidence, stage, trace):
                     break
 
-        voters = {name: verdict for name, verdict in heard.items() if name not in missing}
-        evidence = {one.model_dump_json(): one for verdict in heard.values() for one in verdict.evidence}
+        voters = {name: verdict for name, verdict in answered.items() if name not in missing}
+        evidence = {one.model_dump_json(): one for verdict in answered.values() for one in verdict.evidence}
         causes = "; ".join(f"{name}: {cause}" for name, cause in missing.items())
         return Verdict(
             id=row.id or "",
@@ -107,28 +107,28 @@ class PanelEngine:
             else None,
             for_review=self.panel.people and not sure,
             evidence=list(evidence.values()),
-            tool_errors={name: error for v in heard.values() for name, error in v.tool_errors.items()},
+            tool_errors={name: error for v in answered.values() for name, error in v.tool_errors.items()},
             usage=trace.usage,
             error=None if voters else f"no judge of the panel could grade it ({causes})",
         )
 
-    def _is_sure(self, sureness: float | None, stage: list[str], trace: Trace) -> bool:
-        if sureness is None and len(stage) == 1 and (self.panel.people or stage != self._stages[-1]):
+    def _is_sure(self, confidence: float | None, stage: list[str], trace: Trace) -> bool:
+        if confidence is None and len(stage) == 1 and (self.panel.people or stage != self._stages[-1]):
             trace.notices.say(
                 f"One score without logprobs does not show how sure {stage[0]} is, so it is passed on. "
                 f"Give {option('samples', 3)}, or add a second judge to that stage."
             )
-        return is_confident(sureness or 0, self.panel.sure)
+        return is_confident(confidence or 0, self.panel.sure)
 
     async def _ask(
         self, names: Sequence[str], trace: Trace, work: Callable[[str, Trace], Awaitable[T]]
     ) -> tuple[dict[str, T], dict[str, str]]:
-        """The results of the judges that gave one, and why the others did not."""
-        gone = self._gone.setdefault(trace.notices, {})
+        """Runs `work` for each judge, and returns the results and the causes of the failures."""
+        dropped = self._dropped.setdefault(trace.notices, {})
 
         async def attempt(name: str) -> T | AmicusError:
-            if name in gone:
-                return gone[name]
+            if name in dropped:
+                return dropped[name]
             try:
                 return await work(name, trace.branch(name))
             except BudgetSpent:
@@ -136,15 +136,15 @@ class PanelEngine:
             except Unscorable as error:
                 return error
             except (RunStopped, InputError) as error:
-                return gone.setdefault(name, error)
+                return dropped.setdefault(name, error)
 
         results = dict(zip(names, await gather(attempt(name) for name in names), strict=True))
-        if len(gone) == len(self._graders):
-            self._gone.pop(trace.notices, None)
-            kind = InputError if all(isinstance(e, InputError) for e in gone.values()) else RunStopped
-            causes = "".join(f"\n{name}: {gone[name]}" for name in self._graders)
+        if len(dropped) == len(self._graders):
+            self._dropped.pop(trace.notices, None)
+            kind = InputError if all(isinstance(e, InputError) for e in dropped.values()) else RunStopped
+            causes = "".join(f"\n{name}: {dropped[name]}" for name in self._graders)
             raise kind(f"No judge of the panel is left.{causes}")
-        for name, error in gone.items():
+        for name, error in dropped.items():
             trace.notices.say(f"The panel goes on without {name}. {error}", topic=f"panel without {name}")
         return (
             {name: result for name, result in results.items() if not isinstance(result, AmicusError)},
@@ -153,13 +153,13 @@ class PanelEngine:
 
 
 def join_plans(plans: Mapping[str, str]) -> str:
-    """Each plan is indented under its judge's name, so that none of its lines can pass for a heading."""
+    """Joins the members' plans. Each is indented, so that none of its lines can pass for a heading."""
     return "\n".join(
         f"Plan of {name}:{_INDENT}" + plan.replace("\n", _INDENT) for name, plan in plans.items() if plan
     )
 
 
 def split_plans(joined: str) -> dict[str, str]:
-    """Each member's plan by its name, from the text that joins them."""
+    """Undoes `join_plans`."""
     found = re.findall(rf"^Plan of (.+):((?:{_INDENT}.*)+)", joined, re.MULTILINE)
     return {name: plan.replace(_INDENT, "\n")[1:] for name, plan in found}

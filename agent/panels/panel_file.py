@@ -1,4 +1,4 @@
-"""Who is on a panel, as a file or as a list of models."""
+"""The members of a panel, read from a panel file or from a list of models."""
 
 import json
 import os
@@ -35,7 +35,7 @@ class _Source:
 
 
 class Member(Connection):
-    """A judge, where it is served, and its say. `api_key_env` names a variable: a file holds no key."""
+    """A judge, its endpoint and the weight of its vote. `api_key_env` names the variable that has its key."""
 
     judge: str = Field(min_length=1)
     name: str | None = None
@@ -58,7 +58,7 @@ class Member(Connection):
 
     @classmethod
     def parse(cls, written: str) -> "Member":
-        """From MODEL or MODEL@URL. A model's own name may hold an @."""
+        """Parses MODEL or MODEL@URL. A model's own name may hold an @."""
         judge, *url = re.split(r"@(?=\w+://|localhost\b|[\w.-]+:\d+(?:/|$))", written.strip(), maxsplit=1)
         try:
             return cls(judge=judge, base_url=url[0] if url else None)
@@ -66,7 +66,7 @@ class Member(Connection):
             raise invalid(f"The judge '{judge}', written as MODEL or MODEL@URL", error) from None
 
     def spec(self, base: Spec) -> Spec:
-        """The run's spec with this judge's own. Keys, limits and parameters stay with their endpoint."""
+        """Returns the run's spec with this judge's settings. Keys and limits stay with their endpoint."""
         values = dict(base) | {"panel": None}
         if (service := service_of(self.judge)) is not service_of(base.judge):
             values |= dict.fromkeys(OF_A_PROVIDER) | service.usual()
@@ -105,8 +105,10 @@ class Member(Connection):
         if self.api_key_env:
             written["api_key"] = f"${{{self.api_key_env}}}"
         url = base.base_url
-        is_the_runs = service_of(base.judge) is service_of(self.judge) and url and not is_a_providers(url)
-        if is_the_runs and origin_of(url or "") == origin_of(self.base_url or ""):
+        uses_runs_endpoint = (
+            service_of(base.judge) is service_of(self.judge) and url and not is_a_providers(url)
+        )
+        if uses_runs_endpoint and origin_of(url or "") == origin_of(self.base_url or ""):
             written.pop("base_url", None)
         spec.check_hosts(self._source.file, written)
         # A cluster's worker gets a copy of this member, and does not know what the user agreed to.
@@ -114,9 +116,9 @@ class Member(Connection):
 
 
 class Panel(BaseModel):
-    """Judges of a later stage are asked only where the earlier ones are less than `sure`, from 0 to 1.
+    """Several judges. A later stage is asked only where the earlier ones' confidence is below `sure`.
 
-    With `people`, what the last stage is unsure of is marked for review.
+    `sure` is from 0 to 1. With `people`, what the last stage is unsure of is marked for review.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -128,14 +130,14 @@ class Panel(BaseModel):
 
     @field_validator("members", mode="before")
     @classmethod
-    def _may_be_short(cls, members: object) -> object:
+    def _parse_short_form(cls, members: object) -> object:
         if not isinstance(members, list):
             return members
         return [Member.parse(member) if isinstance(member, str) else member for member in members]
 
     @field_validator("members")
     @classmethod
-    def _can_be_told_apart(cls, members: list[Member]) -> list[Member]:
+    def _check_members(cls, members: list[Member]) -> list[Member]:
         for label, count in Counter(member.label for member in members).items():
             if count > 1:
                 raise ValueError(f"'{label}' is there {count} times; in a panel file, give each its own name")
@@ -145,12 +147,12 @@ class Panel(BaseModel):
 
     @property
     def voting(self) -> list[Member]:
-        """A member with no weight is never asked."""
+        """The members that are asked: those with a weight above 0."""
         return [member for member in self.members if member.weight]
 
     @classmethod
     def of(cls, spec: "str | Path | Sequence[str] | Panel") -> "Panel":
-        """From a file, or from members written as MODEL or MODEL@URL, in a list or between commas."""
+        """Reads a file, or members written as MODEL or MODEL@URL, in a list or separated by commas."""
         if isinstance(spec, Panel):
             return spec
         if isinstance(spec, Path):
@@ -163,18 +165,20 @@ class Panel(BaseModel):
 
     @classmethod
     def load(cls, path: str | Path) -> "Panel":
+        """Reads a YAML or JSON panel file."""
         found = read_json(Path(path), "panel") if _is_json(path) else read_yaml(Path(path))
         if not isinstance(found, dict):
             raise InputError(f"{path} is not a panel. It needs 'members', a list with a 'judge' in each.")
         return from_stored(cls, found, path).written_in(path)
 
     def written_in(self, file: object) -> "Panel":
-        """Marks the members as a file's, so that their hosts are checked before anything is sent."""
+        """Records that the members come from a file, so that their hosts are checked before any request."""
         for member in self.members:
             member._source.file = str(file)
         return self
 
     def save(self, path: str | Path) -> None:
+        """Writes the panel without its secrets, as JSON or YAML by the file's suffix."""
         fields = self.model_dump(mode="json", exclude_none=True)
         for member in fields["members"]:
             member |= {name: keep(member[name]) for name, keep in _WITHOUT_SECRETS.items() if name in member}

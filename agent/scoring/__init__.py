@@ -1,1 +1,1 @@
-"""From a reply to scores: reading, probabilities, weights and votes."""
+"""Turns a judge's reply into scores: parses it, weights it by token probabilities, combines panel votes."""

@@ -19,20 +19,20 @@ _INVISIBLE = dict.fromkeys([0xAD, *range(0x200B, 0x2010), *range(0x2060, 0x2065)
 
 
 def item_texts(item: Item) -> list[str]:
-    """All of an item that a judge may be shown."""
+    """Returns every text of an item that a judge may be shown."""
     shown = item.shown(thinking=True)
     return [str(shown.input), str(shown.output), *item.context, *item.reference]
 
 
 def guarded(form: ReplyFormat, texts: Iterable[str]) -> ReplyFormat:
-    """The form for a conversation that also shows these texts."""
+    """Returns the reply format with these texts recorded, and with a mark if they hold a score line."""
     form = replace(form, graded=form.graded + _words("\n".join(texts)))
     slots = [slot for slot in (*form.slots, form.step) if slot]
     return marked(form) if any(_holds_line_of(slot, form.graded) for slot in slots) else form
 
 
 def marked(form: ReplyFormat) -> ReplyFormat:
-    """The form with a mark in each line. The same texts get the same mark, so a run can resume."""
+    """Returns the reply format with a mark in each line. It depends only on the texts, so runs can resume."""
     if form.mark:
         return form
     marks = (f"-{digest(number)[:4]}" for number in count())
@@ -54,7 +54,7 @@ def _holds_line_of(slot: Slot, graded: str) -> bool:
 
 
 def _holds(phrase: str, graded: str) -> bool:
-    """It may begin inside a word, as after the `\\n` of a JSON string, and may span lines."""
+    """Whether the text has the phrase, even inside a word (as after `\\n` in JSON) or across lines."""
     pattern = "[ \n]+".join(map(re.escape, _words(phrase).split()))
     return re.search(f"{pattern} ", graded) is not None
 

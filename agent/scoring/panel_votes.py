@@ -1,4 +1,4 @@
-"""Makes one verdict of the verdicts of a panel's judges."""
+"""Combines the verdicts of a panel's judges into one, by a weighted vote."""
 
 import math
 from collections.abc import Mapping
@@ -12,108 +12,115 @@ from amicus.verdict import PartVerdict, Score, Verdict, WrongStep
 
 
 class PanelResult(NamedTuple):
-    """The fields of the joint verdict, how sure the judges are if that shows, and how far they are apart."""
+    """The fields of the combined verdict, the panel's confidence (None if unknown) and its disagreement."""
 
     fields: dict[str, Any]
-    sureness: float | None
+    confidence: float | None
     disagreement: float
 
 
 def tally_winners(verdicts: Mapping[str, Verdict], weights: Mapping[str, float]) -> PanelResult:
-    """For a pair."""
+    """Combines the judges' verdicts on a pair."""
     names = sorted(verdicts)
-    votes, say = [_vote(verdicts[name]) for name in names], [weights[name] for name in names]
-    p_a = combine(votes, say)
+    votes, vote_weights = [_vote(verdicts[name]) for name in names], [weights[name] for name in names]
+    p_a = combine(votes, vote_weights)
     agreeing = [name for name, vote in zip(names, votes, strict=True) if winner_of(vote) == winner_of(p_a)]
     speaker = max(agreeing, key=weights.__getitem__, default=None)
     reason = f"{speaker}: {verdicts[speaker].reason}" if speaker else "The judges' votes cancel out."
     fields = {"p_a": p_a, "winner": winner_of(p_a), "reason": reason}
-    return PanelResult(fields, pair_confidence(p_a), disagreement(votes, say))
+    return PanelResult(fields, pair_confidence(p_a), disagreement(votes, vote_weights))
 
 
 def tally_verdicts(
     verdicts: Mapping[str, Verdict], weights: Mapping[str, float], rubric: Rubric
 ) -> PanelResult:
-    """For an item. `weighted` comes from the joint scores, so no one judge fails what is required."""
-    tally = _tally_criteria(verdicts, weights, rubric)
+    """Combines the judges' verdicts on an item. Required criteria are tested on the combined scores."""
+    result = _tally_criteria(verdicts, weights, rubric)
     parts = {}
     for name, part in next(iter(verdicts.values())).parts.items():
         names = (*part.scores, *part.not_applicable, *part.unjudged)
         graded = rubric.having(c for c in rubric.criteria if c.name in names)
-        said = {judge: verdict.parts[name] for judge, verdict in verdicts.items()}
-        parts[name] = PartVerdict(**_tally_criteria(said, weights, graded).fields, evidence=part.evidence)
-    return tally._replace(
-        fields=tally.fields | {"parts": parts, "first_wrong_step": _wrong_step(verdicts, weights)}
+        votes = {judge: verdict.parts[name] for judge, verdict in verdicts.items()}
+        parts[name] = PartVerdict(**_tally_criteria(votes, weights, graded).fields, evidence=part.evidence)
+    return result._replace(
+        fields=result.fields | {"parts": parts, "first_wrong_step": _wrong_step(verdicts, weights)}
     )
 
 
 def tally_scores(
     verdicts: Mapping[str, Verdict | PartVerdict], weights: Mapping[str, float], scales: Mapping[str, Scale]
 ) -> PanelResult:
-    """The judges are as sure, and as far apart, as on the score where they do worst.
+    """Combines each score. Confidence and disagreement are those of the score where they are worst.
 
     A score is left out if most of the weight says that it does not apply. A judge that could not judge a
-    criterion has no vote on it, and if none could, the panel is not sure.
+    criterion has no vote on it, and if none could, the panel's confidence is 0.
     """
-    scores, sureness, apart = {}, list[float | None](), [0.0]
+    scores, confidences, disagreements = {}, list[float | None](), [0.0]
     for name, scale in scales.items():
         names = [judge for judge in sorted(verdicts) if name in verdicts[judge].scores]
-        given, say = [verdicts[judge].scores[name] for judge in names], [weights[judge] for judge in names]
-        voters = [judge for judge, said in verdicts.items() if name not in said.unjudged]
+        given = [verdicts[judge].scores[name] for judge in names]
+        vote_weights = [weights[judge] for judge in names]
+        voters = [judge for judge, vote in verdicts.items() if name not in vote.unjudged]
         if not voters:
-            sureness.append(0)
+            confidences.append(0)
             continue
         if len(names) < len(voters):
             applies, everyone = [float(judge in names) for judge in voters], [weights[j] for j in voters]
-            apart.append(disagreement(applies, everyone))
-            sureness.append(pair_confidence(share := combine(applies, everyone)))
+            disagreements.append(disagreement(applies, everyone))
+            confidences.append(pair_confidence(share := combine(applies, everyone)))
             if share < 0.5:
                 continue
-        if settled := [score for score in given if score.method == "check"]:
-            scores[name] = settled[0]
+        if checked := [score for score in given if score.method == "check"]:
+            scores[name] = checked[0]
             continue
-        scores[name] = _joint_score(names, given, say, scale)
-        apart.append(disagreement([_place(score, scale) for score in given], say))
-        shows = len(given) > 1 or (given[0].method != "single" and given[0].distribution)
-        sureness.append(score_confidence([_places(score, scale) for score in given], say) if shows else None)
-    known = [sure for sure in sureness if sure is not None]
-    return PanelResult({"scores": scores}, min(known, default=1) if known == sureness else None, max(apart))
+        scores[name] = _joint_score(names, given, vote_weights, scale)
+        disagreements.append(disagreement([_normalized(score, scale) for score in given], vote_weights))
+        shows_confidence = len(given) > 1 or (given[0].method != "single" and given[0].distribution)
+        confidences.append(
+            score_confidence([_normalized_distribution(score, scale) for score in given], vote_weights)
+            if shows_confidence
+            else None
+        )
+    known = [sure for sure in confidences if sure is not None]
+    return PanelResult(
+        {"scores": scores}, min(known, default=1) if known == confidences else None, max(disagreements)
+    )
 
 
 def _tally_criteria(
     verdicts: Mapping[str, Verdict | PartVerdict], weights: Mapping[str, float], rubric: Rubric
 ) -> PanelResult:
-    tally = tally_scores(
+    result = tally_scores(
         verdicts, weights, {criterion.name: criterion.scale for criterion in rubric.criteria}
     )
-    scores = tally.fields["scores"]
+    scores = result.fields["scores"]
     # A judge whose fit is on people's scale has scores and no weighted mean.
     on_scale = all(
-        said.weighted is not None or said.unjudged or not said.scores for said in verdicts.values()
+        vote.weighted is not None or vote.unjudged or not vote.scores for vote in verdicts.values()
     )
     values = {name: score.value for name, score in scores.items()}
-    tally.fields["unjudged"] = unjudged = {
-        name: "; ".join(dict.fromkeys(said.unjudged[name] for said in verdicts.values()))
+    result.fields["unjudged"] = unjudged = {
+        name: "; ".join(dict.fromkeys(vote.unjudged[name] for vote in verdicts.values()))
         for name in rubric.by_name
-        if all(name in said.unjudged for said in verdicts.values())
+        if all(name in vote.unjudged for vote in verdicts.values())
     }
-    tally.fields["weighted"] = rubric.weighted(values, unjudged) if on_scale else None
-    tally.fields["failed_required"] = rubric.failed_required(values)
-    tally.fields["not_applicable"] = [name for name in rubric.by_name if name not in scores | unjudged]
-    return tally
+    result.fields["weighted"] = rubric.weighted(values, unjudged) if on_scale else None
+    result.fields["failed_required"] = rubric.failed_required(values)
+    result.fields["not_applicable"] = [name for name in rubric.by_name if name not in scores | unjudged]
+    return result
 
 
 def _wrong_step(verdicts: Mapping[str, Verdict], weights: Mapping[str, float]) -> WrongStep | None:
-    """The step with the most weight behind it, and of equals the earliest."""
-    said = {name: found for name in sorted(verdicts) if (found := verdicts[name].first_wrong_step)}
+    """Returns the step with the most weight behind it, and on a tie the earliest."""
+    steps = {name: found for name in sorted(verdicts) if (found := verdicts[name].first_wrong_step)}
 
-    def standing(name: str) -> tuple[float, float]:
-        step = said[name].step
-        return sum(weights[other] for other in said if said[other].step == step), -(step or math.inf)
+    def support(name: str) -> tuple[float, float]:
+        step = steps[name].step
+        return sum(weights[other] for other in steps if steps[other].step == step), -(step or math.inf)
 
-    if (name := max(said, key=standing, default=None)) is None:
+    if (name := max(steps, key=support, default=None)) is None:
         return None
-    return WrongStep(step=said[name].step, reason=f"{name}: {said[name].reason}")
+    return WrongStep(step=steps[name].step, reason=f"{name}: {steps[name].reason}")
 
 
 def _vote(verdict: Verdict) -> float:
@@ -143,14 +150,14 @@ def _joint_score(names: list[str], given: list[Score], weights: list[float], sca
     )
 
 
-def _place(score: Score, scale: Scale) -> float:
-    """A fitted value may be on people's scale, so the judge's own is used."""
+def _normalized(score: Score, scale: Scale) -> float:
+    """Returns the judge's own score from 0 to 1. A fitted value could be on another scale."""
     return min(max(scale.share(score.own), 0), 1)
 
 
-def _places(score: Score, scale: Scale) -> dict[float, float]:
-    places: dict[float, float] = {}
+def _normalized_distribution(score: Score, scale: Scale) -> dict[float, float]:
+    distribution: dict[float, float] = {}
     for point, probability in score.distribution.items():
         if (value := scale.value(point)) is not None:
-            places[scale.share(value)] = places.get(scale.share(value), 0) + probability
-    return places or {_place(score, scale): 1.0}
+            distribution[scale.share(value)] = distribution.get(scale.share(value), 0) + probability
+    return distribution or {_normalized(score, scale): 1.0}

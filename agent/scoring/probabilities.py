@@ -1,4 +1,4 @@
-"""The probability of each point of a scale, from the logprobs of the stated value's own tokens."""
+"""Computes the probability of each point of a scale from the logprobs of the score's tokens (G-Eval)."""
 
 import contextlib
 import math
@@ -19,14 +19,14 @@ from amicus.scale import Scale
 
 _NEGLIGIBLE = 0.02
 _LEAST_ON_SCALE = 0.5
-_DRESS = b" \t\n:*_`\"'[(<"
-_GOES_ON = re.compile(rb"[a-z0-9\x80-\xff]|[.,]\d")
+_MARKUP = b" \t\n:*_`\"'[(<"
+_CONTINUATION = re.compile(rb"[a-z0-9\x80-\xff]|[.,]\d")
 
 
 def read_probabilities(
     content: str, tokens: Sequence[Token], form: ReplyFormat
 ) -> dict[str, dict[str, float]]:
-    """The distribution over its scale of each slot whose logprobs can be assigned to points."""
+    """Returns a distribution over the scale for each slot whose logprobs can be assigned to points."""
     # The tokens need not spell the content (reasoning may come first), so search the tokens' own text.
     pieces = [_piece(token) for token in tokens]
     whole, ends = b"".join(pieces), list(accumulate(map(len, pieces)))
@@ -38,7 +38,7 @@ def read_probabilities(
     except Unreadable:
         return {}
     joins_digits = any(re.fullmatch(rb" ?\d\d+", piece) for piece in pieces)
-    odds = {}
+    distributions = {}
     for name, statement in spelled.items():
         start, end = (len(_encoded(text[:at])) for at in statement.value)
         first = bisect_right(ends, start)
@@ -46,56 +46,58 @@ def read_probabilities(
         first -= first > 0 and pieces[first - 1] == b" " and ends[first - 1] == start
         lead = whole[ends[first] - len(pieces[first]) : start]
         if statement.point and statement.point == stated[name].point:
-            points = _Points(statement.slot.scale, lead, joins_digits)
+            points = _PrefixMatcher(statement.slot.scale, lead, joins_digits)
             own = tokens[first : bisect_right(ends, end) + 1]
             if shares := _distribution(own, len(lead) + end - start, statement.point, points):
-                odds[name] = shares
-    return odds
+                distributions[name] = shares
+    return distributions
 
 
-class _Points:
-    """Tells which points a value could be from how it begins. `lead` is the first token's part before it."""
+class _PrefixMatcher:
+    """Finds the points that a prefix of a value could become. `lead` is the first token's text before it."""
 
     def __init__(self, scale: Scale, lead: bytes, joins_digits: bool) -> None:
         self.labels, self._lead, self._joins_digits = list(scale.points), lead, joins_digits
         self._spellings = {_encoded(spelling): label for spelling, label in spellings_of(scale).items()}
 
-    def each(self, beginnings: Collection[bytes]) -> dict[bytes, set[str]]:
-        """The points of each of the beginnings that compete at one position."""
-        bare = {beginning: self._bare(beginning) for beginning in beginnings}
-        return {beginning: self._possible(text, bare.values()) for beginning, text in bare.items()}
+    def each(self, prefixes: Collection[bytes]) -> dict[bytes, set[str]]:
+        """Returns the possible points of each prefix that competes at one token position."""
+        bare = {prefix: self._bare(prefix) for prefix in prefixes}
+        return {prefix: self._possible(text, bare.values()) for prefix, text in bare.items()}
 
-    def _bare(self, beginning: bytes) -> bytes:
-        text = plain(beginning.removeprefix(self._lead).decode(errors="surrogateescape"))
-        return _encoded(re.sub("[▁Ġ]", " ", text).lower()).lstrip(_DRESS)
+    def _bare(self, prefix: bytes) -> bytes:
+        text = plain(prefix.removeprefix(self._lead).decode(errors="surrogateescape"))
+        return _encoded(re.sub("[▁Ġ]", " ", text).lower()).lstrip(_MARKUP)
 
-    def _possible(self, text: bytes, rivals: Collection[bytes]) -> set[str]:
+    def _possible(self, text: bytes, competing: Collection[bytes]) -> set[str]:
         longer = [s for s in self._spellings if text and s != text and s.startswith(text)]
         if text in self._spellings:
             # A tokenizer that has `10` as one token does not write it as `1` and `0`.
-            joins = self._joins_digits or any(rival.isdigit() and len(rival) > 1 for rival in rivals)
-            longer = [s for s in longer if s not in rivals and not (joins and s.isdigit())]
-        ended = [s for s in self._spellings if text.startswith(s) and not _GOES_ON.match(text, len(s))]
+            joins = self._joins_digits or any(other.isdigit() and len(other) > 1 for other in competing)
+            longer = [s for s in longer if s not in competing and not (joins and s.isdigit())]
+        ended = [s for s in self._spellings if text.startswith(s) and not _CONTINUATION.match(text, len(s))]
         return {self._spellings[s] for s in longer + sorted(ended, key=len)[-1:]}
 
 
-def _distribution(tokens: Sequence[Token], length: int, stated: str, points: _Points) -> dict[str, float]:
-    """Follows the judge's tokens until only the stated point is left. Each turn not taken is another value.
+def _distribution(
+    tokens: Sequence[Token], length: int, stated: str, points: _PrefixMatcher
+) -> dict[str, float]:
+    """Follows the reply's tokens until only the stated point is possible, adding up the alternatives.
 
     The value ends after `length` bytes. The token after it matters only where it could have made 1 into 10.
     """
     shares: dict[str, float] = defaultdict(float)
-    written, mass, unsure, informed = b"", 1.0, 0.0, False
+    written, mass, ambiguous, has_alternatives = b"", 1.0, 0.0, False
     for token in tokens:
         own, listed = written + _piece(token), _alternatives(token, written)
         possible = points.each({own, *listed})
-        informed |= any(possible[choice] for choice in listed)
+        has_alternatives |= any(possible[choice] for choice in listed)
         others = {choice: share for choice, share in listed.items() if choice != own}
         for choice, share in others.items():
             if len(possible[choice]) == 1:
                 shares[min(possible[choice])] += mass * share
             elif possible[choice]:
-                unsure += mass * share
+                ambiguous += mass * share
         if own.isspace() or len(written) >= length:
             mass *= max(1 - sum(others.values()), 0)
         elif stated in possible[own]:
@@ -107,7 +109,7 @@ def _distribution(tokens: Sequence[Token], length: int, stated: str, points: _Po
             break
     shares[stated] += mass
     total = sum(shares.values())
-    if not (informed and mass) or total < _LEAST_ON_SCALE or unsure > _NEGLIGIBLE * total:
+    if not (has_alternatives and mass) or total < _LEAST_ON_SCALE or ambiguous > _NEGLIGIBLE * total:
         return {}
     return {label: shares[label] / total for label in points.labels if shares.get(label)}
 

@@ -1,4 +1,4 @@
-"""Turns replies into scores: by token probabilities, else by samples, else as stated."""
+"""Turns replies into scores: weighted by token probabilities, averaged over samples, or as stated."""
 
 import contextlib
 from collections import Counter
@@ -16,7 +16,10 @@ from amicus.verdict import Score, WrongStep
 
 
 def interpret(request: Request, reply: Reply, tokens: Sequence[Token]) -> Reply:
-    """Done before a reply is stored, since its tokens are many times its size and are not kept."""
+    """Adds to a reply the tool calls in its text and the probabilities of its scores.
+
+    This is done before a reply is stored, because its tokens are many times its size and are not kept.
+    """
     calls = [
         Call(id=call.id, name=call.name, arguments=parse_arguments(call.arguments)) for call in reply.calls
     ]
@@ -31,7 +34,7 @@ def interpret(request: Request, reply: Reply, tokens: Sequence[Token]) -> Reply:
 
 
 def read_scores(reply: Reply, form: ReplyFormat) -> dict[str, Score]:
-    """A score for every slot but those that do not apply, or else `Unreadable`."""
+    """Returns a score for every slot that the judge did not mark N/A. Raises `Unreadable`."""
     answers = parse_reply(reply.text, form, reply.cut_short)
     scores = {}
     for slot in form.slots:
@@ -39,8 +42,8 @@ def read_scores(reply: Reply, form: ReplyFormat) -> dict[str, Score]:
         if point not in points:
             continue
         odds = reply.odds.get(slot.name, {})
-        # A rank's odds depend on the ranks written before it, so their means would be no ranking.
-        # Odds on record that leave out the stated point were taken from other tokens.
+        # A rank's probabilities depend on the ranks written before it, so their means would be no ranking.
+        # Stored probabilities that leave out the stated point were taken from the wrong tokens.
         if form.is_ranking or not odds.get(point) or not odds.keys() <= points.keys():
             odds = {}
         scores[slot.name] = Score(
@@ -54,7 +57,7 @@ def read_scores(reply: Reply, form: ReplyFormat) -> dict[str, Score]:
 
 
 def read_wrong_step(reply: Reply, form: ReplyFormat) -> WrongStep | None:
-    """From a reply that is readable. None if the judge did not say."""
+    """Returns the first wrong step that a readable reply names, or None if it has no such line."""
     if not form.step or not (answer := parse_reply(reply.text, form, reply.cut_short).get(form.step.name)):
         return None
     return WrongStep(step=int(form.step.scale.points.get(answer.point, 0)) or None, reason=answer.reason)
@@ -68,7 +71,7 @@ def is_readable(reply: Reply, form: ReplyFormat) -> bool:
 
 
 def with_samples(first: dict[str, Score], replies: Sequence[Reply], form: ReplyFormat) -> dict[str, Score]:
-    """Replaces each stated score by the mean of the samples that can be read. Most of them decide on N/A."""
+    """Replaces each stated score by the mean of the readable samples. A majority decides on N/A."""
     samples = [first, *(read_scores(reply, form) for reply in replies if is_readable(reply, form))]
     scores = dict(first)
     for slot in form.slots:

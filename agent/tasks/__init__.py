@@ -1,1 +1,1 @@
-"""What a judge can be asked to do with a row. `base.py` has the protocol."""
+"""What a judge can do with a row: score, compare, rank or chat. Start reading at `score.py`."""

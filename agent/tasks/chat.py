@@ -1,11 +1,12 @@
-"""Talk about an item. It takes the same graph as a grade, and may end in text."""
+"""Answers a user's chat message about an item. It runs the same graph as grading, and may end in text."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from amicus.agent.grader import Grader
 from amicus.agent.models.token_counts import count
-from amicus.agent.tasks.base import Judging, Question
+from amicus.agent.question import ItemMessage, Question
 from amicus.agent.tasks.scorecard import Scorecard
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
@@ -31,7 +32,7 @@ _ASSERTED = re.compile(
 
 @dataclass(frozen=True)
 class Topic:
-    """What the talk is about. It is shown anew each turn, so it outlives the history."""
+    """What a chat is about. It is shown in every request, even when old messages are dropped."""
 
     item: Item | None
     verdict: Verdict | None
@@ -40,95 +41,93 @@ class Topic:
 
 @dataclass(frozen=True)
 class ChatReply:
+    """The judge's answer, its new verdict if it gave one, and all the evidence so far."""
+
     text: str
     verdict: Verdict | None
     evidence: list[Evidence]
 
 
 async def talk(
-    judge: Judging, topic: Topic, history: Sequence[TextMessage], text: str, trace: Trace
+    grader: Grader, topic: Topic, history: Sequence[TextMessage], text: str, trace: Trace
 ) -> ChatReply:
-    """Not every server tells its context size, so the history shrinks until the judge takes it."""
-    if not judge.capabilities.reasons:
-        if topic.evidence or judge.by_tools:
-            return await _findings(judge, topic, text, trace)
+    """Answers the message `text`. If the server finds the prompt too long, the oldest history is dropped."""
+    if not grader.capabilities.reasons:
+        if topic.evidence or grader.by_tools:
+            return await _findings(grader, topic, text, trace)
         trace.notices.say("The embedded judge makes up its explanations. Rely on the tools' findings.")
-    room = _HISTORY_TOKENS if judge.capabilities.reasons else _BRIEF_HISTORY_TOKENS
-    kept = latest(history, room)
+    budget = _HISTORY_TOKENS if grader.capabilities.reasons else _BRIEF_HISTORY_TOKENS
+    kept = latest(history, budget)
     while True:
         try:
-            return await _talk(judge, topic, [*kept, TextMessage(role="user", content=text)], trace)
+            return await _ask(grader, topic, [*kept, TextMessage(role="user", content=text)], trace)
         except Unscorable as cause:
             if not kept or not any(sign in str(cause) for sign in ("too long", "the prompt has", "larger")):
                 raise
             kept = kept[2 * max(len(kept) // 4, 1) :]
 
 
-async def _findings(judge: Judging, topic: Topic, said: str, trace: Trace) -> ChatReply:
-    """Asked for its reasons, the embedded judge misquotes the item. The evidence is the true answer."""
+async def _ask(grader: Grader, topic: Topic, messages: Sequence[TextMessage], trace: Trace) -> ChatReply:
+    nothing = Toolbox((), Item(output=""), trace, cache=False)
+    rubric = grader.rubric.for_item(topic.item) if topic.item else grader.rubric
+    subject = rubric.subject(topic.item) if topic.item else nothing.item
+    toolbox = grader.toolbox(subject, trace) if topic.item else nothing
+    scorecard = Scorecard(subject, grader, trace)
+    form = scorecard.form(rubric.judged.criteria) if topic.item else grader.form
+
+    message = ItemMessage(None, after=messages[0].content)
+    if topic.item:
+        values = {"item": toolbox.item.shown(grader.spec.thinking), "verdict": topic.verdict}
+        after = f"{scorecard.more_criteria(rubric.judged.criteria, None)}\n\n{messages[0].content}"
+        message = ItemMessage("chat_item", values, [found.describe() for found in topic.evidence], after)
+    question = Question(
+        "chat",
+        message,
+        [toolbox.item],
+        form,
+        toolbox,
+        values={"item": topic.item and toolbox.item},
+        toolbox_for_weights=toolbox,
+        is_chat=True,
+        history=messages[1:],
+        known_results={evidence.tool for evidence in topic.evidence},
+    )
+    decision = await grader.ask(question, "", trace)
+    evidence = [*topic.evidence, *(found for found in toolbox.evidence if found not in topic.evidence)]
+    if not (decision.scores and topic.item):
+        return ChatReply(trace.said, None, evidence)
+    await scorecard.check([criterion for criterion in rubric.criteria if criterion.check])
+    scorecard.add(decision, rubric.judged.criteria)
+    verdict = scorecard.verdict(rubric).model_copy(
+        update={"evidence": evidence, "tool_errors": toolbox.errors}
+    )
+    return ChatReply(trace.said, verdict, evidence)
+
+
+async def _findings(grader: Grader, topic: Topic, message: str, trace: Trace) -> ChatReply:
+    """Answers with the tools' findings, because the embedded judge misquotes items when it explains."""
     lead, shown = "The embedded judge cannot explain itself. This is what its tools found:", topic.evidence
-    toolbox = judge.toolbox(topic.item or Item(output=""), trace)
-    if topic.item and "nli" in toolbox.names and (claim := claim_in(said)):
+    toolbox = grader.toolbox(topic.item or Item(output=""), trace)
+    if topic.item and "nli" in toolbox.names and (claim := claim_in(message)):
         await toolbox.consult(Call(name="nli", arguments={"claim": claim}))
         if toolbox.evidence:
-            lead, shown = (
-                "The embedded judge cannot weigh an argument, but nli checked yours:",
-                toolbox.evidence,
-            )
+            lead = "The embedded judge cannot weigh an argument, but nli checked yours:"
+            shown = toolbox.evidence
     text = "\n".join([lead, *(evidence.describe() for evidence in shown)]) if shown else _CANNOT_TALK
     trace.emit(Streamed(text=text))
     return ChatReply(text, None, [*topic.evidence, *toolbox.evidence])
 
 
-def claim_in(said: str) -> str:
-    """What a person disputes: the words in quotes, or those after "the source says" and the like."""
-    found = _QUOTED.search(said) or _ASSERTED.search(said)
+def claim_in(message: str) -> str:
+    """Extracts the claim that a user disputes: the words in quotes, or those after "it says"."""
+    found = _QUOTED.search(message) or _ASSERTED.search(message)
     return found["claim"].strip() if found else ""
 
 
 def latest(history: Sequence[TextMessage], tokens: int) -> Sequence[TextMessage]:
-    """The last whole exchanges that fit."""
+    """Returns the most recent whole exchanges that fit in this many tokens."""
     for start in range(len(history) - 2, -1, -2):
         tokens -= sum(count(message.content).likely for message in history[start : start + 2])
         if tokens < 0:
             return history[start + 2 :]
     return history
-
-
-async def _talk(judge: Judging, topic: Topic, said: Sequence[TextMessage], trace: Trace) -> ChatReply:
-    nothing = Toolbox((), Item(output=""), trace, cache=False)
-    rubric = judge.rubric.for_item(topic.item) if topic.item else judge.rubric
-    subject = rubric.subject(topic.item) if topic.item else nothing.item
-    toolbox, grade = (
-        judge.toolbox(subject, trace) if topic.item else nothing,
-        Scorecard(subject, judge, trace),
-    )
-    form = grade.form(rubric.judged.criteria) if topic.item else judge.form
-
-    def show(results: Sequence[str]) -> str:
-        if not topic.item:
-            return said[0].content
-        item, found = toolbox.item.shown(judge.spec.thinking), [one.describe() for one in topic.evidence]
-        shown = judge.prompts.render("chat_item", item=item, results=found, verdict=topic.verdict)
-        return f"{shown}{grade.more_criteria(rubric.judged.criteria, None)}\n\n{said[0].content}"
-
-    question = Question(
-        "chat",
-        form,
-        toolbox,
-        show,
-        [toolbox.item],
-        weigh=toolbox,
-        prose=True,
-        history=said[1:],
-        values={"item": topic.item and toolbox.item},
-        known={evidence.tool for evidence in topic.evidence},
-    )
-    decision = await judge.ask(question, "", trace)
-    evidence = [*topic.evidence, *(found for found in toolbox.evidence if found not in topic.evidence)]
-    if not (decision.scores and topic.item):
-        return ChatReply(trace.said, None, evidence)
-    await grade.check([criterion for criterion in rubric.criteria if criterion.check])
-    grade.take(decision, rubric.judged.criteria)
-    verdict = grade.verdict(rubric).model_copy(update={"evidence": evidence, "tool_errors": toolbox.errors})
-    return ChatReply(trace.said, verdict, evidence)

@@ -1,14 +1,16 @@
-"""Picks the better of two outputs."""
+"""The task that picks the better of two outputs, showing them in several orders against position bias."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Literal, Self
 
+from amicus.agent.grader import Grader
 from amicus.agent.models.reply_format import ReplyFormat, Slot
+from amicus.agent.question import Scores
 from amicus.agent.scoring.panel_votes import PanelResult, tally_winners
 from amicus.agent.setup import PairSetup, Setup
-from amicus.agent.tasks.base import Judging, Scores, Task
+from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.side_by_side import Merit, SideBySide
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
@@ -31,13 +33,16 @@ _CONFIDENCE = Slot("confidence", Scale.model_validate("50-100"))
 
 
 def for_a(arrangement: str, letter_a: float) -> float:
-    """The probability that the answer `a` wins, from that of the letter A."""
+    """Converts the probability that the letter A wins into the probability that the answer `a` wins."""
     return letter_a if ARRANGEMENTS[arrangement]["A"] == "a" else 1 - letter_a
 
 
 @dataclass(frozen=True)
 class CompareTask(Task):
-    """A curve corrects each probability. `earlier` holds the verdicts of the pairs that it was fitted on."""
+    """Compares a pair. A calibration curve in `how` corrects each probability.
+
+    `earlier` holds the verdicts of the pairs that the curve was fitted on, which are not asked again.
+    """
 
     how: PairSetup
     earlier: Mapping[str, Verdict] = field(default_factory=dict)
@@ -55,8 +60,10 @@ class CompareTask(Task):
     def options(self) -> dict[str, Any]:
         return {"debias": self.how, "fit": None}
 
-    async def decide(self, pair: Pair, judge: Judging, plan: str, trace: Trace) -> Verdict:
-        verdict = self.earlier.get(pair.id or "") or await self._hear(SideBySide(pair, judge, plan, trace))
+    async def decide(self, pair: Pair, grader: Grader, plan: str, trace: Trace) -> Verdict:
+        verdict = self.earlier.get(pair.id or "") or await self._compare(
+            SideBySide(pair, grader, plan, trace)
+        )
         if not verdict.arrangements:
             return verdict
         curve = self.how.curve
@@ -70,7 +77,7 @@ class CompareTask(Task):
     ) -> PanelResult:
         return tally_winners(verdicts, weights)
 
-    async def _hear(self, outputs: SideBySide) -> Verdict:
+    async def _compare(self, outputs: SideBySide) -> Verdict:
         try:
             if merits := await outputs.merits():
                 return _by_evidence(outputs, merits["a"], merits["b"])
@@ -87,21 +94,24 @@ class CompareTask(Task):
                 failures[name] = str(cause)
                 return {}
 
-        heard = await gather(map(ask, self.how.arrangements))
+        results = await gather(map(ask, self.how.arrangements))
         if failures:
             return outputs.verdict(next(failures[name] for name in ARRANGEMENTS if name in failures))
-        letters = dict(zip(self.how.arrangements, map(_letter_a, heard), strict=True))
-        return outputs.verdict(method=heard[0][""].method, reason=heard[0][""].reason, arrangements=letters)
+        letters = dict(zip(self.how.arrangements, map(_letter_a, results), strict=True))
+        return outputs.verdict(
+            method=results[0][""].method, reason=results[0][""].reason, arrangements=letters
+        )
 
 
 def _by_evidence(outputs: SideBySide, a: Merit, b: Merit) -> Verdict:
-    """No model was shown the pair, so it has no arrangements."""
+    """Returns the verdict on a pair that no model was shown, and that therefore has no arrangements."""
     p_a = 0.5 + (a.value - b.value) / 2
     reason = f"By each answer's evidence. a: {a.reason} b: {b.reason}"
     return outputs.verdict(method="fitted", p_a=p_a, winner=winner_of(p_a), reason=reason)
 
 
 def _letter_a(scores: Scores) -> float:
+    """Returns the probability that the letter A wins, using stated confidence if there are no logprobs."""
     winner, confidence = scores[""], scores.get(_CONFIDENCE.name)
     if confidence is None or winner.method != "single":
         return winner.value

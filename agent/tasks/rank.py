@@ -1,4 +1,4 @@
-"""Ranks the outputs of a group."""
+"""The task that ranks the outputs of a group."""
 
 import random
 from collections.abc import Collection, Mapping
@@ -6,9 +6,11 @@ from statistics import fmean
 from string import ascii_uppercase
 from typing import Any
 
+from amicus.agent.grader import Grader
 from amicus.agent.models.reply_format import ReplyFormat, Slot
+from amicus.agent.question import Scores
 from amicus.agent.scoring.panel_votes import PanelResult, tally_scores
-from amicus.agent.tasks.base import Judging, Scores, Task
+from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.side_by_side import Merit, SideBySide
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
@@ -21,7 +23,7 @@ from amicus.verdict import Score, Verdict
 
 
 class RankTask(Task):
-    """They are shown in a shuffled order and in its reverse. A score is an output's mean rank."""
+    """Shows the outputs in a shuffled order and in its reverse. A score is an output's mean rank."""
 
     kind = "rank"
     row = Lineup
@@ -30,11 +32,11 @@ class RankTask(Task):
     def options(self) -> dict[str, Any]:
         return {"fit": None}
 
-    async def decide(self, lineup: Lineup, judge: Judging, plan: str, trace: Trace) -> Verdict:
-        outputs, order = SideBySide(lineup, judge, plan, trace), list(lineup.outputs)
+    async def decide(self, lineup: Lineup, grader: Grader, plan: str, trace: Trace) -> Verdict:
+        outputs, order = SideBySide(lineup, grader, plan, trace), list(lineup.outputs)
         random.Random(digest(lineup.outputs)).shuffle(order)
         form = ReplyFormat(
-            tuple(Slot(letter, _places(order), "Rank") for letter in ascii_uppercase[: len(order)])
+            tuple(Slot(letter, _rank_scale(order), "Rank") for letter in ascii_uppercase[: len(order)])
         )
 
         async def ask(name: str, ids: list[str]) -> Scores:
@@ -62,12 +64,12 @@ class RankTask(Task):
         self, lineup: Lineup, verdicts: Mapping[str, Verdict], weights: Mapping[str, float], rubric: Rubric
     ) -> PanelResult:
         ids = next(iter(verdicts.values())).scores
-        tally = tally_scores(verdicts, weights, dict.fromkeys(ids, _places(ids)))
+        tally = tally_scores(verdicts, weights, dict.fromkeys(ids, _rank_scale(ids)))
         return tally._replace(fields={"scores": _best_first(tally.fields["scores"])})
 
 
 def _ranks(merits: Mapping[str, Merit]) -> Scores:
-    """Outputs of equal merit share their mean rank."""
+    """Ranks the outputs by their evidence. Equal outputs share their mean rank."""
     order = sorted((merit.value for merit in merits.values()), reverse=True)
     return {
         id_: Score(
@@ -79,7 +81,7 @@ def _ranks(merits: Mapping[str, Merit]) -> Scores:
     }
 
 
-def _places(outputs: Collection[str]) -> Scale:
+def _rank_scale(outputs: Collection[str]) -> Scale:
     return Scale.model_validate(f"1-{len(outputs)}")
 
 

@@ -1,9 +1,10 @@
-"""Scores one item on each criterion of the rubric."""
+"""The task that scores one item on each criterion of the rubric."""
 
 from collections.abc import Mapping
 
+from amicus.agent.grader import Grader
 from amicus.agent.scoring.panel_votes import PanelResult, tally_verdicts
-from amicus.agent.tasks.base import Judging, Task
+from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.scorecard import Scorecard
 from amicus.agent.tasks.turns import grade_turns
 from amicus.agent.trace import Trace
@@ -20,23 +21,23 @@ class ScoreTask(Task):
     row = Item
     scores_criteria = True
 
-    async def decide(self, item: Item, judge: Judging, plan: str, trace: Trace) -> Verdict:
-        rubric, item = judge.rubric, judge.rubric.subject(item)
-        grade = Scorecard(item, judge, trace)
+    async def decide(self, item: Item, grader: Grader, plan: str, trace: Trace) -> Verdict:
+        rubric, item = grader.rubric, grader.rubric.subject(item)
+        scorecard = Scorecard(item, grader, trace)
         try:
             rubric = rubric.for_item(item)
-            if judge.rubric.criteria_from and rubric.criteria == judge.rubric.criteria:
-                trace.notices.say(f"Some items have no criteria in '{judge.rubric.criteria_from}'.")
+            if grader.rubric.criteria_from and rubric.criteria == grader.rubric.criteria:
+                trace.notices.say(f"Some items have no criteria in '{grader.rubric.criteria_from}'.")
             if item.failure:
-                grade.forfeit(rubric.criteria)
-            elif judge.spec.turns:
-                await grade_turns(grade, item, rubric, judge, plan, trace)
+                scorecard.fail_all(rubric.criteria)
+            elif grader.spec.turns:
+                await grade_turns(scorecard, item, rubric, grader, plan, trace)
             else:
-                await grade.on(rubric.criteria, plan)
-            grade.require_judgment(rubric)
+                await scorecard.score(rubric.criteria, plan)
+            scorecard.require_judgment(rubric)
         except Unscorable as cause:
-            return grade.verdict(rubric, cause)
-        return grade.verdict(rubric)
+            return scorecard.verdict(rubric, cause)
+        return scorecard.verdict(rubric)
 
     def combine(
         self, item: Item, verdicts: Mapping[str, Verdict], weights: Mapping[str, float], rubric: Rubric

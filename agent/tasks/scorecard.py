@@ -1,10 +1,11 @@
-"""One item against some criteria: the checks first, then the judge on what is left."""
+"""Scores one item: runs its checks, asks the judge about the other criteria, and builds the verdict."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
+from amicus.agent.grader import Grader
 from amicus.agent.models.reply_format import ReplyFormat, Slot, step_slot
-from amicus.agent.tasks.base import Decision, Judging, Question, Scores
+from amicus.agent.question import Decision, ItemMessage, Question, Scores
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
 from amicus.criterion import Criterion
@@ -16,43 +17,11 @@ from amicus.rubric import Rubric
 from amicus.verdict import PartVerdict, Score, Verdict, WrongStep, describe_unjudged
 
 
-def rolled_up(
-    parts: Mapping[str, PartVerdict], criteria: Iterable[Criterion]
-) -> tuple[dict[str, Score], dict[str, str]]:
-    """The mean over the parts that a criterion applies to, with the reason of the worst; and the unjudged.
-
-    A required criterion must hold throughout, so it gets the worst part's score. One that is unjudged in any
-    part is unjudged in the whole, since a mean of the other parts would pass for it.
-    """
-    scores, unjudged = {}, {}
-    for criterion in criteria:
-        name = criterion.name
-        if causes := [part.unjudged[name] for part in parts.values() if name in part.unjudged]:
-            unjudged[name] = causes[0]
-        elif given := {place: part.scores[name] for place, part in parts.items() if name in part.scores}:
-            scores[name] = _joint(given, criterion)
-    return scores, unjudged
-
-
-def _joint(given: Mapping[str, Score], criterion: Criterion) -> Score:
-    place, worst = min(given.items(), key=lambda entry: criterion.merit(entry[1].value))
-    if criterion.required:
-        return worst.model_copy(update={"reason": f"The worst of {len(given)}, {place}: {worst.reason}"})
-    value = fmean(score.value for score in given.values())
-    return Score(
-        value=value,
-        method=worst.method,
-        reason=f"The mean of {len(given)}. The worst, {place}: {worst.reason}",
-        label=worst.label and criterion.scale.nearest(value),
-        judged=None if worst.judged is None else fmean(score.own for score in given.values()),
-    )
-
-
 class Scorecard:
-    """Gathers an item's scores. What the tools found is kept even if no score comes of it."""
+    """Collects an item's scores and evidence. The evidence is kept even if the item ends unscored."""
 
-    def __init__(self, item: Item, judge: Judging, trace: Trace) -> None:
-        self._item, self._judge, self._trace = item, judge, trace
+    def __init__(self, item: Item, grader: Grader, trace: Trace) -> None:
+        self._item, self._grader, self._trace = item, grader, trace
         self._passages = [f"passage {number}" for number in range(1, len(item.context) + 1)]
         self._toolboxes: list[Toolbox] = []
         self._signals: list[Evidence] = []
@@ -64,16 +33,16 @@ class Scorecard:
         self.outlines: list[Evidence] = []
         self.tool_errors: dict[str, str] = {}
 
-    async def on(self, criteria: Sequence[Criterion], plan: str) -> None:
-        """Raises `Unscorable`. Nothing is paid for if a source is missing or a check cannot be run."""
-        self._judge.rubric.having(criteria).check_sources(self._item)
+    async def score(self, criteria: Sequence[Criterion], plan: str) -> None:
+        """Scores these criteria, or raises `Unscorable`. No request is sent if a source or a check fails."""
+        self._grader.rubric.having(criteria).check_sources(self._item)
         await self.check([criterion for criterion in criteria if criterion.check])
         judged = [criterion for criterion in criteria if not criterion.check]
         if any(criterion.has_sources(self._item) for criterion in judged):
             await self._ask(judged, plan)
 
-    def forfeit(self, criteria: Sequence[Criterion]) -> None:
-        """The worst of each scale. Left unscored, an app would gain by crashing on its hardest inputs."""
+    def fail_all(self, criteria: Sequence[Criterion]) -> None:
+        """Gives the worst scores to an item whose app failed, so that an app cannot gain by crashing."""
         for criterion in criteria:
             scale = criterion.scale
             worst = scale.high if criterion.better == "lower" else scale.low
@@ -82,10 +51,10 @@ class Scorecard:
             self.scores[criterion.name] = Score(value=worst, method="check", label=label, reason=reason)
 
     async def check(self, criteria: Sequence[Criterion]) -> None:
-        """All of them run, so that the evidence of each is there."""
+        """Runs these criteria's checks. All run even if one fails, so that each leaves its evidence."""
 
         async def attempt(name: str) -> Score | Unscorable | None:
-            checker, spec = self._judge.checkers[name], self._judge.spec
+            checker, spec = self._grader.checkers[name], self._grader.spec
             self._toolboxes.append(
                 box := checker.toolbox(self._item, self._trace, spec.caches_tools, spec.tool_timeout)
             )
@@ -100,47 +69,43 @@ class Scorecard:
         self.scores |= {c.name: s for c, s in zip(criteria, results, strict=True) if isinstance(s, Score)}
 
     async def _ask(self, criteria: Sequence[Criterion], plan: str) -> None:
-        judge, toolbox = self._judge, self._judge.toolbox(self._item, self._trace)
+        grader, toolbox = self._grader, self._grader.toolbox(self._item, self._trace)
         self._toolboxes.insert(0, toolbox)
         item = toolbox.item
-        told = {name: v for name, v in item.signals.items() if not (item.trial and name in MEASURED)}
-        given = {} if judge.spec.mode == "plain" else told
+        available = {name: v for name, v in item.signals.items() if not (item.trial and name in MEASURED)}
+        given = {} if grader.spec.mode == "plain" else available
         self._signals = [
             Evidence(tool=name, value=v, note="Came with the data.") for name, v in given.items()
         ]
         form, signals = self.form(criteria), [signal.describe() for signal in self._signals]
-        after = self.more_criteria(criteria, form)
-
-        def show(results: Sequence[str]) -> str:
-            found = [*signals, *results]
-            return judge.prompts.render("item", item=item.shown(judge.spec.thinking), results=found) + after
-
+        shown = {"item": item.shown(grader.spec.thinking)}
+        message = ItemMessage("item", shown, signals, self.more_criteria(criteria, form))
         question = Question(
-            "score", form, toolbox, show, [item], weigh=toolbox, told=judge.form, given=signals, after=after
+            "score", message, [item], form, toolbox, shared_form=grader.form, toolbox_for_weights=toolbox
         )
-        self.take(await judge.ask(question, plan, self._trace), criteria)
+        self.add(await grader.ask(question, plan, self._trace), criteria)
         if form.step and not self.wrong_step:
             self._trace.notices.say("The judge named no first wrong step for some items.")
 
     def form(self, criteria: Sequence[Criterion]) -> ReplyFormat:
-        """The lines in which the judge scores these criteria."""
-        judge = self._judge
-        if not (judge.rubric.varies or judge.form.step):
-            return judge.form
+        """Returns the reply format in which the judge scores these criteria."""
+        grader = self._grader
+        if not (grader.rubric.varies or grader.form.step):
+            return grader.form
         if not self._passages and (lacking := [c.name for c in criteria if c.each and not c.optional]):
             raise Unscorable(f"the criterion '{lacking[0]}' needs passages in the item's context")
         slots = [Slot.of(c, part) for c in criteria for part in (self._passages if c.each else [""])]
-        asks_step = judge.form.step and judge.capabilities.reasons
+        asks_step = grader.form.step and grader.capabilities.reasons
         return ReplyFormat(tuple(slots), step_slot(len(self._item.output_messages)) if asks_step else None)
 
     def more_criteria(self, criteria: Sequence[Criterion], form: ReplyFormat | None) -> str:
-        """What follows the item, since the instructions are the same for all: its own criteria and lines."""
-        if not self._judge.rubric.varies:
+        """Renders the item's own criteria and score lines, which follow the item in the prompt."""
+        if not self._grader.rubric.varies:
             return ""
-        own = [criterion for criterion in criteria if criterion.name not in self._judge.rubric.by_name]
-        return "\n\n" + self._judge.prompts.render("more_criteria", criteria=own, form=form)
+        own = [criterion for criterion in criteria if criterion.name not in self._grader.rubric.by_name]
+        return "\n\n" + self._grader.prompts.render("more_criteria", criteria=own, form=form)
 
-    def take(self, decision: Decision, criteria: Sequence[Criterion]) -> None:
+    def add(self, decision: Decision, criteria: Sequence[Criterion]) -> None:
         """Adds the judge's scores, except where the item lacks what a criterion is judged against."""
         self.was_asked, self.wrong_step = True, decision.wrong_step
         self.outlines += [decision.outline] if decision.outline else []
@@ -148,17 +113,17 @@ class Scorecard:
         self.scores |= {c.name: decision.scores[c.name] for c in applying if c.name in decision.scores}
         self.unjudged |= {c.name: decision.unjudged[c.name] for c in applying if c.name in decision.unjudged}
         if each := [criterion for criterion in applying if criterion.each]:
-            self.take_parts({name: _part(name, each, decision) for name in self._passages}, each)
+            self.add_parts({name: _part(name, each, decision) for name in self._passages}, each)
 
-    def take_parts(self, parts: dict[str, PartVerdict], criteria: Sequence[Criterion]) -> None:
-        """Adds the grades of the turns or passages, and what they come to."""
-        scores, unjudged = rolled_up(parts, criteria)
+    def add_parts(self, parts: dict[str, PartVerdict], criteria: Sequence[Criterion]) -> None:
+        """Adds the verdicts on the item's turns or passages, and the scores that they add up to."""
+        scores, unjudged = _aggregate(parts, criteria)
         self.parts = parts
         self.scores |= scores
         self.unjudged |= unjudged
 
     def require_judgment(self, rubric: Rubric) -> None:
-        """Raises `Unscorable` if nothing was judged. A judge's own N/A is a judgment, and so is a check's."""
+        """Raises `Unscorable` if nothing was judged. An N/A from the judge or a check counts as judged."""
         if self.scores:
             return
         if self.unjudged:
@@ -171,7 +136,7 @@ class Scorecard:
             raise Unscorable(f"no criterion could be judged, as the item has no {what}")
 
     def verdict(self, rubric: Rubric, error: Unscorable | None = None) -> Verdict:
-        """With an `error`, it has no number at all."""
+        """Builds the verdict. With an `error`, it has evidence and no scores."""
         measured = (found for box in self._toolboxes for found in box.evidence)
         evidence = [*self.outlines, *self._signals, *measured]
         verdict = Verdict(
@@ -193,7 +158,7 @@ class Scorecard:
             rest = [name for name in rubric.by_name if name not in self.scores]
             verdict.unjudged = {name: self.unjudged[name] for name in rest if name in self.unjudged}
             verdict.not_applicable = [name for name in rest if name not in self.unjudged]
-            verdict.weighted = self._judge.weighted(verdict.scores, verdict.unjudged, rubric)
+            verdict.weighted = self._grader.weighted(verdict.scores, verdict.unjudged, rubric)
             verdict.parts, verdict.first_wrong_step = self.parts, self.wrong_step
         return verdict
 
@@ -208,3 +173,35 @@ def _part(name: str, criteria: Sequence[Criterion], decision: Decision) -> PartV
         else:
             part.not_applicable.append(criterion.name)
     return part
+
+
+def _aggregate(
+    parts: Mapping[str, PartVerdict], criteria: Iterable[Criterion]
+) -> tuple[dict[str, Score], dict[str, str]]:
+    """Returns each criterion's mean over the parts, with the worst part's reason, and those unjudged.
+
+    A required criterion must hold throughout, so it gets the worst part's score. One that is unjudged in any
+    part is unjudged in the whole, since a mean of the other parts would be mistaken for it.
+    """
+    scores, unjudged = {}, {}
+    for criterion in criteria:
+        name = criterion.name
+        if causes := [part.unjudged[name] for part in parts.values() if name in part.unjudged]:
+            unjudged[name] = causes[0]
+        elif given := {place: part.scores[name] for place, part in parts.items() if name in part.scores}:
+            scores[name] = _aggregate_criterion(given, criterion)
+    return scores, unjudged
+
+
+def _aggregate_criterion(given: Mapping[str, Score], criterion: Criterion) -> Score:
+    place, worst = min(given.items(), key=lambda entry: criterion.merit(entry[1].value))
+    if criterion.required:
+        return worst.model_copy(update={"reason": f"The worst of {len(given)}, {place}: {worst.reason}"})
+    value = fmean(score.value for score in given.values())
+    return Score(
+        value=value,
+        method=worst.method,
+        reason=f"The mean of {len(given)}. The worst, {place}: {worst.reason}",
+        label=worst.label and criterion.scale.nearest(value),
+        judged=None if worst.judged is None else fmean(score.own for score in given.values()),
+    )

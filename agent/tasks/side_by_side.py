@@ -1,15 +1,17 @@
-"""Shows a judge several outputs under letters, with the tools on each."""
+"""Shows the judge several outputs under letters, for comparing and ranking."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from amicus.agent.grader import Grader
 from amicus.agent.models.reply_format import ReplyFormat
-from amicus.agent.tasks.base import Judging, Question, Scores
+from amicus.agent.question import ItemMessage, Question, Scores
 from amicus.agent.tasks.scorecard import Scorecard
-from amicus.agent.toolbox import Toolbox
+from amicus.agent.toolbox import Toolbox, Tools
 from amicus.agent.trace import Trace
 from amicus.criterion import Criterion
 from amicus.errors import Unscorable
@@ -22,7 +24,7 @@ from amicus.verdict import Score, Verdict, describe_unjudged
 
 
 class Merit(NamedTuple):
-    """The least and the most that an output's weighted score can be, whatever its unjudged criteria are."""
+    """The bounds of an output's weighted score, whatever its unjudged criteria would have scored."""
 
     low: float
     high: float
@@ -30,6 +32,7 @@ class Merit(NamedTuple):
 
     @property
     def value(self) -> float:
+        """The middle of the bounds."""
         return (self.low + self.high) / 2
 
 
@@ -47,12 +50,12 @@ def _merit(scores: Scores, unjudged: Mapping[str, str], rubric: Rubric) -> Merit
 
 
 def _side_argument(definition: Mapping[str, Any] | None) -> str:
-    """A user's tool may have an `answer` of its own."""
+    """Names the argument that selects an output. A user's tool may have an `answer` of its own."""
     is_taken = definition and "answer" in definition["function"]["parameters"]["properties"]
     return "output_letter" if is_taken else "answer"
 
 
-def with_side(definition: dict[str, Any]) -> dict[str, Any]:
+def _with_side(definition: dict[str, Any]) -> dict[str, Any]:
     widened = deepcopy(definition)
     argument = {"type": "string", "description": "The letter of one output. Default: all of them."}
     widened["function"]["parameters"]["properties"][_side_argument(definition)] = argument
@@ -64,18 +67,20 @@ def _as_result(criterion: Criterion, score: Score) -> str:
     return f"{criterion.name}{notes}: {score.label or f'{score.value:g}'}. {score.reason}"
 
 
-class SideBySideTools:
-    """Every arrangement shares the outputs' toolboxes, so a tool runs once however they are shown."""
+class SideBySideTools(Tools):
+    """The `Tools` of one order of the outputs. All orders share the toolboxes, so each tool runs once."""
 
     def __init__(self, toolboxes: Mapping[str, Toolbox]) -> None:
         self._toolboxes = toolboxes
         self._made: set[str] = set()
         self._used: set[str] = set()
-        self.names = next(iter(toolboxes.values())).names
+        first = next(iter(toolboxes.values()))
+        self.names, self._unchanged = first.names, first.definitions
 
-    @property
+    @cached_property
     def definitions(self) -> Mapping[str, dict[str, Any]]:
-        return next(iter(self._toolboxes.values())).definitions
+        """Each tool, with an argument that selects the output."""
+        return {name: _with_side(definition) for name, definition in self._unchanged.items()}
 
     @property
     def evidence(self) -> list[Evidence]:
@@ -93,7 +98,7 @@ class SideBySideTools:
         letters = list(self._toolboxes)
         if isinstance(call.arguments, dict):
             rest = dict(call.arguments)
-            letter = str(rest.pop(_side_argument(self.definitions.get(call.name)), "")).strip().upper()
+            letter = str(rest.pop(_side_argument(self._unchanged.get(call.name)), "")).strip().upper()
             call = call.model_copy(update={"arguments": rest})
             letters = [letter] if letter in letters else letters
         reports = await gather(self._toolboxes[letter].report(call, brief) for letter in letters)
@@ -105,49 +110,47 @@ class SideBySideTools:
 class SideBySide:
     """A row's outputs, each with its own toolbox, to be shown under letters in any order."""
 
-    def __init__(self, row: Row, judge: Judging, plan: str, trace: Trace) -> None:
-        self._id, self._judge, self._plan, self._trace = row.id or "", judge, plan, trace
+    def __init__(self, row: Row, grader: Grader, plan: str, trace: Trace) -> None:
+        self._id, self._grader, self._plan, self._trace = row.id or "", grader, plan, trace
         self._toolboxes = {
-            side: judge.toolbox(item, trace.branch(f"tools on {side}")) for side, item in row.sides().items()
+            side: grader.toolbox(item, trace.branch(f"tools on {side}")) for side, item in row.sides().items()
         }
-        self._grades = {side: Scorecard(box.item, judge, box.trace) for side, box in self._toolboxes.items()}
+        self._scorecards = {
+            side: Scorecard(box.item, grader, box.trace) for side, box in self._toolboxes.items()
+        }
         self._checking, self._is_checked = asyncio.Lock(), False
 
     async def ask(self, name: str, sides: Mapping[str, str], form: ReplyFormat) -> Scores:
-        """The conversation `name`, which shows each side under its letter."""
-        judge, shown = self._judge, {letter: self._toolboxes[side] for letter, side in sides.items()}
+        """Asks the judge in the conversation `name`. `sides` maps each letter to its output."""
+        grader, shown = self._grader, {letter: self._toolboxes[side] for letter, side in sides.items()}
         items = [toolbox.item for toolbox in shown.values()]
-        rubric = judge.rubric.for_item(items[0])
+        rubric = grader.rubric.for_item(items[0])
         rubric.check_sources(items[0])
         checked = await self._checked(sides, [criterion for criterion in rubric.criteria if criterion.check])
 
-        def show(results: Sequence[str]) -> str:
-            seen = {letter: box.item.shown(judge.spec.thinking) for letter, box in shown.items()}
-            outputs = {letter: item.output for letter, item in seen.items()}
-            text = judge.prompts.render(
-                "lineup", item=seen["A"], outputs=outputs, results=[*checked, *results]
-            )
-            return text + self._grades[sides["A"]].more_criteria(rubric.judged.criteria, None)
-
-        question = Question("compare", form, SideBySideTools(shown), show, items, with_side)
-        return (await judge.ask(question, self._plan, self._trace.branch(name))).scores
+        seen = {letter: box.item.shown(grader.spec.thinking) for letter, box in shown.items()}
+        values = {"item": seen["A"], "outputs": {letter: item.output for letter, item in seen.items()}}
+        after = self._scorecards[sides["A"]].more_criteria(rubric.judged.criteria, None)
+        message = ItemMessage("lineup", values, checked, after)
+        question = Question("compare", message, items, form, SideBySideTools(shown))
+        return (await grader.ask(question, self._plan, self._trace.branch(name))).scores
 
     async def merits(self) -> dict[str, Merit]:
-        """Each side by its evidence. Empty if the model is to compare them.
+        """Scores each output from its evidence alone. Returns nothing if the model is to compare them.
 
         Raises `Unscorable` if the order depends on a criterion that could not be judged.
         """
-        judge, boxes = self._judge, self._toolboxes
+        grader, boxes = self._grader, self._toolboxes
         item = next(iter(boxes.values())).item
-        rubric = judge.rubric.for_item(item)
+        rubric = grader.rubric.for_item(item)
         names = [c.name for c in rubric.judged.criteria if c.has_sources(item)]
-        if not (judge.by_tools or judge.is_spared(names)):
+        if not (grader.by_tools or grader.skips_model(names)):
             return {}
         rubric.check_sources(item)
         await self._checked({}, [criterion for criterion in rubric.criteria if criterion.check])
-        measured = await gather(judge.from_evidence(names, box) for box in boxes.values())
+        measured = await gather(grader.from_evidence(names, box) for box in boxes.values())
         merits = {
-            side: _merit(self._grades[side].scores | scores, unjudged, rubric)
+            side: _merit(self._scorecards[side].scores | scores, unjudged, rubric)
             for side, (scores, unjudged) in zip(boxes, measured, strict=True)
         }
         for worse, better in pairwise(sorted(merits.values())):
@@ -157,20 +160,20 @@ class SideBySide:
         return merits
 
     async def _checked(self, sides: Mapping[str, str], criteria: Sequence[Criterion]) -> list[str]:
-        """Code decides the checks, once for all orders, and the judge weighs them with the rest."""
+        """Runs the checks once for all orders, and returns their results as the judge is shown them."""
         async with self._checking:
             if not self._is_checked:
-                await gather(grade.check(criteria) for grade in self._grades.values())
+                await gather(scorecard.check(criteria) for scorecard in self._scorecards.values())
                 self._is_checked = True
         return [
             f"Output {letter}, {_as_result(c, score)}"
             for letter, side in sides.items()
             for c in criteria
-            if (score := self._grades[side].scores.get(c.name))
+            if (score := self._scorecards[side].scores.get(c.name))
         ]
 
     def verdict(self, error: str | None = None, **fields: Any) -> Verdict:
-        """With what the tools found, and what was spent."""
+        """Returns a verdict with these fields, the tools' evidence and the usage."""
         boxes = self._toolboxes
         return Verdict(
             id=self._id,

@@ -1,10 +1,10 @@
-"""Grades each of the assistant's turns in the light of what came before it."""
+"""Grades each of the assistant's turns in a conversation, given the turns before it."""
 
 from collections.abc import Collection
 from itertools import groupby
 
 from amicus.agent.checks import Checker
-from amicus.agent.tasks.base import Judging
+from amicus.agent.grader import Grader
 from amicus.agent.tasks.scorecard import Scorecard
 from amicus.agent.trace import Trace
 from amicus.criterion import Criterion
@@ -22,7 +22,7 @@ MOST_TURNS = 200
 
 
 def turn_bounds(item: Item) -> list[tuple[int, int]]:
-    """Each turn's place in `item.messages`. A turn is all that the assistant does before the user speaks."""
+    """Returns each turn's range in `item.messages`. A turn is all that the assistant does between users."""
     messages, bounds = item.messages, []
     for is_users, group in groupby(range(len(messages)), lambda at: messages[at].role == "user"):
         places = list(group)
@@ -32,7 +32,7 @@ def turn_bounds(item: Item) -> list[tuple[int, int]]:
 
 
 def turns_of(item: Item) -> dict[str, Item]:
-    """Each as an item, by its name in a verdict's `parts`.
+    """Returns each turn as an item, by its name in a verdict's `parts`.
 
     A turn has its own entries of `turn_references` and `turn_expected_tools`. The item's `reference` is for
     the last turn, and its `expected_tools` are those of the whole run, so no one turn is held to them.
@@ -52,7 +52,7 @@ def turns_of(item: Item) -> dict[str, Item]:
 
 
 def _by_turn(item: Item) -> dict[str, object]:
-    """What the item gives for each turn, by the field that it fills. A table's cell holds a list as JSON."""
+    """Returns the item's per-turn lists, by the field that they fill. A table's cell holds a list as JSON."""
     given = {field: json_or_text(plain_data(getattr(item, name, None))) for field, name in BY_TURN.items()}
     return {field: entries for field, entries in given.items() if entries not in (None, "")}
 
@@ -66,9 +66,9 @@ def _runs_on_each(checker: Checker, by_turn: Collection[str]) -> bool:
 
 
 async def grade_turns(
-    whole: Scorecard, item: Item, rubric: Rubric, judge: Judging, plan: str, trace: Trace
+    whole: Scorecard, item: Item, rubric: Rubric, grader: Grader, plan: str, trace: Trace
 ) -> None:
-    """Fills in `whole`. A check of the whole run, such as one of its latency, runs once."""
+    """Grades each turn into the scorecard `whole`. A check of the whole run, such as latency, runs once."""
     if (count := len(turn_bounds(item))) > MOST_TURNS:
         raise Unscorable(f"it has {count:,} turns, and at most {MOST_TURNS} are graded one by one")
     by_turn, turns = _by_turn(item), turns_of(item)
@@ -78,7 +78,7 @@ async def grade_turns(
                 f"its {BY_TURN[field]} must be a list with one entry for each of its {count} turns, "
                 "and null for a turn that has none"
             )
-    once = [c for c in rubric.criteria if c.check and not _runs_on_each(judge.checkers[c.name], by_turn)]
+    once = [c for c in rubric.criteria if c.check and not _runs_on_each(grader.checkers[c.name], by_turn)]
     each = rubric.having(criterion for criterion in rubric.criteria if criterion not in once)
     await whole.check(once)
 
@@ -88,13 +88,13 @@ async def grade_turns(
 
     def is_waived(criterion: Criterion, turn: Item) -> bool:
         """A criterion that needs a reference does not apply to a turn that was left without one."""
-        needs = judge.checkers[criterion.name].tool.card.needs if criterion.check else criterion.sources
+        needs = grader.checkers[criterion.name].tool.card.needs if criterion.check else criterion.sources
         return leaves_out_some and "reference" in needs and not any(map(turn.has, needs))
 
     async def grade(name: str, turn: Item) -> Verdict:
-        own = Scorecard(turn, judge, trace.branch(name))
+        own = Scorecard(turn, grader, trace.branch(name))
         try:
-            await own.on([c for c in each.criteria if not is_waived(c, turn)], plan)
+            await own.score([c for c in each.criteria if not is_waived(c, turn)], plan)
         except Unscorable as cause:
             return own.verdict(each, cause)
         whole.was_asked |= own.was_asked
@@ -110,13 +110,13 @@ async def grade_turns(
         name: PartVerdict(**{field: getattr(v, field) for field in PartVerdict.model_fields})
         for name, v in verdicts.items()
     }
-    whole.take_parts(parts, each.criteria)
+    whole.add_parts(parts, each.criteria)
     whole.outlines = [one for name in turns for one in outlines[name]]
     whole.wrong_step = _first_wrong(item, list(verdicts.values()))
 
 
 def _first_wrong(item: Item, verdicts: list[Verdict]) -> WrongStep | None:
-    """Counted over the whole run, as it is when the run is graded at once."""
+    """Returns the first wrong step of any turn, numbered over the whole run."""
     before = len(item.input_messages)
     for (start, _), verdict in zip(turn_bounds(item), verdicts, strict=True):
         if not (found := verdict.first_wrong_step):

@@ -1,7 +1,7 @@
-"""The criteria of built-in rubrics that the judge `local` scores from its tools' evidence.
+"""The built-in weights with which the judge `local` scores built-in rubrics from the tools' evidence.
 
-Either weights ship that were fitted to people's labels, and hold for items like the labelled ones, or an
-exact tool settles the criterion. The criterion must be worded as it ships.
+A criterion is scored by a formula that was fitted to people's labels, on items like the labelled ones, or by
+an exact tool. It must be worded as in the built-in rubric.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -31,14 +31,14 @@ _EXACT = {
 
 
 class BuiltInWeights:
-    """Runs only the tools that bear on a criterion which it can score for the item."""
+    """The `Weights` of the judge `local`. It runs only the tools that a scorable criterion needs."""
 
     keeps_scales = True
 
     def __init__(self, rubric: Rubric, tools: Sequence[Tool]) -> None:
         self._criteria, self.tools = rubric.by_name, tools
         self._cards = {tool.card.name: tool.card for tool in tools}
-        self.formulas = _shipped(rubric, tools)
+        self.formulas = _usable_formulas(rubric, tools)
         self._exact = {
             name: exact
             for name in _unchanged(rubric)
@@ -66,11 +66,11 @@ class BuiltInWeights:
         return (await self.from_evidence([name for name in scores if name in self.criteria], toolbox)).scores
 
     async def _score(self, criterion: Criterion, toolbox: Toolbox) -> Score | str:
-        """The score, or the cause that there is none."""
+        """Returns the score, or the cause that there is none."""
         if criterion.name in self._exact:
-            return await self._settled(criterion, toolbox)
-        if odd := out_of_domain(toolbox.item, checks_claims="nli" in self._cards):
-            return f"{odd}, and the judge `local` was not measured on such items"
+            return await self._score_exactly(criterion, toolbox)
+        if difference := out_of_domain(toolbox.item, checks_claims="nli" in self._cards):
+            return f"{difference}, and the judge `local` was not measured on such items"
         formulas = self.formulas[criterion.name]
         weighed = {_tool_of(term) for formula in formulas for term in formula.terms}
         informing = {name for name, card in self._cards.items() if informs(card, criterion)}
@@ -81,7 +81,7 @@ class BuiltInWeights:
         for formula in formulas:
             if formula.applies(inputs) and formula.terms.keys() <= inputs.keys():
                 reason = [
-                    f"By fitted weights: {_main_pulls(formula, inputs)}.",
+                    f"By fitted weights: {_largest_contributions(formula, inputs)}.",
                     *_faults([entry for entry in evidence if entry.tool in informing]),
                 ]
                 score = fitted(None, formula.predict(inputs), criterion.scale, formula)
@@ -93,7 +93,7 @@ class BuiltInWeights:
             return "the judge `local` needs a reference for it"
         return f"the tools gave no {lacking or 'result that the weights hold for'} on this item"
 
-    async def _settled(self, criterion: Criterion, toolbox: Toolbox) -> Score | str:
+    async def _score_exactly(self, criterion: Criterion, toolbox: Toolbox) -> Score | str:
         result, needs = self._exact[criterion.name]
         evidence = await self._consult({_tool_of(result)}, toolbox)
         if (passed := inputs_of({}, evidence).get(result)) is None:
@@ -111,7 +111,7 @@ class BuiltInWeights:
 
 
 def weighed_tools(rubric: Rubric) -> list[str]:
-    """The tools that the shipped weights use. A judge that reasons does as well without most of them."""
+    """Returns the tools that the built-in weights use for this rubric."""
     return list(fit.tools) if (fit := _fit_of(rubric)) else []
 
 
@@ -120,29 +120,29 @@ def _fit_of(rubric: Rubric) -> Fit | None:
     return Fit.load(shipped_fit(rubric.name)) if ships else None
 
 
-def _shipped(rubric: Rubric, tools: Sequence[Tool]) -> dict[str, list[Formula]]:
-    """The shipped formulas that hold here: for criteria as written, and for tools as they were set up."""
+def _usable_formulas(rubric: Rubric, tools: Sequence[Tool]) -> dict[str, list[Formula]]:
+    """Returns the built-in formulas whose criteria and tools are unchanged."""
     if not (fit := _fit_of(rubric)):
         return {}
     usable = {tool.card.name for tool in tools if fit.tools.get(tool.card.name) == identity(tool)}
-    holding = {
+    usable_formulas = {
         name: [
             formula for formula in fit.criteria.get(name, ()) if set(map(_tool_of, formula.terms)) <= usable
         ]
         for name in _unchanged(rubric)
     }
-    return {name: formulas for name, formulas in holding.items() if formulas}
+    return {name: formulas for name, formulas in usable_formulas.items() if formulas}
 
 
 def _unchanged(rubric: Rubric) -> list[str]:
-    """The criteria that are worded as in the built-in rubric of this name, now or in an earlier release."""
+    """Returns the criteria that are worded as in the built-in rubric, in this or an earlier release."""
     if rubric.name not in built_in_rubrics():
         return []
     original, earlier = load_rubric(rubric.name).by_name, is_earlier(rubric_digest(rubric), rubric.name)
     return [
         name
         for name, criterion in rubric.by_name.items()
-        if earlier or (name in original and _as_told(criterion) == _as_told(original[name]))
+        if earlier or (name in original and _wording(criterion) == _wording(original[name]))
     ]
 
 
@@ -150,11 +150,11 @@ def _tool_of(term: str) -> str:
     return term.partition(".")[0]
 
 
-def _as_told(criterion: Criterion) -> str:
+def _wording(criterion: Criterion) -> str:
     return rubric_digest(Rubric.model_construct(criteria=[criterion]))
 
 
-def _main_pulls(formula: Formula, inputs: Mapping[str, float]) -> str:
+def _largest_contributions(formula: Formula, inputs: Mapping[str, float]) -> str:
     pulls = sorted(formula.pulls(inputs).items(), key=lambda pull: -abs(pull[1]))[:3]
     return ", ".join(
         f"{name} {round(inputs[name], 2):g} ({'up' if pull > 0 else 'down'})" for name, pull in pulls

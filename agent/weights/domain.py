@@ -1,4 +1,4 @@
-"""Whether an item is like those that the embedded judge was measured on: English prose, from prose."""
+"""Detects items that are out of domain for the built-in weights, which were fitted on English prose."""
 
 import json
 import re
@@ -32,9 +32,9 @@ _ASSENT = frozenset(
 
 
 def out_of_domain(item: Item, checks_claims: bool = True) -> str | None:
-    """What sets the item apart, as a clause, or None.
+    """Returns a clause that says how the item is out of domain, or None if it is not.
 
-    A score that `checks_claims` also needs a source, and an output that can be checked against it.
+    With `checks_claims`, the item also needs a source, and an output that can be checked against it.
     """
     text = item.output_text
     if any(isinstance(part, ToolResult) for message in item.output_messages for part in message.parts):
@@ -59,7 +59,7 @@ def out_of_domain(item: Item, checks_claims: bool = True) -> str | None:
 
 
 def _needs_question(item: Item) -> bool:
-    """As "Yes, it is" and "About 90 days" do. The tools read the answer without its question."""
+    """Whether the output, like "Yes, it is", means nothing without the question, which the tools ignore."""
     if not (said := [claim.said for claim in claims(item.output_text)]):
         return not is_refusal(item.output_text)
     is_asked = has_question(user_text(item)) or (item.has("input") and item.has("context"))

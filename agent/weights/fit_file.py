@@ -1,4 +1,4 @@
-"""The fit file: weights that turn a judge's scores and the evidence into people's ratings."""
+"""The file that `amicus fit` writes, and the inputs and outputs of its formulas."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -21,9 +21,9 @@ JUDGE = "judge."
 
 
 class Fit(BaseModel):
-    """For each criterion, formulas in order of preference.
+    """A fit file: regression formulas for each criterion, in order of preference.
 
-    `tools` holds each tool's identity, and `others` the judges of the other runs that it draws on.
+    `tools` holds each tool's identity, and `others` the judges of the other runs that are inputs.
     """
 
     version: int = FORMAT_VERSION
@@ -35,9 +35,11 @@ class Fit(BaseModel):
 
     @classmethod
     def load(cls, path: Path) -> "Fit":
+        """Reads a fit file. Raises `InputError` if it is not one."""
         return read_stored(cls, path, "fit file")
 
     def save(self, path: Path) -> None:
+        """Writes the file. It overwrites only an earlier fit."""
         FIT_FILE.write(path, self.model_dump_json(indent=1) + "\n")
 
 
@@ -45,14 +47,14 @@ FIT_FILE = FileKind("an earlier fit", Fit.load)
 
 
 def rubric_digest(rubric: Rubric) -> str:
-    """Of what the judge is told, so that a rubric's file can be renamed and its format can gain fields."""
-    told: dict[str, Any] = {"task": True, "criteria": {"__all__": set(Criterion.model_fields) - {"needs"}}}
-    return digest(rubric.model_dump(mode="json", include=told, exclude_defaults=True))
+    """Returns a hash of the rubric's task and criteria, which ignores its name and default values."""
+    hashed: dict[str, Any] = {"task": True, "criteria": {"__all__": set(Criterion.model_fields) - {"needs"}}}
+    return digest(rubric.model_dump(mode="json", include=hashed, exclude_defaults=True))
 
 
 def inputs_of(scores: Mapping[str, Score], evidence: Iterable[Evidence]) -> dict[str, float]:
-    """The numbers that a formula can use: `judge.CRITERION`, `TOOL` and `TOOL.DETAIL`."""
-    # A fitted score with none of the judge's beside it came from the evidence alone.
+    """Returns the numbers that a formula can use: `judge.CRITERION`, `TOOL` and `TOOL.DETAIL`."""
+    # A fitted score without `judged` came from the evidence alone.
     inputs = {
         JUDGE + name: s.own for name, s in scores.items() if s.method != "fitted" or s.judged is not None
     }
@@ -62,7 +64,7 @@ def inputs_of(scores: Mapping[str, Score], evidence: Iterable[Evidence]) -> dict
         if s.distribution
     }
     for entry in evidence:
-        # A call that the judge narrowed measures something else.
+        # A call with arguments measures something other than what was fitted.
         if not entry.arguments:
             inputs |= {f"{entry.tool}.{name}": value for name, value in entry.details.items()}
             if entry.value is not None:
@@ -71,12 +73,12 @@ def inputs_of(scores: Mapping[str, Score], evidence: Iterable[Evidence]) -> dict
 
 
 def needs_judge(formulas: Iterable[Formula]) -> bool:
-    """Whether a score of the judge's own has any weight."""
+    """Whether any formula uses a score of the language model."""
     return any(name.startswith(JUDGE) for formula in formulas for name in formula.terms)
 
 
 def fitted(score: Score | None, value: float, scale: Scale, formula: Formula | None = None) -> Score:
-    """The score with a fused value. The judge's own, if it was asked, is kept beside it."""
+    """Returns the score with the fitted value. The model's own score, if any, is kept as `judged`."""
     if score is None:
         label = None if scale.kind == "numeric" else scale.nearest(value)
         interval = _interval(value, formula, scale) if formula else None
@@ -92,7 +94,7 @@ def fitted(score: Score | None, value: float, scale: Scale, formula: Formula | N
 
 
 def keeps_scale(formula: Formula, scale: Scale) -> bool:
-    """False if people rated on another scale than the rubric's."""
+    """Whether the formula predicts on the rubric's scale. People may have rated on another."""
     return scale.low <= formula.range[0] and formula.range[1] <= scale.high
 
 

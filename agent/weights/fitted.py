@@ -1,4 +1,4 @@
-"""Applies a user's fit file to the judge's scores."""
+"""The `Weights` protocol, and the weights of a user's fit file."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,39 +30,43 @@ class OtherScores:
 
 
 class EvidenceScores(NamedTuple):
-    """What the evidence alone says of some criteria: a score for each, or the cause that it has none."""
+    """Scores that come from the tools' evidence alone, and the cause for each criterion that has none."""
 
     scores: dict[str, Score]
     unjudged: dict[str, str]
 
 
 class Weights(Protocol):
-    """`tools` are those that it needs, offered to the judge or not. It can score the `criteria`."""
+    """Predicts people's ratings of the `criteria`, using `tools` that the judge need not be offered."""
 
     tools: Sequence[Tool]
     criteria: Collection[str]
     keeps_scales: bool
 
-    def describe(self) -> str: ...
+    def describe(self) -> str:
+        """Returns the fingerprint that a run stores."""
 
     def covers(self, criteria: Iterable[str]) -> bool:
-        """Whether each has weights, in which the judge's own scores count for nothing."""
+        """Whether every one of these criteria can be scored without the language model."""
 
     async def from_evidence(self, criteria: Collection[str], toolbox: Toolbox) -> EvidenceScores:
-        """Scores some of its `criteria` without the judge."""
+        """Scores some of its `criteria` without the language model."""
 
     async def __call__(self, scores: dict[str, Score], toolbox: Toolbox) -> dict[str, Score]:
-        """The judge's own scores, combined with the evidence."""
+        """Combines the model's scores with the evidence."""
 
 
 def rebuild_tool(name: str, stored: Mapping[str, object]) -> Tool:
-    """The tool that had this identity."""
+    """Builds a tool again from its stored identity."""
     options = {option: value for option, value in stored.items() if option not in ("version", "captured")}
     return find_tool(name, {name: options})
 
 
 class FittedWeights:
-    """`others` gives an item's scores in other judges' runs."""
+    """The weights of a fit file. Raises `InputError` if it was made for another judge, rubric or tool.
+
+    `others` gives an item's scores in other judges' runs.
+    """
 
     def __init__(
         self, fit: Fit, judge: str, rubric: Rubric, offered: Sequence[Tool], others: OtherScores

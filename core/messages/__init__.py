@@ -1,1 +1,1 @@
-"""One model of messages. `dialects` turn other tools' shapes into it, and `transcript` writes it out."""
+"""Chat messages: `model` defines them, `parser` reads other tools' formats, `transcript` makes text."""

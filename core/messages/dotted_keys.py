@@ -1,11 +1,11 @@
-"""Nested data that was flattened to dotted keys, as the attributes of a span are."""
+"""Rebuilds nested data from dotted keys, which is how a span's attributes are stored."""
 
 from collections.abc import Mapping
 from typing import Any
 
 
 def unflatten(flat: Mapping[str, Any]) -> dict[str, Any]:
-    """`{"a.0.b": 1}` becomes `{"a": [{"b": 1}]}`. Where `a` is a value too, the value stands."""
+    """Turns `{"a.0.b": 1}` into `{"a": [{"b": 1}]}`. If `a` is itself a key, its value is kept instead."""
     groups: dict[str, dict[str, Any]] = {}
     for key, value in flat.items():
         head, dot, rest = key.partition(".")

@@ -1,4 +1,4 @@
-"""A message is a role and its parts."""
+"""The data types of a chat message and its parts, and the matching of tool calls to results."""
 
 import json
 from collections import defaultdict, deque
@@ -6,21 +6,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-# A message's other fields are bookkeeping, or labels that a judge must not see.
+# The fields that are shown with a message. Its other fields are metadata, or labels that a judge must not
+# see.
 ATTACHED = ("annotations", "attachments", "citations", "context", "documents", "retrieval_context")
-# Fields that may hold calls, in a shape that no reader knows.
+# The key for fields that may hold tool calls in a format that no parser knows.
 UNREAD = "unread_fields"
 
 
 @dataclass(frozen=True)
 class Text:
+    """Plain text in a message."""
+
     type: ClassVar = "text"
     text: str
 
 
 @dataclass(frozen=True)
 class Thinking:
-    """What the writer thought, which is no part of its answer."""
+    """The model's reasoning, which is not part of its answer."""
 
     type: ClassVar = "thinking"
     text: str
@@ -28,24 +31,27 @@ class Thinking:
 
 @dataclass(frozen=True)
 class Refusal:
+    """The text with which a model declined to answer."""
+
     type: ClassVar = "refusal"
     text: str
 
 
 @dataclass(frozen=True)
 class Image:
-    """`url` is a data URL or a web address, or else whatever the export has in its place."""
+    """An image. `url` is a data URL, a web address, or whatever the export has instead, such as a file id."""
 
     type: ClassVar = "image"
     url: str
 
     @classmethod
     def of(cls, media_type: object, data: str) -> "Image":
-        """From base64, which some SDKs write in its URL-safe form."""
+        """Makes an image from base64 data, which may be in its URL-safe form."""
         return cls(f"data:{media_type or 'image/png'};base64,{data.replace('-', '+').replace('_', '/')}")
 
     @property
     def can_be_sent(self) -> bool:
+        """Whether a model could be given the image itself."""
         return self.url.startswith(("data:", "http://", "https://"))
 
 
@@ -54,7 +60,7 @@ NO_IMAGE = Image("(no data)")
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`arguments` are decoded. They stay text where the writer produced no valid JSON."""
+    """A call of a tool. `arguments` is parsed JSON, or the original text if that is not valid JSON."""
 
     type: ClassVar = "tool_call"
     name: str
@@ -63,11 +69,14 @@ class ToolCall:
 
     @classmethod
     def of(cls, name: object, arguments: object, id: object = None) -> "ToolCall":
-        return cls(str(name), {} if arguments in (None, "") else json_or_text(arguments), _name(id))
+        """Makes a call from an export's raw values."""
+        return cls(str(name), {} if arguments in (None, "") else json_or_text(arguments), _text_or_empty(id))
 
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What a tool returned. `id` and `name` identify the call, if the export gives them."""
+
     type: ClassVar = "tool_result"
     content: Sequence["Part"]
     id: str = ""
@@ -78,23 +87,25 @@ class ToolResult:
     def of(
         cls, content: Sequence["Part"], id: object = None, name: object = None, error: object = False
     ) -> "ToolResult":
-        return cls(content, _name(id), _name(name), bool(error))
+        """Makes a result from an export's raw values."""
+        return cls(content, _text_or_empty(id), _text_or_empty(name), bool(error))
 
     @property
     def text(self) -> str:
+        """The result's content as text."""
         return text_of(self.content)
 
 
 @dataclass(frozen=True)
 class Other:
-    """A part that no reader knows, or a field that goes with a message, as `{its name: its value}`."""
+    """A part that no parser knows, or a field attached to a message, as `{its name: its value}`."""
 
     type: ClassVar = "other"
     value: Any
 
     @property
     def is_field(self) -> bool:
-        """Whether it stands beside what the message says, as a citation does."""
+        """Whether it is a field attached to the message, such as citations, and not part of its content."""
         return (
             isinstance(self.value, dict) and len(self.value) == 1 and self.value.keys() <= {*ATTACHED, UNREAD}
         )
@@ -105,7 +116,7 @@ Part = Text | Thinking | Refusal | Image | ToolCall | ToolResult | Other
 
 @dataclass(frozen=True)
 class Message:
-    """`role` is `system`, `user`, `assistant` or `tool`, or a name that the export made up."""
+    """A chat message. `role` is `system`, `user`, `assistant`, `tool`, or a role of the export's own."""
 
     role: str
     parts: Sequence[Part]
@@ -113,22 +124,22 @@ class Message:
 
     @property
     def text(self) -> str:
-        """What is said, without thinking, calls, results or citations."""
-        said = [part for part in self.parts if not (isinstance(part, Other) and part.is_field)]
-        return text_of(said or self.parts)
+        """The message's text, without thinking, tool calls, tool results or citations."""
+        spoken_parts = [part for part in self.parts if not (isinstance(part, Other) and part.is_field)]
+        return text_of(spoken_parts or self.parts)
 
     def written(self) -> dict[str, Any]:
-        """As plain data, which reads back as this message."""
+        """Serialises the message as plain data, which `read_messages` parses back."""
         named = {"name": self.name} if self.name else {}
         match self.parts:
             case [Text(text)]:
                 return {"role": self.role, "content": text, **named}
-        return {"role": self.role, "content": [_written(part) for part in self.parts], **named}
+        return {"role": self.role, "content": [_serialise(part) for part in self.parts], **named}
 
 
 @dataclass
 class Exchange:
-    """A call and its result. `step` and `result_step` are their messages' places in the conversation."""
+    """A tool call and its result. `step` and `result_step` are the indices of their messages."""
 
     number: int
     call: ToolCall
@@ -138,16 +149,16 @@ class Exchange:
 
 
 def exchanges(messages: Sequence[Message]) -> list[Exchange]:
-    """Every call, with the result that answers it.
+    """Returns every tool call, paired with its result.
 
-    A result goes by its id, else by its tool's name, else by order. Ids repeat in real logs, so it looks
-    only at the latest turn that used that id.
+    A result is matched by id, else by tool name, else by order. Ids repeat in real logs, so only the latest
+    turn that used an id is searched.
     """
     found: list[Exchange] = []
     waiting: dict[tuple[str, str], deque[Exchange]] = defaultdict(deque)
     turn = 0
     for step, message in enumerate(messages):
-        # Some dialects give each of a turn's parallel calls a message of its own.
+        # Some formats put each of a turn's parallel calls in a message of its own.
         turn = turn if step and messages[step - 1].role == message.role else step
         for part in message.parts:
             if isinstance(part, ToolCall):
@@ -167,7 +178,7 @@ def exchanges(messages: Sequence[Message]) -> list[Exchange]:
 
 
 def every_part(messages: Sequence[Message]) -> Iterator[Part]:
-    """Those inside tools' results too."""
+    """Yields all parts of the messages, including those inside tool results."""
     for message in messages:
         for part in message.parts:
             yield part
@@ -175,6 +186,7 @@ def every_part(messages: Sequence[Message]) -> Iterator[Part]:
 
 
 def text_of(parts: Sequence[Part]) -> str:
+    """Joins the parts that are text. A part that no parser knows is written as JSON."""
     return "\n".join(
         as_json(part.value) if isinstance(part, Other) else part.text
         for part in parts
@@ -183,21 +195,22 @@ def text_of(parts: Sequence[Part]) -> str:
 
 
 def as_json(value: object) -> str:
+    """Serialises a value as JSON, without escaping non-ASCII characters."""
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def json_or_text(value: object) -> Any:
-    """The value that a text holds as JSON, or else the text."""
+    """Parses a string as JSON. If it is not valid JSON, or not a string, it is returned unchanged."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
         return value
 
 
-def _name(value: object) -> str:
+def _text_or_empty(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _written(part: Part) -> dict[str, Any]:
-    inner = {"content": list(map(_written, part.content))} if isinstance(part, ToolResult) else {}
+def _serialise(part: Part) -> dict[str, Any]:
+    inner = {"content": list(map(_serialise, part.content))} if isinstance(part, ToolResult) else {}
     return {"type": part.type, **vars(part), **inner}

@@ -1,4 +1,4 @@
-"""Any dialect to messages. To add one, write a module in `dialects` and list it here."""
+"""Parses messages in any supported format. To add a format, write a module in `formats` and list it here."""
 
 import re
 from collections.abc import Iterator
@@ -15,15 +15,15 @@ from amicus.messages.formats import (
     otel,
     pydantic_ai,
     responses,
+    serialised,
     sharegpt,
     vercel,
-    written,
 )
 from amicus.messages.model import Message, Other, Part, Text, Thinking, json_or_text
 
-_DIALECTS = (
+_FORMATS = (
     chat,
-    written,
+    serialised,
     responses,
     anthropic,
     gemini,
@@ -36,7 +36,7 @@ _DIALECTS = (
     pydantic_ai,
 )
 _ENVELOPES, _MESSAGES, _SEVERAL, _PARTS = (
-    [getattr(dialect, reader) for dialect in _DIALECTS if hasattr(dialect, reader)]
+    [getattr(module, reader) for module in _FORMATS if hasattr(module, reader)]
     for reader in ("envelope", "message", "messages", "part")
 )
 # Logs of HTTP calls keep the request or the response under one of these.
@@ -54,7 +54,7 @@ _OPENING = re.compile(r"\s*<(think|thinking)>")
 
 
 def read_messages(raw: object, role: str) -> list[Message] | None:
-    """The messages in plain data, or None if it is something else. Bare parts are a message by `role`."""
+    """Returns the messages in plain data, or None if it holds none. Bare parts become a message by `role`."""
     if isinstance(raw, dict):
         if messages := _messages(raw):
             return messages
@@ -64,29 +64,32 @@ def read_messages(raw: object, role: str) -> list[Message] | None:
         return None
     found = [_messages(entry) for entry in raw]
     if any(found):
-        read = ([_stray(entry, role)] if own is None else own for own, entry in zip(found, raw, strict=True))
+        read = (
+            [_unknown_entry(entry, role)] if own is None else own
+            for own, entry in zip(found, raw, strict=True)
+        )
         return [message for own in read for message in own]
     parts = read_parts(raw)
     is_content = all(isinstance(entry, dict) for entry in raw) and not isinstance(parts[0], Other)
-    return [_thought_apart(Message(role, parts))] if is_content and _is_typed(raw) else None
+    return [_with_thinking_split(Message(role, parts))] if is_content and _is_typed(raw) else None
 
 
 def text_message(text: str, role: str) -> Message:
-    """Plain text as a message."""
-    return _thought_apart(Message(role, [Text(text)]))
+    """Returns plain text as a message, with any <think> block split off as thinking."""
+    return _with_thinking_split(Message(role, [Text(text)]))
 
 
 def _is_typed(entries: list[dict[str, Any]]) -> bool:
-    """A list of records that each have a `text` is an answer in itself, and no list of parts."""
+    """Whether the entries are content parts. Records with a `text` and no `type` are a structured answer."""
     return any("type" in entry or "text" not in entry for entry in entries)
 
 
-def _stray(entry: object, role: str) -> Message:
+def _unknown_entry(entry: object, role: str) -> Message:
     return Message(role, read_parts([entry]))
 
 
 def _messages(raw: object) -> list[Message] | None:
-    """What one entry of a list stands for. None if it is no message."""
+    """Returns the messages that one entry of a list holds, or None if it is not a message."""
     several = (read(raw) for read in _SEVERAL if isinstance(raw, dict))
     if (entries := next((found for found in several if found is not None), None)) is not None:
         return [message for entry in entries if (message := _message(entry))]
@@ -100,11 +103,11 @@ def _message(raw: object) -> Message | None:
     if not isinstance(raw, dict):
         return None
     message = chat.read(next(filter(None, (read(raw) for read in _MESSAGES)), raw), read_parts)
-    return message and _thought_apart(message)
+    return message and _with_thinking_split(message)
 
 
 def read_parts(content: object) -> list[Part]:
-    """The parts of a message's content, or of a tool's result."""
+    """Parses the content of a message, or of a tool result, into parts."""
     if content is None or isinstance(content, str):
         return [Text(content)] if content else []
     entries = content if isinstance(content, list) else [content]
@@ -112,20 +115,20 @@ def read_parts(content: object) -> list[Part]:
     if entries and not any(known):
         return [Other(content[0] if isinstance(content, list) and len(content) == 1 else content)]
     pairs = zip(known, entries, strict=True)
-    return _with_sources([(part, entry) for parts, entry in pairs for part in parts or [Other(entry)]])
+    return _with_citations([(part, entry) for parts, entry in pairs for part in parts or [Other(entry)]])
 
 
-def _with_sources(parts: list[tuple[Part, Any]]) -> list[Part]:
-    """What a text cites follows it. Anthropic cuts a sentence at each citation, so that is joined again."""
+def _with_citations(parts: list[tuple[Part, Any]]) -> list[Part]:
+    """Puts citations after their text. Anthropic splits text at each citation, so the pieces are rejoined."""
     found: list[Part] = []
     for is_text, run in groupby(parts, lambda pair: isinstance(pair[0], Text)):
         pieces, given = zip(*run, strict=True)
-        cited = [source for entry in given for source in _sources(entry)] if is_text else []
+        cited = [source for entry in given for source in _citations(entry)] if is_text else []
         found += [Text("".join(p.text for p in pieces)), Other({"citations": cited})] if cited else pieces
     return found
 
 
-def _sources(entry: object) -> Iterator[object]:
+def _citations(entry: object) -> Iterator[object]:
     match entry:
         case {"citations": [_, *_] as sources} | {"annotations": [_, *_] as sources}:
             for source in sources:
@@ -135,7 +138,7 @@ def _sources(entry: object) -> Iterator[object]:
 
 
 def _part(raw: object) -> list[Part]:
-    """Empty if no dialect knows it."""
+    """Parses one content part. The list is empty if no format knows it."""
     if isinstance(raw, str):
         return [Text(raw)]
     read = (reader(raw, read_parts) for reader in _PARTS if isinstance(raw, dict))
@@ -143,16 +146,19 @@ def _part(raw: object) -> list[Part]:
     return found if isinstance(found, list) else [found]
 
 
-def _thought_apart(message: Message) -> Message:
+def _with_thinking_split(message: Message) -> Message:
     if message.role != "assistant":
         return message
-    return Message(message.role, [piece for part in message.parts for piece in _split(part)], message.name)
+    return Message(
+        message.role, [piece for part in message.parts for piece in _split_thinking(part)], message.name
+    )
 
 
-def _split(part: Part) -> Iterator[Part]:
-    """Thinking opens a text. A template may have written its first tag, and a limit may cut its last.
+def _split_thinking(part: Part) -> Iterator[Part]:
+    """Splits a text part into thinking and the answer, which is what follows the last closing tag.
 
-    A model may also think again, or close its thinking twice. What it says after the last tag is its answer.
+    The opening tag may be missing, if a chat template wrote it, and so may the closing tag, if the reply was
+    cut off. A model may also think twice, or close its thinking twice.
     """
     if not isinstance(part, Text):
         yield part
@@ -161,7 +167,7 @@ def _split(part: Part) -> Iterator[Part]:
     while True:
         if opening := _OPENING.match(answer):
             thought, _, answer = answer[opening.end() :].partition(f"</{opening[1]}>")
-        elif closing := _lone_closing(answer):
+        elif closing := _unmatched_closing_tag(answer):
             thought, answer = answer[: closing.start()], answer[closing.end() :]
         else:
             break
@@ -169,8 +175,8 @@ def _split(part: Part) -> Iterator[Part]:
     yield from (Thinking("\n".join(filter(None, thoughts))), Text(answer.lstrip())) if thoughts else (part,)
 
 
-def _lone_closing(text: str) -> re.Match[str] | None:
-    """The first closing tag that has no opening one, unless the text only quotes it or speaks of it."""
+def _unmatched_closing_tag(text: str) -> re.Match[str] | None:
+    """Finds the first closing tag that has no opening tag, ignoring tags that are quoted or mentioned."""
     if "</think" not in text or json_or_text(text) is not text:
         return None
     is_open = False

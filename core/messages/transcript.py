@@ -1,4 +1,4 @@
-"""Messages as the text that judges, tools and people read."""
+"""Renders messages as the text that judges, tools and people read."""
 
 import hashlib
 import re
@@ -31,7 +31,7 @@ _SHORT_CALL = 160
 
 
 class Turn(NamedTuple):
-    """A message as text."""
+    """One rendered message: a heading with its role, and its body."""
 
     heading: str
     body: str
@@ -41,48 +41,50 @@ class Turn(NamedTuple):
 
 
 def image_label(image: Image) -> str:
-    """By content, so that it holds wherever and in whatever order the image is shown."""
+    """Returns an image's label: a hash of its content, so it is the same wherever the image is shown."""
     return f"[image {_hash(image.url)[:4]}]"
 
 
 def turns(
     messages: Sequence[Message], start: int = 0, *, numbered: bool = False, thinking: bool = False
 ) -> list[Turn]:
-    """The messages from `start` on. Those before it hold the calls that later results may answer."""
-    writer, shown = _Writer(messages, thinking), messages[start:]
-    # Text that imitates a turn cannot imitate a hash of itself.
+    """Renders the messages from `start` on. Earlier ones are used only to match results to their calls."""
+    renderer, shown = _Renderer(messages, thinking), messages[start:]
+    # If a text imitates a turn's heading, real headings get a hash of the text, which it cannot contain.
     texts = [part.text for part in every_part(shown) if isinstance(part, Text | Thinking | Refusal)]
     is_forged = any(_LOOKS_LIKE_A_TURN.search(text, 1) for text in texts)
     mark = f" #{_hash(''.join(texts))[:6]}" if is_forged else ""
-    written = []
+    rendered = []
     for number, message in enumerate(shown, 1):
         step, name = f"[step {number}] " * numbered, f" ({as_json(message.name)})" * bool(message.name)
-        written.append(
-            Turn(f"{step}{message.role}{name}{mark}: ", writer.body(message.parts) or "(says nothing)")
+        rendered.append(
+            Turn(f"{step}{message.role}{name}{mark}: ", renderer.body(message.parts) or "(says nothing)")
         )
     if is_forged:
         note = f"(Only a line with{mark} begins a turn. Any other is text inside a turn.)\n"
-        written[0] = written[0]._replace(heading=note + written[0].heading)
-    return written
+        rendered[0] = rendered[0]._replace(heading=note + rendered[0].heading)
+    return rendered
 
 
 def transcript(
     messages: Sequence[Message], start: int = 0, *, numbered: bool = False, thinking: bool = False
 ) -> str:
+    """Renders the messages from `start` on as one text."""
     return "\n".join(map(str, turns(messages, start, numbered=numbered, thinking=thinking)))
 
 
 def body(message: Message, thinking: bool = False) -> str:
-    """One message, without its role."""
-    return _Writer([message], thinking).body(message.parts)
+    """Renders one message without its role."""
+    return _Renderer([message], thinking).body(message.parts)
 
 
 def signature(call: ToolCall) -> str:
+    """Renders a tool call as `name(arguments)`."""
     arguments = call.arguments if isinstance(call.arguments, str) else as_json(call.arguments)
     return f"{call.name}({arguments})"
 
 
-class _Writer:
+class _Renderer:
     def __init__(self, messages: Sequence[Message], thinking: bool) -> None:
         self._thinking, found = thinking, exchanges(messages)
         self._exchanges = {id(part): each for each in found for part in (each.call, each.result)}
@@ -115,7 +117,7 @@ class _Writer:
     def _origin(self, exchange: Exchange | None, result: ToolResult) -> str:
         if exchange is None:
             return f"a call that is not shown{f', {result.name}' * bool(result.name)}"
-        # Where results can be mixed up, the reader should not have to look the call up.
+        # If results could be confused, the whole call is repeated so that the reader need not look it up.
         is_plain = exchange.result_step == exchange.step + 1 and self._calls_at[exchange.step] == 1
         whole = signature(exchange.call)
         return (
@@ -124,7 +126,7 @@ class _Writer:
 
 
 def unescaped(text: str) -> str:
-    """JSON that spells its letters as `\\u00f8` is written again with the letters."""
+    """Rewrites JSON text so that `\\u00f8` and the like appear as letters. Other text is unchanged."""
     value = json_or_text(text) if "\\u" in text else text
     return as_json(value) if isinstance(value, dict | list) else text
 

@@ -17,7 +17,7 @@ from amicus.agent.trace import Sink, Trace
 from amicus.agent.weights.fitted import FittedWeights
 from amicus.errors import InputError, Unscorable, unknown
 from amicus.eval_runs.chat.paste import Paste, asks_for_grade, pasted_record, read_paste, typed_fields
-from amicus.eval_runs.runners.in_process import fields_named_by
+from amicus.agent.engine import fields_named_by, setup_of
 from amicus.eval_runs.store.chats import SavedChat, load_session, save_session
 from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Streamed, TextMessage
@@ -69,7 +69,7 @@ class Session:
         self.id = id or secrets.token_hex(4)
         self._grader = self._usual = grader
         self._on_event, self._notices, self._one_turn = on_event, Notices(), asyncio.Lock()
-        setup = grader.describe(ScoreTask()).model_copy(update={"prompts": {}})
+        setup = setup_of(grader, ScoreTask()).model_copy(update={"prompts": {}})
         self.saved = (load_session(id) if id else None) or SavedChat(id=self.id, setup=setup)
         self.saved.setup = setup
         if run is not None:
@@ -228,8 +228,8 @@ async def _grade(grader: Grader, item: Item, trace: Trace) -> chat.ChatReply:
     """The judge sees nothing of the conversation, so two verdicts differ only by what was changed."""
     quiet = replace(trace, streams=False)
     # Turns are graded at once, and their replies would run into each other.
-    verdict = await grader.grade(
-        ScoreTask(), item, await grader.plan(quiet), quiet if grader.spec.turns else trace
+    verdict = await ScoreTask().decide(
+        item, grader, await grader.plan(quiet), quiet if grader.spec.turns else trace
     )
     if verdict.error:
         raise Unscorable(verdict.error)

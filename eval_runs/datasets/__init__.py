@@ -1,1 +1,1 @@
-"""Items and pairs, from files as people save them or from Python."""
+"""Loads items and pairs from files, other tools' exports and Python objects. `loader` is the entry point."""

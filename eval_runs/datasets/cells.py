@@ -1,4 +1,4 @@
-"""Lists and maps in a table's cells, as JSON, Python and NumPy write them."""
+"""Parses lists and dicts in a table's cells, as JSON, Python and NumPy write them."""
 
 import ast
 import io
@@ -8,21 +8,21 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-from amicus.user_files import repeated_key
+from amicus.user_files import dict_of_unique_keys
 
 _NAMES = {"nan": None, "null": None, "true": True, "false": False}
 
 
 def parse_literal(cell: str) -> Any:
-    """The list or map that a cell holds, or None. Nothing in it is run.
+    """Returns the list or dict that a cell holds, or None. No code is evaluated.
 
-    A map that repeats a key gives None, since one of its values would be lost.
+    A dict with a duplicate key gives None, since one of its values would be lost.
     """
     text = cell.strip()
     if not text.startswith(("[", "{", "array(")):
         return None
     with suppress(ValueError, RecursionError):
-        return json.loads(text, strict=False, object_pairs_hook=distinct)
+        return json.loads(text, strict=False, object_pairs_hook=dict_of_unique_keys)
     broken = ValueError, SyntaxError, TypeError, RecursionError, MemoryError, tokenize.TokenError
     with suppress(*broken), warnings.catch_warnings(action="ignore"):
         value = _value(ast.parse(_with_commas(text), mode="eval").body)
@@ -30,19 +30,8 @@ def parse_literal(cell: str) -> Any:
     return None
 
 
-class RepeatedKey(ValueError):
-    """An object has one key twice."""
-
-
-def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """The pairs as a map. Raises `RepeatedKey` where a plain `dict` would drop a value."""
-    if len(fields := dict(pairs)) < len(pairs):
-        raise RepeatedKey(repeated_key(pairs))
-    return fields
-
-
 def _with_commas(text: str) -> str:
-    """NumPy leaves them out, and Python would then glue neighbouring strings into one."""
+    """Adds the commas that NumPy leaves out, without which Python would join adjacent strings."""
     pieces, after_value = [], False
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
         if token.type == tokenize.COMMENT:
@@ -59,7 +48,9 @@ def _value(node: ast.expr) -> Any:
         case ast.List(entries) | ast.Tuple(entries):
             return list(map(_value, entries))
         case ast.Dict(keys, values):
-            return distinct([(_value(k), _value(v)) for k, v in zip(keys, values, strict=True) if k])
+            return dict_of_unique_keys(
+                [(_value(k), _value(v)) for k, v in zip(keys, values, strict=True) if k]
+            )
         case ast.Name(name) if name in _NAMES:
             return _NAMES[name]
         case ast.Call(args=[wrapped]):  # array([...], dtype=object), np.str_("...")

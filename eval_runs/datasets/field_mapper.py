@@ -1,4 +1,4 @@
-"""From a record as another tool wrote it to Amicus's fields."""
+"""Maps the columns of a record, as another tool named them, to an item's fields."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
@@ -17,12 +17,12 @@ from amicus.item import Item
 from amicus.options import usage
 from amicus.pair import Pair
 
-MOST_DEPTH = 50
+_MAX_DEPTH = 50
 
 _LONG_TEXT = 80
-# A service reads rows for months, and their columns may all differ.
-_MOST_MAPPINGS = 256
-_LISTS: tuple[str, ...] = (
+# The cache of mappings is bounded, because a long-running service may see ever new sets of columns.
+_MAX_CACHED_MAPPINGS = 256
+_LIST_FIELDS: tuple[str, ...] = (
     "context",
     "reference",
     "messages",
@@ -31,16 +31,17 @@ _LISTS: tuple[str, ...] = (
     "tools_called",
     "expected_tools",
 )
-_LISTS += ("input_images", "retrieved_ids", "relevant_ids")
-_OURS = {*Item.model_fields, *Pair.model_fields, "tools", "expected_tools", "target_error"}
-_OURS |= {"turn_references", "turn_expected_tools"}
+_LIST_FIELDS += ("input_images", "retrieved_ids", "relevant_ids")
+_ITEM_FIELDS = {*Item.model_fields, *Pair.model_fields, "tools", "expected_tools", "target_error"}
+_ITEM_FIELDS |= {"turn_references", "turn_expected_tools"}
 
 
 class FieldMapper:
-    """`chosen` maps fields to columns or paths, and overrides the usual names.
+    """Renames a record's columns to an item's fields.
 
-    The mapping is announced once. So is each long text that no judge gets, unless a tool `reads` it.
-    Unless it `needs_output`, a record that has none gets an empty one.
+    `chosen` maps fields to columns or paths, and overrides the usual names. The mapping is logged once. So is
+    each column of long text that the judge will not see, unless a tool `reads` it. If `needs_output` is
+    false, a record without an output gets an empty one.
     """
 
     def __init__(
@@ -49,17 +50,26 @@ class FieldMapper:
         for field in chosen:
             if field.partition(".")[0] not in NAMES and field not in reads:
                 raise unknown("field to map", field, [*NAMES, *reads])
-        self._chosen, self._read = chosen, {*_OURS, *reads}
+        self._chosen, self._read = chosen, {*_ITEM_FIELDS, *reads}
         self._known = {*FIELD_OF, *(normalise_name(path.partition(".")[0]) for path in chosen.values())}
         self._known |= set(map(normalise_name, chosen.values()))
         self._mappings: dict[tuple[tuple[str, str], ...], dict[str, str]] = {}
         self._notices, self._needs_output = Notices(), needs_output
 
     def recognise(self, names: Iterable[str]) -> int:
+        """Counts how many of the names are known columns."""
         return sum(len(name) < 200 and normalise_name(name) in self._known for name in names)
 
+    def map_option(self) -> str:
+        """Names, for messages, the option with which the user maps columns."""
+        return usage("Mapped", "--map")
+
+    def map_example(self, field: str, column: str) -> str:
+        """Shows, for messages, how the user maps one column to a field."""
+        return usage(f'Mapped(items, {{"{field}": "{column}"}})', f"--map {field}={column}")
+
     def convert(self, given: Mapping[Any, Any], where: str) -> dict[str, Any]:
-        """A record with its columns under the names of a row's fields. `where` opens any error."""
+        """Returns the record with an item's field names. `where` is its location, for errors."""
         is_text, record = isinstance(given, Cells), {str(name): value for name, value in given.items()}
         _check_size(record, where)
         try:
@@ -74,14 +84,17 @@ class FieldMapper:
             raise InputError(f"{where}: {error}.") from None
         if not self._needs_output and row.get("output") is None:
             row["output"] = ""
-        for path in (path for name in row.keys() - self._read for path in self._unread(name, row[name])):
+        for path in (
+            path for name in row.keys() - self._read for path in self._unused_text_paths(name, row[name])
+        ):
             self._notices.say(
-                f"'{path}' holds text that goes to no judge or tool. {_mapping('context', path)} sends it."
+                f"'{path}' holds text that goes to no judge or tool. "
+                f"{self.map_example('context', path)} sends it."
             )
         return row
 
     def _columns(self, record: dict[str, Any], is_text: bool, has_failed: bool) -> dict[str, RecordColumn]:
-        """What the user has named is taken as it stands, and is not looked into. A failed run may lack it."""
+        """Flattens a record. Paths that the user chose are taken whole, and a failed run may lack them."""
         picked = {path: record.get(path, look_up(record, dotted(path))) for path in self._chosen.values()}
         picked = {path: None if value is ABSENT and has_failed else value for path, value in picked.items()}
         columns = columns_of({name: value for name, value in record.items() if name not in picked}, is_text)
@@ -89,7 +102,7 @@ class FieldMapper:
         return self._with_system_prompt(columns)
 
     def _with_system_prompt(self, columns: dict[str, RecordColumn]) -> dict[str, RecordColumn]:
-        """Our `system` names the writer. Beside messages it is more often the system prompt."""
+        """Treats `system` as the system prompt, and not the system's name, if it reads like one."""
         path = next((path for path, column in columns.items() if column.name == "system"), None)
         if path is None or path in self._chosen.values() or not (system := columns[path].value):
             return columns
@@ -103,13 +116,13 @@ class FieldMapper:
         if is_prompt(system) or (has_turns and " " in str(system).strip()):
             self._notices.say(
                 f"Reading '{path}' as the writer's name. "
-                f"If it is a prompt, add {_mapping('system_prompt', path)}."
+                f"If it is a prompt, add {self.map_example('system_prompt', path)}."
             )
         return columns
 
     def _row(self, columns: dict[str, RecordColumn], is_text: bool, where: str) -> dict[str, Any]:
         if (key := tuple((path, column.name) for path, column in columns.items())) not in self._mappings:
-            if len(self._mappings) == _MOST_MAPPINGS:
+            if len(self._mappings) == _MAX_CACHED_MAPPINGS:
                 self._mappings.popitem()
             self._mappings[key] = self._mapping(dict(key), where)
         mapping = self._mappings[key]
@@ -146,8 +159,7 @@ class FieldMapper:
                 mapping[field] = found[0]
             elif not self._mappings:
                 raise InputError(
-                    f"{where}: {usage('Mapped', '--map')} names '{path}', "
-                    f"but the columns are {', '.join(names)}."
+                    f"{where}: {self.map_option()} names '{path}', but the columns are {', '.join(names)}."
                 )
         is_pair = "output_a" in mapping or named(["output_a", "chosen"])
         for field, tiers in NAMES.items():
@@ -156,7 +168,7 @@ class FieldMapper:
             if len(found := next(filter(None, map(named, tiers)), [])) > 1:
                 raise InputError(
                     f"{where}: the {field} could be the column {' or '.join(map(repr, found))}. "
-                    f"Choose with {_mapping(field, 'COLUMN')}."
+                    f"Choose with {self.map_example(field, 'COLUMN')}."
                 )
             # A user's own check of the calls keeps the column that it reads.
             is_taken = field == "expected_tools" and set(found) & (self._read - {field})
@@ -165,23 +177,29 @@ class FieldMapper:
             base, _, name = path.partition(".")
             if name and normalise_name(base) in MAPS and path not in mapping.values():
                 mapping.setdefault(f"{normalise_name(base)}.{name.strip()}", path)
-        said = {"instruction": "the start of the input", "system_prompt": "the system prompt"}
-        said |= {"input_images": "the input's images"}
-        if renamed := [f"'{p}' as {said.get(f, f)}" for f, p in mapping.items() if p != f or f in said]:
-            self._notices.say(f"Reading {', '.join(renamed)}. {_mapping('FIELD', 'COLUMN')} changes this.")
+        descriptions = {"instruction": "the start of the input", "system_prompt": "the system prompt"}
+        descriptions |= {"input_images": "the input's images"}
+        if renamed := [
+            f"'{p}' as {descriptions.get(f, f)}" for f, p in mapping.items() if p != f or f in descriptions
+        ]:
+            self._notices.say(
+                f"Reading {', '.join(renamed)}. {self.map_example('FIELD', 'COLUMN')} changes this."
+            )
         return mapping
 
-    def _unread(self, name: str, value: object) -> Iterator[str]:
+    def _unused_text_paths(self, name: str, value: object) -> Iterator[str]:
         path, picked = name.removeprefix("original_"), [dotted(path) for path in self._chosen.values()]
         inside = any(other.startswith(f"{path}.") for other in picked)
         if inside and isinstance(value, dict):
-            yield from (found for key in value for found in self._unread(f"{path}.{key}", value[key]))
+            yield from (
+                found for key in value for found in self._unused_text_paths(f"{path}.{key}", value[key])
+            )
         elif not inside and path not in picked and _has_long_text(value):
             yield path
 
 
 def _levels(values: Iterable[object]) -> Iterator[list[object]]:
-    """The values, then those inside them, and so on."""
+    """Yields the values, then the values nested in them, and so on, one depth at a time."""
     level = list(values)
     while level:
         yield level
@@ -204,12 +222,12 @@ def _check_size(record: Mapping[str, Any], where: str) -> None:
         size += sum(len(value) if isinstance(value, str) else 1 for value in level)
         if size > MAX_ROW_CHARACTERS:
             raise InputError(f"{where}: a row may have {MAX_ROW_CHARACTERS:,} characters.")
-        if depth == MOST_DEPTH:
-            raise InputError(f"{where}: a row may be nested {MOST_DEPTH} deep.")
+        if depth == _MAX_DEPTH:
+            raise InputError(f"{where}: a row may be nested {_MAX_DEPTH} deep.")
 
 
 def parsed(value: object, field: str, is_text: bool) -> object:
-    """A cell's text stays as typed. Only labels, lists and conversations are parsed."""
+    """Parses a cell if its field takes labels, a list or messages. Any other text stays as typed."""
     if not isinstance(value, str) or not (is_text or field in ("messages", "tools", "expected_tools")):
         return value
     if field.partition(".")[0] in MAPS:
@@ -217,14 +235,10 @@ def parsed(value: object, field: str, is_text: bool) -> object:
     if field in ("id", "system", "system_a", "system_b", "group"):
         return value.strip() or None
     structure = parse_literal(value)
-    if field in _LISTS:
-        # `[1, 2]` may be the very answer that is wanted.
+    if field in _LIST_FIELDS:
+        # A list of numbers such as `[1, 2]` stays text, since it may be the expected answer itself.
         is_listed = isinstance(structure, list) and all(
             isinstance(v, str | dict | list | None) for v in structure
         )
         return structure if is_listed else value
     return structure if as_messages(structure, "user") else value
-
-
-def _mapping(field: str, column: str) -> str:
-    return usage(f'Mapped(items, {{"{field}": "{column}"}})', f"--map {field}={column}")

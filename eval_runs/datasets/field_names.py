@@ -1,9 +1,9 @@
-"""What other tools call an item's fields."""
+"""The column names that other tools use for an item's fields."""
 
 import re
 
 # Each field's other names, in tiers. A later tier counts only if the earlier ones are absent.
-_WRITTEN = {
+_ALIASES = {
     "input": ["question prompt query user_input", "instruction", "source article document", "inputs request"],
     "output": ["response answer actual_output completion prediction generation", "summary", "outputs"],
     "context": ["contexts retrieved_contexts retrieved_context", "documents source_documents passages docs"],
@@ -28,8 +28,8 @@ _WRITTEN = {
     "retrieved_ids": ["retrieved_context_ids"],
     "relevant_ids": ["reference_context_ids"],
 }
-NAMES = {field: [[field], *(tier.split() for tier in tiers)] for field, tiers in _WRITTEN.items()}
-# DeepEval's `context` is the ideal one, and this is what the writer saw.
+NAMES = {field: [[field], *(tier.split() for tier in tiers)] for field, tiers in _ALIASES.items()}
+# In DeepEval, `context` is the ideal context and `retrieval_context` is what the app really retrieved.
 NAMES["context"].insert(0, ["retrieval_context"])
 
 FIELD_OF = {name: field for field, tiers in reversed(NAMES.items()) for tier in tiers for name in tier}
@@ -37,6 +37,6 @@ MAPS = ("human", "ratings", "signals")
 
 
 def normalise_name(name: str) -> str:
-    """`Actual Output` and `actualOutput` are `actual_output`."""
+    """Converts a column name to snake case: `Actual Output` and `actualOutput` become `actual_output`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[AB]$)", " ", name.strip("\ufeff \t\xa0"))
     return re.sub(r"[\s_-]+", "_", spaced).lower()

@@ -1,8 +1,6 @@
-"""Records from a file of any format, which is told by its content."""
+"""Reads records from a file or standard input: JSON, JSON Lines, CSV, xlsx, Parquet or an Inspect log."""
 
-import codecs
 import gzip
-import io
 import itertools
 import json
 import re
@@ -16,64 +14,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
-from amicus.agent.notices import log
 from amicus.errors import InputError
-from amicus.eval_runs.datasets.cells import RepeatedKey, distinct
 from amicus.eval_runs.datasets.inspect_logs import archived_samples, is_archive, sample_record
 from amicus.eval_runs.datasets.spans import spans_in
 from amicus.eval_runs.datasets.tables import MAX_ROW_CHARACTERS, Recognise, text_table, workbook
-from amicus.user_files import json_fault
+from amicus.text_encoding import open_text
+from amicus.user_files import DuplicateKey, dict_of_unique_keys, json_fault
 
-_BLOCK = 2**20
-
-
-def peek(file: IO[bytes], size: int) -> bytes:
-    start = file.read(size)
-    file.seek(0)
-    return start
-
-
-@contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """Seekable, so that it can be sniffed. `-` is standard input."""
-    with ExitStack() as stack:
-        file: IO[bytes] = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-        if str(path) == "-" or not file.seekable():
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(file, copy)
-            copy.seek(0)
-            file = copy
-        if peek(file, 2) == b"\x1f\x8b":
-            file = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
-        yield file
-
-
-def as_text(file: IO[bytes], name: str) -> IO[str]:
-    return io.TextIOWrapper(file, encoding=_encoding(file, name), newline="")
-
-
-def _encoding(file: IO[bytes], name: str) -> str:
-    if (encoding := json.detect_encoding(peek(file, 4))) != "utf-8":
-        return encoding
-    decoder, lines, has_utf8 = codecs.getincrementaldecoder("utf-8")("surrogateescape"), 1, False
-    bad_line = None
-    while text := decoder.decode(block := file.read(_BLOCK), final=not block):
-        if not text.isascii():
-            has_utf8 = has_utf8 or bool(re.search("[^\x00-\x7f\udc80-\udcff]", text))
-            if bad_line is None and (bad := re.search("[\udc80-\udcff]", text)):
-                bad_line = lines + text.count("\n", 0, bad.start())
-        lines += text.count("\n")
-    file.seek(0)
-    if bad_line is None:
-        return "utf-8"
-    if has_utf8:
-        raise InputError(
-            f"{name}, line {bad_line}: this is neither UTF-8 nor Windows-1252. Save it as UTF-8."
-        )
-    log.warning("%s is not UTF-8 (line %d), so it is read as Windows-1252.", name, bad_line)
-    return "cp1252"
-
-
+# The keys under which a JSON document may hold its rows.
 _WRAPPERS = (
     "data",
     "items",
@@ -90,11 +38,34 @@ _WRAPPERS = (
 )
 
 
+def _peek(file: IO[bytes], size: int) -> bytes:
+    """Returns the first bytes of a file, and rewinds it."""
+    start = file.read(size)
+    file.seek(0)
+    return start
+
+
+@contextmanager
+def _open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Opens a path, or standard input for `-`, as a seekable file. Gzip is decompressed."""
+    with ExitStack() as stack:
+        file: IO[bytes] = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
+        if str(path) == "-" or not file.seekable():
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(file, copy)
+            copy.seek(0)
+            file = copy
+        if _peek(file, 2) == b"\x1f\x8b":
+            file = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
+        yield file
+
+
 def file_records(path: Path, recognise: Recognise) -> Generator[tuple[str, object]]:
+    """Yields each record of a file with its location. The format is recognised from the content."""
     name = "standard input" if str(path) == "-" else str(path)
     try:
-        with open_bytes(path) as file:
-            magic = peek(file, 4)
+        with _open_bytes(path) as file:
+            magic = _peek(file, 4)
             if magic == b"PK\x03\x04":
                 yield from (
                     archived_samples(file, name) if is_archive(file) else workbook(file, name, recognise)
@@ -104,7 +75,7 @@ def file_records(path: Path, recognise: Recognise) -> Generator[tuple[str, objec
             elif magic == b"\xd0\xcf\x11\xe0":
                 raise InputError(f"{name} is an old or encrypted Excel file. Save it as xlsx or CSV.")
             else:
-                text = as_text(file, name)
+                text = open_text(file, name, allow_cp1252=True)
                 is_json = (
                     re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text.read(4096)) or ".json" in path.name.lower()
                 )
@@ -125,7 +96,7 @@ def _parquet(file: IO[bytes], name: str) -> Iterator[tuple[str, object]]:
 
 
 def _json(file: IO[str], name: str, recognise: Recognise) -> Iterator[tuple[str, object]]:
-    """JSON Lines are streamed. One document, or several that span lines, are read whole."""
+    """Yields the records of a JSON file. JSON Lines are streamed, and other JSON is read whole."""
     read = iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), "")
     lines = ((number, line) for number, line in enumerate(read, 1) if line.strip())
     first = next(lines, None)
@@ -148,14 +119,19 @@ def _documents(text: str, name: str, line: int, recognise: Recognise) -> Iterato
 
 
 def json_values(text: str, name: str, line: int, recognise: Recognise) -> Iterator[tuple[int, object]]:
-    """Each document in a text that begins on `line`, as a row or a list of rows, with its own first line."""
-    decoder, end = json.JSONDecoder(strict=False, object_pairs_hook=distinct), 0
+    """Yields each JSON document in a text, as a row or a list of rows, with the line on which it starts.
+
+    `line` is the number of the text's first line.
+    """
+    decoder, end = json.JSONDecoder(strict=False, object_pairs_hook=dict_of_unique_keys), 0
     while found := re.compile(r"\S").search(text, end):
         start_line = line + text.count("\n", end, found.start())
         try:
             value, end = decoder.raw_decode(text, found.start())
-        except RepeatedKey as error:
-            where = start_line + text.count("\n", found.start(), _repeat_in(text, found.start(), str(error)))
+        except DuplicateKey as error:
+            where = start_line + text.count(
+                "\n", found.start(), _duplicate_position(text, found.start(), str(error))
+            )
             raise InputError(
                 f"{name}, line {where}: the key '{error}' appears twice in one object. Remove or rename one."
             ) from None
@@ -168,8 +144,8 @@ def json_values(text: str, name: str, line: int, recognise: Recognise) -> Iterat
         yield start_line, _unwrapped(value, place, recognise) if isinstance(value, dict) else value
 
 
-def _repeat_in(text: str, start: int, key: str) -> int:
-    """Where an object first repeats this key, which the decoder does not say."""
+def _duplicate_position(text: str, start: int, key: str) -> int:
+    """Returns the position at which an object first repeats this key, which the decoder does not report."""
     has_key: list[bool] = []
     for token in re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}]').finditer(text, start):
         if token[0] == "{":
@@ -184,7 +160,7 @@ def _repeat_in(text: str, start: int, key: str) -> int:
 
 
 def _unwrapped(document: dict[str, Any], where: str, recognise: Recognise) -> object:
-    """The rows inside a document. One that is a row itself may have `results` of its own."""
+    """Returns the rows that a document wraps, as in `{"data": [...]}`, or the document if it is a row."""
     if "resourceSpans" in document:
         return list(spans_in(document))
     match document:
@@ -194,9 +170,9 @@ def _unwrapped(document: dict[str, Any], where: str, recognise: Recognise) -> ob
         return document
     lists = {key: rows for key in _WRAPPERS if isinstance(rows := document.get(key), list) and rows}
     lists = {key: rows for key, rows in lists.items() if isinstance(rows[0], dict)}
-    of_items = [key for key, rows in lists.items() if recognise([name for name in rows[0] if name != "id"])]
-    if len(of_items) > 1:
+    item_lists = [key for key, rows in lists.items() if recognise([name for name in rows[0] if name != "id"])]
+    if len(item_lists) > 1:
         raise InputError(
-            f"{where}: the items could be in {' or '.join(map(repr, of_items))}. Keep one of these lists."
+            f"{where}: the items could be in {' or '.join(map(repr, item_lists))}. Keep one of these lists."
         )
-    return next((lists[key] for key in of_items or lists), document)
+    return next((lists[key] for key in item_lists or lists), document)

@@ -1,4 +1,4 @@
-"""Images in a column of their own, as Hugging Face datasets keep them."""
+"""Reads images from a column of their own, which is how Hugging Face datasets store them."""
 
 import base64
 
@@ -8,6 +8,7 @@ _SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIF
 
 
 def images_in(value: object) -> list[Image]:
+    """Returns the images in a cell of bytes, URLs or paths. Raises `ValueError` for anything else."""
     match value:
         case list():
             return [image for entry in value for image in images_in(entry)]
@@ -24,7 +25,7 @@ def images_in(value: object) -> list[Image]:
 
 
 def holds_images(value: object) -> bool:
-    """Whether the image itself is there."""
+    """Whether a cell holds image data, and not only a path or a web address."""
     match value:
         case list():
             return any(map(holds_images, value))

@@ -1,4 +1,4 @@
-"""The samples of Inspect's logs, in a `.eval` archive or in JSON."""
+"""Reads the samples of an Inspect log, from a `.eval` archive or from JSON."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from amicus.item import Item
 _HEADERS = ("header.json", "_journal/start.json")
 _ZSTANDARD = 93
 # A sample's events repeat its messages, so its file is many times the size of its row.
-_MOST_BYTES = 25 * MAX_ROW_CHARACTERS
+_MAX_SAMPLE_BYTES = 25 * MAX_ROW_CHARACTERS
 _TRANSCRIPT = ("events", "events_data", "timelines", "attachments", "error_retries")
 
 
@@ -26,18 +26,20 @@ def is_archive(file: IO[bytes]) -> bool:
 
 
 def archived_samples(file: IO[bytes], name: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each sample as a record, with its place. Only one is in memory at a time."""
+    """Yields each sample as a record, with its location. Only one is in memory at a time."""
     with zipfile.ZipFile(file) as archive:
         # A sample that was run again is in the archive twice, and the later one counts.
         members = {member.filename: member for member in archive.infolist()}
-        header = _member(archive, file, next(members[path] for path in _HEADERS if path in members), name)
+        header = _read_member(
+            archive, file, next(members[path] for path in _HEADERS if path in members), name
+        )
         paths = [path for path in members if path.startswith("samples/") and path.endswith(".json")]
         for path in sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path)):
-            yield f"{name}, {path}", sample_record(_member(archive, file, members[path], name), header)
+            yield f"{name}, {path}", sample_record(_read_member(archive, file, members[path], name), header)
 
 
 def sample_record(sample: dict[str, Any], log: Mapping[str, Any]) -> dict[str, Any]:
-    """A sample as a conversation. Where a log has several epochs, the id names the epoch too."""
+    """Converts a sample to a record with messages. If the log has several epochs, the id names the epoch."""
     attachments = sample.get("attachments") or {}
     record = {key: _resolved(value, attachments) for key, value in sample.items() if key not in _TRANSCRIPT}
     if (((log.get("eval") or {}).get("config") or {}).get("epochs") or 1) > 1:
@@ -48,14 +50,14 @@ def sample_record(sample: dict[str, Any], log: Mapping[str, Any]) -> dict[str, A
     if messages := record.get("messages"):
         # An agent may submit its answer through a tool, and then no message says it.
         answer = (record.get("output") or {}).get("completion")
-        is_unsaid = answer and answer.strip() != Item(output=messages).output_text.strip()
-        record["messages"] = [*messages, {"role": "assistant", "content": answer}] if is_unsaid else messages
+        is_missing = answer and answer.strip() != Item(output=messages).output_text.strip()
+        record["messages"] = [*messages, {"role": "assistant", "content": answer}] if is_missing else messages
         record |= {"input": None, "output": None}
     return record
 
 
 def _resolved(value: Any, attachments: Mapping[str, str]) -> Any:
-    """Inspect keeps images and long texts apart, and refers to each by its hash."""
+    """Replaces `attachment://` references with the images and long texts that Inspect stores separately."""
     match value:
         case dict():
             return {key: _resolved(inner, attachments) for key, inner in value.items()}
@@ -66,11 +68,13 @@ def _resolved(value: Any, attachments: Mapping[str, str]) -> Any:
     return value
 
 
-def _member(archive: zipfile.ZipFile, file: IO[bytes], member: zipfile.ZipInfo, name: str) -> dict[str, Any]:
+def _read_member(
+    archive: zipfile.ZipFile, file: IO[bytes], member: zipfile.ZipInfo, name: str
+) -> dict[str, Any]:
     import zstandard
 
-    if member.file_size > _MOST_BYTES:
-        raise InputError(f"{name}, {member.filename}: a sample may have {_MOST_BYTES:,} bytes.")
+    if member.file_size > _MAX_SAMPLE_BYTES:
+        raise InputError(f"{name}, {member.filename}: a sample may have {_MAX_SAMPLE_BYTES:,} bytes.")
     try:
         if member.compress_type == _ZSTANDARD:
             # `zipfile` reads this method only from Python 3.14 on. The data follows the member's own header.

@@ -1,4 +1,4 @@
-"""Paths into a nested record, such as `outputs.documents.0.text`."""
+"""Looks up dotted paths, such as `outputs.documents.0.text`, in nested records."""
 
 import re
 from collections.abc import Mapping
@@ -9,14 +9,14 @@ ABSENT = object()
 
 
 def dotted(path: str) -> str:
-    """`choices[0].text` is `choices.0.text`."""
+    """Rewrites a path's brackets as dots: `choices[0].text` becomes `choices.0.text`."""
     return re.sub(r"\[(-?\d+|\*)\]", r".\1", path)
 
 
 def look_up(value: object, path: str) -> object:
-    """What lies at the path, or `ABSENT`. A `*` takes every entry of a list.
+    """Returns the value at a path, or `ABSENT`. A `*` takes every entry of a list.
 
-    Names may hold dots themselves, as in `scores.gpt-3.5.fluency`, and a text may hold the rest as JSON.
+    A key may itself contain dots, as in `scores.gpt-3.5.fluency`. A string on the way is parsed as JSON.
     """
     value = parse_literal(value) if isinstance(value, str) else value
     if isinstance(value, list):

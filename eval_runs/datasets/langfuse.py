@@ -1,4 +1,4 @@
-"""Langfuse's exports, which hold a trace's input and output as JSON text."""
+"""Reads Langfuse's exports, which hold a trace's input and output as JSON text."""
 
 import json
 import re
@@ -31,7 +31,7 @@ def has_json_cells(file: IO[str]) -> bool:
 
 
 def json_cells(file: IO[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each line's number and cells, the header first. A line that is not of this kind has no cells."""
+    """Yields each line's number and cells, the header first. A line whose cells are not JSON has none."""
     file.seek(0)
     yield 1, file.readline().strip("\ufeff\r\n").replace('"', "").split(",")
     for number, line in enumerate(file, 2):
@@ -54,5 +54,5 @@ def _cells(line: str) -> list[str]:
 
 
 def unquoted(value: object) -> object:
-    """The structure or the text that JSON text holds. Any other value, such as `007`, is left as it is."""
+    """Parses JSON text of an object, a list or a string. Other values, such as `007`, are unchanged."""
     return json_or_text(value) if isinstance(value, str) and value.startswith(("{", "[", '"')) else value

@@ -1,4 +1,4 @@
-"""Reads items from a file or from Python, one at a time, and says where a bad one is."""
+"""Loads and validates items from a file or from Python, one at a time. Errors name the row."""
 
 import heapq
 import itertools
@@ -24,9 +24,10 @@ Unmapped = str | Path | Iterable[Row | Mapping[str, Any]] | AsyncIterable[Row | 
 
 @dataclass(frozen=True)
 class Mapped:
-    """Items whose columns need naming: `Mapped("items.csv", {"output": "model_reply"})`.
+    """A source of items with a mapping from fields to columns: `Mapped("items.csv", {"output": "reply"})`.
 
-    `reads` names own fields that are in use. A judge adds those that its tools read.
+    `reads` names extra fields that are in use, so that they are not reported as unused. A judge adds those
+    that its tools read.
     """
 
     source: Unmapped
@@ -38,20 +39,20 @@ Source = Unmapped | Mapped
 
 
 async def collect_async(source: Source, limit: int | None = None) -> Source:
-    """An async iterable as a list of its first `limit` rows. Any other source is left as it is."""
+    """Collects the first `limit` rows of an async iterable in a list. Any other source is unchanged."""
     if isinstance(source, Mapped):
-        return replace(source, source=await _collected(source.source, limit))
-    return await _collected(source, limit)
+        return replace(source, source=await _collect(source.source, limit))
+    return await _collect(source, limit)
 
 
-async def _collected(source: Unmapped, limit: int | None) -> Unmapped:
+async def _collect(source: Unmapped, limit: int | None) -> Unmapped:
     if isinstance(source, Iterable) or not isinstance(source, AsyncIterable):
         return source
     rows: list[Row | Mapping[str, Any]] = []
-    left = aiter(source)
+    iterator = aiter(source)
     with suppress(StopAsyncIteration):
         while len(rows) != limit:
-            rows.append(await anext(left))
+            rows.append(await anext(iterator))
     return rows
 
 
@@ -67,13 +68,13 @@ def with_used_fields(source: Source, fields: Iterable[str]) -> Mapped:
 
 
 def read_rows(source: Source, kind: type[R], needs_output: bool = True) -> Iterator[tuple[str, R]]:
-    """Each row with its place, for messages. A row without an id gets its number."""
+    """Yields each validated row with its location. A row without an id gets its number as its id."""
     for number, (where, record) in enumerate(named_records(source, needs_output), 1):
         yield where, to_row(record, kind, where, number)
 
 
 def draw_sample(source: Source, size: int, limit: int | None = None) -> list[Item]:
-    """Drawn by a hash of the id, so a larger sample holds a smaller one and can resume its run."""
+    """Returns `size` items, chosen by a hash of the id, so that a larger sample contains a smaller one."""
 
     def items() -> Iterator[Item]:
         seen = set[str | None]()
@@ -86,14 +87,14 @@ def draw_sample(source: Source, size: int, limit: int | None = None) -> list[Ite
     return heapq.nsmallest(size, items(), key=lambda item: digest(item.id))
 
 
-def to_row(record: object, kind: type[R], where: str, number: int = 1) -> R:
+def to_row(record: object, kind: type[R], where: str, number: int = 1, map_option: str = "") -> R:
     """Validates a record as `kind`. Without an id, it gets `number`."""
-    row = validated(record, kind, where)
+    row = validated(record, kind, where, map_option)
     return row if row.id else row.model_copy(update={"id": str(number)})
 
 
-def validated(record: object, kind: type[R], where: str) -> R:
-    """Raises an `InputError` that opens with `where`."""
+def validated(record: object, kind: type[R], where: str, map_option: str = "") -> R:
+    """Validates a record as `kind`. Raises an `InputError` that begins with the location `where`."""
     if not isinstance(record, kind | Mapping):
         raise InputError(f"{where}: a row must be an object with named fields, not {type(record).__name__}.")
     try:
@@ -103,7 +104,7 @@ def validated(record: object, kind: type[R], where: str) -> R:
         if isinstance(record, Mapping) and any(detail["type"] == "missing" for detail in error.errors()):
             problem = InputError(
                 f"{problem}. It has {', '.join(map(str, record))}. "
-                f"Rename one, or name it with {usage('Mapped', '--map')}."
+                f"Rename one, or name it with {map_option or usage('Mapped', '--map')}."
             )
         elif isinstance(record, Mapping) and record.get("output", "") is None:
             problem = InputError(
@@ -114,7 +115,7 @@ def validated(record: object, kind: type[R], where: str) -> R:
 
 
 def named_records(source: Source, needs_output: bool = True) -> Iterator[tuple[str, object]]:
-    """Each row under Amicus's names for its fields, with its place."""
+    """Yields each record with its location, after mapping its columns to an item's fields."""
     mapped = source if isinstance(source, Mapped) else Mapped(source, {})
     fields, where = FieldMapper(mapped.columns, mapped.reads, needs_output), None
     for where, record in records(mapped.source, fields):
@@ -124,7 +125,7 @@ def named_records(source: Source, needs_output: bool = True) -> Iterator[tuple[s
 
 
 def records(source: Unmapped, fields: FieldMapper | None = None) -> Iterator[tuple[str, object]]:
-    """Each row as it was written, unchecked, with its place. The spans of a trace are one row."""
+    """Yields each raw record with its location. The spans of a trace are joined into one record."""
     if isinstance(source, str | Path):
         return with_traces_joined(file_records(Path(source), (fields or FieldMapper({})).recognise))
     if isinstance(source, Row | Mapping):
@@ -138,13 +139,13 @@ def records(source: Unmapped, fields: FieldMapper | None = None) -> Iterator[tup
 
 
 def _frame_rows(frame: Any) -> Any:
-    """A pandas frame, with its gaps as None."""
+    """Returns the rows of a pandas frame as dicts, with None for missing values."""
     frame = frame.reset_index() if frame.index.name == "id" and "id" not in frame else frame
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def _without_arrays(value: Any, depth: int = 2) -> Any:
-    """Frames and datasets hold NumPy's arrays and numbers, in a row's fields and in its labels."""
+    """Converts NumPy arrays and numbers in a row's fields and labels to Python values."""
     if isinstance(value, Mapping) and depth:
         return {name: _without_arrays(inner, depth - 1) for name, inner in value.items()}
     return value.tolist() if hasattr(value, "tolist") else value

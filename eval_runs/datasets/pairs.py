@@ -1,4 +1,4 @@
-"""Pairs and lineups, from a file of pairs or from items that share a group."""
+"""Loads pairs and lineups, from a file of pairs or from items that share a group."""
 
 import itertools
 from collections import defaultdict
@@ -42,6 +42,7 @@ def _groups(items: Iterable[Item]) -> Iterator[tuple[str, list[Item]]]:
 
 
 def read_pairs(source: Source, limit: int | None = None) -> list[Pair]:
+    """Returns the source's pairs or, for a source of items, every pair of items within each group."""
     rows = _rows(source, limit)
     items, pairs = (
         [row for row in rows if isinstance(row, Item)],
@@ -49,7 +50,7 @@ def read_pairs(source: Source, limit: int | None = None) -> list[Pair]:
     )
     for key, members in _groups(items) if items else ():
         for two in itertools.combinations(members, 2):
-            # No system is always shown first.
+            # A hash decides the order, so that no system is always shown first.
             a, b = two if digest(two[0].id, two[1].id) < "8" else two[::-1]
             own = {"output_a": a.output, "output_b": b.output, "system_a": a.system, "system_b": b.system}
             pairs.append(Pair(id=f"{a.id}~{b.id}", group=key, **a.model_dump(include=_SHARED), **own))
@@ -57,6 +58,7 @@ def read_pairs(source: Source, limit: int | None = None) -> list[Pair]:
 
 
 def read_lineups(source: Source, limit: int | None = None) -> list[Lineup]:
+    """Returns a lineup for each group that has at least two items."""
     lineups = []
     for key, members in _groups(row for row in _rows(source, limit) if isinstance(row, Item)):
         if len(members) > len(ascii_uppercase):

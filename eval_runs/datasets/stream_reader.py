@@ -1,4 +1,4 @@
-"""Reads items that arrive a few at a time, in a request or on a line, as the rows of a file are read."""
+"""Reads items that arrive in HTTP requests or line by line, with the same field mapping as a file."""
 
 from collections.abc import Iterator, Mapping
 from typing import IO
@@ -13,13 +13,13 @@ from amicus.item import Item, digest
 
 
 class ItemReader:
-    """Its methods raise `InputError`, and it can be used again after one."""
+    """Parses JSON into items. Its methods raise `InputError`, after which it can still be used."""
 
     def __init__(self, fields: FieldMapper) -> None:
         self._fields = fields
 
     def records(self, data: bytes, name: str, line: int = 1) -> tuple[list[object], bool]:
-        """The records in some JSON, unchecked, and whether it was one record rather than a list."""
+        """Returns the unvalidated records in some JSON, and whether it was one record and not a list."""
         try:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError as error:
@@ -33,7 +33,7 @@ class ItemReader:
         return records, len(records) == len(values) == 1 and not isinstance(values[0], list)
 
     def item(self, record: object, where: str) -> Item:
-        """It has an id only if the record has one."""
+        """Validates a record as an item, which has an id only if the record has one."""
         named = self._fields.convert(record, where) if isinstance(record, Mapping) else record
         item = validated(named, Item, where)
         try:
@@ -44,7 +44,7 @@ class ItemReader:
 
 
 def lines_of(file: IO[bytes]) -> Iterator[bytes | None]:
-    """Each line as soon as it is whole. One that is too long is never held, and comes as None."""
+    """Yields each line as soon as it is complete. A line that is too long is discarded, and yields None."""
     while line := file.readline(MAX_ROW_CHARACTERS + 1):
         is_long = len(line) > MAX_ROW_CHARACTERS
         while is_long and line and not line.endswith(b"\n"):
@@ -53,6 +53,9 @@ def lines_of(file: IO[bytes]) -> Iterator[bytes | None]:
 
 
 def is_sampled(item: Item, rate: float) -> bool:
-    """By a hash of its group, so the same items are drawn each time, and a higher rate draws them too."""
+    """Whether an item is in the sample at this rate.
+
+    A hash of its group decides, so the same items are drawn each time, and a higher rate includes them.
+    """
     group = item.model_copy(update={"id": item.id or item.fingerprint()}).group_key
     return int(digest("sample", group)[:12], 16) < rate * 16**12

@@ -1,4 +1,4 @@
-"""Records from tables as people save them: any separator, a title above the header, empty rows."""
+"""Reads records from CSV and Excel tables, which may have any separator, a title, totals or empty rows."""
 
 import contextlib
 import csv
@@ -16,39 +16,39 @@ from amicus.eval_runs.datasets.langfuse import has_json_cells, json_cells
 
 MAX_ROW_CHARACTERS = 20_000_000
 _SEPARATORS = ",\t;|"
-_HEAD = 40
+_HEADER_SEARCH_ROWS = 40
 _TOTAL = re.compile(
     r"(grand )?(totals?|sum|average|mean):?(\t([-+]?[\d., ]+%?|=\w+\([^\t]*\)))+", re.IGNORECASE
 )
 _UNITS = re.compile(r"(([-–]|\([^\t]{1,12}\)|\[[^\t]{1,12}\])(\t|$))+")
 _NOT_TEXT = (None, "id", "system", "system_a", "system_b", "group", *MAPS)
 
-Numbered = tuple[int, list[str]]
-# How many of a row's cells are names of fields that we know.
+NumberedRow = tuple[int, list[str]]
+# A function that counts how many of a row's cells are known column names.
 Recognise = Callable[[list[str]], int]
 
 
 class Cells(dict[str, str]):
-    """A table's row. All of it is text, so lists, maps and numbers have yet to be parsed."""
+    """A row of a table. Every value is text, so lists, dicts and numbers still have to be parsed."""
 
 
-def _filled(cells: list[str]) -> int:
+def _count_filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def _header(head: list[Numbered], recognise: Recognise) -> tuple[tuple[int, int], int]:
-    """How good the best header among the first rows is, and where it is."""
-    widths = Counter(_filled(cells) for _, cells in head if _filled(cells))
+def _header(head: list[NumberedRow], recognise: Recognise) -> tuple[tuple[int, int], int]:
+    """Finds the header among the first rows. Returns its score (known names, then width) and its index."""
+    widths = Counter(_count_filled(cells) for _, cells in head if _count_filled(cells))
     widest = max((width for width, rows in widths.items() if rows > 1), default=max(widths, default=0))
-    merits = [(recognise(cells), min(_filled(cells), widest)) for _, cells in head] or [(0, 0)]
+    scores = [(recognise(cells), min(_count_filled(cells), widest)) for _, cells in head] or [(0, 0)]
     # A header as wide as the table ends the search, so that no row of data can pass for one.
-    last = next((i for i, (known, width) in enumerate(merits) if known and width == widest), len(merits))
-    best = max(merits[: last + 1])
-    return best, merits.index(best)
+    last = next((i for i, (known, width) in enumerate(scores) if known and width == widest), len(scores))
+    best = max(scores[: last + 1])
+    return best, scores.index(best)
 
 
 def _text_columns(names: list[str], recognise: Recognise) -> list[int]:
-    """The columns of an item's texts, as opposed to its id, labels and notes."""
+    """Returns the indices of the columns that hold an item's texts, and not its id, labels or notes."""
     fields = [FIELD_OF.get(normalise_name(name.partition(".")[0])) for name in names]
     # Without a usual name for the output, it is one of the columns that the user has named.
     is_mapped = not {"output", "output_a", "messages"} & set(fields)
@@ -59,8 +59,8 @@ def _text_columns(names: list[str], recognise: Recognise) -> list[int]:
     ]
 
 
-def _is_margin(cells: list[str], width: int, texts: list[int], first: bool, where: str) -> bool:
-    """Whether a row holds units or totals. One that could as well be an item is an error."""
+def _is_units_or_totals(cells: list[str], width: int, texts: list[int], first: bool, where: str) -> bool:
+    """Whether a row holds units or totals. Raises `InputError` if it could equally be an item."""
     filled = {at: cell.strip() for at, cell in enumerate(cells) if cell.strip()}
     line = "\t".join(filled.values())
     if is_units := bool(first and _UNITS.fullmatch(line) and line.strip("-–\t")):
@@ -68,11 +68,11 @@ def _is_margin(cells: list[str], width: int, texts: list[int], first: bool, wher
     elif not _TOTAL.fullmatch(line):
         return False
     elif len(texts) > 1 and min(filled) == texts[0]:
-        # The word stands in the first column of text where the table has no ids.
+        # In a table without ids, a word such as "Total" is in the first column of text.
         del filled[texts[0]]
     if not filled.keys() & texts:
         return True
-    if _filled(cells) >= width:
+    if _count_filled(cells) >= width:
         return False
     raise InputError(
         f"{where}: the row {[cell for cell in cells if cell.strip()]} could be an item, or "
@@ -81,10 +81,10 @@ def _is_margin(cells: list[str], width: int, texts: list[int], first: bool, wher
 
 
 def _records(
-    rows: Iterable[Numbered], where: str, recognise: Recognise, ragged: bool
+    rows: Iterable[NumberedRow], where: str, recognise: Recognise, ragged: bool
 ) -> Iterator[tuple[str, Cells]]:
     rows = iter(rows)
-    head = list(itertools.islice(rows, _HEAD))
+    head = list(itertools.islice(rows, _HEADER_SEARCH_ROWS))
     if not head:
         return
     _, at = _header(head, recognise)
@@ -95,12 +95,12 @@ def _records(
         raise InputError(f"{where} {number}: two columns are named '{twice[0]}'. Rename one.")
     texts = _text_columns(names, recognise)
     for position, (number, cells) in enumerate(itertools.chain(head[at + 1 :], rows)):
-        if not _filled(cells) or [cell.strip() for cell in cells[: len(names)]] == names:
+        if not _count_filled(cells) or [cell.strip() for cell in cells[: len(names)]] == names:
             continue
-        if _is_margin(cells, len(names), texts, position == 0, f"{where} {number}"):
+        if _is_units_or_totals(cells, len(names), texts, position == 0, f"{where} {number}"):
             log.warning("%s %d holds totals or units, and is left out.", where, number)
             continue
-        if _filled(cells[len(names) :]) or (not ragged and recognise(names[len(cells) :])):
+        if _count_filled(cells[len(names) :]) or (not ragged and recognise(names[len(cells) :])):
             raise InputError(
                 f"{where} {number}: {len(cells)} cells, but the header has {len(names)}. "
                 "Is there a separator in a cell without quotes around it?"
@@ -111,7 +111,7 @@ def _records(
 
 def _lines(
     file: IO[str], name: str, separator: str, quoted: bool = True, strict: bool = True
-) -> Iterator[Numbered]:
+) -> Iterator[NumberedRow]:
     file.seek(0)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
@@ -128,13 +128,15 @@ def _lines(
 
 
 def text_table(file: IO[str], name: str, recognise: Recognise) -> Iterator[tuple[str, Cells]]:
-    def merit(separator: str) -> tuple[int, int]:
-        head = list(itertools.islice(_lines(file, name, separator, strict=False), _HEAD))
+    """Yields each row of a CSV or TSV file with its location, after finding the separator and the header."""
+
+    def header_score(separator: str) -> tuple[int, int]:
+        head = list(itertools.islice(_lines(file, name, separator, strict=False), _HEADER_SEARCH_ROWS))
         return _header(head, recognise)[0]
 
     if has_json_cells(file):
         return _records(json_cells(file), f"{name}, line", recognise, ragged=False)
-    separator, quoted = max(_SEPARATORS, key=merit), True
+    separator, quoted = max(_SEPARATORS, key=header_score), True
     if separator == "\t":
         # Spreadsheets quote the cells of such files, and most programs do not.
         quoted = False
@@ -143,7 +145,7 @@ def text_table(file: IO[str], name: str, recognise: Recognise) -> Iterator[tuple
     return _records(_lines(file, name, separator, quoted), f"{name}, line", recognise, ragged=False)
 
 
-def _cell(value: object) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, str):
@@ -153,50 +155,53 @@ def _cell(value: object) -> str:
     return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def _shown(cell: Any, written: Any) -> str:
-    """A formula that was never worked out is kept as written: pandas makes one of any text such as "=5"."""
+def _cell_text(cell: Any, written: Any) -> str:
+    """Returns a cell's text. A formula with no stored result stays as written: pandas makes one of "=5"."""
     has_no_result = written.data_type == "f" and cell.value is None and cell.data_type == "n"
-    return _cell(written.value if has_no_result else cell.value)
+    return _as_text(written.value if has_no_result else cell.value)
 
 
 def workbook(file: IO[bytes], name: str, recognise: Recognise) -> Iterator[tuple[str, Cells]]:
-    """The one sheet that holds items. A cover sheet or a summary is passed over."""
+    """Yields the rows of the one sheet that holds items. A cover sheet or a summary is skipped."""
     import openpyxl
 
-    def rows(title: str) -> Iterator[Numbered]:
+    def rows(title: str) -> Iterator[NumberedRow]:
         sheets = values[title], formulas[title]
         for sheet in sheets:
             # Some programs write a wrong size for the sheet.
             sheet.reset_dimensions()
         for number, (row, written) in enumerate(zip(*sheets, strict=True), 1):
-            yield number, [_shown(cell, formula) for cell, formula in zip(row, written, strict=True)]
+            yield number, [_cell_text(cell, formula) for cell, formula in zip(row, written, strict=True)]
 
     with (
         contextlib.closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as values,
         contextlib.closing(openpyxl.load_workbook(file, read_only=True)) as formulas,
     ):
-        heads = {sheet.title: list(itertools.islice(rows(sheet.title), _HEAD)) for sheet in values.worksheets}
+        heads = {
+            sheet.title: list(itertools.islice(rows(sheet.title), _HEADER_SEARCH_ROWS))
+            for sheet in values.worksheets
+        }
         title = _sheet_of_items(heads, name, recognise)
         if len(heads) > 1:
             log.warning("Reading the sheet '%s' of %s, and not its other sheets.", title, name)
         yield from _records(rows(title), f"{name}, sheet '{title}', row", recognise, ragged=True)
 
 
-def _sheet_of_items(heads: dict[str, list[Numbered]], name: str, recognise: Recognise) -> str:
-    """The title of the sheet with the best header. It is an error if another holds items too."""
+def _sheet_of_items(heads: dict[str, list[NumberedRow]], name: str, recognise: Recognise) -> str:
+    """Returns the title of the sheet that holds items. Raises `InputError` if several do."""
     headers = {title: _header(head, recognise) for title, head in heads.items()}
     best = max(heads, key=lambda title: headers[title][0])
     enough = min(max(headers[best][0][0], 1), 2)
-    of_items = [
+    item_sheets = [
         title
         for title, ((known, _), at) in headers.items()
         if known >= enough
         and _text_columns(heads[title][at][1], recognise)
-        and any(_filled(cells) for _, cells in heads[title][at + 1 :])
+        and any(_count_filled(cells) for _, cells in heads[title][at + 1 :])
     ]
-    if len(of_items) > 1:
+    if len(item_sheets) > 1:
         raise InputError(
-            f"{name}: the sheets {' and '.join(map(repr, of_items))} each hold items. "
+            f"{name}: the sheets {' and '.join(map(repr, item_sheets))} each hold items. "
             "Put the items that you mean in one sheet, and save it as a file of its own."
         )
-    return of_items[0] if of_items else best
+    return item_sheets[0] if item_sheets else best

@@ -1,4 +1,4 @@
-"""Calls that an export lists beside the answer, and not among the messages."""
+"""Parses tool calls that an export lists in a column of their own, outside the messages."""
 
 import re
 from typing import Any
@@ -7,7 +7,7 @@ from amicus.eval_runs.datasets.cells import parse_literal
 from amicus.field_types import plain_data
 from amicus.messages.formats.chat import tool_call
 
-# These names are less sure than `tools_called`: such a column may hold a count, or repeat the messages.
+# Other names for `tools_called`. They are less reliable: the column may hold a count, or repeat the messages.
 OTHER_NAMES = ("tool_calls", "actual_tool_calls", "called_tools", "tools_used", "intermediate_steps")
 
 _NAME = re.compile(r"[^\W\d][\w./:-]*")
@@ -15,7 +15,7 @@ _NONE = ("none", "na", "n/a", "null", "nan")
 
 
 def listed_calls(given: object) -> list[Any]:
-    """As a message's `tool_calls`, from a list or a cell. An entry that is no call is left as it is."""
+    """Converts a list or a cell to a message's `tool_calls`. An entry that is not a call is unchanged."""
     if isinstance(given, str) and (structure := parse_literal(given)) is not None:
         given = structure
     elif isinstance(given, str):
@@ -27,6 +27,7 @@ def listed_calls(given: object) -> list[Any]:
 
 
 def are_calls(entries: list[Any]) -> bool:
+    """Whether any of the entries is a tool call."""
     return any(map(tool_call, entries))
 
 

@@ -1,1 +1,1 @@
-"""What a run comes to: summaries, differences, gates and exports."""
+"""Results computed from a stored run: summaries, slices, diffs, gates and exports."""

@@ -1,61 +1,34 @@
-"""A run, as users open it."""
+"""The public `Run` class, which opens a stored run for summaries, diffs, gates and exports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from amicus.agent.tasks.compare import CompareTask
-from amicus.agent.tasks.rank import RankTask
-from amicus.agent.tasks.score import ScoreTask
 from amicus.errors import InputError
 from amicus.eval_runs.results.diffs.report import Diff, diff_runs
 from amicus.eval_runs.results.exports.frames import to_frame
 from amicus.eval_runs.results.gates.evaluation import decide, fields_of
 from amicus.eval_runs.results.gates.parser import read_gates
 from amicus.eval_runs.results.gates.result import failures
-from amicus.eval_runs.results.summaries.pairs import PairSummary, summarise_pairs
+from amicus.eval_runs.results.summaries.pairs import summarise_pairs
 from amicus.eval_runs.results.summaries.scores import Summary, summarise
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.notebook_html import element, table
 from amicus.verdict import Verdict
 
-_SUMMARIES: dict[str, Callable[[StoredRun], Summary | PairSummary]] = {
-    ScoreTask.kind: summarise,
-    CompareTask.kind: summarise_pairs,
-    RankTask.kind: summarise_pairs,
-}
-
-
-def summary_of(run: StoredRun) -> Summary | PairSummary:
-    """The summary that suits the run's task."""
-    return _SUMMARIES[run.manifest.kind](run)
-
-
-_MOST_ROWS = 10
-
-
-def run_html(run: StoredRun) -> str:
-    verdicts = [verdict for _, verdict in islice(run, _MOST_ROWS + 1)]
-    head = summary_of(run)._repr_html_()
-    rows = ([verdict.id, _in_brief(verdict)] for verdict in verdicts[:_MOST_ROWS])
-    more = element("p", f"The first {_MOST_ROWS}. to_frame() has them all.") if verdicts[_MOST_ROWS:] else ""
-    return head + table(["item", "verdict"], rows) + more
-
-
-def _in_brief(verdict: Verdict) -> str:
-    return "\n".join(map(str, filter(None, [verdict.headline, verdict.first_wrong_step])))
+_NOTEBOOK_ROWS = 10
 
 
 class Run(StoredRun):
-    """The run in a folder, which may still be going.
+    """A stored run, opened from its folder. It may still be in progress.
 
     Iterating gives each item, pair or lineup with its verdict, in input order, and `run[id]` gives one.
     Raises `InputError` if the folder holds no run, or one from a later Amicus.
     """
 
     def summary(self, by: str | Sequence[str] = ()) -> Summary:
-        """Means with intervals and counts, over the latest input and for each value of the fields `by`.
+        """Returns means, intervals and counts for the latest input, and for each value of the fields `by`.
 
         Raises `InputError` for a field that no item has, or if the run compared or ranked its items.
         """
@@ -63,7 +36,7 @@ class Run(StoredRun):
         return summarise(self, _listed(by))
 
     def diff(self, newer: StoredRun | str | Path, by: str | Sequence[str] = ()) -> Diff:
-        """How scores changed from this run to a `newer` one, in all and for each value of the fields `by`.
+        """Compares a `newer` run with this one, overall and for each value of the fields `by`.
 
         Raises as `summary` does, and if the runs share no criterion or no item.
         """
@@ -82,11 +55,21 @@ class Run(StoredRun):
             raise AssertionError("\n".join(f"Failed: {one.name}. {one.detail}" for one in failed))
 
     def to_frame(self) -> Any:
-        """A pandas data frame, with the rows and columns of the CSV export."""
+        """Returns a pandas data frame with the rows and columns of the CSV export."""
         return to_frame(self)
 
     def _repr_html_(self) -> str:
-        return run_html(self)
+        summary = summarise(self) if self.manifest.task.scores_criteria else summarise_pairs(self)
+        verdicts = [verdict for _, verdict in islice(self, _NOTEBOOK_ROWS + 1)]
+        rows = ([verdict.id, _headline(verdict)] for verdict in verdicts[:_NOTEBOOK_ROWS])
+        html = summary._repr_html_() + table(["item", "verdict"], rows)
+        if len(verdicts) > _NOTEBOOK_ROWS:
+            html += element("p", f"The first {_NOTEBOOK_ROWS}. to_frame() has them all.")
+        return html
+
+
+def _headline(verdict: Verdict) -> str:
+    return "\n".join(map(str, filter(None, [verdict.headline, verdict.first_wrong_step])))
 
 
 def _listed(by: str | Sequence[str]) -> Sequence[str]:

@@ -1,4 +1,7 @@
-"""Rows and verdicts with only the fields that figures need. Their texts are skipped, and never decoded."""
+"""Fast reading of a run for summaries: items and verdicts with only the fields that statistics need.
+
+msgspec skips the long texts without decoding them.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,56 +13,60 @@ from msgspec import Raw, Struct, json
 from amicus.eval_runs.store.database import RunDatabase
 from amicus.eval_runs.store.run import StoredRun, why_undecided
 
-_NOTHING = Raw(b'""')
+_EMPTY_STRING = Raw(b'""')
 # An empty text and an empty list are each two characters of JSON.
-_EMPTY = 2
+_EMPTY_LENGTH = 2
 
 
-class _Brief(Struct, gc=False):
-    """These hold no cycles, and the collector would take a third of the time."""
+class _Slim(Struct, gc=False):
+    """The base of the slim records. They hold no cycles, so garbage collection is off, which saves time."""
 
 
-class SlimItem(_Brief):
+class SlimItem(_Slim):
+    """The fields of an `Item` that summaries use. Its texts stay as undecoded JSON."""
+
     id: str
     system: str | None = None
     group: str | None = None
-    input: Raw = _NOTHING
-    context: Raw = _NOTHING
-    output: Raw = _NOTHING
+    input: Raw = _EMPTY_STRING
+    context: Raw = _EMPTY_STRING
+    output: Raw = _EMPTY_STRING
     human: dict[str, float | str] = {}
     row_id: Any = None
     target_error: Any = None
 
     @property
     def source(self) -> bytes | tuple[str]:
-        """Equal for items that were written from the same input or, without one, the same context."""
-        if len(self.input) > _EMPTY:
+        """A key that is equal for items with the same input or, if they have none, the same context."""
+        if len(self.input) > _EMPTY_LENGTH:
             return bytes(self.input)
-        return bytes(self.context) if len(self.context) > _EMPTY else (self.id,)
+        return bytes(self.context) if len(self.context) > _EMPTY_LENGTH else (self.id,)
 
     @property
     def has_failed(self) -> bool:
-        """As `Item.failure` has it."""
-        return bool(self.target_error) and len(self.output) <= _EMPTY
+        """Whether the app under test gave an error and no output. See `Item.failure`."""
+        return bool(self.target_error) and len(self.output) <= _EMPTY_LENGTH
 
 
-class SlimScore(_Brief):
+class SlimScore(_Slim):
+    """The fields of a `Score` that summaries use."""
+
     value: float
     method: str
     label: str | None = None
     judged: float | None = None
 
 
-class _Evidence(_Brief):
+class _Evidence(_Slim):
     tool: str = ""
 
 
-class _Part(_Brief):
+class _Part(_Slim):
     scores: dict[str, SlimScore] = {}
     evidence: list[_Evidence] = []
 
 
-class _WrongStep(_Brief):
+class _WrongStep(_Slim):
     step: int | None
 
 
@@ -72,7 +79,9 @@ class _Usage(Struct, gc=False, frozen=True):
     cache_write_1h_tokens: int = 0
 
 
-class SlimVerdict(_Brief):
+class SlimVerdict(_Slim):
+    """The fields of a `Verdict` that summaries use."""
+
     id: str
     status: str
     scores: dict[str, SlimScore] = {}
@@ -90,7 +99,7 @@ class SlimVerdict(_Brief):
 
 
 def slim_pages(run: StoredRun) -> Iterator[tuple[list[SlimItem], list[SlimVerdict]]]:
-    """The items of the latest input with their verdicts, in order, a page at a time."""
+    """Yields the items of the run's latest input with their verdicts, in order, a page at a time."""
     read_item, read_verdict = json.Decoder(SlimItem).decode, json.Decoder(SlimVerdict).decode
     cause = cache(partial(why_undecided, run.folder))
     with closing(RunDatabase.for_reading(run.folder)) as store:

@@ -1,17 +1,21 @@
 """One process's work on a run, whether its rows came in a batch or come one by one."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import Any
 
 from amicus.agent.engine import Engine
 from amicus.agent.models.limits.local_admission import LocalAdmission
 from amicus.agent.notices import Notices
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Sink, Trace
-from amicus.eval_runs.runners.in_process import Executor, pricing_of
 from amicus.eval_runs.store.database import RunDatabase
 from amicus.eval_runs.store.manifest import Manifest
 from amicus.events import Decided, Event, Started
 from amicus.verdict import Verdict
+
+# Grades a row, given the plan and the row's trace.
+GradeRow = Callable[[Any, str, Trace], Awaitable[Verdict]]
 
 
 class RunWriter:
@@ -50,7 +54,7 @@ class RunWriter:
 
     def _record_prices(self) -> None:
         spec, manifest = self._grading.spec, self.manifest
-        prices = [pricing_of(grader).price for grader in self._grading.graders]
+        prices = [grader.client.pricing_for(spec.batch_api).price for grader in self._grading.graders]
         if spec.panel:
             known = {m.label: price for m, price in zip(spec.panel.voting, prices, strict=True) if price}
             manifest.prices = known | manifest.prices
@@ -65,12 +69,12 @@ class RunWriter:
                 self.manifest.save(self.out)
             self._needs_plan = False
 
-    async def judge(self, executor: Executor, row: str, stored: str | None = None) -> Verdict:
+    async def grade_row(self, grade: GradeRow, row: str, stored: str | None = None) -> Verdict:
         """The verdict of a row, both as the store holds them. It is committed before it is returned."""
         if stored:
             return Verdict.model_validate_json(stored)
         item = self._task.row.model_validate_json(row)
-        verdict = await executor.grade(item, self.manifest.plan or "", self._trace(item.id))
+        verdict = await grade(item, self.manifest.plan or "", self._trace(item.id))
         return self.decided(verdict)
 
     def decided(self, verdict: Verdict) -> Verdict:

@@ -1,1 +1,1 @@
-"""Questions about a judge or a rubric, answered by running it."""
+"""Studies that evaluate a judge or a rubric: agreement, bias audits, exams, reviews, tuning and replay."""

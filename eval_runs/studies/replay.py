@@ -1,4 +1,4 @@
-"""Runs a stored item through the graph again, from its recorded replies or live, and finds what differs."""
+"""`amicus replay`: grades a stored item again, from its recorded replies or live, and shows what differs."""
 
 import difflib
 from collections import defaultdict, deque
@@ -35,11 +35,11 @@ from amicus.tools import Card, Tool
 from amicus.tools.base import identity, is_same_identity
 from amicus.verdict import PartVerdict, Verdict
 
-_OFFLINE = {"prompts", "plan", "fit", "with_runs", "cache"}
+_OFFLINE_OPTIONS = {"prompts", "plan", "fit", "with_runs", "cache"}
 
 
 class Replay(BaseModel):
-    """`differences` is a unified diff of the two traces."""
+    """The stored and the new verdict. `differences` is a unified diff of their traces."""
 
     before: Verdict
     after: Verdict
@@ -47,25 +47,29 @@ class Replay(BaseModel):
     differences: list[str]
 
 
-class _Nowhere(Backend):
+class _OfflineBackend(Backend):
+    """A backend that fails every request, for when the recorded replies run out."""
+
     def __init__(self, name: str) -> None:
         self.name, self.quirks, self.capabilities = name, ModelTraits(), capabilities_of(name)
 
     async def complete(self, request: Request) -> Completion:
+        """Raises `Unscorable`."""
         raise Unscorable(f"the trace has no further reply; add {option('live', True)} to ask the judge")
 
 
-class _Recorded(Client):
-    """Answers each conversation with its stored replies, in order. It can send nothing."""
+class _ReplayClient(Client):
+    """A client that answers each conversation with its recorded replies, in order."""
 
     def __init__(self, spec: Spec, events: Sequence[Event]) -> None:
-        super().__init__(spec, _Nowhere(spec.judge), LocalAdmission(None, RateLimits(1), None))
+        super().__init__(spec, _OfflineBackend(spec.judge), LocalAdmission(None, RateLimits(1), None))
         self._left: dict[str, deque[Replied]] = defaultdict(deque)
         for event in events:
             if isinstance(event, Replied):
                 self._left[event.thread].append(event)
 
     async def ask(self, request: Request, trace: Trace) -> Reply:
+        """Returns the conversation's next recorded reply."""
         if not self._left[trace.thread]:
             return (await self.backend.complete(request)).reply
         trace.emit(self._prompted(request))
@@ -78,18 +82,19 @@ class _AnyArguments(BaseModel):
 
 
 @dataclass(frozen=True)
-class _Absent:
-    """A user's own tool that is not at hand. Its stored results stand in for it."""
+class _UnavailableTool:
+    """A placeholder for a user's tool that cannot be loaded. Its stored results are used instead."""
 
     card: Card
     arguments: ClassVar = _AnyArguments
 
     async def measure(self, item: Item, arguments: Any) -> Evidence:
+        """Raises an error, as it is only called if the trace has no result."""
         raise ValueError("the trace has no result for this call")
 
 
 def last_attempt(run: StoredRun, item_id: str) -> list[Event]:
-    """The events that led to the item's latest verdict."""
+    """Returns the events that led to the item's latest verdict."""
     events = run.events(item_id)
     ends = [i + 1 for i, event in enumerate(events) if isinstance(event, Decided)]
     if not ends:
@@ -98,8 +103,8 @@ def last_attempt(run: StoredRun, item_id: str) -> list[Event]:
 
 
 async def replay(run: StoredRun, item_id: str, live: bool = False, **options: Any) -> Replay:
-    """`options` are arguments of `Judge`."""
-    if not live and (others := sorted(options.keys() - _OFFLINE)):
+    """Grades a stored item again, calling the judge only if `live`. `options` are arguments of `Judge`."""
+    if not live and (others := sorted(options.keys() - _OFFLINE_OPTIONS)):
         raise InputError(
             f"Recorded replies cannot show the effect of another {others[0]}. Add {option('live', True)}."
         )
@@ -111,22 +116,22 @@ async def replay(run: StoredRun, item_id: str, live: bool = False, **options: An
     if live:
         spec = Spec.resolve(**arguments_for(run.manifest, **options | {"cache": False}))
     else:
-        # No server is there to refuse an item that was too long.
+        # No server reports that an item is too long, so the context size is taken from the stored evidence.
         sizes = (found.arguments.get("context_size") for found in before.evidence if found.tool == "outline")
-        spec = _offline(run.manifest, options).replace(context_size=next(sizes, None))
-    # Where a plan stands in the prompt depends on who wrote it.
+        spec = _offline_spec(run.manifest, options).replace(context_size=next(sizes, None))
+    # The plan's position in the prompt depends on whether the user or the judge wrote it.
     given = "plan" in options or run.manifest.plan_given or run.manifest.revision == 1
     plan = options.get("plan", run.manifest.plan or "")
     spec = spec.replace(plan=plan if given else None)
-    grading = build(spec, None if live else [_Recorded(spec, recorded)])
-    after = await grading.grade(run.manifest.task, row, plan, trace)
+    engine = build(spec, None if live else [_ReplayClient(spec, recorded)])
+    after = await engine.grade(run.manifest.task, row, plan, trace)
     if (
         not live
         and after.status == before.status == "scored"
         and (absent := run.manifest.checks.keys() - spec.rubric.by_name.keys())
     ):
         after = _with_stored_checks(after, before, run.manifest.rubric.for_item(row), absent)
-    old, new = _lines(recorded, before), _lines(events, after)
+    old, new = _transcript(recorded, before), _transcript(events, after)
     result: dict[str, Any] = dict.fromkeys(["status", "scores", "first_wrong_step", "winner", "p_a"], True)
     result["parts"] = {"__all__": {"scores"}}
     return Replay(
@@ -137,7 +142,7 @@ async def replay(run: StoredRun, item_id: str, live: bool = False, **options: An
     )
 
 
-def _offline(stored: Setup, options: dict[str, Any]) -> Spec:
+def _offline_spec(stored: Setup, options: dict[str, Any]) -> Spec:
     if stored.panel:
         raise InputError(f"A panel's item can be replayed only live, with one {option('model')}.")
     if stored.fit and not stored.fit.startswith("built in") and "fit" not in options:
@@ -149,7 +154,7 @@ def _offline(stored: Setup, options: dict[str, Any]) -> Spec:
     return Spec(
         **stored.model_dump(include=set(Procedure.model_fields)),
         judge=stored_judge(stored.judge.model, stored.fit),
-        rubric=stored.rubric.having(c for c in stored.rubric.criteria if _is_at_hand(c.name, stored)),
+        rubric=stored.rubric.having(c for c in stored.rubric.criteria if _is_available(c.name, stored)),
         tools=[_tool(*entry) for entry in stored.tools.items()],
         prompts=options.get("prompts") or Prompts(overrides=templates),
         fit=options.get("fit", None if stored.fit else "none"),
@@ -157,8 +162,8 @@ def _offline(stored: Setup, options: dict[str, Any]) -> Spec:
     )
 
 
-def _is_at_hand(name: str, stored: Setup) -> bool:
-    """False for a check by a tool that is not here as it was, such as a user's function."""
+def _is_available(name: str, stored: Setup) -> bool:
+    """Whether a criterion can be replayed. A check cannot if its tool is missing or has changed."""
     try:
         found = checkers(stored.rubric.having([stored.rubric.by_name[name]]), ())
     except InputError:
@@ -167,7 +172,7 @@ def _is_at_hand(name: str, stored: Setup) -> bool:
 
 
 def _with_stored_checks(after: Verdict, before: Verdict, whole: Rubric, absent: set[str]) -> Verdict:
-    """The stored scores stand in for the checks that could not be replayed."""
+    """Fills in the stored scores of the checks that could not be replayed."""
 
     def merged(new: Verdict | PartVerdict, old: Verdict | PartVerdict) -> dict[str, Any]:
         source = {name: old if name in absent else new for name in whole.by_name}
@@ -187,11 +192,11 @@ def _tool(name: str, stored: dict[str, Any]) -> Tool:
     try:
         return rebuild_tool(name, stored)
     except InputError:
-        return _Absent(Card(name=name, measures="(not at hand)"))
+        return _UnavailableTool(Card(name=name, measures="(not at hand)"))
 
 
-def _lines(events: Sequence[Event], verdict: Verdict) -> list[str]:
-    """What was said, without the times. A prompt that a kill left unanswered counts once."""
+def _transcript(events: Sequence[Event], verdict: Verdict) -> list[str]:
+    """Formats a trace and verdict for the diff. A prompt that was sent again after a crash appears once."""
     blocks: list[str] = []
     for event in sorted(events, key=lambda event: event.thread):
         if isinstance(event, Prompted):

@@ -1,4 +1,4 @@
-"""A YAML file that knows its lines, and gathers the mistakes in it so that all are reported at once."""
+"""A suite's YAML file, which collects errors with their lines so that all are reported at once."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ Place = tuple[str | int, ...]
 
 
 class SuiteDocument:
-    """`fields` is what the file holds. A place is the keys and indices that lead to a value."""
+    """A parsed suite file, whose content is in `fields`. A place is the keys and indices of a value."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -23,36 +23,36 @@ class SuiteDocument:
             raise InputError(f"{path}, line 1: a suite is a YAML mapping, with 'data' and 'rubric'.")
         self.fields: dict[str, Any] = fields
         self._lines = {entry.place: entry.line for entry in entries}
-        self._mistakes = [
+        self._errors = [
             (line, f"{'.'.join(place)}: appears twice, first on line {first}")
             for place, line, first, _ in entries
             if first
         ]
 
-    def note(self, place: Place, problem: object) -> None:
-        """A mistake, at the line of its place or else of the nearest one around it."""
+    def add_error(self, place: Place, problem: object) -> None:
+        """Records an error at the line of its place, or else of the nearest enclosing place."""
         names = tuple(map(str, place))
-        around = (self._lines.get(names[:depth]) for depth in range(len(names), 0, -1))
-        self._mistakes.append((next(filter(None, around), 1), f"{'.'.join(names)}: {problem}"))
+        enclosing = (self._lines.get(names[:depth]) for depth in range(len(names), 0, -1))
+        self._errors.append((next(filter(None, enclosing), 1), f"{'.'.join(names)}: {problem}"))
 
-    def note_all(self, place: Place, error: ValidationError) -> None:
-        """What a model found wrong with the value at `place`."""
+    def add_validation_errors(self, place: Place, error: ValidationError) -> None:
+        """Records each problem that pydantic found in the value at `place`."""
         for detail in error.errors():
             is_flat = detail["type"] == "model_type"
             problem = "must be a mapping of names to values" if is_flat else problem_in(detail)
-            self.note((*place, *detail["loc"]), problem)
+            self.add_error((*place, *detail["loc"]), problem)
 
     @contextmanager
     def at(self, *place: str | int) -> Iterator[None]:
-        """Bad input ends the block, and is noted as a mistake at this place."""
+        """Catches a validation error or an `InputError` in the block, and records it at this place."""
         try:
             yield
         except ValidationError as error:
-            self.note_all(place, error)
+            self.add_validation_errors(place, error)
         except InputError as error:
-            self.note(place, error)
+            self.add_error(place, error)
 
-    def check(self) -> None:
-        """Raises `InputError` with every mistake that was noted."""
-        if found := sorted(set(self._mistakes)):
+    def raise_errors(self) -> None:
+        """Raises an `InputError` that lists every recorded error, if there are any."""
+        if found := sorted(set(self._errors)):
             raise InputError("\n".join(f"{self.path}, line {line}: {problem}" for line, problem in found))

@@ -1,4 +1,4 @@
-"""A suite's `rubric` and `judge` as a `Judge`."""
+"""Builds a `Judge` from a suite's `rubric` and `judge` sections."""
 
 from pathlib import Path
 from typing import Any
@@ -25,20 +25,20 @@ _FILES = (".py", ".json", ".yaml", ".yml")
 
 
 def read_rubric(document: SuiteDocument) -> Rubric | None:
-    """None if there is none, or if it has a mistake."""
-    written, folder = document.fields.get("rubric"), document.path.parent
+    """Returns the suite's rubric, or None if it has none or an error was recorded."""
+    given, folder = document.fields.get("rubric"), document.path.parent
     with document.at("rubric"):
-        if isinstance(written, str):
-            return load_rubric(written if written in built_in_rubrics() else folder / written)
-        if written is not None:
-            return Rubric.model_validate(written)
+        if isinstance(given, str):
+            return load_rubric(given if given in built_in_rubrics() else folder / given)
+        if given is not None:
+            return Rubric.model_validate(given)
     return None
 
 
 def make_judge(
     document: SuiteDocument, rubric: Rubric | None, on_event: Sink | None, may_cache: bool
 ) -> Judge | None:
-    """None if a mistake was noted. Unless it `may_cache`, the judge is asked about every item."""
+    """Returns the suite's judge, or None if an error was recorded. `may_cache` allows cached replies."""
     arguments = _arguments(document)
     if arguments is None or (rubric is None and document.fields.get("rubric") is not None):
         return None
@@ -49,7 +49,7 @@ def make_judge(
         judge = Judge(**arguments, rubric=rubric, on_event=on_event)
         if judge.rubric is not GENERAL:
             return judge
-        document.note(
+        document.add_error(
             ("rubric",), f"is missing. Give a file, the rubric, or one of: {', '.join(built_in_rubrics())}."
         )
     return None
@@ -58,26 +58,26 @@ def make_judge(
 def _check_hosts(document: SuiteDocument, arguments: dict[str, Any]) -> None:
     """Raises `InputError` if the suite directs a key or a variable to a host that is not trusted."""
     spec, _ = Spec.layered(**arguments)
-    spec.check_hosts(document.path, _written(document))
+    spec.check_hosts(document.path, _judge_section(document))
     if (ray := arguments.get("ray")) and ray not in ("auto", "local"):
         require_trust(ray if "://" in ray else f"ray://{ray}", document.path, ["your keys"])
 
 
-def _written(document: SuiteDocument) -> Any:
-    written = document.fields.get("judge") or {}
-    return {"model": written} if isinstance(written, str) else written
+def _judge_section(document: SuiteDocument) -> Any:
+    given = document.fields.get("judge") or {}
+    return {"model": given} if isinstance(given, str) else given
 
 
 def _arguments(document: SuiteDocument) -> dict[str, Any] | None:
-    written = _written(document)
-    if not isinstance(written, dict):
-        document.note(("judge",), "must be a model's name, or a mapping of the judge's arguments")
+    given = _judge_section(document)
+    if not isinstance(given, dict):
+        document.add_error(("judge",), "must be a model's name, or a mapping of the judge's arguments")
         return None
     arguments = {}
-    for name, value in written.items():
+    for name, value in given.items():
         with document.at("judge", name):
             arguments[name] = _argument(str(name), value, document.path)
-    return arguments if len(arguments) == len(written) else None
+    return arguments if len(arguments) == len(given) else None
 
 
 def _argument(name: str, value: Any, source: Path) -> Any:

@@ -1,4 +1,4 @@
-"""From a suite's file to all that a run needs, with every mistake found before anything is called."""
+"""Loads a suite file, and reports every error in it before anything is called."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from amicus.eval_runs.results.slices.values import SliceValue, as_value, values_
 from amicus.eval_runs.runners.in_process import fields_named_by
 from amicus.eval_runs.suites.document import SuiteDocument
 from amicus.eval_runs.suites.judge_settings import make_judge, read_rubric
-from amicus.eval_runs.suites.rows import FROM_AN_APP, in_a_suites_terms, read_items, read_questions
+from amicus.eval_runs.suites.rows import APP_RESULT_FIELDS, read_items, read_questions
 from amicus.eval_runs.suites.schema import FORMAT_VERSION, SuiteFile
 from amicus.eval_runs.suites.systems import System, SystemBuilder, templates_of
 from amicus.eval_runs.suites.templates import FIELD
@@ -25,12 +25,12 @@ from amicus.rubric import Rubric
 from amicus.user_files import check_version
 
 _ADDED_FIELDS = ("system", "group", "row_id", "repeat")
-_FROM_A_CALL = (*FROM_AN_APP, "id", "messages", "signals", "returned", "target_error")
+_CALL_RESULT_FIELDS = (*APP_RESULT_FIELDS, "id", "messages", "signals", "returned", "target_error")
 
 
 @dataclass(frozen=True)
 class Suite:
-    """Without `systems`, the `rows` are the items to grade."""
+    """A loaded suite, ready to run. If it has no `systems`, its `rows` are the items to grade."""
 
     folder: Path
     file: SuiteFile
@@ -41,31 +41,34 @@ class Suite:
 
 
 def load_suite(path: Path, on_event: Sink | None = None, fresh: bool = False, regrade: bool = False) -> Suite:
-    """Raises `InputError` with a line for each mistake. With `regrade`, no app is loaded."""
+    """Loads and checks a suite. Raises `InputError` with a line for each error.
+
+    With `fresh` or `regrade`, the judge's cache is off. With `regrade`, no app is imported.
+    """
     document = SuiteDocument(path)
     check_version(path, document.fields.get("version"), FORMAT_VERSION)
-    file, rubric = _sound_parts(document), read_rubric(document)
+    file, rubric = _valid_sections(document), read_rubric(document)
     judge = make_judge(document, rubric, on_event, may_cache=not (fresh or regrade))
     rows = _rows(document, file, judge)
-    binder = SystemBuilder(document, rows, {column: field for field, column in file.map.items()})
-    systems = [binder.bind(name, target, not regrade) for name, target in file.targets.items()]
+    builder = SystemBuilder(document, rows, {column: field for field, column in file.map.items()})
+    systems = [builder.build(name, target, not regrade) for name, target in file.targets.items()]
     if file.repeats > 1 and not document.fields.get("targets"):
-        document.note(("repeats",), "it needs targets to call")
+        document.add_error(("repeats",), "it needs targets to call")
     for number, name in enumerate(file.by):
         with document.at("by", number):
             _check_field(name, document, file, rows)
     gates = _gates(document, file, judge.rubric if judge else rubric, judge, rows)
-    document.check()
+    document.raise_errors()
     assert judge and rows
     return Suite(path.parent, file, rows, list(filter(None, systems)), judge, gates)
 
 
-def _sound_parts(document: SuiteDocument) -> SuiteFile:
-    """The file without the sections that have a mistake, so that the rest can still be checked."""
+def _valid_sections(document: SuiteDocument) -> SuiteFile:
+    """Returns the file without its invalid sections, so that the rest can still be checked."""
     try:
         return SuiteFile.model_validate(document.fields)
     except ValidationError as error:
-        document.note_all((), error)
+        document.add_validation_errors((), error)
         places = [tuple(map(str, detail["loc"])) for detail in error.errors()]
     faulty = {place[: 2 if place[0] == "targets" else 1] for place in places}
     fields = {
@@ -78,13 +81,13 @@ def _sound_parts(document: SuiteDocument) -> SuiteFile:
 
 def _rows(document: SuiteDocument, file: SuiteFile, judge: Judge | None) -> list[Item] | None:
     if "data" in document.fields and document.fields["data"] == "":
-        document.note(("data",), "name a file")
+        document.add_error(("data",), "name a file")
     if not file.data:
         return None
     path, reads = document.path.parent / file.data, fields_named_by(engine_of(judge)) if judge else set()
     templates = (text for target in file.targets.values() for _, text in templates_of(target))
     reads |= {name.partition(".")[0] for text in templates for name in FIELD.findall(text)}
-    with document.at("data"), in_a_suites_terms():
+    with document.at("data"):
         if document.fields.get("targets"):
             return read_questions(path, file.map, reads)
         return read_items(path, file.map, reads, bool(judge and judge.rubric.reads_output))
@@ -98,12 +101,15 @@ def _check_field(
     rows: Sequence[Item] | None,
     only: Sequence[SliceValue] = (),
 ) -> None:
-    """`only` are values that some row must have, unless it is for the targets to give them."""
+    """Raises `InputError` unless the rows have this field, with one of the values in `only` if any are given.
+
+    Fields and values that the targets will supply are not checked.
+    """
     has_targets = document.fields.get("targets")
     if not rows or (has_targets and name in _ADDED_FIELDS):
         return
     field = find_field(name, rows, {column: field for field, column in file.map.items()})
-    if only and not (has_targets and field.path.partition(".")[0] in _FROM_A_CALL):
+    if only and not (has_targets and field.path.partition(".")[0] in _CALL_RESULT_FIELDS):
         values = {value for row in rows for value in values_in(field.of(row))}
         if values.isdisjoint(only):
             raise unknown(name, only[0] or "", set(filter(None, values)))

@@ -1,4 +1,4 @@
-"""What a suite's run comes to: the summary, each target's record, the comparisons and the gates."""
+"""Builds a suite's report: the summary, each target's statistics, the comparisons and the gates."""
 
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -21,20 +21,20 @@ from amicus.item import MEASURED, Item
 from amicus.rubric import Rubric
 from amicus.verdict import Verdict
 
-_MOST_CAUSES = 5
+_MAX_CAUSES = 5
 
 
 class Probability(BaseModel):
-    """A mean over rows, with its 95% interval by input. There is none if all rows are alike."""
+    """A mean over rows, with a 95% interval clustered by input. It has none if all rows are equal."""
 
     value: float
     interval: Interval | None
 
 
 class PassAtK(BaseModel):
-    """That any of `k` tries passes (pass@k), and that all do (pass^k), over `rows`.
+    """The probability that any of `k` tries passes (pass@k), and that all do (pass^k), over `rows` rows.
 
-    `left_out` is the share of all tries that have no part in these figures.
+    `left_out` is the share of all tries that these figures exclude.
     """
 
     k: int
@@ -45,7 +45,11 @@ class PassAtK(BaseModel):
 
 
 class TargetReport(BaseModel):
-    """`causes` counts the commonest failures. Latencies are in seconds, of the calls that gave an output."""
+    """One target's calls, failures, latency and cost.
+
+    `causes` counts the most common failures. Latencies are in seconds, and cover the calls that gave an
+    output.
+    """
 
     calls: int
     failed: int
@@ -57,7 +61,7 @@ class TargetReport(BaseModel):
 
 
 class SuiteReport(Summary):
-    """`comparisons` hold each later system against the first."""
+    """A run's summary with the suite's results. `comparisons` compare each later system with the first."""
 
     targets: dict[str, TargetReport]
     comparisons: list[Diff]
@@ -65,7 +69,7 @@ class SuiteReport(Summary):
 
 
 class _TargetStats:
-    """Takes one target's items one by one."""
+    """Accumulates the statistics of one target, an item at a time."""
 
     def __init__(self, rubric: Rubric) -> None:
         self._rubric, self._calls = rubric, 0
@@ -89,37 +93,37 @@ class _TargetStats:
         return TargetReport(
             calls=self._calls,
             failed=self._causes.total(),
-            causes=dict(self._causes.most_common(_MOST_CAUSES)),
+            causes=dict(self._causes.most_common(_MAX_CAUSES)),
             median_latency=median,
             p95_latency=p95,
             cost=sum(costs) if costs else None,
-            repeats=list(filter(None, map(self._tries, range(1, repeats + 1)))) if repeats > 1 else [],
+            repeats=list(filter(None, map(self._pass_at_k, range(1, repeats + 1)))) if repeats > 1 else [],
         )
 
-    def _tries(self, k: int) -> PassAtK | None:
-        """Over the rows that have k scored tries. A try on which the app failed is one, and did not pass."""
+    def _pass_at_k(self, k: int) -> PassAtK | None:
+        """Computes pass@k over the rows with at least k scored tries. An app failure is a failed try."""
         if not (rows := {key: passed for key, passed in self._passed.items() if len(passed) >= k}):
             return None
         passes, tries = (np.array([count(passed) for passed in rows.values()]) for count in (sum, len))
         groups = codes([group for group, _ in rows])
-        at_k, hat_k = (_chance(chance(passes, tries, k), groups) for chance in (any_passes, all_pass))
+        at_k, hat_k = (_probability(chance(passes, tries, k), groups) for chance in (any_passes, all_pass))
         left_out = (self._calls - int(tries.sum())) / self._calls
         return PassAtK(k=k, pass_at_k=at_k, pass_hat_k=hat_k, rows=len(rows), left_out=left_out)
 
 
-def _chance(values: Floats, groups: Ints) -> Probability:
+def _probability(values: Floats, groups: Ints) -> Probability:
     value, interval = mean(values, groups)
     clipped = (max(interval[0], 0), min(interval[1], 1)) if interval and np.ptp(values) else None
     return Probability(value=value, interval=clipped)
 
 
 def report_on(suite: Suite, folder: Path) -> SuiteReport:
-    """Of the run that `run_suite` left in the folder."""
+    """Returns the report on the run that `run_suite` wrote to the folder."""
     run = LatestInput(folder)
     summary = summarise(run, [*suite.file.by, *fields_of(suite.gates)])
-    records = {system.name: _TargetStats(run.manifest.rubric) for system in suite.systems}
-    for item, verdict in run if records else ():
-        records[item.system].add(item, verdict)
+    target_stats = {system.name: _TargetStats(run.manifest.rubric) for system in suite.systems}
+    for item, verdict in run if target_stats else ():
+        target_stats[item.system].add(item, verdict)
     names, comparisons = list(summary.systems), []
     for name in names[1:]:
         try:
@@ -130,7 +134,7 @@ def report_on(suite: Suite, folder: Path) -> SuiteReport:
             summary.notes.append(f"{name} is not compared with {names[0]}. {error}")
     return SuiteReport(
         **dict(summary),
-        targets={name: record.report(suite.file.repeats) for name, record in records.items()},
+        targets={name: stats.report(suite.file.repeats) for name, stats in target_stats.items()},
         comparisons=comparisons,
         checks=decide(suite.gates, run, summary),
     )

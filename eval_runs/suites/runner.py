@@ -1,4 +1,4 @@
-"""Runs a suite into a folder: as a new attempt, or as the rest of one that was interrupted."""
+"""Runs a suite into a folder, either as a new attempt or by resuming an interrupted one."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -26,8 +26,8 @@ from amicus.eval_runs.suites.targets.modules import AppCode
 
 
 def run_suite(suite: Suite, folder: Path, regrade: bool = False, on_call: OnCall | None = None) -> None:
-    """Calls the targets and grades. With `regrade`, grades the folder's outputs anew and calls nothing."""
-    grading = engine_of(suite.judge)
+    """Calls the targets and grades their outputs. With `regrade`, only grades the stored outputs."""
+    engine = engine_of(suite.judge)
     with ExitStack() as locked:
         lock(folder, locked)
         last = attempt_in(folder)
@@ -40,7 +40,7 @@ def run_suite(suite: Suite, folder: Path, regrade: bool = False, on_call: OnCall
             attempt.save(folder)
             if not regrade:
                 _call(suite, folder, outputs, attempt, on_call)
-            setup, reads = grading.describe(ScoreTask()), fields_read_by(grading)
+            setup, reads = engine.describe(ScoreTask()), fields_read_by(engine)
             drop_outdated_verdicts(
                 folder, setup, items_of(suite, outputs), reads, is_kept=attempt is not last
             )
@@ -53,7 +53,7 @@ def run_suite(suite: Suite, folder: Path, regrade: bool = False, on_call: OnCall
 
 
 def _resumed(last: Attempt | None, suite: Suite, regrade: bool) -> Attempt | None:
-    """The last attempt, if it was interrupted and its outputs are those that this one would get."""
+    """Returns the last attempt if it was interrupted and can be resumed, and otherwise None."""
     if not (last and last.is_open) or bool(last.regraded) != regrade:
         return None
     if not regrade and (changed := AppCode(suite.folder, last.code).changed()):
@@ -63,7 +63,7 @@ def _resumed(last: Attempt | None, suite: Suite, regrade: bool) -> Attempt | Non
 
 
 def _begin(folder: Path, last: Attempt | None, outputs: OutputStore, keeps_outputs: bool) -> Attempt:
-    """Until the new attempt is saved, the last one stays superseded, so a kill here revives nothing."""
+    """Starts a new attempt. The last one is marked superseded first, so a crash here cannot resume it."""
     if last:
         last.model_copy(update={"superseded": True}).save(folder)
         archive_and_clear(folder, outputs, keeps_outputs)

@@ -1,4 +1,4 @@
-"""What a suite file may hold. The published JSON Schema is made from these models."""
+"""The pydantic models of a suite file, from which the published JSON Schema is generated."""
 
 import json
 from typing import Annotated, Any, Literal, Self
@@ -11,7 +11,7 @@ from amicus.field_types import TextField, check_spelling
 
 FORMAT_VERSION = 1
 JUDGE_ARGUMENTS = sorted({"model", *Spec.model_fields} - {"judge", "chat_model", "check_tools", "rubric"})
-OF_A_MODEL = ("prompt", "base_url", "api_key", "params", "headers", "tpm", "price")
+MODEL_ONLY_FIELDS = ("prompt", "base_url", "api_key", "params", "headers", "tpm", "price")
 
 Headers = Annotated[dict[str, str], BeforeValidator(read_headers)]
 Texts = Annotated[
@@ -75,7 +75,9 @@ class Target(_Section):
     def _is_of_one_kind(self) -> Self:
         if sum(kind is not None for kind in (self.python, self.http, self.model)) != 1:
             raise ValueError("give exactly one of python, http and model")
-        if not self.model and (stray := [name for name in OF_A_MODEL if name in self.model_fields_set]):
+        if not self.model and (
+            stray := [name for name in MODEL_ONLY_FIELDS if name in self.model_fields_set]
+        ):
             raise ValueError(f"only a model takes {' and '.join(stray)} here")
         return self
 

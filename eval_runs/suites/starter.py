@@ -1,4 +1,4 @@
-"""A small suite to start from. Checks decide all of it, so it needs no key and no model."""
+"""The starter suite that `amicus init` writes. It has only checks, so it needs no key and no model."""
 
 from pathlib import Path
 
@@ -55,7 +55,10 @@ _FILES = {"suite.yaml": _SUITE, "questions.jsonl": _QUESTIONS, "app.py": _APP}
 
 
 def write_starter(folder: Path) -> list[Path]:
-    """Returns the files, the suite first. Raises `InputError`, and writes nothing, if one exists."""
+    """Writes the starter files and returns their paths, the suite first.
+
+    Raises `InputError`, and writes nothing, if one of them exists.
+    """
     paths = [folder / name for name in _FILES]
     if taken := [str(path) for path in paths if path.exists() or path.is_symlink()]:
         raise InputError(

@@ -1,4 +1,4 @@
-"""A suite's targets, each bound to its app and to the fields of a row that it may see."""
+"""Builds a suite's systems: each target with its app and the fields of a row that it is sent."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,13 +17,13 @@ from amicus.eval_runs.suites.targets.endpoint import EndpointApp, check_url
 from amicus.eval_runs.suites.targets.function import FunctionApp
 from amicus.eval_runs.suites.targets.model import ModelApp
 from amicus.eval_runs.suites.targets.modules import ModuleLoader
-from amicus.eval_runs.suites.templates import FIELD, Values, fields_in, texts_in, to_hide, variables_in
+from amicus.eval_runs.suites.templates import FIELD, Values, fields_in, secret_values, texts_in, variables_in
 from amicus.field_types import plain_data
 from amicus.item import Item, digest
 
 
 class Trial(NamedTuple):
-    """One call of an app. `key` names all that shapes its output."""
+    """One call of an app. `key` is a hash of everything that determines its output."""
 
     row: Item
     repeat: int
@@ -33,9 +33,9 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class System:
-    """`definition` is a digest, which leaves out limits and secrets: they do not shape an output.
+    """A target that is ready to call. It has no `app` if only stored outputs are graded.
 
-    There is no `app` if only stored outputs are graded.
+    `definition` is a hash of the target without its limits and secrets, which do not affect its outputs.
     """
 
     name: str
@@ -46,14 +46,20 @@ class System:
     secrets: Sequence[str]
 
     def trials(self, rows: Sequence[Item], repeats: int) -> Iterator[Trial]:
-        """Keyed by what the app is given, so that a new label, or a row above, costs no call."""
+        """Yields a trial for each row and repeat.
+
+        Keys depend on what the app is sent, so adding a label or inserting a row repeats no call.
+        """
         seen: Counter[str] = Counter()
         for row in rows:
             values = {field.name: _value(field, row) for field in self.fields}
-            seen[asked := digest(values)] += 1
+            seen[sent_hash := digest(values)] += 1
             for repeat in range(1, repeats + 1):
                 yield Trial(
-                    row, repeat, values, digest(self.name, self.definition, asked, seen[asked], repeat)
+                    row,
+                    repeat,
+                    values,
+                    digest(self.name, self.definition, sent_hash, seen[sent_hash], repeat),
                 )
 
 
@@ -64,14 +70,14 @@ def _value(field: ItemField, row: Item) -> object:
 
 
 def templates_of(target: Target) -> list[tuple[Place, str]]:
-    """The texts that may name a row's fields, with their places in the target."""
+    """Returns the target's strings that may contain `{{ field }}`, each with its place."""
     if target.http:
         return list(texts_in(target.http.model_dump(include={"url", "headers", "body"}), "http"))
     return [(("prompt",), target.prompt)] if target.prompt else [((), "{{ input }}")]
 
 
 class SystemBuilder:
-    """Notes each mistake at its line. `rows` is None if the data could not be read."""
+    """Builds systems, and records errors in the document. `rows` is None if the data could not be read."""
 
     def __init__(
         self, document: SuiteDocument, rows: Sequence[Item] | None, columns: Mapping[str, str]
@@ -79,20 +85,20 @@ class SystemBuilder:
         self._document, self._rows, self._columns = document, rows, columns
         self._modules = ModuleLoader(document.path.parent)
 
-    def bind(self, name: str, target: Target, is_called: bool) -> System | None:
-        """None if a mistake was noted. The app of a target that is not called is not even imported."""
+    def build(self, name: str, target: Target, is_called: bool) -> System | None:
+        """Returns a target's system, or None after an error. Its app is imported only if it `is_called`."""
         document, here = self._document, ("targets", name)
         if not name or name != name.strip() or {",", ":"} & set(name):
-            document.note(here, "a target's name has no comma or colon, and no space at its ends")
+            document.add_error(here, "a target's name has no comma or colon, and no space at its ends")
         fields = self._fields(here, target)
         if not is_called:
             return System(name, None, "", fields, target.concurrency, [])
         if (variables := self._variables(here, target)) is None:
             return None
         with document.at(*here, "http" if target.http else "model" if target.model else "python"):
-            app = self._app(here, target, to_hide(variables))
+            app = self._app(here, target, secret_values(variables))
             definition = digest(app.identity, public_params(variables))
-            secrets = [*to_hide(variables), *app.secrets]
+            secrets = [*secret_values(variables), *app.secrets]
             return System(name, app, definition, fields, target.concurrency, secrets)
         return None
 
@@ -112,7 +118,7 @@ class SystemBuilder:
             with self._document.at(*here, *place):
                 fields |= {name: self._field(name) for name in fields_in(template)}
         if not any("{{" in template for _, template in templates):
-            self._document.note(here, "it sends nothing of the row. Name a field, such as {{ input }}.")
+            self._document.add_error(here, "it sends nothing of the row. Name a field, such as {{ input }}.")
         return list(fields.values())
 
     def _field(self, name: str) -> ItemField:
@@ -124,7 +130,7 @@ class SystemBuilder:
         return field
 
     def _variables(self, here: Place, target: Target) -> dict[str, str] | None:
-        """None if one is not set."""
+        """Returns the environment variables that the target names, or None if one is not set."""
         found = []
         texts = list(texts_in(target.model_dump(exclude={"python"})))
         for place, text in texts:

@@ -1,4 +1,4 @@
-"""Calls the targets for the outputs that are not stored yet."""
+"""Calls a suite's targets for the outputs that are not stored yet."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
@@ -21,23 +21,23 @@ from amicus.field_types import plain_data
 from amicus.item import Item
 from amicus.options import option
 
-# Gets the number of calls that have ended, and of those to make.
+# A progress callback, which gets the number of finished calls and the total.
 OnCall = Callable[[int, int], object]
 
-_MOST_QUOTED = 300
+_MAX_QUOTED_CHARACTERS = 300
 
 
 async def call_targets(
     suite: Suite, outputs: OutputStore, before_storing: Callable[[], object], on_call: OnCall | None
 ) -> None:
-    """All targets at once, each within its own limits."""
-    due = [(system, _due(suite, system, outputs)) for system in suite.systems]
+    """Calls all targets concurrently, each within its own limits, and stores each result as it arrives."""
+    pending = [(system, _pending_trials(suite, system, outputs)) for system in suite.systems]
     named = {secret for system in suite.systems for secret in system.secrets}
     secrets = sorted({*named, *keys_in_the_environment()}, key=len, reverse=True)
-    done, total = 0, sum(len(trials) for _, trials in due)
+    done, total = 0, sum(len(trials) for _, trials in pending)
 
     async def call(system: System, trial: Trial) -> None:
-        result = await _result(system, trial, secrets)
+        result = await _call_app(system, trial, secrets)
         before_storing()
         outputs.put(trial.key, system.name, system.definition, result)
 
@@ -49,11 +49,11 @@ async def call_targets(
                 if on_call:
                     on_call(done, total)
 
-    await gather(call_all(*entry) for entry in due)
+    await gather(call_all(*entry) for entry in pending)
 
 
 def items_of(suite: Suite, outputs: OutputStore) -> Iterator[Item]:
-    """What there is to grade, once the targets are called."""
+    """Yields the items to grade: each stored output with its row, or the rows if there are no targets."""
     if not suite.systems:
         yield from suite.rows
     for trials in zip(*(s.trials(suite.rows, suite.file.repeats) for s in suite.systems), strict=True):
@@ -62,13 +62,16 @@ def items_of(suite: Suite, outputs: OutputStore) -> Iterator[Item]:
 
 
 def stored_count(suite: Suite, outputs: OutputStore, with_failures: bool) -> int:
-    """For how many of the suite's calls a result is stored."""
+    """Counts the suite's calls that have a stored result."""
     trials = (trial for system in suite.systems for trial in system.trials(suite.rows, suite.file.repeats))
     return sum(outputs.has(trial.key, with_failures) for trial in trials)
 
 
 def with_stored_outputs(suite: Suite, outputs: OutputStore, folder: Path) -> Suite:
-    """With each target as it was when it was called. Raises `InputError` unless every result is stored."""
+    """Returns the suite with the target definitions that produced the stored outputs, for regrading.
+
+    Raises `InputError` unless every result is stored.
+    """
     systems = [replace(system, definition=outputs.definition(system.name)) for system in suite.systems]
     suite, total = replace(suite, systems=systems), len(systems) * len(suite.rows) * suite.file.repeats
     if missing := total - stored_count(suite, outputs, with_failures=True):
@@ -79,29 +82,31 @@ def with_stored_outputs(suite: Suite, outputs: OutputStore, folder: Path) -> Sui
     return suite
 
 
-def _due(suite: Suite, system: System, outputs: OutputStore) -> list[Trial]:
+def _pending_trials(suite: Suite, system: System, outputs: OutputStore) -> list[Trial]:
     if outputs.definition(system.name) not in ("", system.definition):
         log.warning("The target %s has changed, so it is called again.", system.name)
     return [trial for trial in system.trials(suite.rows, suite.file.repeats) if not outputs.has(trial.key)]
 
 
-async def _result(system: System, trial: Trial, secrets: Sequence[str]) -> dict[str, Any]:
+async def _call_app(system: System, trial: Trial, secrets: Sequence[str]) -> dict[str, Any]:
     hide = partial(hidden, secrets=secrets)
     assert system.app
     try:
-        return _checked(await system.app.answer(trial.values), system, trial, hide)
+        return _validated_result(await system.app.answer(trial.values), system, trial, hide)
     except AppFailure as failure:
-        # Secrets go first, or the cut could leave half of one.
+        # Secrets are redacted before the text is truncated, which could otherwise leave half of one.
         quoted = " ".join(without_secrets(failure.reply, secrets).split())
-        quoted = quoted if len(quoted) <= _MOST_QUOTED else f"{quoted[:_MOST_QUOTED]}…"
+        quoted = quoted if len(quoted) <= _MAX_QUOTED_CHARACTERS else f"{quoted[:_MAX_QUOTED_CHARACTERS]}…"
         cause = without_secrets(failure.cause, secrets) + f": {quoted}" * bool(quoted)
         return {"output": "", "target_error": cause.encode(errors="backslashreplace").decode()}
     except InputError as error:
         raise InputError(f"The target {system.name}: {without_secrets(str(error), secrets)}") from None
 
 
-def _checked(answer: AppReply, system: System, trial: Trial, hide: Callable[[str], str]) -> dict[str, Any]:
-    """As plain data that is known to make an item."""
+def _validated_result(
+    answer: AppReply, system: System, trial: Trial, hide: Callable[[str], str]
+) -> dict[str, Any]:
+    """Converts an app's reply to redacted plain data. Raises `AppFailure` unless it makes a valid item."""
     is_record = isinstance(answer.value, Mapping) and "output" in answer.value
     try:
         result: dict[str, Any] = map_texts(

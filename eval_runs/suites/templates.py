@@ -1,6 +1,6 @@
-"""`{{ field }}` and `${VARIABLE}` in a target's texts.
+"""Fills `{{ field }}` and `${VARIABLE}` in a target's strings, and redacts the variables' values.
 
-Both are replaced in one pass over the suite's own text, so nothing that a row holds is read as either.
+Both are replaced in one pass over the suite's own text, so a row's content is never read as a template.
 """
 
 import os
@@ -20,7 +20,7 @@ from amicus.messages.transcript import transcript
 Values = Mapping[str, Any]
 
 FIELD = re.compile(r"\{\{\s*(\w[\w .*\[\]-]*?)\s*\}\}")
-_EITHER = re.compile(f"{FIELD.pattern}|{VARIABLE.pattern}")
+_FIELD_OR_VARIABLE = re.compile(f"{FIELD.pattern}|{VARIABLE.pattern}")
 _SCHEME = re.compile(r"^(?:bearer|basic|token) ", re.IGNORECASE)
 # Not a word, a number, a path or a plain URL, any of which an answer may rightly hold.
 _LIKE_A_KEY = re.compile(r"(?![/~]|\d+$|\w+://[^@]*$)(?=.*\d|.{16})\S{8,}")
@@ -29,7 +29,7 @@ _LONGEST_WORD = 7
 
 
 def texts_in(value: object, *place: str | int) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """Each text in a JSON value, with its place."""
+    """Yields each string in a JSON value, with its place."""
     if isinstance(value, str):
         yield place, value
     elif isinstance(value, dict | list):
@@ -38,7 +38,7 @@ def texts_in(value: object, *place: str | int) -> Iterator[tuple[tuple[str | int
 
 
 def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
-    """A JSON value with each of its texts changed."""
+    """Returns a JSON value with `change` applied to each of its strings."""
     if isinstance(value, dict):
         return {key: map_texts(inner, change) for key, inner in value.items()}
     if isinstance(value, list):
@@ -47,14 +47,17 @@ def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
 
 
 def fields_in(template: str) -> list[str]:
-    """Raises `InputError` for what only looks like a field, and would be sent as it stands."""
+    """Returns the fields that a template names. Raises `InputError` for other Jinja-like syntax."""
     if re.search(r"\{\{|\{%", FIELD.sub("", template)):
         raise InputError("write a field as {{ name }}. There are no filters, conditions or loops.")
     return FIELD.findall(template)
 
 
 def variables_in(template: str) -> dict[str, str]:
-    """With their values. Raises `InputError` if one is not set, or is empty, as a CI's absent secret is."""
+    """Returns the environment variables that a template names, with their values.
+
+    Raises `InputError` if one is unset or empty, since CI systems set a missing secret to an empty string.
+    """
     values = {name: os.environ.get(name, "").strip() for name in VARIABLE.findall(template)}
     if unset := [name for name, value in values.items() if not value]:
         raise InputError(f"set {' and '.join(unset)} in the environment.")
@@ -62,13 +65,13 @@ def variables_in(template: str) -> dict[str, str]:
 
 
 def expand(text: str) -> str:
-    """For a text that can have variables, and no fields."""
+    """Replaces each `${VARIABLE}` in a text with its value."""
     values = variables_in(text)
     return VARIABLE.sub(lambda found: values[found[1]], text)
 
 
-def to_hide(variables: Mapping[str, str]) -> list[str]:
-    """The values, also as a URL has them. A short one is hidden only if its name marks a secret."""
+def secret_values(variables: Mapping[str, str]) -> list[str]:
+    """Returns the values to redact, URL-encoded too. A short one counts only if its name marks a secret."""
     public = public_params(variables)
     values = [v for name, v in variables.items() if len(v) > _LONGEST_WORD or name not in public]
     forms = {form for value in values for form in (value, quote(value, safe=""), _SCHEME.sub("", value))}
@@ -76,19 +79,22 @@ def to_hide(variables: Mapping[str, str]) -> list[str]:
 
 
 def without_secrets(error: str, secrets: Iterable[str] = ()) -> str:
-    """Also without the environment's secrets, which an app reads for itself and no suite names."""
+    """Redacts `secrets` from an error, and also the environment's secrets, which an app may have read."""
     return hidden(error, sorted({*secrets, *_secrets_in_the_environment()}, key=len, reverse=True))
 
 
 def keys_in_the_environment() -> list[str]:
-    """The secrets to hide in outputs. Hiding a password such as "postgres" would change their scores."""
+    """Returns the environment's secrets that look like keys, to be redacted from outputs.
+
+    A password such as "postgres" is not among them, because redacting an ordinary word would change scores.
+    """
     return list(filter(_LIKE_A_KEY.fullmatch, _secrets_in_the_environment()))
 
 
 def _secrets_in_the_environment() -> list[str]:
     variables = {name: value.strip() for name, value in os.environ.items()}
     public = public_params(variables)
-    return to_hide(
+    return secret_values(
         {name: v for name, v in variables.items() if name not in public and len(v) > _LONGEST_WORD}
     )
 
@@ -96,14 +102,14 @@ def _secrets_in_the_environment() -> list[str]:
 def fill(
     template: str, values: Values, escape: Callable[[str], str] = str, variable: Callable[[str], str] = str
 ) -> str:
-    """`escape` is applied to each field's text, and `variable` to each variable's."""
-    return _EITHER.sub(
+    """Fills a template. `escape` is applied to each field's text, and `variable` to each variable's."""
+    return _FIELD_OR_VARIABLE.sub(
         lambda found: escape(_as_text(values[found[1]])) if found[1] else variable(expand(found[0])), template
     )
 
 
 def fill_json(template: Any, values: Values) -> Any:
-    """A text that is one field and nothing else becomes that field's value, of whatever type."""
+    """Fills each string in a JSON value. A string that is just one field becomes its value, of any type."""
     return map_texts(
         template, lambda text: values[whole[1]] if (whole := FIELD.fullmatch(text)) else fill(text, values)
     )

@@ -1,4 +1,4 @@
-"""A judge pays for tools when it uses them, and hardly before."""
+"""Tools add little to a prompt until the judge calls them."""
 
 import json
 

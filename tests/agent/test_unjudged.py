@@ -148,7 +148,7 @@ def test_a_judge_that_cannot_judge_a_criterion_has_no_vote_on_it():
     assert (both["scores"]["reasoning"].value, both["weighted"]) == (3, pytest.approx(2.5 / 3))
     alone = tally_verdicts({"tools": tools}, {"tools": 1}, rubric)
     assert (alone.fields["unjudged"], alone.fields["not_applicable"]) == ({"reasoning": "no tool"}, [])
-    assert (alone.fields["weighted"], alone.sureness) == (None, 0)
+    assert (alone.fields["weighted"], alone.confidence) == (None, 0)
 
 
 def test_a_python_call_that_failed_is_no_evidence(make_judge, endpoint):

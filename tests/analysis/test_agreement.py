@@ -52,3 +52,15 @@ def test_alpha_by_hand():
     # Within items the mean squared difference is 1/2; over all pairs of 1, 2, 3, 3 it is 11/6.
     assert alpha(np.array([[1, 2], [3, 3], [5, np.nan]])) == pytest.approx(1 - 3 / 11)
     assert alpha(np.ones((3, 2))) is None
+
+
+def test_auc_counts_a_tie_as_half_and_needs_two_labels():
+    scores = np.array([1.0, 2, 2, 3])
+    assert agreement.auc(scores, np.array([1.0, 1, 5, 5])) == 3.5 / 4
+    assert agreement.auc(scores, np.ones(4)) is agreement.auc(scores, np.array([1.0, 2, 3, 3])) is None
+
+
+def test_spearman_by_hand_and_where_it_is_undefined():
+    assert agreement.spearman([1, 2, 3], [10, 30, 20]) == pytest.approx(0.5)
+    for scores, human in [([], []), ([1], [2]), ([1, 1], [1, 2]), ([1, 2], [3, 3]), ([1, np.nan], [1, 2])]:
+        assert agreement.spearman(scores, human) is None

@@ -79,7 +79,7 @@ def test_numbers_reach_an_endpoint_as_numbers(endpoint):
         pytest.param("a: " + "[" * 2000, "cannot be read as YAML", id="deep"),
     ],
 )
-def test_a_slip_in_yaml_is_named(read, text, cause):
+def test_a_typo_in_yaml_is_named(read, text, cause):
     with pytest.raises(InputError, match=cause) as raised:
         read(write(text))
     assert "secret" not in str(raised.value)
@@ -212,12 +212,12 @@ def test_what_is_written_reads_back_the_same(caplog):
         ("\ufeff", "found the end"),
     ],
 )
-def test_a_slip_in_json_is_named(read, text, cause):
+def test_a_typo_in_json_is_named(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(write(text, "mine.json"))
 
 
-def test_a_slip_in_the_settings_is_named():
+def test_a_typo_in_the_settings_is_named():
     write("judge = “m”", "amicus.toml")
     with pytest.raises(InputError, match=r"line 1.*straight quotes"):
         Judge()

@@ -44,7 +44,7 @@ class Ask:
     async def measure(self, item: Item, arguments: Arguments) -> Evidence:
         if not item.output_text.strip():
             return Evidence(note="The output is empty.")
-        model, question = await load("instructed", self.model), arguments.question or self.question
+        model, question = await load("instruction_model", self.model), arguments.question or self.question
         source = source_text(item) if arguments.about == "item" else ""
         sources, parts = await on_worker(lambda: _windows(model, source, item.output_text, question))
         findings, answers, start = [], [], 0

@@ -41,7 +41,7 @@ class Fluency:
             return Evidence(note="The output has no prose.", legend={})
         if self.model == Fluency.model and (refusal := decline_non_english(item, source="")):
             return refusal
-        scorer = await load("predictor", self.model)
+        scorer = await load("causal_scorer", self.model)
         prompt = item.input_text and f"{item.input_text}\n"
         alone, after = await scorer.score([("", item.output_text), (prompt, item.output_text)])
         details, note = {"alone": fmean(token.logprob for token in alone)}, ""

@@ -48,7 +48,7 @@ class Likelihood:
             return Evidence(note="The output is empty.")
         if self.model == Likelihood.model and (refusal := decline_non_english(item)):
             return refusal
-        scorer = await load("translator", self.model)
+        scorer = await load("seq2seq_scorer", self.model)
         sources = [source_text(item), *item.texts("reference")]
         tokens, *from_references = await scorer.score((source, item.output_text) for source in sources)
         logprobs = [token.logprob for token in tokens]

@@ -72,7 +72,7 @@ class Qa:
     async def _examine(
         self, claim: Claim, source: list[Span], known: SourceIndex
     ) -> list[tuple[float, Finding]]:
-        writer, reader = await load("instructed", self.question_model), await load("reader", self.model)
+        writer, reader = await load("instruction_model", self.question_model), await load("extractive_qa", self.model)
         answers = [claim.said[fact.start : fact.end] for fact in find_facts(claim.said)][:3]
         prompts = [
             f'Write a question about the text whose answer is "{a}".\nText: {claim.said}' for a in answers

@@ -13,7 +13,7 @@ from amicus.field_types import plain_data
 from amicus.item import Item
 from amicus.messages.model import as_json, json_or_text
 from amicus.tools.base import Card, NoArguments
-from amicus.tools.measures.calls.records import brief
+from amicus.tools.text.json_values import brief
 
 _MOST_NAMED = 5
 _SPACED_IDS = re.compile(r"[^\s\d]*+\d\S*+( ++[^\s\d]*+\d\S*+)+")

@@ -24,21 +24,32 @@ if TYPE_CHECKING:
     from amicus.tools.models.instruction_model import InstructionModel
     from amicus.tools.models.seq2seq_scorer import Seq2SeqScorer
 
+# The class for each kind of model. The kind is also the name of the class's module.
+_CLASSES = {
+    "causal_scorer": "CausalScorer",
+    "chat_model": "LocalChatModel",
+    "classifier": "Classifier",
+    "encoder": "Encoder",
+    "extractive_qa": "ExtractiveQa",
+    "instruction_model": "InstructionModel",
+    "seq2seq_scorer": "Seq2SeqScorer",
+}
+
 
 @overload
 async def load(kind: Literal["classifier"], name: str) -> "Classifier": ...
 @overload
 async def load(kind: Literal["encoder"], name: str) -> "Encoder": ...
 @overload
-async def load(kind: Literal["instructed"], name: str) -> "InstructionModel": ...
+async def load(kind: Literal["instruction_model"], name: str) -> "InstructionModel": ...
 @overload
-async def load(kind: Literal["predictor"], name: str) -> "CausalScorer": ...
+async def load(kind: Literal["causal_scorer"], name: str) -> "CausalScorer": ...
 @overload
-async def load(kind: Literal["reader"], name: str) -> "ExtractiveQa": ...
+async def load(kind: Literal["extractive_qa"], name: str) -> "ExtractiveQa": ...
 @overload
-async def load(kind: Literal["translator"], name: str) -> "Seq2SeqScorer": ...
+async def load(kind: Literal["seq2seq_scorer"], name: str) -> "Seq2SeqScorer": ...
 @overload
-async def load(kind: Literal["writer"], name: str) -> "LocalChatModel": ...
+async def load(kind: Literal["chat_model"], name: str) -> "LocalChatModel": ...
 async def load(kind: str, name: str) -> Any:
     """The model `name`, from the hub or a folder, wrapped for one kind of work."""
     with timeout_paused():
@@ -54,7 +65,7 @@ def _build(kind: str, name: str, precision: str) -> Any:
     if not models_installed():
         raise needs_extra(f"The model {name}", "local")
     try:
-        return getattr(import_module(f"{__name__}.{kind}"), kind.title())(name, precision)
+        return getattr(import_module(f"{__name__}.{kind}"), _CLASSES[kind])(name, precision)
     except AmicusError:
         raise
     except Exception as error:

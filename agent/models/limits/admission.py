@@ -1,4 +1,4 @@
-"""Admission control, which every request passes: the rate limiter and the budget."""
+"""The interface of admission control: a request waits for the rate limits and the budget."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -10,23 +10,24 @@ from amicus.usage import Usage
 
 @dataclass(frozen=True)
 class Demand:
-    """What a request may take. `continuing` puts an item in progress ahead of new ones.
+    """The tokens and dollars that a request may take.
 
-    `prompt_tokens` is an estimate, and `most_prompt_tokens` a bound. `most_cost` is a bound in dollars.
+    `prompt_tokens` is an estimate, and the fields that begin with `most` are upper bounds. `continuing` marks
+    a request of an item in progress, which goes ahead of new items.
     """
 
     prompt_tokens: int
     most_prompt_tokens: int
-    reply_room: int
-    room_rule: MaxTokensRule = "unused is free"
+    most_reply_tokens: int
+    max_tokens_rule: MaxTokensRule = "unused is free"
     continuing: bool = False
     most_cost: float | None = None
 
-    def charge(self, prompt: float, reply: float) -> float:
-        """What the provider counts against the token limit."""
-        if self.room_rule == "larger of the two":
-            return max(prompt + reply, self.reply_room)
-        return prompt + (self.reply_room if self.room_rule == "added" else reply)
+    def counted_tokens(self, prompt: float, reply: float) -> float:
+        """The tokens that the provider counts against its limit, for a prompt and a reply of these sizes."""
+        if self.max_tokens_rule == "larger of the two":
+            return max(prompt + reply, self.most_reply_tokens)
+        return prompt + (self.most_reply_tokens if self.max_tokens_rule == "added" else reply)
 
 
 @dataclass(frozen=True)
@@ -44,19 +45,21 @@ class RequestOutcome:
 
     @property
     def billed(self) -> Usage | None:
-        """A refusal is free. None for a request that timed out, was abandoned or reported no usage."""
+        """The usage to pay for, which is zero for a refusal. None if it is unknown, as after a timeout."""
         if self.usage and self.usage.input_tokens:
             return self.usage
         return None if self.usage or self.fault in (None, FaultKind.TIMEOUT) else Usage()
 
 
 class Admission(Protocol):
-    """All that crosses it can be pickled, so one can serve a whole cluster."""
+    """Admits one model's requests. Its arguments can be pickled, so one can serve a whole Ray cluster."""
 
     @property
-    def concurrency(self) -> int: ...
+    def concurrency(self) -> int:
+        """How many requests may be in flight at once."""
 
     async def enter(self, demand: Demand) -> int:
-        """Wait until the request may be sent, and return its ticket. Raises `RunStopped` at the budget."""
+        """Waits until the request may be sent, and returns its ticket. Raises `BudgetSpent`."""
 
-    async def leave(self, ticket: int, outcome: RequestOutcome) -> None: ...
+    async def leave(self, ticket: int, outcome: RequestOutcome) -> None:
+        """Reports how the request with this ticket ended, which frees what it had reserved."""

@@ -12,40 +12,43 @@ _limiters: WeakValueDictionary[object, RateLimiter] = WeakValueDictionary()
 
 
 def shared_limiter(key: object) -> RateLimiter:
+    """The one limiter that this process has for a model at an endpoint."""
     return _limiters.setdefault((os.getpid(), key), RateLimiter())
 
 
 class LocalAdmission:
+    """An `Admission` that checks the budget and then waits for the rate limiter, if it has them."""
+
     def __init__(self, limiter: RateLimiter | None, limits: RateLimits, budget: Budget | None) -> None:
         self.limits, self.budget = limits, budget
         self._limiter = limiter
         self._tickets = itertools.count()
-        self._open: dict[int, tuple[Demand, float, Reservation | None]] = {}
+        self._admitted: dict[int, tuple[Demand, float, Reservation | None]] = {}
 
     @property
     def concurrency(self) -> int:
         return self.limits.concurrency
 
     def for_batch_jobs(self) -> "LocalAdmission":
-        """Jobs have no rate limit."""
+        """An admission with the same budget and no rate limit, which batch jobs do not have."""
         return LocalAdmission(None, self.limits, self.budget)
 
     async def enter(self, demand: Demand) -> int:
         most = self._most(demand)
-        reserved = await self.budget.reserve(most, patient=self._limiter is not None) if self.budget else 0
+        reserved = await self.budget.reserve(most, self._limiter is not None) if self.budget else 0
         try:
-            turn = await self._limiter.enter(demand, self.limits) if self._limiter else None
+            reservation = await self._limiter.enter(demand, self.limits) if self._limiter else None
         except BaseException:
             if self.budget:
                 self.budget.settle(reserved, 0, most)
             raise
-        self._open[ticket := next(self._tickets)] = demand, reserved, turn
+        self._admitted[ticket := next(self._tickets)] = demand, reserved, reservation
         return ticket
 
     async def leave(self, ticket: int, outcome: RequestOutcome) -> None:
-        demand, reserved, turn = self._open.pop(ticket)
-        if self._limiter and turn:
-            self._limiter.leave(turn, outcome)
+        demand, reserved, reservation = self._admitted.pop(ticket)
+        if self._limiter and reservation:
+            self._limiter.leave(reservation, outcome)
         if self.budget:
             cost = most = self._most(demand)
             if (usage := outcome.billed) is not None:
@@ -53,5 +56,5 @@ class LocalAdmission:
             self.budget.settle(reserved, cost, most)
 
     def _most(self, demand: Demand) -> float:
-        tokens = demand.most_prompt_tokens + demand.reply_room
+        tokens = demand.most_prompt_tokens + demand.most_reply_tokens
         return self.budget.amount(tokens, demand.most_cost) if self.budget else 0

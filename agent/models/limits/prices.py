@@ -21,13 +21,13 @@ _HALF_HOUR = timedelta(minutes=30)
 
 
 class Price(NamedTuple):
-    """Dollars for a million tokens."""
+    """A price in dollars for a million input tokens, and for a million output tokens."""
 
     input: float
     output: float
 
     def of(self, input_tokens: float, output_tokens: float) -> float:
-        """In dollars."""
+        """The cost of these tokens, in dollars."""
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
@@ -85,13 +85,13 @@ class Pricing:
         return Price(1000 * rates.of(Usage(input_tokens=1000)), 1000 * rates.of(Usage(output_tokens=1000)))
 
     def cost(self, usage: Usage, served_model: str = "", service_tier: str = "") -> float | None:
-        """Of a request that has just been answered, with the model and the tier that its reply names."""
+        """The cost of a request that has just been answered, by the model and tier that its reply names."""
         self.served.add((served_model, service_tier))
         rates = self._rates(_now(), served_model, service_tier)
         return rates.of(usage) if rates else None
 
     def most(self, input_tokens: int, output_tokens: int) -> float | None:
-        """At the dearest time of the coming day, and as if the whole prompt were written to the cache."""
+        """An upper bound: at the highest price of the coming day, with the whole prompt cached anew."""
         plain = Usage(input_tokens=input_tokens, output_tokens=output_tokens)
         for_an_hour = input_tokens if "'1h'" in str(self._backend.fixed) else 0
         written = plain + Usage(cache_write_tokens=input_tokens, cache_write_1h_tokens=for_an_hour)
@@ -99,7 +99,7 @@ class Pricing:
         return max(costs, default=None)
 
     def least(self, usage: Usage) -> float | None:
-        """At the cheapest time of the coming day."""
+        """A lower bound: at the lowest price of the coming day."""
         return min((each.of(usage) for each in self._possible_rates()), default=None)
 
     def _possible_rates(self) -> list[_Rates]:
@@ -109,7 +109,7 @@ class Pricing:
         return self._possible[key]
 
     def _distinct_rates(self, now: datetime) -> Iterator[_Rates]:
-        """Over two days, since the list serves until midnight and a batch job can take a day more."""
+        """The rates of the next two days: they are cached until midnight, and a job can take a day more."""
         found: list[_Rates] = []
         for served in self.served:
             for step in range(96):
@@ -142,7 +142,7 @@ class Pricing:
 
     @cached_property
     def _stated(self) -> Price | None:
-        """The spec's price, or nothing for a model on the user's own machine."""
+        """The spec's price, or zero for a model on the user's own machine."""
         spec, backend = self._spec, self._backend
         if spec.price:
             return Price(*spec.price)
@@ -158,7 +158,7 @@ class Pricing:
 
 
 def _listed_model(name: str, url: str, provider: str) -> "ModelInfo | None":
-    """The endpoint's own entry comes first. `provider` names the list to use for an unknown URL."""
+    """Finds a model in genai-prices: by the URL, then by `provider`, then by its name alone."""
     from genai_prices.data_snapshot import get_snapshot
 
     for provider_id, api_url in (None, url), (provider or None, None), (None, None):

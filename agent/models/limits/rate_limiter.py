@@ -1,4 +1,4 @@
-"""Holds the requests to one model at one endpoint to its limits, for everyone in the process."""
+"""The queue in which requests to one model wait for its concurrency, request and token limits."""
 
 import asyncio
 import contextlib
@@ -8,25 +8,22 @@ from collections import Counter, deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from asyncio_throttle.throttler import Throttler
-
 from amicus.agent.models.faults import FaultKind
 from amicus.agent.models.limits.admission import Demand, RequestOutcome
 from amicus.agent.models.limits.learned_limits import LearnedLimits, SentRequest
+from amicus.agent.models.limits.request_rate import RequestRate
+from amicus.agent.models.limits.token_rate import TokenRate
 
-# The server's clock sees requests a little closer together than we sent them, so a second has margin.
-_SECOND = 1.03
-_WINDOW = 1.012
-# Requests in flight are only estimates.
-_TRUST = 0.992
-_CATCH_UP = 0.02
-_SENDING = 0.006
-# This much of a stall fits in the margin.
+# In seconds: the time that a request takes to leave, the longest stall of the event loop that fits in the
+# limits' margin, and the time that the first request takes to open its connection.
+_SEND_TIME = 0.006
 _HARMLESS_STALL = 0.01
-_FIRST_CONNECTION = 0.4
+_CONNECT_TIME = 0.4
 
 
 class RateLimits(NamedTuple):
+    """What the user allows: requests at once, requests a minute and tokens a minute."""
+
     concurrency: int
     rpm: float | None = None
     tpm: float | None = None
@@ -34,83 +31,70 @@ class RateLimits(NamedTuple):
 
 @dataclass(eq=False, kw_only=True)
 class Reservation(SentRequest):
+    """One request's place in the queue, and then among the requests in flight."""
+
     demand: Demand
     limits: RateLimits
     granted: asyncio.Future[None]
 
 
 class RateLimiter:
-    """First come, first served, with items in progress ahead of new ones.
+    """Admits requests in order of arrival, with those of items in progress ahead of new ones.
 
-    Requests are spread evenly. The tightest limits among those who are waiting or in flight apply.
+    Judges that use one model share a limiter. The tightest limits among their current requests apply.
     """
 
     def __init__(self) -> None:
-        self._pace = LearnedLimits()
+        self._requests, self._tokens, self._learned = RequestRate(), TokenRate(), LearnedLimits()
         self._queues: tuple[deque[Reservation], deque[Reservation]] = deque(), deque()
         self._limits: Counter[RateLimits] = Counter()
-        self._open = 0
+        self._in_flight = 0
+        self._has_sent = False
         self._changed = asyncio.Event()
-        self._serving: asyncio.Task[None] | None = None
-        self._throttler = Throttler(1, retry_interval=0.002)
-        self._requests_due = self._tokens_due = 0.0
-        self._last_second: deque[Reservation] = deque()
-        self._was_refused = False
-        self._prompt_factor = 1.25
-        self._reply_tokens: float | None = None
+        self._dispatcher: asyncio.Task[None] | None = None
 
     async def enter(self, demand: Demand, limits: RateLimits) -> Reservation:
-        """Waits until the request may be sent. Those that continue an item go first."""
-        turn = Reservation(demand=demand, limits=limits, granted=asyncio.get_running_loop().create_future())
+        """Waits until the request may be sent. Pass the result to `leave` when the request has ended."""
+        granted = asyncio.get_running_loop().create_future()
+        reservation = Reservation(demand=demand, limits=limits, granted=granted)
         self._limits[limits] += 1
-        self._queues[not demand.continuing].append(turn)
+        self._queues[not demand.continuing].append(reservation)
         self._changed.set()
-        if self._serving is None or self._serving.done():
-            self._serving = asyncio.create_task(self._serve())
+        if self._dispatcher is None or self._dispatcher.done():
+            self._dispatcher = asyncio.create_task(self._dispatch())
         try:
-            await turn.granted
+            await granted
         except asyncio.CancelledError:
-            self._release(turn)
+            self._release(reservation)
             raise
-        return turn
+        return reservation
 
-    def leave(self, turn: Reservation, outcome: RequestOutcome) -> None:
-        """Frees the request's place, and learns the pace from how it ended."""
+    def leave(self, reservation: Reservation, outcome: RequestOutcome) -> None:
+        """Frees the request's place, and learns from its 429, or from its headers and usage."""
         if outcome.fault is FaultKind.THROTTLED:
-            self._was_refused = True
-            self._pace.refused(turn, time.monotonic(), outcome.retry_after)
+            self._tokens.is_strict = True
+            self._learned.record_refusal(reservation, time.monotonic(), outcome.retry_after)
         elif usage := outcome.usage:
-            self._pace.served(outcome.headers)
+            self._learned.record_success(outcome.headers)
             if usage.input_tokens:
-                self._settle(turn, usage.input_tokens, usage.output_tokens)
-        self._release(turn)
+                self._tokens.settle(reservation, reservation.demand, usage, self._token_rate())
+        self._release(reservation)
 
-    def _release(self, turn: Reservation) -> None:
-        self._open -= bool(turn.at)
-        self._limits -= Counter([turn.limits])
-        self._changed.set()
+    async def _dispatch(self) -> None:
+        """Grants reservations one at a time, until none is waiting."""
+        while first := self._first_waiting():
+            if (wait := self._seconds_to_wait(first)) > 0:
+                self._changed.clear()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(None if wait == math.inf else wait):
+                        await self._changed.wait()
+                continue
+            await self._requests.acquire(self._request_rate())
+            # Meanwhile the queue may have changed, or a 429 may have begun a pause.
+            if (first := self._first_waiting()) and time.monotonic() >= self._learned.paused_until:
+                self._grant(first)
 
-    def _settle(self, turn: Reservation, read: int, written: int) -> None:
-        """Correct the reservation, and the estimates for the next ones, by what was really used."""
-        weight = 1 if self._reply_tokens is None else 0.1
-        self._prompt_factor += weight * (read / turn.demand.prompt_tokens - self._prompt_factor)
-        self._reply_tokens = (1 - weight) * (self._reply_tokens or 0) + weight * written
-        used = turn.demand.charge(read, written)
-        self._tokens_due += (used - turn.tokens) * _SECOND / self._rates()[1]
-        turn.tokens = used
-
-    def _estimate(self, demand: Demand) -> float:
-        reply = demand.reply_room / 4 if self._reply_tokens is None else self._reply_tokens
-        return demand.charge(demand.prompt_tokens * self._prompt_factor, reply)
-
-    def _rates(self) -> tuple[float, float]:
-        """Requests and tokens a second. A limit that the user gave outranks one from the headers."""
-        requests, tokens = (self._pace.stated.get(unit, math.inf) for unit in ("requests", "tokens"))
-        requests = min((limits.rpm / 60 for limits in self._limits if limits.rpm), default=requests)
-        tokens = min((limits.tpm / 60 for limits in self._limits if limits.tpm), default=tokens)
-        return min(requests, self._pace.rate(time.monotonic())), tokens
-
-    def _head(self) -> Reservation | None:
+    def _first_waiting(self) -> Reservation | None:
         for queue in self._queues:
             while queue and queue[0].granted.done():
                 queue.popleft()
@@ -118,56 +102,47 @@ class RateLimiter:
                 return queue[0]
         return None
 
-    def _due(self, turn: Reservation, now: float) -> float:
-        if self._open >= min(limits.concurrency for limits in self._limits):
+    def _seconds_to_wait(self, reservation: Reservation) -> float:
+        """The wait for the concurrency limit, the token limit and the pause after a 429."""
+        if self._in_flight >= min(limits.concurrency for limits in self._limits):
             return math.inf
-        due = max(self._pace.paused_until, self._requests_due, self._tokens_due)
-        while self._last_second and self._last_second[0].at < now - _WINDOW:
-            self._last_second.popleft()
-        # Fitting large requests into whole seconds wastes allowance, so do it only if the server insists.
-        allowance, tokens = self._rates()[1], self._estimate(turn.demand)
-        if self._last_second and (tokens < allowance / 8 or self._was_refused):
-            excess = sum(sent.tokens for sent in self._last_second) + tokens - allowance * _TRUST
-            due = max(due, self._last_second[0].at + _WINDOW) if excess > 0 else due
-        return due
+        now = time.monotonic()
+        start = self._tokens.earliest_start(reservation.demand, self._token_rate(), now)
+        return max(start, self._learned.paused_until) - now
 
-    async def _serve(self) -> None:
-        while turn := self._head():
-            now = time.monotonic()
-            if (due := self._due(turn, now)) > now:
-                self._changed.clear()
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(None if due == math.inf else due - now):
-                        await self._changed.wait()
-                continue
-            rate = self._rates()[0]
-            if rate < math.inf:
-                # The schedule may catch up after a stall; this window keeps any one second in bounds.
-                self._throttler.rate_limit = math.ceil(rate)
-                self._throttler.period = math.ceil(rate) / rate * _SECOND
-                await self._throttler.acquire()
-            if turn := self._head():
-                self._grant(turn)
+    def _grant(self, reservation: Reservation) -> None:
+        reservation.at = now = time.monotonic()
+        self._tokens.reserve(reservation, reservation.demand, self._token_rate())
+        self._learned.record_sent(reservation)
+        if min(self._request_rate(), self._token_rate()) < math.inf:
+            asyncio.get_running_loop().call_later(_SEND_TIME, self._check_for_stall, now + _SEND_TIME)
+        if not self._has_sent:
+            self._has_sent = True
+            self._allow_for_delay(_CONNECT_TIME)
+        self._in_flight += 1
+        reservation.granted.set_result(None)
 
-    def _grant(self, turn: Reservation) -> None:
-        now, (requests, tokens) = time.monotonic(), self._rates()
-        turn.at, turn.tokens = now, self._estimate(turn.demand)
-        # The first request also opens the connection, so it arrives late.
-        start = now + _FIRST_CONNECTION if not self._requests_due else now - _CATCH_UP
-        self._requests_due = (
-            max(self._requests_due, start) + _SECOND / requests if requests < math.inf else now
-        )
-        if tokens < math.inf:
-            self._tokens_due = max(self._tokens_due, start) + turn.tokens * _SECOND / tokens
-            self._last_second.append(turn)
-        if min(requests, tokens) < math.inf:
-            asyncio.get_running_loop().call_later(_SENDING, self._allow_for_stall, now + _SENDING)
-        self._open += 1
-        self._pace.sent(turn)
-        turn.granted.set_result(None)
+    def _release(self, reservation: Reservation) -> None:
+        self._in_flight -= bool(reservation.at)
+        self._limits -= Counter([reservation.limits])
+        self._changed.set()
 
-    def _allow_for_stall(self, expected: float) -> None:
-        """If the loop stalled while a request was leaving, it left late, and so must those after it."""
+    def _check_for_stall(self, expected: float) -> None:
+        """If this runs late, the event loop stalled, and the request that was just granted left late."""
         if (late := time.monotonic() - expected - _HARMLESS_STALL) > 0:
-            self._requests_due += late
-            self._tokens_due += late
+            self._allow_for_delay(late)
+
+    def _allow_for_delay(self, seconds: float) -> None:
+        self._requests.allow_for_delay(seconds)
+        self._tokens.allow_for_delay(seconds)
+
+    def _request_rate(self) -> float:
+        """Requests a second: the user's limit or else the headers', and no more than 429s have allowed."""
+        given = (limits.rpm / 60 for limits in self._limits if limits.rpm)
+        stated = min(given, default=self._learned.from_headers.get("requests", math.inf))
+        return min(stated, self._learned.request_rate(time.monotonic()))
+
+    def _token_rate(self) -> float:
+        """Tokens a second: the user's limit, or else the headers'."""
+        given = (limits.tpm / 60 for limits in self._limits if limits.tpm)
+        return min(given, default=self._learned.from_headers.get("tokens", math.inf))

@@ -1,4 +1,4 @@
-"""Finds the values that a reply states in JSON objects and in the rows of tables."""
+"""Finds the scores that a reply states in JSON objects and in the rows of Markdown tables."""
 
 import re
 from bisect import bisect_right
@@ -19,13 +19,13 @@ from amicus.agent.scoring.reply_parser.statement import (
 
 _NAME_KEYS = ("criterion", "criteria", "name", "aspect", "metric", "dimension", "category", "output")
 _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale", "justification", "feedback", "comment")
-_TOP_KEYS = ("max", "max score", "maximum", "out of", "scale")
+_MAXIMUM_KEYS = ("max", "max score", "maximum", "out of", "scale")
 _WRAPPERS = ("", "scores", "ratings", "ranks", "ranking", "criteria", "verdict", "evaluation", "result")
 
 
 @dataclass(frozen=True)
 class _Record:
-    """An object or a row. `subject` is what it is about, if it says."""
+    """A JSON object or a table row. `subject` is the key that an object is nested under."""
 
     subject: str
     fields: list[JsonField]
@@ -34,18 +34,20 @@ class _Record:
 
 
 def statements(layout: ReplyLayout, form: ReplyFormat) -> Iterator[Statement]:
-    """Every field that is keyed as a slot's value."""
+    """Yields each field whose key names a slot's value."""
     for record in (*_objects(layout), *_rows(layout)):
         for slot in form.slots:
-            yield from _stated(record, slot, is_default=slot is unnamed_slot(form))
+            yield from _statements_in(record, slot, is_default=slot is unnamed_slot(form))
 
 
 def _objects(layout: ReplyLayout) -> Iterator[_Record]:
     starts = [line.start for line in layout.lines]
-    # JSON inside a sentence is being talked about.
-    apart = [line.is_own and not re.search(r"\w", line.text.replace("```json", "")) for line in layout.lines]
+    # JSON inside a sentence is being quoted, and is not the verdict.
+    on_own_line = [
+        line.is_own and not re.search(r"\w", line.text.replace("```json", "")) for line in layout.lines
+    ]
     for entry in layout.objects:
-        is_own = bool(entry.end and starts) and apart[bisect_right(starts, entry.start) - 1]
+        is_own = bool(entry.end and starts) and on_own_line[bisect_right(starts, entry.start) - 1]
         yield _Record(entry.key, entry.fields, is_own and not layout.in_quotes(entry.start))
 
 
@@ -66,7 +68,7 @@ def _rows(layout: ReplyLayout) -> Iterator[_Record]:
         yield _Record("", fields, line.is_own, is_row=True)
 
 
-def _stated(record: _Record, slot: Slot, is_default: bool) -> Iterator[Statement]:
+def _statements_in(record: _Record, slot: Slot, is_default: bool) -> Iterator[Statement]:
     name, words = simplified(slot.name), words_for(slot)
     keyed = [(simplified(re.split("[(/]", field.key)[0]), field) for field in record.fields]
     subject = simplified(next((field.text for key, field in keyed if key in _NAME_KEYS), record.subject))
@@ -76,7 +78,7 @@ def _stated(record: _Record, slot: Slot, is_default: bool) -> Iterator[Statement
     if is_default or subject == name:
         keys |= {*words, "final score", "value", "label"}
     reason = _reason(keyed, name, slot)
-    on_scale = all(values.tops_out(field.text, slot.scale) for key, field in keyed if key in _TOP_KEYS)
+    on_scale = all(values.tops_out(field.text, slot.scale) for key, field in keyed if key in _MAXIMUM_KEYS)
     # A row that names no criterion and gives no reason may be the legend of the scale.
     is_legend = record.is_row and not (subject or reason or name in dict(keyed)) and len(keyed) > 2
     standing = Strength.OTHER_FORM if record.is_own and not is_legend else Strength.MENTION

@@ -1,4 +1,8 @@
-"""Finds JSON objects in a reply, forgiving bad escapes and keeping each value's position."""
+"""Finds JSON objects in a reply, with the position of each value. It tolerates bad quotes and escapes.
+
+A JSON repair library would not do. Logprobs are matched to a score by its position, which a repair loses. A
+repair also closes a truncated object and keeps one of two equal keys, either of which could invent a score.
+"""
 
 import contextlib
 import json
@@ -12,7 +16,7 @@ _OPENING = re.compile(r"""\{\s*["']""")
 
 @dataclass(frozen=True)
 class JsonField:
-    """A scalar under its key. Its text begins at `start`."""
+    """A key and its scalar value, whose text begins at `start`."""
 
     key: str
     text: str
@@ -21,7 +25,7 @@ class JsonField:
 
 @dataclass
 class JsonObject:
-    """`key` is the key that the object stands under. `end` is 0 if it is never closed."""
+    """An object and the `key` that it is nested under. `end` is 0 if it is never closed."""
 
     key: str
     start: int
@@ -30,7 +34,7 @@ class JsonObject:
 
 
 def objects(text: str) -> list[JsonObject]:
-    """Every object in the text, nested ones too, in the order in which they open."""
+    """Returns every object in the text, including nested ones, in the order in which they open."""
     found: list[JsonObject] = []
     position = 0
     while opening := _OPENING.search(text, position):

@@ -1,4 +1,4 @@
-"""The lines of a reply, and which of them are the judge's own prose."""
+"""Splits a reply into lines, and tells the judge's own words from what it quotes."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -42,7 +42,7 @@ _ANNOUNCES = re.compile(
 class ReplyLine:
     """A line that is not blank. Its words begin at `head`, after any bullet or emphasis.
 
-    It is `reported` if it follows an introduction such as "The output says:".
+    It is `reported` speech if it follows an introduction such as "The output says:".
     """
 
     text: str
@@ -53,6 +53,7 @@ class ReplyLine:
 
     @property
     def end(self) -> int:
+        """The position in the reply after its last character."""
         return self.start + len(self.text)
 
     @property
@@ -62,12 +63,12 @@ class ReplyLine:
 
 
 def plain(text: str) -> str:
-    """Full-width characters, odd spaces and line ends as ASCII, each at its own position."""
+    """Converts full-width characters, Unicode spaces and line ends to ASCII, without moving any position."""
     return text.translate(_PLAIN)
 
 
 class ReplyLayout:
-    """A reply taken apart. In `text` and `lines` each JSON object is blanked out."""
+    """A reply's lines and JSON objects. In `text` and `lines`, each JSON object is blanked out."""
 
     def __init__(self, reply: str) -> None:
         self.objects = json_scanner.objects(reply)
@@ -112,7 +113,7 @@ def _lines(text: str) -> Iterator[ReplyLine]:
         if marks and not fence:
             fence, opened, fenced = marks[1], number, []
         elif marks and marks[1].startswith(fence) and not marks[2]:
-            # A verdict in a fence opens or closes the reply. A fence amid the prose is an exhibit.
+            # A fenced verdict opens or closes the reply. A code fence in the middle is a quotation.
             if opened > 0 and number < len(rows) - 1:
                 for line in fenced:
                     line.kind = "quote"
@@ -136,12 +137,14 @@ def _kind(written: str, indent: int, fenced: bool, above: Kind) -> Kind:
 
 
 def _mark_reported(lines: list[ReplyLine]) -> None:
-    """An introduction covers the list, table or fence that follows it, or else one line."""
+    """Marks what follows an introduction as reported speech: a list, table or code fence, or one line."""
     for above, line in pairwise(lines):
         lead_in = above.text.rstrip("*_ ").rpartition(". ")[2][-200:]
-        # A sentence that leads into a block shows an exhibit, unless it announces the verdict.
-        exhibits = lead_in.endswith(":") and len(lead_in.split()) > 2 and not _ANNOUNCES.search(lead_in)
+        # A sentence that introduces a block quotes it, unless it announces the verdict.
+        introduces_quote = (
+            lead_in.endswith(":") and len(lead_in.split()) > 2 and not _ANNOUNCES.search(lead_in)
+        )
         goes_on = above.reported and above.kind == line.kind
         line.reported = bool(_REPORTS.search(lead_in)) or (
-            line.kind != "prose" and (goes_on or (exhibits and above.kind == "prose"))
+            line.kind != "prose" and (goes_on or (introduces_quote and above.kind == "prose"))
         )

@@ -1,4 +1,7 @@
-"""Finds the values that a reply states in lines of text: `Score[tone]: 4`, `Tone: 4`, or just `4`."""
+"""Finds the scores that a reply states in lines of text: `Score[tone]: 4`, `Tone: 4`, or just `4`.
+
+A *lead* is the label before a value, such as `Score[tone]:`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,34 +25,34 @@ _CLAUSE_END = re.compile(r"(?:[-.;!?|)–—]|(?P<comma>,))[ *_`]*$")
 
 
 def statements(layout: ReplyLayout, form: ReplyFormat) -> Iterator[Statement]:
-    """Every value after a lead or under an empty one, and a value alone on the first or last line."""
+    """Yields each value that follows a lead, and a value that is alone on the first or last line."""
     names = tuple(plain(slot.name) for slot in form.slots if slot.name)
     lead, heading = _patterns(names, tuple(word for slot in form.slots for word in words_for(slot)))
     section = unnamed = unnamed_slot(form)
-    waiting: Slot | None = None
+    pending: Slot | None = None
     open_lead = ""
     for line in layout.lines:
         if titled := heading.match(layout.text, line.head, line.end):
-            section = unnamed or _named(titled["name"], form)
+            section = unnamed or _slot_named(titled["name"], form)
         elif line.text.startswith("#") and not lead.match(layout.text, line.head, line.end):
             section = unnamed
         leads = list(lead.finditer(layout.text, line.start, line.end))
         at_an_end = line is layout.lines[0] or line is layout.lines[-1]
-        if not leads and (slot := waiting or (unnamed if at_an_end else None)):
-            yield from _bare(layout, line, slot, open_lead)
-        waiting, open_lead = None, ""
+        if not leads and (slot := pending or (unnamed if at_an_end else None)):
+            yield from _value_alone(layout, line, slot, open_lead)
+        pending, open_lead = None, ""
         for match, end in _with_ends(leads, line):
-            if not (slot := _addressed(match, line, section, form)):
+            if not (slot := _slot_of_lead(match, line, section, form)):
                 continue
             if layout.text[match.end() : end].strip(" \t*_`") or line is layout.lines[-1]:
-                yield from _led(layout, line, match, end, slot)
+                yield from _value_after_lead(layout, line, match, end, slot)
             elif match.start() <= line.head and line.is_own:
-                waiting, open_lead = slot, match.group()
+                pending, open_lead = slot, match.group()
 
 
 @lru_cache(maxsize=256)
 def _patterns(names: tuple[str, ...], words: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """The pattern of a lead, and that of a criterion's heading."""
+    """Compiles the pattern of a lead, and that of a criterion's heading."""
     loose = ("[ _-]".join(map(re.escape, re.split("[ _-]", n))) for n in sorted(names, key=len, reverse=True))
     name, word = f"{values.NOUN}(?:{'|'.join(loose) or '(?!)'})", "|".join(dict.fromkeys(words))
     lead = (
@@ -64,7 +67,10 @@ def _patterns(names: tuple[str, ...], words: tuple[str, ...]) -> tuple[re.Patter
 
 
 def _with_ends(leads: list[re.Match[str]], line: ReplyLine) -> list[tuple[re.Match[str], int]]:
-    """Where each value ends. A line's own runs to the next `Score[name]:`, so that no hedge is cut off."""
+    """Pairs each lead with the end of its value.
+
+    The first value of a line runs to the next `Score[name]:`, so that a qualification is not cut off.
+    """
     found, next_lead, next_asked = [], line.end, line.end
     for lead in reversed(leads):
         found.append((lead, next_asked if lead["bracket"] or lead is leads[0] else next_lead))
@@ -72,23 +78,25 @@ def _with_ends(leads: list[re.Match[str]], line: ReplyLine) -> list[tuple[re.Mat
     return found[::-1]
 
 
-def _named(name: str, form: ReplyFormat) -> Slot | None:
+def _slot_named(name: str, form: ReplyFormat) -> Slot | None:
     exact = [slot for slot in form.slots if plain(slot.name).lower() == name.strip().lower()]
     alike = exact or [slot for slot in form.slots if simplified(plain(slot.name)) == simplified(name)]
     return alike[0] if len(alike) == 1 else None
 
 
-def _addressed(lead: re.Match[str], line: ReplyLine, section: Slot | None, form: ReplyFormat) -> Slot | None:
-    """The slot that a lead is for."""
+def _slot_of_lead(
+    lead: re.Match[str], line: ReplyLine, section: Slot | None, form: ReplyFormat
+) -> Slot | None:
+    """Returns the slot that a lead refers to, if any."""
     word = (lead["word"] or lead["noun"] or "").lower()
     if name := lead["bracket"] or lead["subject"] or lead["object"]:
-        slot = _named(name, form) if word or lead.start() <= line.head else None
+        slot = _slot_named(name, form) if word or lead.start() <= line.head else None
     else:
         slot = unnamed_slot(form) if "overall" in (lead["adjectives"] or "").lower() else section
     return slot if slot and (not word or word in words_for(slot)) else None
 
 
-def _led(
+def _value_after_lead(
     layout: ReplyLayout, line: ReplyLine, lead: re.Match[str], end: int, slot: Slot
 ) -> Iterator[Statement]:
     start, written = lead.start(), layout.text[lead.end() : end]
@@ -104,8 +112,8 @@ def _led(
     else:
         clause = _CLAUSE_END.search(layout.text, max(line.start, start - 8), start)
         # "On style, the winner is A" decides nothing if the reply goes on.
-        stands = clause and (not clause["comma"] or line is layout.lines[-1])
-        standing = Strength.OTHER_FORM if stands else Strength.MENTION
+        is_own_clause = clause and (not clause["comma"] or line is layout.lines[-1])
+        standing = Strength.OTHER_FORM if is_own_clause else Strength.MENTION
     value = values.parse(written, slot)
     # After any lead but a score line's, words that are no value are just prose.
     if value or standing is Strength.SCORE_LINE:
@@ -118,7 +126,7 @@ def _led(
         yield replace(found, point=point, span=span, as_asked=as_asked, lead=words)
 
 
-def _bare(layout: ReplyLayout, line: ReplyLine, slot: Slot, lead: str) -> Iterator[Statement]:
+def _value_alone(layout: ReplyLayout, line: ReplyLine, slot: Slot, lead: str) -> Iterator[Statement]:
     value = values.parse(line.text, slot)
     if value and value.point and not value.remark:
         own = line.is_own and not layout.in_quotes(line.start)

@@ -1,4 +1,4 @@
-"""A place where a reply gives a value for a slot."""
+"""The parser's data model: a place where a reply states a value for a slot."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from amicus.agent.scoring.reply_parser.values import NOUN
 
 
 class Strength(IntEnum):
-    """How plainly a value is put forward as the judge's verdict."""
+    """How clearly a value is presented as the judge's verdict."""
 
     MENTION = 0  # Quoted, or said in passing. It can contradict a verdict, and never be one.
     OTHER_FORM = 1
@@ -18,11 +18,11 @@ class Strength(IntEnum):
 
 @dataclass(frozen=True)
 class Statement:
-    """`point` is None if what is `written` is not one point of the scale.
+    """A value that a reply states. `point` is None if what is `written` is not one point of the scale.
 
-    `span` bounds the whole statement in the reply, and `value` just the point. It is `as_asked` if it
-    has the very lead that was asked for, outside quotations, lists and fences. `lead` is the words, the
-    key or the cells before the value.
+    `span` bounds the whole statement in the reply, and `value` just the point. `lead` is the label, key or
+    cells before the value. `as_asked` is true if the lead is exactly the one that the prompt asked for, and
+    is outside quotations, lists and code fences.
     """
 
     slot: Slot
@@ -38,15 +38,15 @@ class Statement:
 
 
 def words_for(slot: Slot) -> tuple[str, ...]:
-    """What judges call the slot's value."""
+    """Returns the words that judges use for the slot's value, such as "score" and "rating"."""
     return (slot.keyword.lower(), "verdict", *(("rating", "grade") if slot.keyword == "Score" else ()))
 
 
 def simplified(name: str) -> str:
-    """A name without its case, emphasis and separators."""
+    """Returns the name without its case, emphasis and separators."""
     return re.sub(rf"^{NOUN}", "", re.sub(r"[\s_*`\[\]:-]+", " ", name.lower()).strip())
 
 
 def unnamed_slot(form: ReplyFormat) -> Slot | None:
-    """The slot that a value with no name is for."""
+    """Returns the slot that a value with no name belongs to, if there is one."""
     return next((slot for slot in form.slots if not slot.name or len(form.slots) == 1), None)

@@ -1,4 +1,4 @@
-"""Tool calls written as text, for judges and servers that have no native ones."""
+"""Parses tool calls that are written as text, for models and servers without native function calling."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _KEYWORD = re.compile(r"""\b(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 
 
 def parse_arguments(written: object) -> dict[str, Any] | str:
-    """A JSON object, or else the text as written, so that the judge can be told what is wrong."""
+    """Returns the arguments as a dict, or as the text if it is no JSON object, for the error message."""
     if isinstance(written, dict):
         return written
     if not written:
@@ -33,7 +33,7 @@ def parse_arguments(written: object) -> dict[str, Any] | str:
 
 
 def find_calls(text: str, tools: Collection[str]) -> list[Call]:
-    """Calls in our own form and in those of the common chat templates."""
+    """Returns the calls that are written as `Call: name`, or in the format of a common chat template."""
     text = without_thinking(text)
     calls = list(_json_calls(text, tools))
     for match in [*_LINE.finditer(text), *_FUNCTION.finditer(text)]:
@@ -66,7 +66,7 @@ def _json_calls(text: str, tools: Collection[str]) -> Iterator[Call]:
 
 
 def claimed_results(text: str, tools: Collection[str]) -> list[Call]:
-    """Calls of the tools whose results the text reports. Small models make such results up."""
+    """Returns a call of each tool whose result the text reports. Small models make such results up."""
     text = without_thinking(text)
     reports = r"(?:result|returned|returns|reports|reported|gave|gives)"
 

@@ -1,4 +1,4 @@
-"""Tells which point of a scale a written value is, if it is exactly one."""
+"""Parses a written value, such as `4/5` or `**pass**`, into one point of a scale."""
 
 import re
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ _QUANTITY = re.compile(
 
 @dataclass(frozen=True)
 class ParsedValue:
-    """Text that begins like a value, from `start` to `end`. `point` is None unless all of it is one point."""
+    """A number or label from `start` to `end`. `point` is None if it is off the scale or is qualified."""
 
     point: str | None
     start: int
@@ -39,22 +39,22 @@ class ParsedValue:
 
 
 def parse(written: str, slot: Slot) -> ParsedValue | None:
-    """None if the text does not even begin with a number or a label."""
+    """Parses the value at the start of the text. Returns None if there is no number or label there."""
     written, scale = plain(written), slot.scale
     spellings = (_DOES_NOT_APPLY if slot.optional else {}) | spellings_of(scale)
-    match = _beginning(tuple(spellings)).match(written)
+    match = _value_pattern(tuple(spellings)).match(written)
     if not match:
         return None
     point = spellings.get(match["value"].lower()) or _by_number(match["value"], spellings)
     ending = _ENDING.fullmatch(written, match.end())
-    if not (point and ending and _only_confirms(match, ending, point, scale)):
+    if not (point and ending and _is_unqualified(match, ending, point, scale)):
         return ParsedValue(None, *match.span("value"))
     remark = (ending["remark"] or "").strip()
     return ParsedValue(point, *match.span("value"), remark if "(" in remark else remark.removesuffix(")"))
 
 
 def spellings_of(scale: Scale) -> dict[str, str]:
-    """The scale's spellings as they look in plain text."""
+    """Maps each accepted spelling of the scale's points, in plain text, to its label."""
     return {plain(spelling): label for spelling, label in scale.spellings.items()}
 
 
@@ -65,7 +65,7 @@ def tops_out(note: str, scale: Scale) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _beginning(spellings: tuple[str, ...]) -> re.Pattern[str]:
+def _value_pattern(spellings: tuple[str, ...]) -> re.Pattern[str]:
     labels = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
     value = rf"(?:{labels})(?![^\W_]|[.,]\d)|{_NUMBER}|n/?a\b|null\b"
     return re.compile(rf"\s*+{_OPEN}{NOUN}(?P<value>{value})", re.IGNORECASE)
@@ -83,8 +83,8 @@ def _by_number(written: str, spellings: dict[str, str]) -> str | None:
     )
 
 
-def _only_confirms(value: re.Match[str], ending: re.Match[str], point: str, scale: Scale) -> bool:
-    """Whether what surrounds a point leaves it as it is: no bound, other scale, hedge or second point."""
+def _is_unqualified(value: re.Match[str], ending: re.Match[str], point: str, scale: Scale) -> bool:
+    """Whether the text around a point has no bound, other scale, hedge or second point."""
     if "<" in value["open"] and ">" not in ending.group():
         return False
     top = "100" if ending["percent"] else ending["top"]

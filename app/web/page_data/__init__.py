@@ -1,1 +1,1 @@
-"""Runs and items in the shapes that the viewer and the report draw them from."""
+"""Builds the JSON data from which the viewer and the HTML report draw their pages."""

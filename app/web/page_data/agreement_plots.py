@@ -1,4 +1,4 @@
-"""A run's agreement with people, as the viewer plots it."""
+"""The data for the viewer's scatter plots of a run's scores against human labels."""
 
 from contextlib import closing
 
@@ -15,19 +15,21 @@ _PLOT_CELLS = 40
 
 
 class AgreementPlot(BaseModel):
-    """Each of the `dots` is a label, a score, and how many items lie about there."""
+    """One criterion's agreement figures and points. Each of `dots` is a label, a score and a count."""
 
     figures: Agreement
     dots: list[tuple[float, float, int]]
 
 
 class AgreementPlots(BaseModel):
+    """A plot for each labelled criterion. `note` says why they could not be made."""
+
     criteria: dict[str, AgreementPlot] = {}
     note: str = ""
 
 
 def agreement(run: StoredRun) -> AgreementPlots:
-    """Empty for a run without labels."""
+    """Builds the plots for a run. There are none if it has no labels."""
     with closing(RunDatabase.for_reading(run.folder)) as store:
         labels = "json_extract(body, '$.human') <> '{}' OR json_extract(body, '$.ratings') <> '{}'"
         labelled = store.db.execute(f"SELECT 1 FROM rows WHERE {labels} LIMIT 1").fetchone()
@@ -47,7 +49,7 @@ def agreement(run: StoredRun) -> AgreementPlots:
 
 
 def _dots(found: Agreement) -> list[tuple[float, float, int]]:
-    """Near items are merged, which bounds the size of the plot."""
+    """Returns the points of a plot. Nearby items are merged, which bounds its size."""
     points = np.column_stack([found.sample.human, found.sample.scores])
     cell = np.maximum(np.ptp(points, axis=0), 1e-9) / _PLOT_CELLS
     _, first, counts = np.unique(np.round(points / cell), axis=0, return_index=True, return_counts=True)

@@ -1,4 +1,4 @@
-"""Texts and messages as the blocks that a page shows."""
+"""Converts texts and chat messages to the blocks that a page displays."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -12,7 +12,10 @@ from amicus.verdict import optional_field
 
 
 class Mark(BaseModel):
-    """Where a finding lies in a piece. `key` is the finding's, and `kind` is `passage` for its source."""
+    """A highlighted range of a piece's text.
+
+    `key` identifies the finding. `kind` is `passage` for the source passage that the finding cites.
+    """
 
     start: int
     end: int
@@ -22,7 +25,7 @@ class Mark(BaseModel):
 
 
 class Piece(BaseModel):
-    """A part of a message. An image's `text` is its address, and a call has its `result`."""
+    """One part of a message. For an image, `text` is its URL. A tool call has its `result`."""
 
     kind: Literal["text", "data", "thinking", "refusal", "image", "call", "result"]
     text: str = ""
@@ -32,7 +35,7 @@ class Piece(BaseModel):
 
 
 class ToolOutput(BaseModel):
-    """What a tool returned. `step` is the number of the message that brought it."""
+    """What a tool call returned. `step` is the number of the message that holds it."""
 
     pieces: list[Piece]
     error: bool
@@ -40,7 +43,10 @@ class ToolOutput(BaseModel):
 
 
 class PageBlock(BaseModel):
-    """A text or a message. `step` counts within the output, and `part` names its turn or passage."""
+    """One text or message on a page.
+
+    `step` is its number within the output, and `part` names its turn or passage.
+    """
 
     title: str
     pieces: list[Piece]
@@ -51,13 +57,15 @@ class PageBlock(BaseModel):
 
 
 def text_piece(text: str) -> Piece:
+    """Builds the piece for a text, with its Markdown parsed."""
     return Piece(kind="text", text=text, markdown=markdown_of(text))
 
 
 class ConversationBlocks:
-    """A block for each message. A result moves to its call, which leaves its own block empty.
+    """A block for each message of a conversation.
 
-    The messages from `first_step` on are numbered. `held` has the pieces that each message came with.
+    A tool result is shown with its call, which leaves the result's own block empty. Messages are numbered
+    from `first_step` on. `message_pieces` lists each message's pieces before any were moved.
     """
 
     def __init__(self, messages: Sequence[Message], first_step: int | None = None) -> None:
@@ -65,23 +73,23 @@ class ConversationBlocks:
         answered = {id(each.result): id(each.call) for each in found if each.result}
         calls: dict[int, Piece] = {}
         self.blocks: list[PageBlock] = []
-        self.held: list[list[Piece]] = []
+        self.message_pieces: list[list[Piece]] = []
         for at, message in enumerate(messages):
             step = at - first_step + 1 if first_step is not None and at >= first_step else None
             title = message.role.capitalize() + f" ({message.name})" * bool(message.name)
             self.blocks.append(block := PageBlock(title=title, pieces=[], role=message.role, step=step))
-            self.held.append(held := [])
+            self.message_pieces.append(message_pieces := [])
             for part in message.parts:
                 if isinstance(part, ToolResult):
                     result = ToolOutput(pieces=list(_returned(part)), error=part.error, step=step)
-                    held += result.pieces
+                    message_pieces += result.pieces
                     if id(part) in answered:
                         calls[answered[id(part)]].result = result
                     else:
                         block.pieces.append(Piece(kind="result", text=part.name, result=result))
                 else:
                     calls[id(part)] = piece = _piece(part)
-                    held.append(piece)
+                    message_pieces.append(piece)
                     block.pieces.append(piece)
             if not message.parts:
                 block.pieces.append(Piece(kind="text"))
@@ -99,7 +107,7 @@ def _piece(part: Part) -> Piece:
 
 
 def _returned(result: ToolResult) -> Iterator[Piece]:
-    """A tool's text is data, whatever it looks like."""
+    """Yields the pieces of a tool result. Its text is shown as data, and never as Markdown."""
     for part in result.content:
         if isinstance(part, Image):
             yield _piece(part)

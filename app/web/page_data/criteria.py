@@ -1,4 +1,4 @@
-"""Criteria, as a page names and colours them."""
+"""What a page shows about criteria: their definitions, their scales, and which ones failed."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ from amicus.verdict import PartVerdict, Verdict
 
 
 class CriterionInfo(BaseModel):
-    """A criterion. `own` marks one that came with the item."""
+    """The description of a criterion. `own` is true if it came with the item and not with the rubric."""
 
     definition: str
     traits: list[str]
@@ -20,17 +20,18 @@ class CriterionInfo(BaseModel):
 
 
 def fixed_criteria(run: StoredRun) -> dict[str, Criterion]:
-    """Those that every item of the run is scored on."""
+    """Returns the criteria that every item of the run is scored on."""
     return {criterion.name: criterion for criterion in run.manifest.criteria}
 
 
 def has_overall(run: StoredRun) -> bool:
-    """Whether `weighted` tells more than any one criterion."""
+    """Whether the weighted score is worth showing, which it is not for a single criterion."""
     rubric = run.manifest.rubric
     return run.manifest.task.scores_criteria and bool(rubric.criteria_from or len(rubric.criteria) > 1)
 
 
 def criteria_info(criteria: Mapping[str, Criterion], run: StoredRun) -> dict[str, CriterionInfo]:
+    """Returns the description of each criterion."""
     fixed = fixed_criteria(run)
     return {
         name: CriterionInfo(definition=c.definition, traits=traits(c), better=c.better, own=name not in fixed)
@@ -39,10 +40,11 @@ def criteria_info(criteria: Mapping[str, Criterion], run: StoredRun) -> dict[str
 
 
 def points_of(criteria: Mapping[str, Criterion]) -> dict[str, dict[str, float]]:
+    """Returns the labels and values of each criterion's scale."""
     return {name: criterion.scale.points for name, criterion in criteria.items()}
 
 
 def failed(graded: Verdict | PartVerdict, criteria: Mapping[str, Criterion]) -> list[str]:
-    """The criteria whose scores are on the worse half of the scale, whichever that is."""
+    """Returns the names of the criteria whose scores are on the worse half of the scale."""
     scores = graded.scores
     return [name for name, c in criteria.items() if name in scores and not c.passes(scores[name].value)]

@@ -1,4 +1,4 @@
-"""One row with its verdict, whole."""
+"""The data for the page of one item: its texts, verdict and trace."""
 
 from typing import Any
 
@@ -14,8 +14,9 @@ from amicus.verdict import PartVerdict, Verdict
 
 
 class ItemView(BaseModel):
-    """`failed` lists the criteria that did not pass: in each part by its name, and in the whole under "".
+    """An item laid out for display, with its verdict.
 
+    `failed` lists the failed criteria of each part by the part's name, and those of the whole item under "".
     `failure` says why the app gave no output.
     """
 
@@ -31,7 +32,10 @@ class ItemView(BaseModel):
 
 
 class ItemDetail(ItemView):
-    """`texts` holds each field as the spans of findings index it, and `outputs` each side's answer."""
+    """An `ItemView` with the raw item and its trace.
+
+    `texts` holds the texts that findings' spans index, by field. `outputs` holds each side's answer.
+    """
 
     item: dict[str, Any]
     texts: dict[str, list[str]]
@@ -40,11 +44,12 @@ class ItemDetail(ItemView):
 
 
 def as_graded(run: StoredRun, row: Any) -> Row:
-    """What a verdict's steps and findings point into."""
+    """Returns the row as the judge saw it, which is what a verdict's steps and findings refer to."""
     return run.manifest.rubric.subject(row) if run.manifest.task.scores_criteria else row
 
 
 def shown(run: StoredRun, row: Row, verdict: Verdict) -> ItemView:
+    """Builds the view of one row and its verdict."""
     criteria = criteria_of(run.manifest.rubric, row) if run.manifest.task.scores_criteria else {}
     parts: dict[str, Verdict | PartVerdict] = {"": verdict, **verdict.parts}
     return ItemView(
@@ -61,6 +66,7 @@ def shown(run: StoredRun, row: Row, verdict: Verdict) -> ItemView:
 
 
 def detail(run: StoredRun, item_id: str) -> ItemDetail:
+    """Builds the full data for the page of one item."""
     row, verdict = run[item_id]
     graded = as_graded(run, row)
     return ItemDetail(

@@ -1,4 +1,4 @@
-"""Lays a row out for a page: what it was written from, and each output, with the findings marked."""
+"""Lays out an item for display: its input, context and outputs, with the findings highlighted."""
 
 from pydantic import BaseModel
 
@@ -12,19 +12,21 @@ from amicus.verdict import Verdict
 
 
 class Side(BaseModel):
-    """One output. An item's has no name."""
+    """The blocks of one output. `name` is empty for an item, and names the side in a pair or list."""
 
     name: str
     blocks: list[PageBlock]
 
 
 class ItemLayout(BaseModel):
+    """The blocks of an item's sources (input, context and reference) and of each of its outputs."""
+
     sources: list[PageBlock]
     sides: list[Side]
 
 
 def authors_of(row: Row) -> dict[str, str]:
-    """The system that wrote each side, where the row names it."""
+    """Returns the system that wrote each output, where the row names it."""
     if isinstance(row, Lineup):
         return row.systems
     named = {side: getattr(row, f"system_{side}".rstrip("_"), None) for side in row.sides()}
@@ -32,19 +34,30 @@ def authors_of(row: Row) -> dict[str, str]:
 
 
 def lay_out(row: Row, verdict: Verdict | None = None) -> ItemLayout:
-    """`row` is as it was graded. A finding's key is its part's name, `/`, its result's number and its own."""
+    """Lays out a row as the judge saw it, and highlights the verdict's findings.
+
+    A finding's key has the form `PART/EVIDENCE_INDEX.FINDING_INDEX`.
+    """
     passages = {field: list(map(text_piece, row.texts(field))) for field in ("context", "reference")}
-    asked, items = len(row.input_messages), row.sides()
-    talks = {name: _talk(item) for name, item in items.items()}
+    input_count, items = len(row.input_messages), row.sides()
+    conversations = {name: _conversation(item) for name, item in items.items()}
     # In an item, a result in the output may answer a call in the input.
-    sides, shared = [], talks.get("") or ConversationBlocks(row.input_messages)
+    sides, shared = [], conversations.get("") or ConversationBlocks(row.input_messages)
     for name, item in items.items():
-        talk = talks[name]
-        sides.append(Side(name=name, blocks=[block for block in talk.blocks[asked:] if block.pieces]))
+        conversation = conversations[name]
+        sides.append(
+            Side(name=name, blocks=[block for block in conversation.blocks[input_count:] if block.pieces])
+        )
         if verdict:
-            _mark(item, name, verdict, [*shared.held[:asked], *talk.held[asked:]], passages)
-    inputs = [block for block in shared.blocks[:asked] if block.pieces]
-    given = _given(row, passages)
+            _highlight(
+                item,
+                name,
+                verdict,
+                [*shared.message_pieces[:input_count], *conversation.message_pieces[input_count:]],
+                passages,
+            )
+    inputs = [block for block in shared.blocks[:input_count] if block.pieces]
+    given = _source_blocks(row, passages)
     if isinstance(row.input, list):
         return ItemLayout(sources=[*given, *inputs], sides=sides)
     return ItemLayout(
@@ -52,23 +65,23 @@ def lay_out(row: Row, verdict: Verdict | None = None) -> ItemLayout:
     )
 
 
-def _talk(item: Item) -> ConversationBlocks:
-    asked = len(item.input_messages)
-    talk = ConversationBlocks(item.messages, asked if isinstance(item.output, list) else None)
-    for block in talk.blocks[asked:]:
+def _conversation(item: Item) -> ConversationBlocks:
+    input_count = len(item.input_messages)
+    conversation = ConversationBlocks(item.messages, input_count if isinstance(item.output, list) else None)
+    for block in conversation.blocks[input_count:]:
         block.is_output = True
     if isinstance(item.output, str):
-        talk.blocks[-1].title = "Output"
+        conversation.blocks[-1].title = "Output"
     if len(bounds := turn_bounds(item)) > 1 or isinstance(item.input, list):
         start = 0
         for number, (_, end) in enumerate(bounds, 1):
-            for block in talk.blocks[start:end]:
+            for block in conversation.blocks[start:end]:
                 block.part = "" if block.role == "system" else f"turn {number}"
             start = end
-    return talk
+    return conversation
 
 
-def _given(row: Row, passages: dict[str, list[Piece]]) -> list[PageBlock]:
+def _source_blocks(row: Row, passages: dict[str, list[Piece]]) -> list[PageBlock]:
     blocks = [
         PageBlock(
             title=field.title() + f" {number}" * (len(pieces) > 1),
@@ -82,15 +95,19 @@ def _given(row: Row, passages: dict[str, list[Piece]]) -> list[PageBlock]:
     return blocks + [PageBlock(title="Tools on offer", pieces=tools, role="tools")] * bool(tools)
 
 
-def _mark(
-    item: Item, side: str, verdict: Verdict, held: list[list[Piece]], passages: dict[str, list[Piece]]
+def _highlight(
+    item: Item,
+    side: str,
+    verdict: Verdict,
+    message_pieces: list[list[Piece]],
+    passages: dict[str, list[Piece]],
 ) -> None:
     graded = {"": (item, verdict.evidence)}
     if any(part.evidence for part in verdict.parts.values()):
         turns = turns_of(item)
         graded |= {name: (turns.get(name, item), part.evidence) for name, part in verdict.parts.items()}
     for name, (subject, evidence) in graded.items():
-        marker = Highlighter(subject, held, passages)
+        highlighter = Highlighter(subject, message_pieces, passages)
         for number, result in enumerate(evidence):
             if (result.side or "") == side:
-                marker.mark(result, f"{name}/{number}")
+                highlighter.highlight(result, f"{name}/{number}")

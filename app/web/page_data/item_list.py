@@ -1,4 +1,4 @@
-"""A run's items, a page at a time. SQLite filters and sorts, so only that page is ever parsed."""
+"""The data for a run's list of items. SQLite filters and sorts, so only the requested page is parsed."""
 
 import re
 from collections.abc import Callable
@@ -41,10 +41,11 @@ _CONDITIONS = {
 
 
 class ItemQuery(BaseModel):
-    """`low` and `high` bound the score of `criterion` or, without one, the overall score.
+    """The filters, order and page of the item list.
 
-    Where lower is better, the `worst` score is the highest. `value` keeps one slice of the field `by`, and
-    `null` is the slice that has no value.
+    `low` and `high` bound the score of `criterion` or, without one, the overall score. Where lower is better,
+    the `worst` score is the highest. `value` selects one slice of the field `by`, and `null` selects the
+    items that lack the field.
     """
 
     search: str = ""
@@ -62,7 +63,7 @@ class ItemQuery(BaseModel):
 
 
 class ListEntry(BaseModel):
-    """`sides` names the system that wrote each output, where the row says."""
+    """One row of the item list. `sides` names the system that wrote each output, where that is known."""
 
     id: str
     systems: list[str]
@@ -80,19 +81,22 @@ class ListEntry(BaseModel):
 
 
 class ItemPage(BaseModel):
+    """A page of the item list. `total` counts the matching items on all pages."""
+
     total: int
     lines: list[ListEntry]
 
 
 def page(run: StoredRun, query: ItemQuery) -> ItemPage:
+    """Returns the page of items that the query selects."""
     ids = matching(run, query)
     return ItemPage(
-        total=len(ids), lines=[_line(run, *run[id_]) for id_ in ids[query.offset :][: query.size]]
+        total=len(ids), lines=[_list_entry(run, *run[id_]) for id_ in ids[query.offset :][: query.size]]
     )
 
 
 def matching(run: StoredRun, query: ItemQuery) -> list[str]:
-    """The ids of all items that the query keeps, in its order."""
+    """Returns the ids of all items that match the query, in its order."""
     score, values = _score(run, query.criterion), query.model_dump()
     conditions = [f"listed = {int(query.status != 'removed')}"]
     conditions += [_STATUSES[query.status]] if query.status in _STATUSES else []
@@ -123,6 +127,7 @@ def _in_slice(run: StoredRun, query: ItemQuery) -> Callable[[str], bool]:
 
 
 def _score(run: StoredRun, criterion: str) -> str:
+    """Returns the SQL expression for a criterion's score, or for the overall score."""
     if not criterion:
         return f"json_extract(verdicts.body, '$.{run.manifest.task.overall}')"
     if criterion not in fixed_criteria(run):
@@ -135,7 +140,7 @@ def _score(run: StoredRun, criterion: str) -> str:
 
 
 def _search(text: str) -> str:
-    """Matches the row's texts, and not the names of its fields or the escapes of its JSON."""
+    """Returns an SQL condition that matches the row's texts, but not its field names or JSON escapes."""
     # LIKE is faster, but folds the case of ASCII alone.
     test = r"atom LIKE :like ESCAPE '\'" if text.isascii() else "holds(atom)"
     exact = f"EXISTS (SELECT 1 FROM json_tree(rows.body) WHERE type = 'text' AND {test})"
@@ -147,7 +152,7 @@ def _like(text: str) -> str:
     return "%" + re.sub(r"[%_\\]", r"\\\g<0>", text) + "%"
 
 
-def _line(run: StoredRun, row: Row, verdict: Verdict) -> ListEntry:
+def _list_entry(run: StoredRun, row: Row, verdict: Verdict) -> ListEntry:
     outputs, sides = (
         [item.output_text or str(item.shown().output) for item in row.sides().values()],
         authors_of(row),

@@ -1,7 +1,7 @@
-"""Markdown as a tree whose leaves are stretches of the text, so that findings keep their places.
+"""Parses Markdown into a tree whose leaves are offsets in the text, so that findings can be highlighted.
 
-A page builds elements from the tree, and no markup ever reaches it. Whatever a rendering would hide or
-change stays as it was written, since the reader is there to judge the text.
+The page builds elements from the tree, and never receives HTML. If rendering would hide or change any of the
+text, it is shown raw, since the reader is there to judge it.
 """
 
 import re
@@ -24,9 +24,9 @@ _INDENTED = re.compile(r"[ \t]{2}|\t")
 
 
 class Node(BaseModel):
-    """An element. A child that is two numbers is the text between those offsets.
+    """An HTML element. A child that is a pair of numbers is the text between those offsets.
 
-    `number` is that of an entry in a numbered list, as it was written.
+    `number` is the number of an entry in an ordered list, as it was written.
     """
 
     tag: str
@@ -38,19 +38,19 @@ class Node(BaseModel):
 Nodes = list[Node | tuple[int, int]]
 
 
-class _Unfaithful(Exception):
-    """The rendering would not show what was written."""
+class _LossyRendering(Exception):
+    """Raised if rendering the Markdown would hide or change some of the text."""
 
 
 def markdown_of(text: str) -> Nodes | None:
-    """None for a text that has no Markdown, is code or data, or is too long."""
+    """Parses a text as Markdown. Returns None if it has no markup, is code or data, or is too long."""
     if len(text) > MOST_CHARACTERS or isinstance(json_or_text(text), dict | list):
         return None
     # A carriage return would shift the offsets, as the parser drops it.
     text = text.replace("\r", " ")
     try:
-        nodes = _Reader(text).whole(SyntaxTreeNode(_parser().parse(text)))
-    except (_Unfaithful, RecursionError):
+        nodes = _TreeBuilder(text).build(SyntaxTreeNode(_parser().parse(text)))
+    except (_LossyRendering, RecursionError):
         return None
     return nodes if any(map(_has_markup, nodes)) else None
 
@@ -68,14 +68,18 @@ def _has_markup(node: Node | tuple[int, int]) -> bool:
     return isinstance(node, Node) and (node.tag not in ("p", "br") or any(map(_has_markup, node.children)))
 
 
-class _Reader:
-    """The parser gives no offsets within a line, so each leaf is looked for where the last one ended."""
+class _TreeBuilder:
+    """Converts markdown-it's syntax tree to `Node`s.
+
+    The parser gives no offsets within a line, so each leaf is searched for from the end of the previous one.
+    """
 
     def __init__(self, text: str) -> None:
         self._text, self._at = text, 0
         self._lines = [0, *(found.end() for found in re.finditer("\n", text)), len(text)]
 
-    def whole(self, root: SyntaxTreeNode) -> Nodes:
+    def build(self, root: SyntaxTreeNode) -> Nodes:
+        """Converts the whole document."""
         nodes = self._children(root)
         self._skip_to(len(self._text))
         return nodes
@@ -92,9 +96,11 @@ class _Reader:
             case "paragraph" if node.hidden:
                 return self._children(node)
             case "paragraph" if node.level == 0 and self._is_indented(node):
-                raise _Unfaithful
-            case "bullet_list" | "ordered_list" | "blockquote" if node.level == 0 and self._is_a_sign(node):
-                raise _Unfaithful
+                raise _LossyRendering
+            case "bullet_list" | "ordered_list" | "blockquote" if node.level == 0 and self._is_plain_symbol(
+                node
+            ):
+                raise _LossyRendering
             case "code_inline":
                 return [Node(tag="code", children=self._find(node.content))]
             case "fence":
@@ -113,29 +119,29 @@ class _Reader:
         return [Node(tag=node.tag, children=self._children(node))]
 
     def _code(self, code: str) -> Nodes:
-        """Line by line, since a fence in a list loses its indentation."""
+        """Finds a code block line by line, since the parser strips its indentation inside a list."""
         return [leaf for line in code.splitlines(keepends=True) for leaf in self._find(line)]
 
     def _find(self, piece: str) -> Nodes:
         if not piece:
             return []
         if (start := self._text.find(piece, self._at)) < 0:
-            raise _Unfaithful
+            raise _LossyRendering
         self._skip_to(start)
         self._at = start + len(piece)
         return [(start, self._at)]
 
     def _skip_to(self, offset: int) -> None:
-        """Only marks may be left out, and not the surplus cells of a table's row, say."""
+        """Checks that only punctuation is skipped, and no words, such as a table row's surplus cells."""
         if _WORD.search(self._text, self._at, offset):
-            raise _Unfaithful
+            raise _LossyRendering
 
     def _is_indented(self, paragraph: SyntaxTreeNode) -> bool:
-        """As code without a fence is."""
+        """Whether a paragraph has indented lines, as unfenced code does."""
         return any(_INDENTED.match(self._text, self._lines[line]) for line in range(*paragraph.map or (0, 0)))
 
-    def _is_a_sign(self, block: SyntaxTreeNode) -> bool:
-        """As in a diff, a sum, `> 90%` and the answer `1989.`."""
+    def _is_plain_symbol(self, block: SyntaxTreeNode) -> bool:
+        """Whether a list or quote marker is really content, as in a diff, `> 90%` or `1989.`."""
         if block.markup == "+":
             return True
         start = self._lines[block.map[0]] if block.map else 0
@@ -143,7 +149,7 @@ class _Reader:
         return is_alone and bool(_SIGNED.match(self._text, start) or not block.children[0].children)
 
     def _is_literal(self, emphasis: SyntaxTreeNode) -> bool:
-        """As in `2*3*4`, `src/**/*.py` and `__init__`."""
+        """Whether emphasis markers are really content, as in `2*3*4`, `src/**/*.py` and `__init__`."""
         mark, at = emphasis.markup, self._at
         is_attached = at > 0 and self._text.startswith(mark, at) and not _OPENS.match(self._text, at - 1)
         first = next((node.content for node in emphasis.walk() if node.type == "text" and node.content), "")

@@ -1,4 +1,4 @@
-"""Finds runs, and tells what is quick to know of each."""
+"""Finds the runs in a folder, and reads the facts about each that need no pass over its items."""
 
 from contextlib import closing
 from pathlib import Path
@@ -25,9 +25,10 @@ SELECT (SELECT count(*) FROM items WHERE listed = 1), (SELECT count(*) FROM verd
 
 
 class RunHeader(BaseModel):
-    """`items` and `decided` count the latest input, and `removed` the rows that earlier ones left.
+    """A run's name, settings and progress.
 
-    `live` says that a process is at work on the run. `revision` changes whenever a figure may have.
+    `items` and `decided` count the latest input, and `removed` the rows that only earlier inputs had. `live`
+    is true while a process writes to the run. `revision` changes whenever any figure may have changed.
     """
 
     name: str
@@ -43,24 +44,25 @@ class RunHeader(BaseModel):
 
 
 def run_folders(root: Path) -> dict[str, Path]:
-    """The runs in a folder by name, or the folder itself if it is one."""
+    """Returns the run folders in `root` by name, or `root` itself if it is a run."""
     if (root / manifest.FILE).is_file():
         return {root.resolve().name: root}
     return {path.parent.name: path.parent for path in root.glob(f"*/{manifest.FILE}")}
 
 
 def revision(run: StoredRun) -> str:
-    """A text that changes when the run gains an event, a row or a review, and when it starts or stops."""
+    """Returns a cache key that changes with each event, row or review, and when the run starts or stops."""
     latest = "SELECT (SELECT max(sequence) FROM events), (SELECT max(position) FROM items WHERE listed = 1)"
     with closing(RunDatabase.for_reading(run.folder)) as store:
-        marks = store.db.execute(latest).fetchone()
+        positions = store.db.execute(latest).fetchone()
     # The manifest is saved anew whenever the input is listed, which may bring new labels.
     files = (run.folder / name for name in (manifest.FILE, reviews.FILE))
     written = [file.stat().st_mtime_ns for file in files if file.exists()]
-    return "-".join(map(str, [*marks, *written, is_running(run.folder)]))
+    return "-".join(map(str, [*positions, *written, is_running(run.folder)]))
 
 
 def heading(run: StoredRun) -> RunHeader:
+    """Reads a run's header."""
     # Read first, so that it is never newer than the counts.
     current, fixed = revision(run), fixed_criteria(run)
     with closing(RunDatabase.for_reading(run.folder)) as store:

@@ -1,4 +1,4 @@
-"""The outputs of a run's systems, side by side for each input."""
+"""The data for the page that shows several systems' outputs side by side for each input."""
 
 from collections import defaultdict
 from statistics import fmean
@@ -14,7 +14,7 @@ _MOST_REPEATS = 3
 
 
 class InputsQuery(BaseModel):
-    """`item` keeps only the input that this item was written for."""
+    """Selects a page of inputs. `item` keeps only the input of the item with that id."""
 
     item: str | None = None
     order: Literal["input", "gap"] = "input"
@@ -23,7 +23,7 @@ class InputsQuery(BaseModel):
 
 
 class SystemOutputs(BaseModel):
-    """One system's items for an input. Of many repeats, `more` are not shown."""
+    """One system's items for one input. `more` counts the repeats that are not shown."""
 
     system: str
     items: list[ItemView]
@@ -31,39 +31,41 @@ class SystemOutputs(BaseModel):
 
 
 class InputsPage(BaseModel):
+    """A page of inputs, each with its systems' outputs. `total` counts the inputs on all pages."""
+
     total: int
     inputs: list[list[SystemOutputs]]
 
 
-class _Answer(NamedTuple):
+class _ItemScore(NamedTuple):
     id: str
     weighted: float | None
 
 
-Matched = dict[str, list[_Answer]]
+Matched = dict[str, list[_ItemScore]]
 
 
 def matched(run: StoredRun) -> list[Matched]:
-    """For each input, the items of each system. A suite's items are matched by their row."""
+    """Groups the items by input and then by system. A suite's items are grouped by their row."""
     found: dict[int, Matched] = defaultdict(lambda: defaultdict(list))
     for items, verdicts in slim_pages(run.of_items()):
         for item, verdict in zip(items, verdicts, strict=True):
             if item.system:
                 # By hash, so that no input's text is held.
                 key = hash((item.group, item.source if item.row_id is None else str(item.row_id)))
-                found[key][item.system].append(_Answer(item.id, verdict.weighted))
+                found[key][item.system].append(_ItemScore(item.id, verdict.weighted))
     return [answers for answers in found.values() if len(answers) > 1]
 
 
 def side_by_side(run: StoredRun, inputs: list[Matched], query: InputsQuery) -> InputsPage:
-    """A page of `inputs`, with the systems in one order throughout."""
+    """Builds one page of `inputs`, with the systems in the same order for each."""
     systems = list(dict.fromkeys(system for answers in inputs for system in answers))
     if query.item is not None:
         inputs = [one for one in inputs if any(a.id == query.item for each in one.values() for a in each)]
     if query.order == "gap":
         inputs = sorted(inputs, key=_gap, reverse=True)
 
-    def answers(system: str, each: list[_Answer]) -> SystemOutputs:
+    def answers(system: str, each: list[_ItemScore]) -> SystemOutputs:
         items = [shown(run, *run[answer.id]) for answer in each[:_MOST_REPEATS]]
         return SystemOutputs(system=system, items=items, more=len(each) - len(items))
 
@@ -77,6 +79,7 @@ def side_by_side(run: StoredRun, inputs: list[Matched], query: InputsQuery) -> I
 
 
 def _gap(answers: Matched) -> float:
+    """Returns the difference between the best and the worst system's mean score."""
     scores = ([a.weighted for a in each if a.weighted is not None] for each in answers.values())
     means = [fmean(each) for each in scores if each]
     return max(means, default=0) - min(means, default=0)

@@ -1,9 +1,11 @@
-"""Readers of other tools' messages. A module has any of four functions, and None means "not mine".
+"""Parsers of other tools' message formats, one module for each.
 
-- `envelope(raw)`: the messages inside a request, a response or a state.
-- `message(raw)`: one message, rewritten in the shape that `chat` reads.
-- `messages(raw)`: the same, for an entry that stands for several messages or for none.
-- `part(raw, parts)`: one part, or a call and its result. `parts` reads content that is nested in it.
+A module defines any of four functions. Each returns None for data that is not in its format.
+
+- `envelope(raw)` returns the messages inside a request, a response or an agent's state.
+- `message(raw)` converts one message to OpenAI's chat format, which `chat.read` parses.
+- `messages(raw)` does the same for an entry that holds several messages, or none.
+- `part(raw, parts)` parses one content part, or a call and its result. `parts` parses nested content.
 """
 
 from collections.abc import Callable
@@ -14,4 +16,4 @@ PartParser = Callable[[object], list[Part]]
 
 
 class SeveralAnswers(ValueError):
-    """A response holds more than one answer, and taking the first would drop the others in silence."""
+    """A response holds more than one answer, and taking the first would silently drop the others."""

@@ -7,6 +7,7 @@ from amicus.messages.model import Image, Part, Text, Thinking, ToolCall, ToolRes
 
 
 def part(raw: dict[str, Any], parts: PartParser) -> Part | list[Part] | None:
+    """Parses one content block."""
     match raw:
         case {"type": "tool_use", "name": name, "arguments": arguments, "result": result}:
             # Inspect keeps the result of a provider's own tool with its call.

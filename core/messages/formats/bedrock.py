@@ -7,6 +7,7 @@ from amicus.messages.model import Image, Other, Part, Thinking, ToolCall, ToolRe
 
 
 def envelope(raw: dict[str, Any]) -> list[Any] | None:
+    """Returns the message in a Converse response."""
     match raw:
         case {"output": {"message": {"role": _} as message}}:
             return [message]
@@ -14,6 +15,7 @@ def envelope(raw: dict[str, Any]) -> list[Any] | None:
 
 
 def part(raw: dict[str, Any], parts: PartParser) -> Part | None:
+    """Parses one content block."""
     match raw:
         case {"toolUse": {"name": name} as call}:
             return ToolCall.of(name, call.get("input"), call.get("toolUseId"))

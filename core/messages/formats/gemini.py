@@ -9,6 +9,7 @@ from amicus.messages.model import Image, Part, Text, Thinking, ToolCall, ToolRes
 
 
 def envelope(raw: dict[str, Any]) -> list[Any] | None:
+    """Returns the messages in a request, a response or an ADK session."""
     match fields := _fields(raw):
         case {"contents": [{"parts": _}, *_] as contents}:
             given = fields.get("system_instruction") or _fields(fields.get("config")).get(
@@ -28,7 +29,7 @@ def envelope(raw: dict[str, Any]) -> list[Any] | None:
 
 
 def messages(raw: dict[str, Any]) -> list[dict[str, Any]] | None:
-    """An event of the ADK. One that only changes the state, or is a piece of a stream, holds no message."""
+    """Converts an ADK event. One that only changes state, or is a chunk of a stream, gives no message."""
     if "role" in raw or not raw.keys() & {"content", "author"}:
         return None
     match fields := _fields(raw):
@@ -44,7 +45,7 @@ def messages(raw: dict[str, Any]) -> list[dict[str, Any]] | None:
 
 
 def message(raw: dict[str, Any]) -> dict[str, Any] | None:
-    """A user's turn may leave its role out."""
+    """Adds the role to a user's message, where Gemini lets it be left out."""
     match raw:
         case {"parts": [{"text": _}, *_]} if not raw.get("role") and raw.keys() <= {"parts", "role"}:
             return raw | {"role": "user"}
@@ -52,6 +53,7 @@ def message(raw: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def part(raw: dict[str, Any], parts: PartParser) -> Part | None:
+    """Parses one part of a content."""
     match fields := {} if "type" in raw else _fields(raw):
         case {"text": str(text)} if fields.keys() <= {
             "text",
@@ -85,6 +87,6 @@ def part(raw: dict[str, Any], parts: PartParser) -> Part | None:
 
 
 def _fields(raw: object) -> dict[str, Any]:
-    """The SDK writes every field that is not set as null."""
+    """Returns the fields in snake case, without the nulls that the SDK writes for unset ones."""
     entries = raw.items() if isinstance(raw, dict) else ()
     return {to_snake(key): value for key, value in entries if value is not None}

@@ -6,6 +6,7 @@ from amicus.messages.dotted_keys import unflatten
 
 
 def message(raw: dict[str, Any]) -> dict[str, Any] | None:
+    """Converts one message, with its contents and tool calls."""
     match unflatten(raw) if "message.role" in raw else raw:
         case {"message": {"role": _} as fields} as whole if len(whole) == 1:
             contents = [_content(_inside(entry, "message_content")) for entry in fields.get("contents") or ()]

@@ -7,7 +7,7 @@ from amicus.messages.model import Image, Part, Text, ToolCall, ToolResult
 
 
 def are_choices(messages: list[Any]) -> bool:
-    """Whether these are several output messages. Each has its own finish reason, and is one choice."""
+    """Whether the messages are alternative choices, each with its own finish reason."""
     return len(messages) > 1 and all(
         isinstance(m, dict) and m.get("role") == "assistant" and m.keys() >= {"parts", "finish_reason"}
         for m in messages
@@ -15,6 +15,7 @@ def are_choices(messages: list[Any]) -> bool:
 
 
 def part(raw: dict[str, Any], parts: PartParser) -> Part | None:
+    """Parses one part of a message."""
     match raw:
         case {"type": "text", "content": str(text)}:
             return Text(text)

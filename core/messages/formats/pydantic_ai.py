@@ -20,20 +20,21 @@ _OUTPUT_TOOL = "final_result"
 
 
 def messages(raw: dict[str, Any]) -> list[dict[str, Any]] | None:
-    """A request may hold the system prompt, the user's words and tools' results. Each is a message."""
+    """Converts a response to one message, and each part of a request to a message of its own."""
     match raw:
         case {"kind": "response", "parts": list(parts)}:
             return [{"role": "assistant", "content": parts}]
         case {"kind": "request", "parts": list(parts)}:
-            found = [message for entry in parts if (message := _requested(entry))]
+            found = [message for entry in parts if (message := _request_message(entry))]
             # Every request of a run repeats the instructions.
             opens_run = any(isinstance(p, dict) and p.get("part_kind") == "user-prompt" for p in parts)
-            has_rules = opens_run and raw.get("instructions")
-            return [{"role": "system", "content": raw["instructions"]}, *found] if has_rules else found
+            has_instructions = opens_run and raw.get("instructions")
+            return [{"role": "system", "content": raw["instructions"]}, *found] if has_instructions else found
     return None
 
 
 def part(raw: dict[str, Any], parts: PartParser) -> Part | list[Part] | None:
+    """Parses one part of a request or a response."""
     match raw:
         case {"part_kind": "text", "content": str(text)} | {"kind": "text-content", "content": str(text)}:
             return Text(text)
@@ -58,11 +59,11 @@ def part(raw: dict[str, Any], parts: PartParser) -> Part | list[Part] | None:
 
 
 def _is_output_tool(name: object) -> bool:
-    """Where the answer may have one of several types, each has a tool, such as `final_result_City`."""
+    """Whether this is `final_result`, or the tool for one output type, such as `final_result_City`."""
     return name == _OUTPUT_TOOL or str(name).startswith(f"{_OUTPUT_TOOL}_")
 
 
-def _requested(entry: object) -> dict[str, Any] | None:
+def _request_message(entry: object) -> dict[str, Any] | None:
     match entry:
         case {"part_kind": "tool-return", "tool_name": name} if _is_output_tool(name):
             return None

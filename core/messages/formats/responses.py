@@ -25,6 +25,7 @@ _ITEMS = {*_TOOLS, "message", "reasoning", "function_call", "custom_tool_call", 
 
 
 def envelope(raw: dict[str, Any]) -> list[Any] | None:
+    """Returns the items in a request or a response."""
     match raw:
         case {"output": [{"type": str(kind)}, *_] as items} if kind in _ITEMS:
             return list(items)
@@ -37,6 +38,7 @@ def envelope(raw: dict[str, Any]) -> list[Any] | None:
 
 
 def message(raw: dict[str, Any]) -> dict[str, Any] | None:
+    """Converts one input or output item."""
     match raw:
         case {"type": "function_call" | "custom_tool_call" | "mcp_call", "name": _}:
             call = raw | {"id": raw.get("call_id") or raw.get("id")}
@@ -58,6 +60,7 @@ def message(raw: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def part(raw: dict[str, Any], parts: PartParser) -> Part | list[Part] | None:
+    """Parses a content part, a reasoning item or a built-in tool's call."""
     match raw:
         case {"type": str(kind)} if kind in _TOOLS:
             return _built_in(raw, parts)
@@ -66,8 +69,8 @@ def part(raw: dict[str, Any], parts: PartParser) -> Part | list[Part] | None:
         case {"type": "input_image" | "computer_screenshot"}:
             return Image(str(raw.get("image_url") or raw.get("file_id")))
         case {"type": "reasoning", "summary": list(summary)}:
-            said = [*parts(summary), *parts(raw.get("content"))]
-            return Thinking("\n".join(piece.text for piece in said if isinstance(piece, Text)))
+            pieces = [*parts(summary), *parts(raw.get("content"))]
+            return Thinking("\n".join(piece.text for piece in pieces if isinstance(piece, Text)))
     return None
 
 

@@ -7,6 +7,7 @@ from amicus.messages.model import json_or_text
 
 
 def envelope(raw: dict[str, Any]) -> list[Any] | None:
+    """Returns the turns under `conversations`."""
     match raw:
         case {"conversations": list(turns)}:
             return turns
@@ -14,6 +15,7 @@ def envelope(raw: dict[str, Any]) -> list[Any] | None:
 
 
 def message(raw: dict[str, Any]) -> dict[str, Any] | None:
+    """Converts a turn that has `from` and `value`."""
     match raw:
         case {"from": "function_call" | "tool_call", "value": calls}:
             return {"role": "assistant", "tool_calls": json_or_text(calls)}

@@ -7,7 +7,7 @@ from amicus.messages.model import Image, Other, Part, Thinking, ToolCall, ToolRe
 
 
 def messages(raw: dict[str, Any]) -> list[dict[str, Any]] | None:
-    """A UI message holds all the steps of a turn. Each becomes a message, and so do its results."""
+    """Splits a UI message, which holds a whole turn, into a message for each step and for its results."""
     if _invocation(raw):
         raw = {"role": "assistant", "parts": [raw]}
     if raw.get("role") != "assistant":
@@ -21,19 +21,20 @@ def messages(raw: dict[str, Any]) -> list[dict[str, Any]] | None:
     steps: list[tuple[list[Any], list[Any]]] = [([], [])]
     for entry in given or ():
         invocation = _invocation(entry)
-        said, results = steps[-1]
-        last = said[-1] if said and isinstance(said[-1], dict) else {}
+        step_parts, results = steps[-1]
+        last = step_parts[-1] if step_parts and isinstance(step_parts[-1], dict) else {}
         # Calls that follow each other within one step are parallel.
         if last.get("type") == "tool-call" and (not invocation or invocation.get("step") != last.get("step")):
             steps.append(([], []))
-            said, results = steps[-1]
-        said.append(invocation | {"type": "tool-call"} if invocation else entry)
-        results += _outcome(invocation) if invocation else ()
+            step_parts, results = steps[-1]
+        step_parts.append(invocation | {"type": "tool-call"} if invocation else entry)
+        results += _result_parts(invocation) if invocation else ()
     turns = (turn for step in steps for turn in zip(("assistant", "tool"), step, strict=True))
     return [{"role": role, "content": content} for role, content in turns if content]
 
 
 def part(raw: dict[str, Any], parts: PartParser) -> Part | None:
+    """Parses one part of a model message or a UI message."""
     match raw:
         case {"type": "tool-call", "toolName": name}:
             arguments = next((raw[key] for key in ("input", "args", "rawInput") if raw.get(key)), None)
@@ -44,7 +45,7 @@ def part(raw: dict[str, Any], parts: PartParser) -> Part | None:
         case {
             "type": "step-start" | "redacted-reasoning" | "tool-approval-request" | "tool-approval-response"
         }:
-            # These say nothing. A call that waits for approval is a part of its own.
+            # These parts have no content. A call that waits for approval is a separate part.
             return Thinking("")
         case {"type": "source" | "source-url" | "source-document"}:
             return Other({"citations": [raw]})
@@ -77,7 +78,7 @@ def _invocation(entry: Any) -> dict[str, Any] | None:
     return None
 
 
-def _outcome(invocation: dict[str, Any]) -> list[dict[str, Any]]:
+def _result_parts(invocation: dict[str, Any]) -> list[dict[str, Any]]:
     """The result as a model message has it, if the call has one yet."""
     names = {
         "type": "tool-result",

@@ -1,1 +1,1 @@
-"""TODO."""
+"""The comparison of two runs, item by item."""

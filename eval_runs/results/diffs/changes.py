@@ -1,4 +1,4 @@
-"""How scores changed over paired items. Every difference is B minus A."""
+"""The change in scores over paired items. Every difference is B minus A."""
 
 import heapq
 from typing import Literal
@@ -11,18 +11,17 @@ from amicus.analysis.resamples import Interval, Ints, codes
 from amicus.criterion import Criterion
 from amicus.eval_runs.results.diffs.item_pairs import Matches
 from amicus.eval_runs.results.score_values import WEIGHTED
-from amicus.verdict import optional_field
+from amicus.verdict import ROUNDING, optional_field
 
 _MOST_MOVED = 10
-# Rounding in a probability-weighted score is not a change.
-_NOISE = 1e-9
 
 
 class Change(BaseModel):
-    """Means over the `compared` items, which have this score in both runs.
+    """The change in one criterion's mean, over the `compared` items that have its score in both runs.
 
-    `interval` is at 95%, and needs two groups. `better` and `worse` count items, by the `direction` in which
-    the criterion is better. `left_out` is the share of the items that the means leave out.
+    `interval` is the 95% confidence interval of the difference, and needs two groups. `better` and `worse`
+    count items. `direction` says whether higher or lower is better. `left_out` is the share of the items that
+    the means leave out.
     """
 
     a: float
@@ -43,7 +42,7 @@ class Change(BaseModel):
 
 
 class MissingScores(BaseModel):
-    """Items that both runs scored, but that are no pair on a criterion."""
+    """Counts the items that both runs scored, but that lack one criterion's score in A, in B or in both."""
 
     in_a: int
     in_b: int
@@ -55,10 +54,11 @@ class MissingScores(BaseModel):
 
 
 class Changes(BaseModel):
-    """Over the `compared` items, which both runs scored. A criterion that has no pair is left out.
+    """The changes in all criteria, over the `compared` items that both runs scored.
 
-    `newly_failed` counts those that fail a required criterion in B which they did not fail in A. `unjudged`
-    counts, as `not_applicable` does, the items on which a criterion applies and has no score.
+    A criterion with no paired scores is left out. `newly_failed` counts the items that fail a required
+    criterion in B but not in A. `unjudged` counts the items to which a criterion applies but that have no
+    score for it.
     """
 
     compared: int
@@ -70,6 +70,8 @@ class Changes(BaseModel):
 
 
 class ItemChange(BaseModel):
+    """One item's score on one criterion, in both runs."""
+
     id_a: str
     id_b: str
     criterion: str
@@ -79,21 +81,22 @@ class ItemChange(BaseModel):
 
 
 class PairedScores:
-    """The scores of matched items, a column for each of `criteria`."""
+    """The scores of paired items in both runs, with a column for each of `criteria`."""
 
     def __init__(self, matches: Matches, criteria: list[Criterion]) -> None:
         self._matches, self._criteria = matches, criteria
         self._before, self._after = (np.array([pair[side].scores for pair in matches]) for side in (0, 1))
         self._unjudged = [np.array([pair[side].unjudged for pair in matches]) for side in (0, 1)]
         steps = self._after - self._before
-        self._steps = np.where(np.abs(steps) <= _NOISE, 0, steps)
+        # Rounding in a probability-weighted score is not a change.
+        self._steps = np.where(np.abs(steps) <= ROUNDING, 0, steps)
         self._gains = self._steps * [-1 if criterion.better == "lower" else 1 for criterion in criteria]
         self._groups = codes([x.group for x, _ in matches])
         self._scored = np.array([x.scored and y.scored for x, y in matches])
         self._newly_failed = np.array([bool(set(y.failed) - set(x.failed)) for x, y in matches])
 
     def changes(self, rows: Ints, unpaired: int = 0) -> Changes:
-        """Over `rows`. So many further items are `unpaired`, as only one run has them."""
+        """Computes the changes over `rows`. `unpaired` counts the items that only one run has."""
         items, rows = len(rows) + unpaired, rows[self._scored[rows]]
         failed = int(self._newly_failed[rows].sum())
         found = Changes(
@@ -106,8 +109,11 @@ class PairedScores:
         )
         for column, criterion in enumerate(self._criteria):
             in_a, in_b = np.isnan(self._before[rows, column]), np.isnan(self._after[rows, column])
-            open_a, open_b = (side[rows, column] for side in self._unjudged)
-            kinds = (found.not_applicable, in_a & ~open_a, in_b & ~open_b), (found.unjudged, open_a, open_b)
+            unjudged_a, unjudged_b = (side[rows, column] for side in self._unjudged)
+            kinds = (
+                (found.not_applicable, in_a & ~unjudged_a, in_b & ~unjudged_b),
+                (found.unjudged, unjudged_a, unjudged_b),
+            )
             for counts, a, b in kinds:
                 if (a | b).any():
                     both = int((a & b).sum())
@@ -139,7 +145,10 @@ class PairedScores:
         )
 
     def moved(self, with_weighted: bool) -> list[ItemChange]:
-        """By shares of their scales, so that a wide scale does not fill the list. Each item appears once."""
+        """Returns the items whose scores changed most, each at most once.
+
+        Changes are measured as shares of their scales, so that a wide scale does not fill the list.
+        """
         per_point = [
             (with_weighted or c is not WEIGHTED) / (c.scale.high - c.scale.low) for c in self._criteria
         ]

@@ -1,4 +1,4 @@
-"""Which item of one run is which of another."""
+"""Pairs each item of one run with the same item in another run."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
@@ -19,11 +19,11 @@ _NAME_THE_SYSTEM = " To name its column, score again with it mapped to the field
 
 
 class DiffItem(NamedTuple):
-    """All that is kept of an item, so that long runs fit in memory.
+    """The fields of an item and its verdict that a diff needs. Texts are hashed to save memory.
 
-    `scores` has NaN for a criterion without a score, and `unjudged` says of each whether it applies all the
-    same. `own` is a digest of the item's own criteria. `trial` is the row and the repeat for
-    which a suite had it written.
+    `scores` has NaN for a criterion without a score, and `unjudged` is true where that criterion does apply.
+    `own` is a hash of the item's own criteria. `trial` identifies the suite's row and repeat that produced
+    it.
     """
 
     id: str
@@ -42,7 +42,7 @@ class DiffItem(NamedTuple):
 
 Matches = list[tuple[DiffItem, DiffItem]]
 
-# In order of trust. An id may be no more than a row's number, so it pairs nothing by itself.
+# The keys that pair items, most reliable first. An id may be just a row number, so it is never used alone.
 _KEYS: list[tuple[str, Callable[[DiffItem], Hashable]]] = [
     ("id", lambda entry: (entry.id, entry.input)),
     ("input", lambda entry: entry.trial),
@@ -56,7 +56,7 @@ _KEYS: list[tuple[str, Callable[[DiffItem], Hashable]]] = [
 def diff_items(
     run: StoredRun, criteria: list[Criterion], fields: list[ItemField], system: str | None
 ) -> list[DiffItem]:
-    """Those of one `system`, or all."""
+    """Reads the run's items, or only those of one `system`."""
     rubric = run.manifest.rubric
 
     def entry(item: Item, verdict: Verdict) -> DiffItem:
@@ -85,13 +85,13 @@ def diff_items(
 
 
 def _question(item: Item) -> str | None:
-    """A digest of the user's turns, which a new system prompt or other earlier answers leave as they are."""
+    """Hashes the user's turns, which stay the same when the system prompt or earlier answers change."""
     turns = [message.text for message in item.input_messages if message.role == "user"]
     return digest(turns) if any(turns) else None
 
 
 def match(first: list[DiffItem], second: list[DiffItem]) -> tuple[Matches, dict[str, int]]:
-    """The pairs, and how many were found in each way."""
+    """Pairs the items of two runs. Returns the pairs, and how many each kind of key found."""
     matches: Matches = []
     counts = {name: 0 for name, _ in _KEYS}
     for name, key in _KEYS:
@@ -106,7 +106,7 @@ def match(first: list[DiffItem], second: list[DiffItem]) -> tuple[Matches, dict[
 
 
 def _unique(entries: list[DiffItem], key: Callable[[DiffItem], Hashable]) -> dict[Hashable, DiffItem]:
-    """A key that several items share identifies none of them."""
+    """Indexes the items by `key`, leaving out any key that several items share."""
     by_key = defaultdict(list)
     for entry in entries:
         by_key[key(entry)].append(entry)

@@ -1,4 +1,4 @@
-"""What changed between two runs, item by item, and whether it is a regression."""
+"""Compares two runs, and decides whether the second is a regression."""
 
 from collections.abc import Iterable
 
@@ -21,6 +21,8 @@ from amicus.rubric import Rubric
 
 
 class LeftOut(BaseModel):
+    """Counts the items that could not be compared, by cause."""
+
     only_in_a: int
     only_in_b: int
     unscored_in_a: int
@@ -29,14 +31,18 @@ class LeftOut(BaseModel):
 
 
 class SliceChanges(Changes):
-    """Of the paired `items` that have one `value` in a field. None is for those that have none."""
+    """The changes in the paired items that have `value` in a field. None means that it is missing."""
 
     value: str | None
     items: int
 
 
 class Diff(Changes):
-    """`paired` counts the items by how they were matched. `slices` are by field."""
+    """The comparison of two runs.
+
+    `paired` counts the items by how they were paired. `slices` is keyed by field. `checks` holds the results
+    of the regression gate.
+    """
 
     a: str
     b: str
@@ -51,7 +57,10 @@ class Diff(Changes):
 def diff_runs(
     a: StoredRun, b: StoredRun, systems: tuple[str, str] | None = None, by: Iterable[str] = ()
 ) -> Diff:
-    """With `systems`, only the first one's items of A, and the second one's of B. `by` names fields."""
+    """Compares run `b` with run `a`, overall and for each value of the fields in `by`.
+
+    With `systems`, it compares the first system's items in A with the second system's items in B.
+    """
     a, b = LatestInput.of(a.of_items()), LatestInput.of(b.of_items())
     criteria, notes = _comparable(a.manifest, b.manifest)
     if not criteria:
@@ -77,11 +86,12 @@ def diff_runs(
     )
     scores = PairedScores(matches, criteria)
     whole = scores.changes(np.arange(len(matches)), left_out.only_in_a + left_out.only_in_b)
-    # Otherwise it only repeats the criteria, and would add to the false alarms.
-    has_own = bool(a.manifest.rubric.criteria_from and b.manifest.rubric.criteria_from)
+    # The weighted score is tested only if items have their own criteria. Otherwise it repeats the rubric's
+    # criteria, and would add false alarms.
+    has_own_criteria = bool(a.manifest.rubric.criteria_from and b.manifest.rubric.criteria_from)
     tested = [(c.name, whole.criteria.get(c.name)) for c in criteria if c is not WEIGHTED]
-    tested += [(WEIGHTED.name, whole.weighted)] * has_own
-    notes += _doubts(matches, paired, tested) + [note for field in fields for note in field.notes]
+    tested += [(WEIGHTED.name, whole.weighted)] * has_own_criteria
+    notes += _pairing_notes(matches, paired, tested) + [note for field in fields for note in field.notes]
     has_required = any(criterion.required for criterion in b.manifest.rubric.criteria)
     return Diff(
         **dict(whole),
@@ -90,14 +100,14 @@ def diff_runs(
         paired=paired,
         left_out=left_out,
         slices={field.name: _slices(matches, at, scores) for at, field in enumerate(fields)},
-        moved=scores.moved(with_weighted=has_own),
+        moved=scores.moved(with_weighted=has_own_criteria),
         notes=notes,
-        checks=_outcomes(tested, whole, left_out, has_required),
+        checks=_gate_results(tested, whole, left_out, has_required),
     )
 
 
 def _comparable(a: Manifest, b: Manifest) -> tuple[list[Criterion], list[str]]:
-    """The criteria whose scores can be subtracted, and how the two runs' setups differ."""
+    """Returns the criteria that both runs can be compared on, and notes on how their setups differ."""
     criteria, notes = [], []
     if a.judge.model != b.judge.model:
         notes.append(f"The judges differ: {a.judge.model} in A, {b.judge.model} in B.")
@@ -121,16 +131,18 @@ def _comparable(a: Manifest, b: Manifest) -> tuple[list[Criterion], list[str]]:
         notes.append(
             f"Left out the items' own criteria: only {'A' if a.rubric.criteria_from else 'B'} has them."
         )
-    elif a.rubric.criteria_from or _weighing(a.rubric) == _weighing(b.rubric):
+    elif a.rubric.criteria_from or _weighting(a.rubric) == _weighting(b.rubric):
         criteria.append(WEIGHTED)
     return criteria, notes
 
 
-def _weighing(rubric: Rubric) -> dict[str, object]:
+def _weighting(rubric: Rubric) -> dict[str, object]:
     return {c.name: (c.scale.points, c.weight, c.better, c.required, c.is_penalty) for c in rubric.criteria}
 
 
-def _doubts(matches: Matches, paired: dict[str, int], tested: list[tuple[str, Change | None]]) -> list[str]:
+def _pairing_notes(
+    matches: Matches, paired: dict[str, int], tested: list[tuple[str, Change | None]]
+) -> list[str]:
     notes = []
     if paired["id_alone"]:
         notes.append(
@@ -147,7 +159,7 @@ def _doubts(matches: Matches, paired: dict[str, int], tested: list[tuple[str, Ch
 
 
 def _slices(matches: Matches, at: int, scores: PairedScores) -> list[SliceChanges]:
-    """By the value in A or, where A has none, in B."""
+    """Slices the pairs by a field's value in A or, where A has none, in B."""
     slicing = SliceIndex()
     for row, (x, y) in enumerate(matches):
         slicing.add(row, y.values[at] if x.values[at] == [None] else x.values[at])
@@ -156,16 +168,16 @@ def _slices(matches: Matches, at: int, scores: PairedScores) -> list[SliceChange
     ]
 
 
-def _outcomes(
+def _gate_results(
     tested: list[tuple[str, Change | None]], whole: Changes, left: LeftOut, has_required: bool
 ) -> list[GateResult]:
-    """What could not be compared is listed as skipped. If that is everything, a gate fails."""
-    outcomes = [
+    """Returns the regression gate's results. It fails if nothing could be compared."""
+    results = [
         _no_regression(name, change)
         for name, change in tested
         if change or (whole.compared and name not in whole.unjudged)
     ]
-    outcomes += [
+    results += [
         GateResult.that(
             f"B judges {name} where A did", False if counts.in_b else None, f"Unjudged: {counts}."
         )
@@ -174,7 +186,7 @@ def _outcomes(
     ]
     if has_required or whole.newly_failed:
         detail = f"B fails a required criterion that A did not on {whole.newly_failed:,} of the items."
-        outcomes.append(
+        results.append(
             GateResult.that("B meets the required criteria that A met", not whole.newly_failed, detail)
         )
     # Otherwise B could pass by failing on its worst items.
@@ -182,7 +194,7 @@ def _outcomes(
     any_pair = any(change for _, change in tested)
     compared = f"{whole.compared:,} items are scored in both"
     compared += "." if any_pair or not whole.compared else ", but no criterion applies to one in both."
-    outcomes += [
+    results += [
         GateResult.that("B scores what A scored", not left.unscored_in_b, lost),
         GateResult.that("items are compared", any_pair, compared),
     ]
@@ -192,8 +204,8 @@ def _outcomes(
         "items unscored in A": left.unscored_in_a,
         "items unscored in both": left.unscored_in_both,
     }
-    outcomes += [GateResult.that(name, None, f"{count:,} left out.") for name, count in gaps.items() if count]
-    return outcomes + [
+    results += [GateResult.that(name, None, f"{count:,} left out.") for name, count in gaps.items() if count]
+    return results + [
         GateResult.that(
             f"items to which {name} does not apply", None, f"Left out: {whole.not_applicable[name]}."
         )

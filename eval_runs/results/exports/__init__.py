@@ -1,1 +1,1 @@
-"""A run's verdicts in other formats."""
+"""Exports of a run's verdicts, as files and data frames."""

@@ -1,4 +1,4 @@
-"""Writes a run in each format."""
+"""Writes a run's verdicts as JSON Lines, JSON, CSV, TSV, xlsx or Parquet."""
 
 import codecs
 import csv
@@ -31,16 +31,16 @@ def _write_json(run: StoredRun, file: IO[bytes]) -> None:
     file.write(f"{json.dumps(list(records(run)), ensure_ascii=False, indent=1)}\n".encode())
 
 
-def _not_a_formula(value: object) -> object:
-    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
+def _escape_formula(value: object) -> object:
+    """Prefixes an apostrophe to text that a spreadsheet would otherwise run as a formula."""
     risky = isinstance(value, str) and (value.lstrip()[:1] in tuple("=+-@") or value[:1] in ("\t", "\r"))
     return f"'{value}" if risky else value
 
 
 def _write_csv(run: StoredRun, file: IO[bytes], separator: str = ",") -> None:
     names, writer = columns(run), csv.writer(codecs.getwriter("utf-8")(file), delimiter=separator)
-    writer.writerow(map(_not_a_formula, names))
-    writer.writerows([_not_a_formula(row.get(name)) for name in names] for row in table_rows(run))
+    writer.writerow(map(_escape_formula, names))
+    writer.writerows([_escape_formula(row.get(name)) for name in names] for row in table_rows(run))
 
 
 def _write_xlsx(run: StoredRun, file: IO[bytes]) -> None:
@@ -94,7 +94,7 @@ WRITERS: dict[str, Callable[[StoredRun, IO[bytes]], None]] = {
 
 
 def _is_export(path: Path) -> bool:
-    """By its first row. A log of requests has these names too, but other statuses."""
+    """Whether a file's first row looks like an export's. A request log has other `status` values."""
     with closing(file_records(path, lambda names: "status" in names)) as rows:
         _, first = next(rows)
     return (

@@ -11,7 +11,7 @@ from amicus.verdict import Verdict
 
 
 def to_frame(verdicts: StoredRun | Verdict | Iterable[Verdict]) -> Any:
-    """A pandas data frame with one row for each verdict of a run, of an iterable, or for just one.
+    """Returns a pandas data frame with a row for each verdict, from a run, an iterable or one verdict.
 
     An unscored item keeps its row, with its cause and no score. Raises `InputError` without pandas.
     """

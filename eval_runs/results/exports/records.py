@@ -1,4 +1,4 @@
-"""A run's verdicts as records, or as the rows of a table, in input order."""
+"""Converts a run's verdicts to nested records or flat table rows, in input order."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -11,13 +11,13 @@ from amicus.eval_runs.store.run import StoredRun
 from amicus.pair import Lineup
 from amicus.verdict import Verdict
 
-_CARRIED = {"system", "system_a", "system_b", "systems", "group", "human", "ratings", "signals"}
-# Only some records have these, and an item's field of the same name must not pass for one.
+_ITEM_FIELDS = {"system", "system_a", "system_b", "systems", "group", "human", "ratings", "signals"}
+# Only some records have these keys. An item's field with such a name is always prefixed.
 _RESERVED = {"not_applicable", "unjudged", "parts", "first_wrong_step", "own_criteria"}
 
 
 def records(run: StoredRun) -> Iterator[dict[str, Any]]:
-    """Each verdict with its item's labels and own fields. One named like ours gets the prefix `item.`."""
+    """Yields each verdict with its item's labels and extra fields. A clashing name gets the prefix `item.`."""
     reviews, rubric = by_item(reviews_of(run)), run.manifest.rubric
     for item, verdict in run:
         record = verdict.model_dump(mode="json")
@@ -25,35 +25,38 @@ def records(run: StoredRun) -> Iterator[dict[str, Any]]:
             del record["scores"], record["weighted"]
             record = {"id": verdict.id, "status": verdict.status, "winner": None, "p_a": None} | record
         if rubric.criteria_from and run.manifest.task.scores_criteria:
-            record["own_criteria"] = _described(
+            record["own_criteria"] = _criteria_fields(
                 list(criteria_of(rubric, item).values())[len(rubric.criteria) :]
             )
         if reviews:
-            record |= _reviewed(reviews.get(verdict.id, []))
-        own = item.model_dump(mode="json", include=_CARRIED, exclude_defaults=True) | (item.model_extra or {})
+            record |= _review_fields(reviews.get(verdict.id, []))
+        own = item.model_dump(mode="json", include=_ITEM_FIELDS, exclude_defaults=True) | (
+            item.model_extra or {}
+        )
         taken = record.keys() | _RESERVED
         yield record | {f"item.{name}" if name in taken else name: value for name, value in own.items()}
 
 
-def _described(criteria: list[Criterion]) -> dict[str, dict[str, Any]]:
+def _criteria_fields(criteria: list[Criterion]) -> dict[str, dict[str, Any]]:
     fields = {"definition", "scale", "weight", "points", "better", "required"}
     return {criterion.name: criterion.model_dump(mode="json", include=fields) for criterion in criteria}
 
 
-def _reviewed(reviews: list[Review]) -> dict[str, Any]:
+def _review_fields(reviews: list[Review]) -> dict[str, Any]:
     each = [review.model_dump(mode="json", exclude={"item"}) for review in reviews]
     return {"reviewed": mean_scores(reviews), "reviews": each}
 
 
 def table_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
+    """Yields the flat rows of the tabular exports."""
     if run.manifest.task.row is Lineup:
-        return (row for lineup, verdict in run for row in _ranked(lineup, verdict))
+        return (row for lineup, verdict in run for row in _ranked_rows(lineup, verdict))
     criteria = {criterion.name: criterion.optional for criterion in run.manifest.criteria}
     return (flat(record, criteria) for record in records(run))
 
 
-def _ranked(lineup: Lineup, verdict: Verdict) -> Iterator[dict[str, Any]]:
-    """A row for each item of the list."""
+def _ranked_rows(lineup: Lineup, verdict: Verdict) -> Iterator[dict[str, Any]]:
+    """Yields a row for each item of a ranked list."""
     for id_ in verdict.scores or lineup.outputs:
         own = verdict.model_dump(mode="json", include={"status", "tool_errors", "error"})
         own["scores"] = {"rank": verdict.scores[id_].model_dump()} if verdict.scores else {}
@@ -62,12 +65,12 @@ def _ranked(lineup: Lineup, verdict: Verdict) -> Iterator[dict[str, Any]]:
 
 
 def flat(record: dict[str, Any], criteria: Mapping[str, bool]) -> dict[str, Any]:
-    """A criterion's value under its own name, and the rest under dotted names. Uses the record up.
+    """Flattens a record: each score goes under its criterion's name, and the rest under dotted names.
 
-    `criteria` says of each whether it may not apply.
+    `criteria` says for each criterion whether it is optional. `record` is modified.
     """
     scores = record.pop("scores") if criteria or "own_criteria" in record else {}
-    evidence, spared = record.pop("evidence"), record.pop("not_applicable", [])
+    evidence, not_applicable = record.pop("evidence"), record.pop("not_applicable", [])
     own, parts = record.pop("own_criteria", {}), record.pop("parts", {})
     unjudged = record.pop("unjudged", {})
     row = {name: record.pop(name) for name in ("id", "status")}
@@ -75,15 +78,15 @@ def flat(record: dict[str, Any], criteria: Mapping[str, bool]) -> dict[str, Any]
     def add(column: str, name: str, optional: bool) -> None:
         score = scores.get(name, {})
         row[f"score.{column}" if column in row or column in record else column] = score.get("value")
-        if optional or name in spared:
-            row[f"{column}.applies"] = None if row["status"] == "unscored" else name not in spared
+        if optional or name in not_applicable:
+            row[f"{column}.applies"] = None if row["status"] == "unscored" else name not in not_applicable
         row.update({f"{column}.{part}": score.get(part) for part in ("method", "reason")})
         if name in unjudged:
             row[f"{column}.unjudged"] = unjudged[name]
 
     for name, optional in criteria.items():
         add(name, name, optional)
-    # By their places, since names that differ from item to item would make columns without end.
+    # Items' own criteria are numbered, since their names could make an unbounded number of columns.
     for number, (name, described) in enumerate(own.items(), 1):
         column = f"own.c{number}" if f"c{number}" in criteria else f"c{number}"
         add(column, name, optional=False)
@@ -117,4 +120,5 @@ def _part_columns(part: dict[str, Any]) -> Iterator[tuple[str, object]]:
 
 
 def columns(run: StoredRun) -> list[str]:
+    """Returns the names of all columns of `table_rows`, in order of first appearance."""
     return list(dict.fromkeys(name for row in table_rows(run) for name in row))

@@ -1,4 +1,4 @@
-"""Whether a run passes its gates."""
+"""Decides whether a run passes its gates."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -29,26 +29,26 @@ ALL_ANSWERED = "the app answers every input"
 _MOST_NAMED = 10
 
 
-class _Reading(NamedTuple):
-    """A gate's figure for some items, or None if they have none, and the same in words."""
+class _Measurement(NamedTuple):
+    """The value of a gate's measure, or None if there is none, with a description."""
 
     value: float | None
     words: str
 
 
 def fields_of(gates: Iterable[Gate]) -> list[str]:
-    """The fields by which a summary must be sliced for these gates to be decided."""
+    """Returns the fields that a summary must be sliced by to decide these gates."""
     return [gate.field for gate in gates if gate.field]
 
 
 def allows(gates: Iterable[Gate], share: str) -> bool:
-    """Whether a gate on this share, over all items, takes the place of the rule that it be 0."""
+    """Whether a gate bounds this share over all items, which replaces the default rule that it be 0."""
     return any(gate.measure == share and not gate.only for gate in gates)
 
 
 def require_tools(gates: Sequence[Gate], rubric: Rubric, tools: Iterable[Tool]) -> None:
-    """Refuses a judge that would not run the checks that the gates rest on."""
-    if left_out := set(_rested_on(gates, rubric)) - set(mandatory_tools(tools)):
+    """Raises `InputError` if `tools` lacks a check that a gated criterion depends on."""
+    if left_out := set(_required_tools(gates, rubric)) - set(mandatory_tools(tools)):
         raise InputError(
             f"A gate rests on the rubric's {min(left_out)} check, which would not run. "
             f"Add it to {option('tools')}, and do not use {option('mode', 'plain')}."
@@ -56,61 +56,64 @@ def require_tools(gates: Sequence[Gate], rubric: Rubric, tools: Iterable[Tool]) 
 
 
 def decide(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> list[GateResult]:
-    """`summary` is the run's, sliced by `fields_of(gates)`. A suite's run is decided for each system."""
+    """Evaluates the gates on a run. A suite's run is evaluated separately for each system.
+
+    `summary` is the run's summary, sliced by `fields_of(gates)`.
+    """
     if cause := why_unfinished(run.folder):
         return [GateResult.that(FINISHED, False, cause)]
     return (_decide_by_system if attempt_in(run.folder) else _decide_pooled)(gates, run, summary)
 
 
 def _decide_pooled(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> list[GateResult]:
-    """Over all the items of the summary.
+    """Evaluates the gates, and the default rules, over all items of the summary.
 
-    An unscored item fails, or a run could pass by failing on its worst items. So does one that failed a
-    required criterion, which a mean would hide.
+    By default an unscored item fails the run, as the items that are lost may be the worst ones. So does an
+    item that failed a required criterion, which a mean would hide.
     """
     rubric = run.manifest.rubric
-    outcomes = [outcome for gate in gates for outcome in _decide(gate, summary)]
+    gate_results = [gate_result for gate in gates for gate_result in _decide(gate, summary)]
     if not allows(gates, "unscored"):
         causes = "".join(f" {count:,} unscored: {cause}" for cause, count in summary.causes.items())
         causes += f" {summary.pending:,} pending." * bool(summary.pending)
         detail = f"{summary.scored - summary.not_applicable:,} of {summary.items:,} scored.{causes}"
-        outcomes.append(GateResult.that(ALL_SCORED, not summary.unscored, detail))
+        gate_results.append(GateResult.that(ALL_SCORED, not summary.unscored, detail))
     has_score = summary.scored > summary.not_applicable
-    if not has_score and not failures(outcomes):
-        outcomes.append(
+    if not has_score and not failures(gate_results):
+        gate_results.append(
             GateResult.that(ANY_JUDGED, False, f"None of the {summary.items:,} items has a score.")
         )
     if summary.app_failed and not allows(gates, "app_failed"):
         detail = f"It failed on {summary.app_failed:,} of {summary.items:,}."
-        outcomes.append(GateResult.that(ALL_ANSWERED, False, detail))
+        gate_results.append(GateResult.that(ALL_ANSWERED, False, detail))
     has_required = summary.failed_required or any(criterion.required for criterion in rubric.criteria)
     if has_required and not allows(gates, "failed_required"):
-        outcomes.append(
+        gate_results.append(
             GateResult.that(ALL_MET, not summary.failed_required, describe_required_failures(summary))
         )
-    outcomes += [
+    gate_results += [
         GateResult.that(f"the required {c.name} is judged", False, f"It has no score on {count:,} items.")
         for c in rubric.criteria
         if c.required and (count := summary.criteria[c.name].unscored - summary.unscored)
     ]
-    outcomes += [
+    gate_results += [
         GateResult.that(f"{name} votes", None, f"No vote on {count:,} items.")
         for name, count in summary.missing.items()
     ]
-    return outcomes + [_ran(name, run) for name in _rested_on(gates, rubric)]
+    return gate_results + [_check_tool_ran(name, run) for name in _required_tools(gates, rubric)]
 
 
 def _decide_by_system(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> list[GateResult]:
-    """For each system apart, so that a good one cannot carry a bad one.
+    """Evaluates the gates for each system, so that a good system cannot hide a bad one.
 
-    A gate `where system = NAME` is for that system alone.
+    A gate with `where system = NAME` applies to that system alone.
     """
     if not summary.systems:
         return _decide_pooled(gates, run, summary)
     named_items = sum(m.scored + m.not_applicable + m.unscored for m in summary.weighted_by_system.values())
     known = {(), *((as_value(system),) for system in summary.systems)}
-    strays = [gate for gate in gates if gate.field == "system" and gate.only not in known]
-    outcomes = [outcome for gate in strays for outcome in _decide(gate, summary)]
+    for_unknown_system = [gate for gate in gates if gate.field == "system" and gate.only not in known]
+    gate_results = [gate_result for gate in for_unknown_system for gate_result in _decide(gate, summary)]
     for system in [*summary.systems, *[None] * (named_items < summary.items)]:
         own = [
             replace(gate, field="", only=()) if gate.field == "system" else gate
@@ -118,17 +121,17 @@ def _decide_by_system(gates: Sequence[Gate], run: StoredRun, summary: Summary) -
             if gate.field != "system" or gate.only in ((), (as_value(system),))
         ]
         part = summarise(run, fields_of(own), system=system or "")
-        outcomes += [
-            outcome.model_copy(update={"name": f"{system or 'no system'}: {outcome.name}"})
-            for outcome in _decide_pooled(own, run, part)
+        gate_results += [
+            gate_result.model_copy(update={"name": f"{system or 'no system'}: {gate_result.name}"})
+            for gate_result in _decide_pooled(own, run, part)
         ]
-    return outcomes
+    return gate_results
 
 
 def describe_required_failures(summary: Summary) -> str:
-    """How many items failed a required criterion, with the first few."""
+    """Says how many items failed a required criterion, and names the first few."""
     first = [f"{id_} ({', '.join(names)})" for id_, names in summary.required_failures.items()]
-    listed = f": {_some(first, summary.failed_required)}" if first else ""
+    listed = f": {_abbreviated(first, summary.failed_required)}" if first else ""
     return f"{summary.failed_required:,} of {summary.items:,} failed a required criterion{listed}."
 
 
@@ -140,41 +143,45 @@ def _decide(gate: Gate, summary: Summary) -> Iterator[GateResult]:
     if gate.only:
         chosen = next((part for part in summary.slices[gate.field] if part.value in gate.only), None)
     if chosen:
-        value, words = _read(gate, chosen)
+        value, words = _measure(gate, chosen)
         yield GateResult.that(
             gate.name, value is not None and gate.holds(value), f"{words[0].upper()}{words[1:]}."
         )
     else:
-        known = _some([part.value or "none" for part in summary.slices[gate.field]])
+        known = _abbreviated([part.value or "none" for part in summary.slices[gate.field]])
         yield GateResult.that(gate.name, False, f"No item is in this slice. The values are: {known}.")
 
 
 def _decide_each(gate: Gate, summary: Summary) -> Iterator[GateResult]:
-    """One outcome however many slices there are, and one more for those to which it does not apply."""
+    """Evaluates a gate in every slice. Yields one result, and another for slices where it does not apply."""
     found: list[tuple[float, str]] = []
-    lost: list[str] = []
-    spared: list[str] = []
+    unscored: list[str] = []
+    not_applicable: list[str] = []
     for part in summary.slices[gate.field]:
-        value, words = _read(gate, part)
+        value, words = _measure(gate, part)
         line = f"{named(gate.field, part.value)}: {words}"
         if value is not None:
             found.append((value, line))
         else:
-            (lost if gate.criterion and _mean(gate.criterion, part).unscored else spared).append(line)
+            (unscored if gate.criterion and _mean(gate.criterion, part).unscored else not_applicable).append(
+                line
+            )
     found.sort(key=lambda entry: entry[0], reverse=not gate.is_floor)
-    failed = [line for value, line in found if not gate.holds(value)] + lost
+    failed = [line for value, line in found if not gate.holds(value)] + unscored
     if failed:
-        count = f"{len(failed):,} of {len(found) + len(lost):,}"
-        yield GateResult.that(gate.name, False, f"It fails in {count} slices. {_some(failed, between='; ')}.")
+        count = f"{len(failed):,} of {len(found) + len(unscored):,}"
+        yield GateResult.that(
+            gate.name, False, f"It fails in {count} slices. {_abbreviated(failed, between='; ')}."
+        )
     elif found:
         yield GateResult.that(
             gate.name, True, f"It holds in {len(found):,} slices. The closest is {found[0][1]}."
         )
     else:
         yield GateResult.that(gate.name, False, "No item of any slice has a score.")
-    if spared and found:
+    if not_applicable and found:
         yield GateResult.that(
-            f"{gate.name}, where it does not apply", None, f"{_some(spared, between='; ')}."
+            f"{gate.name}, where it does not apply", None, f"{_abbreviated(not_applicable, between='; ')}."
         )
 
 
@@ -182,19 +189,19 @@ def _mean(criterion: Criterion, figures: Figures) -> Mean:
     return figures.weighted if criterion is WEIGHTED else figures.criteria[criterion.name]
 
 
-def _read(gate: Gate, figures: Figures) -> _Reading:
+def _measure(gate: Gate, figures: Figures) -> _Measurement:
     if not figures.items:
-        return _Reading(None, "there are no items")
+        return _Measurement(None, "there are no items")
     if not gate.criterion:
         count = getattr(figures, gate.measure)
         share = count / figures.items
-        return _Reading(share, f"the share is {gate.shown(share)}, {count:,} of {figures.items:,}")
+        return _Measurement(share, f"the share is {gate.shown(share)}, {count:,} of {figures.items:,}")
     mean = _mean(gate.criterion, figures)
-    # A figure over the rest would pass for the whole, and a gate on `unscored` does not count these items.
+    # A value over only the other items would mislead, and a gate on `unscored` does not count these.
     if unjudged := mean.unscored - figures.unscored:
-        return _Reading(None, f"it could not be judged on {unjudged:,} of {figures.items:,} items")
+        return _Measurement(None, f"it could not be judged on {unjudged:,} of {figures.items:,} items")
     if mean.mean is None or mean.worst is None:
-        return _Reading(
+        return _Measurement(
             None, f"no item has a score ({mean.not_applicable:,} N/A, {mean.unscored:,} unscored)"
         )
     if gate.measure == "worst":
@@ -205,19 +212,19 @@ def _read(gate: Gate, figures: Figures) -> _Reading:
         value, what = (
             (mean.mean, "mean") if mean.of_labels is None else (mean.of_labels, "mean of the labels")
         )
-    spared = f" and without {mean.not_applicable:,} N/A" if mean.not_applicable else ""
-    basis = f"over {mean.scored:,} scored{spared}{left_out_note(mean.left_out)}"
-    return _Reading(value, f"the {what} is {gate.shown(value)}, {basis}")
+    not_applicable = f" and without {mean.not_applicable:,} N/A" if mean.not_applicable else ""
+    basis = f"over {mean.scored:,} scored{not_applicable}{left_out_note(mean.left_out)}"
+    return _Measurement(value, f"the {what} is {gate.shown(value)}, {basis}")
 
 
-def _some(entries: list[str], count: int = 0, between: str = ", ") -> str:
+def _abbreviated(entries: list[str], count: int = 0, between: str = ", ") -> str:
     shown = entries[:_MOST_NAMED]
     more = max(count, len(entries)) - len(shown)
     return between.join(shown + [f"and {more:,} more"] * bool(more))
 
 
-def _rested_on(gates: Sequence[Gate], rubric: Rubric) -> list[str]:
-    """The tools that the judge had to run for the gated criteria. Any gate rests on the required ones."""
+def _required_tools(gates: Sequence[Gate], rubric: Rubric) -> list[str]:
+    """Returns the tools that must run for the gated criteria and, given any gate, the required ones."""
     gated = [gate.criterion for gate in gates]
     names = [
         c.name for c in rubric.judged.criteria if c in gated or WEIGHTED in gated or (gates and c.required)
@@ -225,8 +232,8 @@ def _rested_on(gates: Sequence[Gate], rubric: Rubric) -> list[str]:
     return mandatory_tools_for(rubric, names)
 
 
-def _ran(name: str, run: StoredRun) -> GateResult:
-    """By the stored evidence, since a resumed run may hold verdicts that were given without it."""
+def _check_tool_ran(name: str, run: StoredRun) -> GateResult:
+    """Checks the stored evidence for the tool, since a resumed run may have verdicts made without it."""
     results = [
         mandatory_result(name, evidence_of(verdict))
         for _, verdict in run

@@ -1,4 +1,4 @@
-"""A gate's checks as JUnit XML and as Markdown. Users' text stays text in both."""
+"""Writes gate results as JUnit XML and as Markdown, with users' text escaped."""
 
 import re
 from collections import Counter
@@ -41,7 +41,7 @@ class GateFiles:
 
     @contextmanager
     def deciding(self, claim: str) -> Iterator[None]:
-        """If the block ends early, for any cause, the files show `claim` as failed and say why."""
+        """Wraps the work before a gate. If it raises, the files report `claim` as failed, with the cause."""
         self._clear([GateResult.that(claim, False, "The command is still running, or was killed.")])
         try:
             yield
@@ -52,7 +52,7 @@ class GateFiles:
             raise
 
     def _clear(self, pending: Sequence[GateResult]) -> None:
-        """Finds a bad path before any work is paid for, and leaves no earlier pass lying about."""
+        """Checks the paths before any request is paid for, and replaces the results of an earlier gate."""
         named = [(path, kind) for path, kind in [(self.junit, _JUNIT), (self.markdown, _MARKDOWN)] if path]
         for path, kind in named:
             kind.check(path)
@@ -67,6 +67,7 @@ class GateFiles:
             kind.clear(path, (to_junit if kind is _JUNIT else to_markdown)(self.title, pending))
 
     def write(self, checks: Sequence[GateResult], notes: Sequence[str] = ()) -> None:
+        """Writes the results to each file that was asked for."""
         if self.junit:
             _JUNIT.write(self.junit, to_junit(self.title, checks, notes))
         if self.markdown:
@@ -74,6 +75,7 @@ class GateFiles:
 
 
 def to_junit(title: str, checks: Sequence[GateResult], notes: Sequence[str] = ()) -> str:
+    """Formats gate results as JUnit XML, with a test case for each."""
     results = Counter(check.result for check in checks)
     counts = {"tests": len(checks), "failures": results["failed"], "errors": 0, "skipped": results["skipped"]}
     root = ElementTree.Element("testsuites")
@@ -90,6 +92,7 @@ def to_junit(title: str, checks: Sequence[GateResult], notes: Sequence[str] = ()
 
 
 def to_markdown(title: str, checks: Sequence[GateResult], notes: Sequence[str] = ()) -> str:
+    """Formats gate results as a Markdown list."""
     lines = [f"### {title}: {'failed' if failures(checks) else 'passed'}", ""]
     lines += [f"- **{check.result}** {_code(check.name)}: {_code(check.detail)}" for check in checks]
     lines += [f"- note: {_code(note)}" for note in notes]
@@ -97,12 +100,12 @@ def to_markdown(title: str, checks: Sequence[GateResult], notes: Sequence[str] =
 
 
 def _visible(text: str) -> str:
-    """One line, with control characters spelled out: XML cannot hold them."""
+    """Returns the text on one line, with control characters escaped, since XML cannot hold them."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(text.split()))
 
 
 def _code(text: str) -> str:
-    """A code span, since backslashes do not stop a forge from linking addresses and @names."""
+    """Wraps text in a code span, since backslashes do not stop GitHub from linking URLs and @names."""
     text = _visible(text)
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

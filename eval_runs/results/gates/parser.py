@@ -1,4 +1,4 @@
-"""Reads gates, such as `faithfulness >= 4` and `pass_rate(valid) >= 95% by topic`."""
+"""Parses gates, such as `faithfulness >= 4` and `pass_rate(valid) >= 95% by topic`."""
 
 import re
 from collections.abc import Iterable
@@ -28,9 +28,9 @@ _FORM = "write WHAT SIGN VALUE, such as 'quality >= 4', with one of the signs >=
 
 @dataclass(frozen=True)
 class Gate:
-    """A bound on a `measure`: of a `criterion`, or one of `SHARES`.
+    """A bound on a `measure`, which is a statistic of a `criterion` or one of `SHARES`.
 
-    With a `field` it must hold in each slice or, if `only` has a value, in that one.
+    With a `field`, the bound must hold in each slice or, if `only` has a value, in that slice.
     """
 
     measure: str
@@ -41,40 +41,43 @@ class Gate:
     only: tuple[SliceValue, ...] = ()
 
     def holds(self, value: float) -> bool:
+        """Whether `value` satisfies the bound, allowing for rounding error."""
         high, low = (value, self.bound) if self.is_floor else (self.bound, value)
         return reaches(high, low) if "=" in self.sign else not reaches(low, high)
 
     @property
     def is_floor(self) -> bool:
+        """Whether the bound is a lower bound."""
         return ">" in self.sign
 
     def shown(self, value: float) -> str:
+        """Formats a value of the gate's measure, as a score or a percentage."""
         return f"{value:g}" if self.measure in ("mean", "worst") else f"{100 * value:g}%"
 
     @property
     def name(self) -> str:
-        """What should hold, in words."""
+        """The gate as a sentence, such as "quality is at least 4"."""
         what = _MEASURES[self.measure].format(self.criterion.name) if self.criterion else SHARES[self.measure]
         words = f"{what} is {_SIGNS[self.sign]} {self.shown(self.bound)}"
         if self.field:
             words += f" for {named(self.field, *self.only)}" if self.only else f" for each {self.field}"
-        is_turned = self.criterion and self.criterion.better == "lower" and self.measure != "pass_rate"
-        return f"{words} (lower is better)" if is_turned else words
+        lower_is_better = self.criterion and self.criterion.better == "lower" and self.measure != "pass_rate"
+        return f"{words} (lower is better)" if lower_is_better else words
 
 
 def read_gates(rubric: Rubric, written: Iterable[str] = (), fail_under: Iterable[str] = ()) -> list[Gate]:
-    """`fail_under` takes entries such as `quality=4`. Raises `InputError` for any mistake."""
+    """Parses gates, and `fail_under` entries such as `quality=4`. Raises `InputError` for an invalid one."""
     gates: list[Gate] = []
     for argument, entries, read in (
-        (f"{option('fail_under')}", fail_under, _floor),
-        ("The gate", written, _gate),
+        (f"{option('fail_under')}", fail_under, _parse_fail_under),
+        ("The gate", written, _parse_gate),
     ):
         for entry in entries:
             try:
                 gate = read(entry, rubric)
             except InputError as error:
                 raise InputError(f"{argument} '{entry}': {error}") from None
-            if read is _floor and any(gate.criterion is other.criterion for other in gates):
+            if read is _parse_fail_under and any(gate.criterion is other.criterion for other in gates):
                 raise InputError(
                     f"{option('fail_under')} names {entry.rpartition('=')[0].strip()} twice. Keep one."
                 )
@@ -82,36 +85,40 @@ def read_gates(rubric: Rubric, written: Iterable[str] = (), fail_under: Iterable
     return gates
 
 
-def _floor(entry: str, rubric: Rubric) -> Gate:
-    """The worst mean that will do, whichever way is better."""
+def _parse_fail_under(entry: str, rubric: Rubric) -> Gate:
+    """Parses `CRITERION=SCORE` as the worst acceptable mean, whether higher or lower is better."""
     name, _, value = (part.strip() for part in entry.rpartition("="))
     if not name:
         raise InputError("write CRITERION=SCORE, such as quality=4.")
     criterion = _criterion(name, rubric)
-    return Gate("mean", criterion, "<=" if criterion.better == "lower" else ">=", _point(value, criterion))
+    return Gate(
+        "mean", criterion, "<=" if criterion.better == "lower" else ">=", _parse_score(value, criterion)
+    )
 
 
-def _gate(entry: str, rubric: Rubric) -> Gate:
-    # A criterion's name may hold anything, a sign too.
+def _parse_gate(entry: str, rubric: Rubric) -> Gate:
+    # A criterion's name may itself contain a comparison sign, so the search starts after it.
     names = [name for name in rubric.by_name if name in entry and _SIGN.search(name)]
     sign = _SIGN.search(entry, max((entry.index(name) + len(name) for name in names), default=0))
     if not sign or not (what := entry[: sign.start()].strip()):
         raise InputError(_FORM)
-    measure, criterion = _subject(what, rubric)
+    measure, criterion = _parse_measure(what, rubric)
     rest = entry[sign.end() :].strip()
     is_label = criterion and rest.lower() in criterion.scale.spellings
     value, *scope = [rest] if is_label else _SCOPE.split(rest, maxsplit=1)
     if not is_label and _SIGN.search(value):
         raise InputError("a gate has one bound. Give a gate for each.")
     bound = (
-        _point(value.strip(), criterion) if criterion and measure != "pass_rate" else _share(value.strip())
+        _parse_score(value.strip(), criterion)
+        if criterion and measure != "pass_rate"
+        else _parse_share(value.strip())
     )
     gate = Gate(measure, criterion, sign[0], bound)
-    _check_sense(gate, value.strip())
-    return _scoped(gate, *scope) if scope else gate
+    _validate(gate, value.strip())
+    return _with_scope(gate, *scope) if scope else gate
 
 
-def _subject(what: str, rubric: Rubric) -> tuple[str, Criterion | None]:
+def _parse_measure(what: str, rubric: Rubric) -> tuple[str, Criterion | None]:
     if what in rubric.by_name:
         return "mean", rubric.by_name[what]
     if what in SHARES:
@@ -132,34 +139,34 @@ def _criterion(name: str, rubric: Rubric, others: Iterable[str] = ()) -> Criteri
 
 
 def _number(written: str) -> float:
-    """NaN, which lies in no range, if it is none."""
+    """Parses a number or a percentage. Returns NaN, which fails every range check, for anything else."""
     try:
         return float(written.removesuffix("%")) / (100 if written.endswith("%") else 1)
     except ValueError:
         return nan
 
 
-def _point(written: str, criterion: Criterion) -> float:
+def _parse_score(written: str, criterion: Criterion) -> float:
     scale = criterion.scale
     if written.lower() in scale.spellings:
         return scale.points[scale.spellings[written.lower()]]
     # A mean may lie between the points of any scale: 0.9 on pass/fail is a pass rate.
-    is_meant = not written.endswith("%") or (scale.low, scale.high) == (0, 1)
-    if is_meant and scale.low <= (number := _number(written)) <= scale.high:
+    is_valid_form = not written.endswith("%") or (scale.low, scale.high) == (0, 1)
+    if is_valid_form and scale.low <= (number := _number(written)) <= scale.high:
         return number
     raise InputError(
         f"give a point of the scale ({scale}), or a number from {scale.low:g} to {scale.high:g}."
     )
 
 
-def _share(written: str) -> float:
+def _parse_share(written: str) -> float:
     if not 0 <= (share := _number(written)) <= 1:
         raise InputError("give a share, such as 0.05 or 5%.")
     return share
 
 
-def _check_sense(gate: Gate, value: str) -> None:
-    """Refuses what would not test what its writer meant."""
+def _validate(gate: Gate, value: str) -> None:
+    """Raises `InputError` for a gate that can never pass, or that probably does not say what was meant."""
     criterion = gate.criterion
     if not criterion and gate.is_floor:
         raise InputError(f"{gate.measure} is bounded from above, as in '{gate.measure} <= 5%'.")
@@ -176,7 +183,7 @@ def _check_sense(gate: Gate, value: str) -> None:
         raise InputError(f"nothing can be {_SIGNS[gate.sign]} {gate.shown(gate.bound)}.")
 
 
-def _scoped(gate: Gate, word: str, rest: str) -> Gate:
+def _with_scope(gate: Gate, word: str, rest: str) -> Gate:
     field, equals, value = (part.strip() for part in rest.partition("="))
     if not field or field.endswith(("!", "<", ">")) or bool(equals) != (word == "where"):
         raise InputError("end it with 'by FIELD' for each slice, or with 'where FIELD = VALUE' for one.")

@@ -1,4 +1,4 @@
-"""One line of a gate's result."""
+"""The result of one gate, shared by run gates and the regression gate of a diff."""
 
 from collections.abc import Iterable
 from typing import Literal, Self
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 
 class GateResult(BaseModel):
-    """`name` says what should hold, and `detail` what was found."""
+    """Whether one condition held. `name` states the condition, and `detail` says what was found."""
 
     name: str
     result: Literal["passed", "failed", "skipped"]
@@ -15,11 +15,12 @@ class GateResult(BaseModel):
 
     @classmethod
     def that(cls, name: str, holds: bool | None, detail: str) -> Self:
-        """With None, it could not be told."""
+        """Builds a result that is passed, failed or, if `holds` is None, skipped."""
         return cls(
             name=name, result="skipped" if holds is None else "passed" if holds else "failed", detail=detail
         )
 
 
-def failures(outcomes: Iterable[GateResult]) -> list[GateResult]:
-    return [outcome for outcome in outcomes if outcome.result == "failed"]
+def failures(results: Iterable[GateResult]) -> list[GateResult]:
+    """Returns the results that failed."""
+    return [result for result in results if result.result == "failed"]

@@ -1,4 +1,4 @@
-"""Finds a field in a run's items by the user's name for it, whatever the reader made of it."""
+"""Finds a field in a run's items by the name that the user knows, even if it was renamed on loading."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -28,13 +28,13 @@ _COLUMNS_FILE = FileKind("a run's list of columns", lambda path: stored_columns(
 
 
 def stored_columns(folder: Path) -> dict[str, str]:
-    """For each column that the user mapped, the field that it became."""
+    """Returns the item field that each of the user's columns was mapped to."""
     path = folder / _FILE
     return read_stored(_Columns, path, "list of columns").read_as if path.is_file() else {}
 
 
 def store_columns(folder: Path, chosen: Mapping[str, str]) -> None:
-    """Keeps the names of a `Mapped` with the run, whose rows have only ours."""
+    """Saves the user's column mapping in the run's folder, as stored rows have only the standard names."""
     if chosen:
         read_as = stored_columns(folder) | {column: field for field, column in chosen.items()}
         _COLUMNS_FILE.write(folder / _FILE, _Columns(read_as=read_as).model_dump_json(indent=2))
@@ -52,7 +52,7 @@ def _tools_called(item: Item) -> object:
     return [part.name for part in every_part(item.output_messages) if isinstance(part, ToolCall)] or ABSENT
 
 
-# The pieces that the reader joins into an input or an output, and how each is got back.
+# The dataset loader merges these fields into the input or output. Each function extracts one again.
 _JOINED: dict[str, Callable[[Item], object]] = {
     "system_prompt": _system_prompt,
     "instruction": lambda item: _instruction(item) or ABSENT,
@@ -63,14 +63,18 @@ _JOINED: dict[str, Callable[[Item], object]] = {
 
 
 class ItemField(NamedTuple):
-    """`name` is the user's, and `path` leads to it in an item. `guessed` if only a usual name links them."""
+    """A field of the items.
+
+    `name` is what the user calls it, and `path` is its dotted path in an item. `guessed` is true if `name` is
+    only a common synonym of that path.
+    """
 
     name: str
     path: str
     guessed: bool = False
 
     def of(self, item: Item) -> object:
-        """Its value, or `ABSENT`."""
+        """Returns the field's value in `item`, or `ABSENT`."""
         record, head = _record(item), self.path.partition(".")[0]
         if head in _JOINED and head not in record:
             record[head] = _JOINED[head](item)
@@ -79,6 +83,7 @@ class ItemField(NamedTuple):
 
     @property
     def notes(self) -> list[str]:
+        """A warning for the user, if the field was guessed."""
         guess = f"No item has a field '{self.name}', so it is taken as a name for '{self.path}'."
         return [guess] if self.guessed else []
 
@@ -88,7 +93,7 @@ def _record(item: Item) -> dict[str, Any]:
 
 
 def find_fields(names: Iterable[str], *runs: StoredRun) -> list[ItemField]:
-    """Raises `InputError`, with the fields that there are, for a name that no item has."""
+    """Finds each named field in the runs' items. Raises `InputError` for a name that no item has."""
     columns = {column: field for run in runs for column, field in stored_columns(run.folder).items()}
     return [
         find_field(name, (item for run in runs for item, _ in run), columns) for name in dict.fromkeys(names)
@@ -96,7 +101,7 @@ def find_fields(names: Iterable[str], *runs: StoredRun) -> list[ItemField]:
 
 
 def find_field(name: str, items: Iterable[Item], columns: Mapping[str, str]) -> ItemField:
-    """One meaning holds for all items, so an item that lacks the field does not borrow another."""
+    """Finds the one path that `name` refers to. It is the same for all items, even those that lack it."""
     candidates, known = list(_candidates(name, columns)), set(columns)
     best = len(candidates)
     for item in items:
@@ -110,10 +115,19 @@ def find_field(name: str, items: Iterable[Item], columns: Mapping[str, str]) -> 
     return candidates[best]
 
 
+def leaf_fields(record: Mapping[Any, object]) -> Iterator[tuple[str, object]]:
+    """Yields the dotted path and the value of each field of a nested record that is not itself a record."""
+    for name, value in record.items():
+        if isinstance(value, Mapping):
+            yield from ((f"{name}.{path}", leaf) for path, leaf in leaf_fields(value))
+        else:
+            yield str(name), value
+
+
 def _candidates(name: str, columns: Mapping[str, str]) -> Iterator[ItemField]:
     path = dotted(name.strip())
     head, dot, rest = path.partition(".")
-    # The reader sets a column aside when another one takes its name.
+    # The dataset loader adds this prefix to a column when another column is mapped to its name.
     yield ItemField(name, f"original_{path}")
     yield ItemField(name, path)
     for column, field in columns.items():

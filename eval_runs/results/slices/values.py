@@ -1,4 +1,4 @@
-"""Sorts a run's rows by the values of a field."""
+"""Groups a run's rows into slices by the values of a field."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 def values_in(found: object) -> list[SliceValue]:
-    """The slices that a field's value puts an item in: one for each entry of a list."""
+    """Returns the slices that a field's value puts an item in. A list gives one for each entry."""
     if isinstance(found, str) and (structure := parse_literal(found)) is not None:
         found = structure
     values = map(as_value, found if isinstance(found, list) else [found])
@@ -31,7 +31,7 @@ def values_in(found: object) -> list[SliceValue]:
 
 
 def as_value(found: object) -> SliceValue:
-    """Alike whether it came from JSON or from a table's cell: 1, 1.0 and "1" are one value."""
+    """Normalises a value to text, so that 1 and 1.0 from JSON equal "1" from a CSV file."""
     if found is None or found is ABSENT:
         return None
     text = found.strip() if isinstance(found, str) else json.dumps(found, ensure_ascii=False, sort_keys=True)
@@ -41,38 +41,39 @@ def as_value(found: object) -> SliceValue:
 
 
 def named(field: str, value: SliceValue) -> str:
-    """A slice in words."""
+    """Describes a slice, as in "topic = billing"."""
     return f"no {field}" if value is None else f"{field} = {value}"
 
 
-class _Counted(Protocol):
+class _HasItems(Protocol):
     items: int
 
 
-S = TypeVar("S", bound=_Counted)
+S = TypeVar("S", bound=_HasItems)
 
 
 def largest(slices: list[S]) -> list[S]:
-    """As many as a table can show, in their order."""
+    """Returns the `MOST_SHOWN` largest slices, in their original order."""
     kept = sorted(range(len(slices)), key=lambda at: -slices[at].items)[:MOST_SHOWN]
     return [slices[at] for at in sorted(kept)]
 
 
 class SliceIndex:
-    """The rows that have each value. Iterating gives numbers, then texts, then the missing value."""
+    """The row indices of each slice. Iterating gives numbers first, then texts, then the missing value."""
 
     def __init__(self) -> None:
         self._rows: dict[SliceValue, array[int]] = defaultdict(lambda: array("q"))
 
     def add(self, row: int, values: Iterable[SliceValue]) -> None:
+        """Adds a row to the slice of each value."""
         for value in values:
             self._rows[value].append(row)
 
     def __iter__(self) -> Iterator[tuple[SliceValue, Ints]]:
-        return ((value, np.asarray(self._rows[value])) for value in sorted(self._rows, key=_place))
+        return ((value, np.asarray(self._rows[value])) for value in sorted(self._rows, key=_sort_key))
 
 
-def _place(value: SliceValue) -> tuple[int, float, str]:
+def _sort_key(value: SliceValue) -> tuple[int, float, str]:
     if value is None:
         return 2, 0, ""
     return (0, float(value), value) if _NUMBER.fullmatch(value) else (1, 0, value.casefold())

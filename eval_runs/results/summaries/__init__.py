@@ -1,1 +1,1 @@
-"""TODO."""
+"""Summaries of a run: counts, cost, mean scores and leaderboards."""

@@ -1,4 +1,4 @@
-"""One criterion's scores over a run, and their mean over any of its rows."""
+"""The mean of one criterion's scores, with its confidence interval and pass rate."""
 
 from array import array
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ from amicus.verdict import ROUNDING
 
 
 class PredictionPoweredMean(BaseModel):
-    """The prediction-powered estimate of people's mean. The labelled items must be a random sample."""
+    """An estimate of the mean that people would give, from all scores and a random sample of labels."""
 
     mean: float
     interval: Interval | None
@@ -26,19 +26,20 @@ class PredictionPoweredMean(BaseModel):
 
 
 class WorstItem(BaseModel):
-    """The item with the lowest score or, where lower is better, the highest."""
+    """The item with the lowest score, or with the highest where lower is better."""
 
     id: str
     value: float
 
 
 class Mean(BaseModel):
-    """`interval` is at 95%. There is none for a single group, or for groups that all have one mean.
+    """The mean score of one criterion over a set of items.
 
-    Each item is one of `scored`, `not_applicable` and `unscored`, and only the first kind is averaged.
-    `unscored` includes the items that have other scores, but on which this criterion is unjudged.
-    On a scale of labels, `of_labels` is the mean of the labels given. `pass_rate` is the share of the scored
-    items that are on the better half of the scale.
+    `interval` is the 95% confidence interval. It is None for a single group, or if all groups have the same
+    mean. Each item counts as one of `scored`, `not_applicable` and `unscored`, and only scored items are
+    averaged. `unscored` includes items that have other scores but none for this criterion. On a scale of
+    labels, `of_labels` is the mean of the labels given. `pass_rate` is the share of the scored items that are
+    on the better half of the scale.
     """
 
     mean: float | None
@@ -60,17 +61,20 @@ class Mean(BaseModel):
 
 
 def percent(share: float) -> str:
-    """Never rounded to none or to all."""
+    """Formats a share as a percentage, without rounding it to 0% or 100%."""
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def left_out_note(share: float) -> str:
-    """What follows a mean that leaves out this share of the items. Empty if it leaves out none."""
+    """Returns a suffix such as " (5% left out)" for a mean, or "" if no item is left out."""
     return f" ({percent(share)} left out)" if share else ""
 
 
 class ScoreColumn:
-    """Scores and people's labels, with NaN for a gap. Arrays keep a long run small in memory."""
+    """One criterion's scores and human labels for every row of a run.
+
+    Missing values are NaN. Arrays keep the memory use of a long run low.
+    """
 
     def __init__(self, criterion: Criterion) -> None:
         self.criterion, self.scale = criterion, criterion.scale
@@ -81,17 +85,18 @@ class ScoreColumn:
 
     @property
     def scores(self) -> Floats:
+        """The score of each row, or NaN."""
         return np.asarray(self._scores)
 
     def extend(
         self, verdicts: Sequence[SlimVerdict], labels: Mapping[int, Mapping[str, float | str]]
     ) -> None:
-        """`labels` are by the row's number in the run."""
+        """Appends a row for each verdict. `labels` is keyed by the row's index in the whole run."""
         criterion = self.criterion
-        values = _with_gaps([value_of(criterion, verdict) for verdict in verdicts])
+        values = _none_to_nan([value_of(criterion, verdict) for verdict in verdicts])
         self._scores += values
         is_numeric = self.scale.kind == "numeric"
-        self._points += values if is_numeric else _with_gaps([point_of(criterion, v) for v in verdicts])
+        self._points += values if is_numeric else _none_to_nan([point_of(criterion, v) for v in verdicts])
         self._failed_in_part.extend([bool(v.parts) and fails_in_part(criterion, v) for v in verdicts])
         self._unjudged.extend([bool(v.unjudged) and is_unjudged(criterion, v) for v in verdicts])
         self._labels += array("d", [nan]) * len(verdicts)
@@ -104,16 +109,21 @@ class ScoreColumn:
                 self._labels[row] = label
 
     def mean(self, rows: Ints, unscored: int, groups: Ints, ids: list[str]) -> Mean:
-        """Over `rows`, of which so many are `unscored`. `groups` and `ids` are those of the whole run."""
+        """Computes the mean over `rows`, of which `unscored` have no verdict.
+
+        `groups` and `ids` cover the whole run.
+        """
         scored = rows[~np.isnan(self.scores[rows])]
-        gaps = len(rows) - len(scored)
+        without_score = len(rows) - len(scored)
         unscored += int(np.frombuffer(self._unjudged, bool)[rows].sum())
-        result = Mean(mean=None, scored=len(scored), unscored=unscored, not_applicable=gaps - unscored)
+        result = Mean(
+            mean=None, scored=len(scored), unscored=unscored, not_applicable=without_score - unscored
+        )
         if not result.scored:
             return result
         scores, points, labels = (np.asarray(c)[scored] for c in (self._scores, self._points, self._labels))
         result.mean, interval = means.mean(scores, groups[scored])
-        # Five passes out of five do not make a pass certain, nor do five groups with one mean.
+        # An interval of zero width, as from five passes out of five, would claim a false certainty.
         result.interval = self._on_scale(interval) if interval and np.ptp(interval) > ROUNDING else None
         if self.scale.kind != "numeric":
             result.of_labels = float(points.mean())
@@ -144,5 +154,5 @@ class ScoreColumn:
         return (self._clip(interval[0]), self._clip(interval[1])) if interval else None
 
 
-def _with_gaps(values: list[float | None]) -> "array[float]":
+def _none_to_nan(values: list[float | None]) -> "array[float]":
     return array("d", [nan if value is None else value for value in values])

@@ -1,4 +1,4 @@
-"""A run of pairs or lineups in a few numbers."""
+"""The summary of a run that compared pairs or ranked lists: accuracy, position bias and a leaderboard."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -22,9 +22,9 @@ from amicus.verdict import Verdict
 
 
 class Stability(BaseModel):
-    """Across the arrangements of the pairs that were shown in several.
+    """How consistent the judge is on pairs that it saw in several arrangements.
 
-    `position_bias` is the share of choices for the answer shown first, less one half.
+    `position_bias` is the share of choices for the answer shown first, minus one half.
     """
 
     pairs: int
@@ -35,15 +35,18 @@ class Stability(BaseModel):
 
 
 class WinRecord(NamedTuple):
+    """The numbers of pairs that a system won, tied and lost."""
+
     won: int
     tied: int
     lost: int
 
 
 class PairSummary(Totals):
-    """`accuracy` is on the pairs that people decided, with a tie counting half.
+    """The totals, accuracy and leaderboard of a run of pairs or ranked lists.
 
-    `recall` is the same for the pairs whose better answer is `a`, and for those where it is `b`.
+    `accuracy` is measured on the pairs that people decided, and a tie counts half. `recall` is that accuracy
+    for the pairs whose better answer is `a`, and for those where it is `b`.
     """
 
     winners: dict[str, int]
@@ -62,6 +65,7 @@ class PairSummary(Totals):
 
 
 def summarise_pairs(run: StoredRun) -> PairSummary:
+    """Summarises the latest input of a run that compared pairs or ranked lists."""
     entries = list(LatestInput.of(run))
     verdicts = [verdict for _, verdict in entries]
     pairs = [(row, verdict) for row, verdict in entries if isinstance(row, Pair) and verdict.winner]
@@ -71,17 +75,17 @@ def summarise_pairs(run: StoredRun) -> PairSummary:
         ]
         for side in "ab"
     }
-    recall = {side: fmean(marks) for side, marks in credit.items() if marks}
-    implied = [game for row, v in entries if isinstance(row, Lineup) for game in _implied(row, v)]
+    recall = {side: fmean(credits) for side, credits in credit.items() if credits}
+    implied = [game for row, v in entries if isinstance(row, Lineup) for game in _implied_games(row, v)]
     played = games(pairs) + implied
-    # By the winner, since a judge that contradicts itself gives a tie whichever way `p_a` leans.
+    # Wins and ties are counted by `winner`: a judge that contradicts itself gives a tie, whatever `p_a` is.
     decided = games(
         (pair, v.model_copy(update={"p_a": 0.5}) if v.winner == "tie" else v) for pair, v in pairs
     )
-    totalling, curve = TotalsBuilder(run), run.manifest.debias and run.manifest.debias.curve
-    totalling.extend(verdicts)
+    builder, curve = TotalsBuilder(run), run.manifest.debias and run.manifest.debias.curve
+    builder.extend(verdicts)
     return PairSummary(
-        **dict(totalling.totals()),
+        **dict(builder.totals()),
         winners=Counter(str(verdict.winner) for _, verdict in pairs),
         accuracy=fmean(credit["a"] + credit["b"]) if recall else None,
         recall=recall,
@@ -124,7 +128,8 @@ def _stability(verdicts: Sequence[Verdict], curve: Curve | None) -> Stability | 
     )
 
 
-def _implied(lineup: Lineup, verdict: Verdict) -> Iterator[Game]:
+def _implied_games(lineup: Lineup, verdict: Verdict) -> Iterator[Game]:
+    """Yields a game for each two systems in a ranked list."""
     for a, b in itertools.combinations([id_ for id_ in verdict.scores if id_ in lineup.systems], 2):
         if lineup.systems[a] != lineup.systems[b]:
             p_a = (1 + np.sign(verdict.scores[b].value - verdict.scores[a].value)) / 2

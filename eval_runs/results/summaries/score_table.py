@@ -1,4 +1,4 @@
-"""A run of scores as columns of numbers, from which any of its rows can be summed up."""
+"""A run's scores as columns of numbers, from which any subset of its rows can be summarised."""
 
 from array import array
 from collections import Counter, defaultdict
@@ -22,10 +22,11 @@ _MOST_EXAMPLES = 5
 
 
 class Figures(BaseModel):
-    """What some items come to. Items' own criteria differ, so they count only in `weighted`.
+    """The counts and mean scores of a set of items.
 
-    `failed_required` counts the items that failed a required criterion, and `went_wrong` those in which the
-    judge named a wrong step. `app_failed` counts those for which the app gave no output: they score worst.
+    Items' own criteria differ, so they count only in `weighted`. `failed_required` counts the items that
+    failed a required criterion, and `went_wrong` those in which the judge named a wrong step. `app_failed`
+    counts those for which the app gave no output, which get the worst score.
     """
 
     items: int
@@ -38,10 +39,13 @@ class Figures(BaseModel):
 
 
 class ScoreTable:
-    """Reads the latest input once: all of it, or the items of one `system`, where "" is none."""
+    """The scores of a run's latest input, read once into columns.
+
+    With `system`, it holds only that system's items. The empty string selects the items without a system.
+    """
 
     def __init__(self, run: StoredRun, system: str | None = None) -> None:
-        self.run, self.totalling = LatestInput.of(run), TotalsBuilder(run)
+        self.run, self.totals_builder = LatestInput.of(run), TotalsBuilder(run)
         self.weighted, self.columns = (
             ScoreColumn(WEIGHTED),
             list(map(ScoreColumn, run.manifest.rubric.criteria)),
@@ -54,9 +58,9 @@ class ScoreTable:
         self.unjudged: Counter[str] = Counter()
         self.steps_judged = 0
         self._hashes = array("q")
-        # The rows that are each of these, which most are not.
-        self._unscored, self._failed, self._wrong, self._forfeited = (array("q") for _ in range(4))
-        # Only the random share of the reviews is a fair sample.
+        # The indices of the rows in each of these states.
+        self._unscored, self._failed, self._wrong, self._app_failed = (array("q") for _ in range(4))
+        # Only the reviews of randomly drawn items are an unbiased sample.
         self._reviews = by_item([review for review in reviews_of(run) if review.random])
         for items, verdicts in slim_pages(run):
             if system is not None:
@@ -66,10 +70,12 @@ class ScoreTable:
 
     @property
     def ids(self) -> list[str]:
-        return self.totalling.ids
+        """The item id of each row."""
+        return self.totals_builder.ids
 
     def figures(self, rows: Ints) -> Figures:
-        unscored, failed, wrong, forfeited = (int(mask[rows].sum()) for mask in self._masks)
+        """Computes the counts and means over `rows`."""
+        unscored, failed, wrong, app_failed = (int(mask[rows].sum()) for mask in self._masks)
 
         def mean(column: ScoreColumn) -> Mean:
             return column.mean(rows, unscored, self._groups, self.ids)
@@ -81,18 +87,18 @@ class ScoreTable:
             weighted=mean(self.weighted),
             failed_required=failed,
             went_wrong=wrong,
-            app_failed=forfeited,
+            app_failed=app_failed,
         )
 
     @cached_property
     def _masks(self) -> list[NDArray[np.bool_]]:
-        """Made once, so that a slice costs no more than its own rows."""
-        flags = self._unscored, self._failed, self._wrong, self._forfeited
+        """A Boolean mask for each list of flagged rows, built once so that each slice is cheap."""
+        flags = self._unscored, self._failed, self._wrong, self._app_failed
         return [np.isin(np.arange(len(self.ids)), marked) for marked in flags]
 
     @cached_property
     def _groups(self) -> Ints:
-        """Each row's group as the first row that has it, since hashes differ from process to process."""
+        """Each row's group, numbered by its first row, since hashes differ from process to process."""
         _, first, inverse = np.unique(self._hashes, return_index=True, return_inverse=True)
         return first[inverse]
 
@@ -106,7 +112,7 @@ class ScoreTable:
             elif item.human:
                 labels[row] = item.human
             if item.target_error and item.has_failed:
-                self._forfeited.append(row)
+                self._app_failed.append(row)
             if verdict.status == "unscored":
                 self._unscored.append(row)
             if verdict.first_wrong_step:
@@ -126,7 +132,7 @@ class ScoreTable:
         self.weighted.extend(verdicts, {})
         for column in self.columns:
             column.extend(verdicts, labels)
-        self.totalling.extend(verdicts)
+        self.totals_builder.extend(verdicts)
         self._hashes.extend([hash(item.group or item.source) for item in items])
         self.methods.update([score.method for v in verdicts for score in v.scores.values()])
         self.tools.update([found.tool for v in verdicts for found in v.evidence])

@@ -1,4 +1,4 @@
-"""A run in a few numbers. What is unscored or does not apply is counted, and never averaged."""
+"""The summary of a run of scores. Unscored and not applicable items are counted, and never averaged."""
 
 from collections.abc import Iterable
 
@@ -19,16 +19,17 @@ _MOST_CAUSES = 5
 
 
 class Slice(Figures):
-    """The items that have one `value` in a field. None is for those that have none."""
+    """The figures of the items that have `value` in a field. None means that it is missing."""
 
     value: str | None
 
 
 class Summary(Figures, Totals):
-    """`slices` are by field. `required_failures` names, for the first few items, what they failed.
+    """The totals and mean scores of a run: overall, by system and by slice.
 
-    `tool_errors` counts the items on which a tool failed, and `steps_judged` those of which the judge said
-    whether a step went wrong. The `notes` say why criteria are unjudged.
+    `slices` is keyed by field. `required_failures` lists the required criteria that the first few failing
+    items failed. `tool_errors` counts the items on which each tool failed, and `steps_judged` those for which
+    the judge said whether a step went wrong. `notes` has warnings, such as why a criterion has no score.
     """
 
     systems: dict[str, dict[str, Mean]]
@@ -70,53 +71,60 @@ class Summary(Figures, Totals):
 
 
 def summarise(run: StoredRun, by: Iterable[str] = (), system: str | None = None) -> Summary:
-    """Of the latest input or one `system` in it, with a slice for each value of the fields `by`.
+    """Summarises the run's latest input, or one `system`, with a slice for each value of the fields `by`.
 
     Raises `InputError` for a field that no item of the run has.
     """
     return summarise_table(ScoreTable(run, system), by)
 
 
-def summarise_table(tally: ScoreTable, by: Iterable[str] = ()) -> Summary:
-    """As `summarise`, for a run that has been read."""
-    fields = find_fields(by, tally.run)
-    whole = tally.figures(np.arange(len(tally.ids)))
-    by_system = {system: tally.figures(np.asarray(rows)) for system, rows in tally.systems.items()}
+def summarise_table(score_table: ScoreTable, by: Iterable[str] = ()) -> Summary:
+    """Summarises a run that is already read into a `ScoreTable`. See `summarise`."""
+    fields = find_fields(by, score_table.run)
+    whole = score_table.figures(np.arange(len(score_table.ids)))
+    by_system = {
+        system: score_table.figures(np.asarray(rows)) for system, rows in score_table.systems.items()
+    }
     return Summary(
-        **dict(tally.totalling.totals()) | dict(whole),
+        **dict(score_table.totals_builder.totals()) | dict(whole),
         systems={system: figures.criteria for system, figures in by_system.items()},
         weighted_by_system={system: figures.weighted for system, figures in by_system.items()},
-        slices=slices_of(tally, fields) if fields else {},
-        required_failures=tally.required_failures,
-        methods=tally.methods,
-        tool_calls=tally.tools,
-        tool_errors=tally.tool_errors,
-        steps_judged=tally.steps_judged,
+        slices=slices_of(score_table, fields) if fields else {},
+        required_failures=score_table.required_failures,
+        methods=score_table.methods,
+        tool_calls=score_table.tools,
+        tool_errors=score_table.tool_errors,
+        steps_judged=score_table.steps_judged,
         notes=[
-            *attempt_notes(tally.run.folder),
-            *_notes(tally, whole.criteria),
+            *attempt_notes(score_table.run.folder),
+            *_notes(score_table, whole.criteria),
             *(note for field in fields for note in field.notes),
         ],
     )
 
 
-def slices_of(tally: ScoreTable, fields: list[ItemField]) -> dict[str, list[Slice]]:
-    """A field may lie anywhere in an item, so this reads the items whole."""
-    slicings, rows = {field: SliceIndex() for field in fields}, {id_: at for at, id_ in enumerate(tally.ids)}
-    for item, _ in tally.run:
+def slices_of(score_table: ScoreTable, fields: list[ItemField]) -> dict[str, list[Slice]]:
+    """Computes the slices of each field. It reads the full items, since a field may be anywhere in one."""
+    indexes, rows = (
+        {field: SliceIndex() for field in fields},
+        {id_: at for at, id_ in enumerate(score_table.ids)},
+    )
+    for item, _ in score_table.run:
         if item.id in rows:
-            for field, slicing in slicings.items():
-                slicing.add(rows[item.id], values_in(field.of(item)))
+            for field, index in indexes.items():
+                index.add(rows[item.id], values_in(field.of(item)))
     return {
-        field.name: [Slice(value=value, **dict(tally.figures(rows))) for value, rows in slicing]
-        for field, slicing in slicings.items()
+        field.name: [Slice(value=value, **dict(score_table.figures(rows))) for value, rows in index]
+        for field, index in indexes.items()
     }
 
 
-def _notes(tally: ScoreTable, criteria: dict[str, Mean]) -> list[str]:
-    columns, items = tally.columns, len(tally.ids)
-    notes = [f"On {n:,} of {items:,}, {cause}." for cause, n in tally.unjudged.most_common(_MOST_CAUSES)]
-    notes += [f"The tool {name} failed on {n:,} of {items:,}." for name, n in tally.tool_errors.items()]
+def _notes(score_table: ScoreTable, criteria: dict[str, Mean]) -> list[str]:
+    columns, items = score_table.columns, len(score_table.ids)
+    notes = [
+        f"On {n:,} of {items:,}, {cause}." for cause, n in score_table.unjudged.most_common(_MOST_CAUSES)
+    ]
+    notes += [f"The tool {name} failed on {n:,} of {items:,}." for name, n in score_table.tool_errors.items()]
     notes += [
         f"No prediction-powered estimate for {column.criterion.name}: {column.off_scale:,} of its labels in "
         f"'human' are off the scale ({column.scale})."
@@ -124,8 +132,8 @@ def _notes(tally: ScoreTable, criteria: dict[str, Mean]) -> list[str]:
         if column.off_scale
     ]
     checks = {c.criterion.name: criteria[c.criterion.name] for c in columns if c.criterion.check}
-    if idle := [name for name, mean in checks.items() if mean.not_applicable and not mean.scored]:
-        notes.append(f"No item has what these checks read, so they tested nothing: {', '.join(idle)}.")
+    if unused := [name for name, mean in checks.items() if mean.not_applicable and not mean.scored]:
+        notes.append(f"No item has what these checks read, so they tested nothing: {', '.join(unused)}.")
     if any(mean.prediction_powered for mean in criteria.values()):
         notes.append(
             "Prediction-powered estimates assume that the labelled items are a random sample. "

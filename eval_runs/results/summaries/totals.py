@@ -1,4 +1,4 @@
-"""What every kind of run comes to: how much was scored, why the rest was not, and what it cost."""
+"""The totals that every kind of run has: items scored, causes of errors, token usage and cost."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -16,9 +16,11 @@ from amicus.notebook_html import element, table
 from amicus.usage import Usage, confirmed_cost
 from amicus.verdict import optional_field
 
+_MOST_CAUSES = 5
+
 
 class RunCost(NamedTuple):
-    """In dollars. `cost` is None where it is not known.
+    """A run's cost in dollars. `cost` is None if the price is unknown.
 
     `unconfirmed` is the most that requests which timed out, were interrupted or reported no usage may add.
     """
@@ -28,7 +30,7 @@ class RunCost(NamedTuple):
 
 
 def run_cost(run: StoredRun, ids: Iterable[str]) -> RunCost:
-    """The sum over the requests for the plan and for the items `ids`, in all attempts."""
+    """Adds up the cost of the requests for the plan and for the items in `ids`, over all attempts."""
     manifest, counted = run.manifest, {None, *ids}
     with closing(RunDatabase.for_reading(run.folder)) as store:
         charges = [manifest.priced(charge) for charge in store.charges() if charge.item in counted]
@@ -39,18 +41,16 @@ def run_cost(run: StoredRun, ids: Iterable[str]) -> RunCost:
     )
 
 
-_MOST_CAUSES = 5
-
-
 class Totals(BaseModel):
-    """`causes` counts the commonest errors, and `missing` the votes that a panel's judges did not cast.
+    """The counts, usage and cost of a run.
 
-    Of the `unscored`, so many are only `pending`, since the run is still going. `cost` is in dollars, where
-    the price is known. `unconfirmed_cost` is the most that requests which timed out, were interrupted or
-    reported no usage may add to it.
+    `causes` counts the most common errors, and `missing` the votes that a panel's judges did not cast.
+    `pending` counts the `unscored` items that are only waiting, as the run is still going. `not_applicable`
+    counts the `scored` items to which no criterion applies. `decided_by` says what gave the scores if no
+    language model did.
 
-    Of the `scored`, so many have no score because the judge found every criterion `not_applicable`.
-    `decided_by` says what gave the scores, where no language model did.
+    `cost` is in dollars, or None if the price is unknown. `unconfirmed_cost` is the most that requests which
+    timed out, were interrupted or reported no usage may add to it.
     """
 
     run: str
@@ -69,11 +69,12 @@ class Totals(BaseModel):
 
     @property
     def progress(self) -> str:
-        """How far the run is, in words."""
-        going = f" {self.pending:,} pending: the run is still going." * bool(self.pending)
-        waived = f" No criterion applies to {self.not_applicable:,}." * bool(self.not_applicable)
+        """A sentence that says how many items are scored, and by what."""
+        pending = f" {self.pending:,} pending: the run is still going." * bool(self.pending)
+        not_applicable = f" No criterion applies to {self.not_applicable:,}." * bool(self.not_applicable)
         scored = self.scored - self.not_applicable
-        return f"{scored:,} of {self.items:,} scored by {self.decided_by or self.judge}.{waived}{going}"
+        scorer = self.decided_by or self.judge
+        return f"{scored:,} of {self.items:,} scored by {scorer}.{not_applicable}{pending}"
 
     def _repr_html_(self) -> str:
         causes = table(["unscored", "cause"], ([count, cause] for cause, count in self.causes.items()))
@@ -81,7 +82,7 @@ class Totals(BaseModel):
 
 
 class TotalsBuilder:
-    """Takes the verdicts a few at a time, so that a long run is read only once."""
+    """Accumulates `Totals` from pages of verdicts, so that a long run is read only once."""
 
     def __init__(self, run: StoredRun) -> None:
         self._run = run
@@ -89,12 +90,13 @@ class TotalsBuilder:
         self._causes: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
         self._not_applicable = 0
-        # How the scores were made. One that the judge's own score went into counts as "model".
+        # The scoring methods in use. A score that includes the judge's own counts as "model".
         self._methods: set[str] = set()
         planning = [event for event in run.events() if isinstance(event, Replied) and event.source == "judge"]
         self._usage = sum((event.reply.usage for event in planning), Usage())
 
     def extend(self, verdicts: Collection[AnyVerdict]) -> None:
+        """Adds verdicts to the totals."""
         self.ids += [verdict.id for verdict in verdicts]
         used = [verdict.usage for verdict in verdicts]
         self._usage += Usage(**{name: sum(map(attrgetter(name), used)) for name in Usage.model_fields})
@@ -114,8 +116,9 @@ class TotalsBuilder:
         return "tools, with no language model" if "fitted" in self._methods else "checks alone"
 
     def totals(self) -> Totals:
-        ended = Counter({cause: count for cause, count in self._causes.items() if cause != PENDING})
-        spending = run_cost(self._run, self.ids)
+        """Returns the totals of the verdicts added so far."""
+        causes = Counter({cause: count for cause, count in self._causes.items() if cause != PENDING})
+        cost, unconfirmed = run_cost(self._run, self.ids)
         return Totals(
             run=str(self._run.folder),
             judge=self._run.manifest.judge.model,
@@ -123,11 +126,11 @@ class TotalsBuilder:
             scored=len(self.ids) - self._causes.total(),
             unscored=self._causes.total(),
             pending=self._causes[PENDING],
-            causes=dict(ended.most_common(_MOST_CAUSES)),
+            causes=dict(causes.most_common(_MOST_CAUSES)),
             missing=self._missing,
             usage=self._usage,
-            cost=spending.cost,
-            unconfirmed_cost=spending.unconfirmed,
+            cost=cost,
+            unconfirmed_cost=unconfirmed,
             not_applicable=self._not_applicable,
             decided_by=self._decided_by(),
         )

@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from amicus.agent.engine import Engine
+from amicus.agent.engine import Engine, fields_read_by
 from amicus.agent.notices import log
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Sink
 from amicus.errors import AmicusError, InputError, RunStopped
-from amicus.eval_runs.runners.in_process import Executor, fields_read_by
+from amicus.eval_runs.runners.in_process import Executor
 from amicus.eval_runs.runners.live.outage import Outage
 from amicus.eval_runs.runners.selection import runner_for
 from amicus.eval_runs.store.folder import open_run, write_error
@@ -117,7 +117,7 @@ class LiveRun:
             with self._writing():
                 await self._sitting.plan()
                 ((row, _),) = self._store.entries(id_)
-                await self._sitting.judge(self._executor, row)
+                await self._sitting.grade_row(self._executor.grade, row)
         except AmicusError:
             raise
         except Exception as error:

@@ -20,11 +20,11 @@ from ray import cloudpickle
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from amicus.agent.engine import Engine
+from amicus.agent.engine import Engine, concurrency_of
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Trace
 from amicus.errors import InputError, RunStopped
-from amicus.eval_runs.runners.in_process import Executor, concurrency_of
+from amicus.eval_runs.runners.in_process import Executor
 from amicus.eval_runs.runners.ray_cluster.model_hosts import ModelHost
 from amicus.eval_runs.runners.ray_cluster.worker import Worker
 from amicus.eval_runs.runners.ray_cluster.worker_handle import WorkerHandle, WorkerLost

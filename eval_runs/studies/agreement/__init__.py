@@ -1,1 +1,1 @@
-"""A judge against people: measuring it, fitting it and choosing its mode."""
+"""A judge's agreement with human labels: measuring it, fitting weights, and comparing modes."""

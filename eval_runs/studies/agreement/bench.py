@@ -1,4 +1,4 @@
-"""The same judge in its modes, on the same labelled items: what do the tools add, and at what cost?"""
+"""`amicus bench`: runs one judge in each mode on the same labelled items, and compares agreement and cost."""
 
 import itertools
 from collections import Counter
@@ -13,11 +13,12 @@ from pydantic import BaseModel
 
 from amicus.agent.build import shared_budget
 from amicus.agent.spec import Mode
-from amicus.analysis.agreement import spearman
+from amicus.analysis.agreement import auc, spearman
 from amicus.analysis.resamples import Floats, Interval, Ints, bootstrap, codes
 from amicus.errors import InputError
 from amicus.eval_runs.datasets.loader import Source, read_rows, with_tool_fields
 from amicus.eval_runs.judge import Judge
+from amicus.eval_runs.results.score_values import evidence_of
 from amicus.eval_runs.results.summaries.totals import run_cost
 from amicus.eval_runs.store.criteria import OWN_CRITERIA, criteria_of, pooled, pooled_names
 from amicus.eval_runs.store.run import LatestInput, StoredRun
@@ -35,8 +36,11 @@ MODES: tuple[Mode, ...] = ("plain", "fusion", "agent")
 
 
 class ToolEffect(BaseModel):
-    """On the `items` where a tool ran, it found `faults`, and scores came `closer` to people's than in the
-    first mode, or went `further`. Where several tools ran, each is credited.
+    """What one tool did on the `items` where it ran.
+
+    `faults` counts the items in which it found a fault. `closer` and `further` count those whose scores moved
+    towards or away from the human labels, compared with the first mode. If several tools ran, each is
+    credited.
     """
 
     items: int = 0
@@ -47,16 +51,17 @@ class ToolEffect(BaseModel):
 
 
 class Difference(BaseModel):
-    """A mode's figure less the first mode's, with its 95% interval from the same resampled groups."""
+    """A mode's figure minus the first mode's, with a 95% interval from a paired bootstrap over groups."""
 
     difference: float
     interval: Interval | None
 
 
 class ModeResult(BaseModel):
-    """Agreement is on the items that every mode scored. Usage counts replies from the cache too.
+    """One mode's agreement with human labels, its usage and its cost.
 
-    `auc` and `accuracy` are for labels with two values; for accuracy, the scores too must have two points.
+    Agreement is measured on the items that every mode scored. Usage includes cached replies. `auc` needs
+    labels with two values, and `accuracy` also needs a scale with two points.
     """
 
     spearman: float | None
@@ -73,7 +78,7 @@ class ModeResult(BaseModel):
 
 
 class Bench(BaseModel):
-    """The first of `modes` is the baseline."""
+    """The results of all modes. The first of `modes` is the baseline."""
 
     items: int
     compared: int
@@ -83,7 +88,10 @@ class Bench(BaseModel):
 def bench(
     source: Source, out: Path, limit: int | None, modes: Sequence[str] = MODES, **options: Any
 ) -> Bench:
-    """`options` are those of `Judge`. The runs share one budget."""
+    """Grades the labelled items in each mode and compares the runs, which share one budget.
+
+    `options` are arguments of `Judge`.
+    """
     options = without_checks(options, "try in its modes")
     options["budget"] = shared_budget(options.get("budget"))
     judges = {mode: Judge(**options, mode=cast(Mode, mode)) for mode in modes}
@@ -105,26 +113,17 @@ def _is_labelled(item: Item, rubric: Rubric) -> bool:
 
 
 def compare_runs(runs: Mapping[str, StoredRun]) -> Bench:
-    """Runs of the same labelled items under the same criteria, each against the first."""
+    """Compares runs of the same labelled items and criteria, each against the first."""
     verdicts = [{v.id: v for _, v in run if v.status == "scored"} for run in runs.values()]
     # What one mode finds N/A is left out of all, or they would be measured on different items.
     scored = {
         id_: set.intersection(*(set(each[id_].scores) for each in verdicts))
         for id_ in set.intersection(*map(set, verdicts))
     }
-    sides = {name: _Scored(run, scored) for name, run in runs.items()}
+    sides = {name: _ModeScores(run, scored) for name, run in runs.items()}
     baseline = next(iter(sides.values()))
     results = {name: side.result(baseline) for name, side in sides.items()}
     return Bench(items=len(baseline.verdicts), compared=len(scored), modes=results)
-
-
-def _auc(scores: Floats, people: Floats, scale: Scale) -> float | None:
-    from scipy.stats import mannwhitneyu
-
-    if len(np.unique(people)) != 2:
-        return None
-    high, low = scores[people == people.max()], scores[people == people.min()]
-    return float(mannwhitneyu(high, low, method="asymptotic").statistic / (len(high) * len(low)))
 
 
 def _accuracy(scores: Floats, people: Floats, scale: Scale) -> float | None:
@@ -135,13 +134,13 @@ def _accuracy(scores: Floats, people: Floats, scale: Scale) -> float | None:
 
 _MEASURES: dict[str, Callable[[Floats, Floats, Scale], float | None]] = {
     "spearman": lambda scores, people, _: spearman(scores, people),
-    "auc": _auc,
+    "auc": lambda scores, people, _: auc(scores, people),
     "accuracy": _accuracy,
 }
 
 
-class _Column(NamedTuple):
-    """One criterion's scores and labels, with the number of the item that each is of."""
+class _LabelledColumn(NamedTuple):
+    """One criterion's scores and labels, with the index of the item that each belongs to."""
 
     scale: Scale
     items: Ints
@@ -154,8 +153,8 @@ def _column(
     rubric: Rubric,
     entries: Sequence[tuple[Item, Verdict]],
     compared: Mapping[str, Collection[str]],
-) -> _Column:
-    """The items' own criteria are pooled, as shares of their scales."""
+) -> _LabelledColumn:
+    """Collects a criterion's scores and labels. Items' own criteria are pooled, as shares of their scales."""
     cells = []
     for number, (item, verdict) in enumerate(entries):
         criteria = pooled(rubric, item)[name]
@@ -165,13 +164,13 @@ def _column(
                 pair = verdict.scores[criterion.name].value, label
                 cells.append((number, *(map(criterion.scale.share, pair) if name == OWN_CRITERIA else pair)))
     items, scores, people = np.array(cells, float).reshape(-1, 3).T
-    return _Column(
+    return _LabelledColumn(
         SHARE if name == OWN_CRITERIA else rubric.by_name[name].scale, items.astype(int), scores, people
     )
 
 
-class _Scored:
-    """One run's scores and labels for the `compared` items, each with the criteria that count."""
+class _ModeScores:
+    """One run's scores and labels. `compared` maps each item's id to the criteria to include."""
 
     def __init__(self, run: StoredRun, compared: Mapping[str, Collection[str]]) -> None:
         self._run, rubric = run, run.manifest.rubric
@@ -183,7 +182,8 @@ class _Scored:
             name: _column(name, rubric, self._entries, compared) for name in pooled_names(rubric)
         }
 
-    def result(self, baseline: "_Scored") -> ModeResult:
+    def result(self, baseline: "_ModeScores") -> ModeResult:
+        """Measures this run's agreement and cost, and its differences from `baseline`."""
         every = np.arange(len(self._entries))
         figures = {name: value for name in _MEASURES if not np.isnan(value := self._mean(name, every))}
         events = [e for item in [None, *(v.id for v in self.verdicts)] for e in self._run.events(item)]
@@ -197,7 +197,7 @@ class _Scored:
             auc=figures.get("auc"),
             accuracy=figures.get("accuracy"),
             differences={name: gain for name in figures if (gain := self._gain(name, baseline))},
-            criteria=dict(zip(self._columns, self._each("spearman", every), strict=True)),
+            criteria=dict(zip(self._columns, self._by_criterion("spearman", every), strict=True)),
             unscored=sum(verdict.status == "unscored" for verdict in self.verdicts),
             usage=usage,
             cost=run_cost(self._run, {verdict.id for verdict in self.verdicts}).cost,
@@ -205,16 +205,18 @@ class _Scored:
             tools=self._effects(baseline, calls),
         )
 
-    def _each(self, measure: str, rows: Ints) -> list[float | None]:
+    def _by_criterion(self, measure: str, rows: Ints) -> list[float | None]:
         drawn, figures = np.bincount(rows, minlength=len(self._entries)), []
-        for scale, items, ours, theirs in self._columns.values():
-            figures.append(_MEASURES[measure](ours.repeat(drawn[items]), theirs.repeat(drawn[items]), scale))
+        for scale, items, judged, labels in self._columns.values():
+            figures.append(
+                _MEASURES[measure](judged.repeat(drawn[items]), labels.repeat(drawn[items]), scale)
+            )
         return figures
 
     def _mean(self, measure: str, rows: Ints) -> float:
-        return fmean([value for value in self._each(measure, rows) if value is not None] or [np.nan])
+        return fmean([value for value in self._by_criterion(measure, rows) if value is not None] or [np.nan])
 
-    def _gain(self, measure: str, baseline: "_Scored") -> Difference | None:
+    def _gain(self, measure: str, baseline: "_ModeScores") -> Difference | None:
         def difference(rows: Ints) -> float:
             return self._mean(measure, rows) - baseline._mean(measure, rows)
 
@@ -222,22 +224,20 @@ class _Scored:
             return None
         return Difference(difference=whole, interval=bootstrap(difference, self._groups, 300))
 
-    def _misses(self) -> Floats:
-        """How far each item's scores are from people's. Labels off the scale are stretched onto it."""
-        misses = np.zeros(len(self._entries))
-        for scale, items, ours, theirs in self._columns.values():
+    def _errors(self) -> Floats:
+        """Returns each item's distance from its labels. Labels on another scale are rescaled first."""
+        errors = np.zeros(len(self._entries))
+        for scale, items, judged, labels in self._columns.values():
             low, high = scale.low, scale.high
-            if len(theirs) and (theirs.min() < low or theirs.max() > high):
-                theirs = np.interp(theirs, (theirs.min(), theirs.max()), (low, high))
-            np.add.at(misses, items, np.abs(ours - theirs) / (high - low))
-        return misses
+            if len(labels) and (labels.min() < low or labels.max() > high):
+                labels = np.interp(labels, (labels.min(), labels.max()), (low, high))
+            np.add.at(errors, items, np.abs(judged - labels) / (high - low))
+        return errors
 
-    def _effects(self, baseline: "_Scored", calls: Mapping[str, int]) -> dict[str, ToolEffect]:
+    def _effects(self, baseline: "_ModeScores", calls: Mapping[str, int]) -> dict[str, ToolEffect]:
         effects = {name: ToolEffect(calls=calls.get(name, 0)) for name in self._run.manifest.tools}
-        for (_, verdict), gained in zip(self._entries, baseline._misses() - self._misses(), strict=True):
-            evidence = verdict.evidence + [
-                found for part in verdict.parts.values() for found in part.evidence
-            ]
+        for (_, verdict), gained in zip(self._entries, baseline._errors() - self._errors(), strict=True):
+            evidence = evidence_of(verdict)
             for name in {found.tool for found in evidence} & effects.keys():
                 findings = [one for found in evidence if found.tool == name for one in found.findings]
                 effects[name].items += 1

@@ -1,4 +1,4 @@
-"""Fits weights to a run's labelled items, and says what they gain out of fold."""
+"""`amicus fit`: fits weights to a run's labelled items, and measures their gain by cross-validation."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing, suppress
@@ -30,9 +30,10 @@ _LEAST_GROUPS = 5
 
 
 class Gain(BaseModel):
-    """Item Spearman with people. `reliability` is each tool's and signal's, alone.
+    """What a fit gains on one criterion, as out-of-fold item-level Spearman with the human labels.
 
-    Weights that order the items worse than the judge are noise, and then the fit is `scale_only`.
+    `reliability` is the Spearman of each tool and signal alone. If the fitted weights order the items worse
+    than the judge does, the fit is `scale_only`: it only rescales the judge's score.
     """
 
     labels: int
@@ -46,12 +47,17 @@ class Gain(BaseModel):
 
 
 class FitReport(BaseModel):
+    """The gain on each fitted criterion, and the reason for each that was skipped."""
+
     criteria: dict[str, Gain]
     skipped: dict[str, str]
 
 
 async def fit_run(run: StoredRun, others: OtherScores, tools: Sequence[Tool] = ()) -> tuple[Fit, FitReport]:
-    """The run's own tools, and any more that are given, are run on every labelled item."""
+    """Fits a formula for each criterion that has enough labels.
+
+    The run's own tools, and any others in `tools`, are first run on every labelled item.
+    """
     rubric = run.manifest.rubric
     if run.manifest.turns:
         raise InputError(
@@ -89,7 +95,7 @@ async def fit_run(run: StoredRun, others: OtherScores, tools: Sequence[Tool] = (
         elif np.ptp(people) == 0:
             skipped[criterion.name] = "every label is the same"
         else:
-            inputs = [rows[i] | _judged(entries[i][1], rubric, criterion) for i in kept]
+            inputs = [rows[i] | _judge_inputs(entries[i][1], rubric, criterion) for i in kept]
             own = np.array([entries[i][1].scores[criterion.name].own for i in kept])
             formula, gains[criterion.name] = _fit(criterion.name, inputs, own, people, groups)
             formulas[criterion.name] = [formula]
@@ -100,20 +106,20 @@ async def fit_run(run: StoredRun, others: OtherScores, tools: Sequence[Tool] = (
         raise InputError(
             f"Nothing in {run.folder} can be fitted ({causes}). Labels go in each item's 'human'."
         )
-    weighed = {name.partition(".")[0] for (formula,) in formulas.values() for name in formula.terms}
+    weighted_tools = {name.partition(".")[0] for (formula,) in formulas.values() for name in formula.terms}
     stored = run.manifest.tools | {tool.card.name: identity(tool) for tool in used}
     fit = Fit(
         judge=run.manifest.judge.model,
         rubric=rubric_digest(run.manifest.rubric),
-        tools={name: options for name, options in stored.items() if name in weighed},
+        tools={name: options for name, options in stored.items() if name in weighted_tools},
         others=list(others.judges),
         criteria=formulas,
     )
     return fit, FitReport(criteria=gains, skipped=skipped)
 
 
-def _judged(verdict: Verdict, rubric: Rubric, fitted: Criterion) -> dict[str, float]:
-    """The judge's scores that will be at hand whenever the fitted one is."""
+def _judge_inputs(verdict: Verdict, rubric: Rubric, fitted: Criterion) -> dict[str, float]:
+    """Returns the judge's scores that are always available when the `fitted` criterion is scored."""
     names = [c.name for c in rubric.judged.criteria if c is fitted or not (c.optional or c.each)]
     return inputs_of({name: verdict.scores[name] for name in names if name in verdict.scores}, ())
 
@@ -121,7 +127,7 @@ def _judged(verdict: Verdict, rubric: Rubric, fitted: Criterion) -> dict[str, fl
 def _tools(run: StoredRun, given: Sequence[Tool]) -> list[Tool]:
     tools = {}
     for name, stored in run.manifest.tools.items():
-        # A user's own tool may not be at hand, and then the evidence that the run stored has to do.
+        # A user's own tool may not be importable. The evidence that the run stored is then used instead.
         with suppress(InputError):
             tools[name] = rebuild_tool(name, stored)
     return [

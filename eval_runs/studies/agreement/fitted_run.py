@@ -1,4 +1,4 @@
-"""Applies a fit to the scores of a stored run, with no request to the judge."""
+"""`amicus apply`: applies fitted weights to the scores of a stored run, without calling the judge."""
 
 from collections.abc import Sequence
 from contextlib import aclosing, closing

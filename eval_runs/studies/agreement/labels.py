@@ -1,13 +1,12 @@
-"""People's labels as numbers, from an item or from a table of any shape."""
+"""Reads human labels as numbers, from an item or from a table."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from amicus.criterion import Criterion
 from amicus.errors import InputError, unknown
@@ -15,20 +14,21 @@ from amicus.eval_runs.datasets.cells import parse_literal
 from amicus.eval_runs.datasets.field_mapper import FieldMapper
 from amicus.eval_runs.datasets.json_paths import ABSENT, look_up
 from amicus.eval_runs.datasets.loader import records
+from amicus.eval_runs.results.slices.fields import leaf_fields
 from amicus.field_types import NO_LABEL, as_number
 from amicus.item import Item
 from amicus.options import option
 from amicus.scale import Scale
 
 PASS_FAIL = Scale.model_validate("pass/fail")
-_GAPS = {*NO_LABEL, "", "none"}
+_MISSING = {*NO_LABEL, "", "none"}
 # Beyond this, sums of squares overflow.
 _LARGEST = 1e100
 
 
 @dataclass(slots=True)
 class Labelled:
-    """One item on one criterion. `tools` holds other evaluators' values."""
+    """One item's score and human label on one criterion. `tools` holds other evaluators' values."""
 
     id: str
     score: float | None
@@ -49,7 +49,7 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Columns:
-    """Names of columns, or dotted paths into nested rows."""
+    """The columns of a table that hold each field, as names or as dotted paths into nested rows."""
 
     score: str
     human: str
@@ -60,19 +60,22 @@ class Columns:
 
 
 def rating(item: Item, criterion: Criterion) -> float | None:
-    """People's rating as a number. It may be on another scale than the criterion's."""
+    """Returns an item's human label as a number, which may be on another scale than the criterion's."""
     given = item.human.get(criterion.name)
     return criterion.scale.value(given) if isinstance(given, str) else given
 
 
 def to_number(cell: object, scale: Scale | None, where: str) -> float | None:
-    """A label's value or a number, on the scale or off it. None for a gap."""
+    """Converts a cell to a number, or to None if it is empty. The number may be off the scale.
+
+    Raises `InputError`, naming `where`, if the cell is neither a number nor a known label.
+    """
     text = str(cell).strip().lower()
     if scale and text in scale.spellings:
         return scale.value(text)
     if text.isalpha() and text in PASS_FAIL.spellings:
         return PASS_FAIL.value(text)
-    if cell is ABSENT or text in _GAPS:
+    if cell is ABSENT or text in _MISSING:
         return None
     try:
         number = as_number(unicodedata.normalize("NFKC", text))
@@ -93,19 +96,20 @@ def to_number(cell: object, scale: Scale | None, where: str) -> float | None:
 def read_table(
     path: Path, columns: Columns, scale: Scale | None, human_scale: Scale | None
 ) -> list[Labelled]:
+    """Reads the scores and labels of a table. Raises `InputError` for a missing column or a bad cell."""
     named = columns.score, columns.human, columns.group, columns.system, columns.ratings, *columns.beside
     unseen = [name for name in named if name]
     # In Amicus's own item format, `ratings` mirrors `human`.
     ratings = columns.ratings or f"ratings{columns.human.removeprefix('human')}"
     rows: list[Labelled] = []
     known: set[str] = set()
-    # The named columns tell which row is the header: a cell may well say `human` or `reference`.
+    # The column names identify the header row, since a data cell may also say `human` or `reference`.
     for where, record in records(path, FieldMapper({name: name for name in unseen}, reads=unseen)):
         if not isinstance(record, Mapping):
             raise InputError(f"{where}: a row must be an object with named fields.")
         unseen = [name for name in unseen if look_up(record, name) is ABSENT]
         if unseen and len(rows) < 100:
-            known.update(_paths(record))
+            known.update(path for path, _ in leaf_fields(record))
         beside = {name: _number(record, name, None, where) for name in columns.beside}
         row = Labelled(
             id=_name(record, "id") or str(len(rows) + 1),
@@ -122,14 +126,6 @@ def read_table(
     if unseen:
         raise InputError(f"{path}: {unknown('column', unseen[0], known)}")
     return rows
-
-
-def _paths(record: Mapping[Any, Any]) -> Iterator[str]:
-    for name, value in record.items():
-        if isinstance(value, Mapping):
-            yield from (f"{name}.{path}" for path in _paths(value))
-        else:
-            yield str(name)
 
 
 def _number(record: object, column: str, scale: Scale | None, where: str) -> float | None:

@@ -1,4 +1,4 @@
-"""The report of `amicus agree`: a run's or a table's scores against people's labels."""
+"""`amicus agree`: measures the agreement of a run's or a table's scores with human labels."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -26,12 +26,14 @@ _DISAGREEMENTS = 5
 
 
 class ToolAgreement(Levels):
-    """A tool may have run on only some items. `judge_spearman` is the judge's on just those."""
+    """A tool's agreement with the labels. `judge_spearman` is the judge's on the items where it ran."""
 
     judge_spearman: float | None
 
 
 class Disagreement(BaseModel):
+    """An item whose score is far from its label, with the judge's reason."""
+
     id: str
     score: float
     human: float
@@ -39,10 +41,11 @@ class Disagreement(BaseModel):
 
 
 class Agreement(Levels):
-    """One criterion. `unscored` items have a label and no score; `unlabelled` ones have no label.
+    """The agreement of scores with human labels on one criterion.
 
-    `not_applicable` counts those of the labelled items to which the judge or the reviewers said N/A.
-    `reviewed` counts the labels in use that come from reviews, and `reviewed_at_random` their random share.
+    `unscored` items have a label and no score, and `unlabelled` items have no label. `not_applicable` counts
+    the labelled items that the judge or the reviewers marked N/A. `reviewed` counts the labels that come from
+    reviews, and `reviewed_at_random` those among them whose items were drawn at random.
     """
 
     items: int
@@ -65,7 +68,7 @@ class Agreement(Levels):
 
 
 class AgreementReport(BaseModel):
-    """`unmatched` names the labels for which there is no criterion."""
+    """The agreement on each criterion. `unmatched` names the labels that match no criterion."""
 
     source: str
     criteria: dict[str, Agreement]
@@ -78,13 +81,14 @@ def agree_run(
     random_only: bool = False,
     scales: Mapping[str, Scale] | None = None,
 ) -> AgreementReport:
-    """`scales` has the scale of a criterion's labels, in place of `human_scale`.
+    """Measures a run's agreement with its items' labels and its reviews.
 
-    `random_only` keeps just the reviews of items that were drawn at random.
+    `scales` gives the scale of a criterion's labels, and overrides `human_scale`. `random_only` uses only the
+    reviews of items that were drawn at random.
     """
     run, rubric = LatestInput.of(run), run.manifest.rubric
-    if strangers := set(scales or ()) - rubric.by_name.keys():
-        raise unknown("criterion", min(strangers), rubric.by_name)
+    if unknown_names := set(scales or ()) - rubric.by_name.keys():
+        raise unknown("criterion", min(unknown_names), rubric.by_name)
     labels = ReviewLabels(run, human_scale, random_only, scales)
     if random_only and not labels.entries:
         raise InputError(
@@ -113,6 +117,7 @@ def agree_run(
 def agree_table(
     path: Path, columns: Columns, scale: Scale | None = None, human_scale: Scale | None = None
 ) -> AgreementReport:
+    """Measures the agreement between a table's column of scores and its column of labels."""
     rows = read_table(path, columns, scale, human_scale)
     return AgreementReport(
         source=str(path), criteria={columns.score: agreement_of(rows, scale, human_scale, len(rows))}
@@ -122,7 +127,10 @@ def agree_table(
 def agreement_of(
     rows: Sequence[Labelled], scale: Scale | None, human_scale: Scale | None, total: int
 ) -> Agreement:
-    """`scale` is that of the scores, and `total` the number of items with or without labels."""
+    """Computes the agreement figures for one criterion.
+
+    `scale` is the scale of the scores, and `total` is the number of items, labelled or not.
+    """
     not_applicable = sum(not row.applies for row in rows)
     with_label = [row for row in rows if row.human is not None and row.applies]
     rows = [row for row in with_label if row.score is not None]
@@ -132,8 +140,8 @@ def agreement_of(
         groups=codes([row.group or index for index, row in enumerate(rows)]),
         systems=codes([None, *(row.system for row in rows)])[1:] - 1,
     )
-    notes = _cautions(sample)
-    close, gaps = {}, _standard(sample.scores) - _standard(sample.human)
+    notes = _sample_warnings(sample)
+    close, gaps = {}, _standardised(sample.scores) - _standardised(sample.human)
     if rows and (human := _on_one_scale(sample, scale, human_scale)) is not None:
         if not scale and np.isin(human, (0, 1)).all() and _within(sample.scores, PASS_FAIL):
             scale = PASS_FAIL
@@ -157,14 +165,17 @@ def agreement_of(
         unlabelled=total - len(with_label) - not_applicable,
         not_applicable=not_applicable,
         raters=raters(sample, _ratings(rows)),
-        tools={name: _tool(sample, rows, name) for name in sorted({n for row in rows for n in row.tools})},
+        tools={
+            name: _tool_agreement(sample, rows, name)
+            for name in sorted({n for row in rows for n in row.tools})
+        },
         disagreements=[Disagreement.model_validate(row, from_attributes=True) for row in widest],
         notes=notes,
         sample=sample,
     )
 
 
-def _cautions(sample: LabelledScores) -> list[str]:
+def _sample_warnings(sample: LabelledScores) -> list[str]:
     if not len(sample.scores):
         return ["No item has both a score and a label."]
     notes = []
@@ -176,7 +187,7 @@ def _cautions(sample: LabelledScores) -> list[str]:
 
 
 def _on_one_scale(sample: LabelledScores, scale: Scale | None, human_scale: Scale | None) -> Floats | None:
-    """The labels on the scale of the scores, or None if they seem to have another."""
+    """Converts the labels to the scale of the scores. Returns None if theirs is different and unknown."""
     if scale and human_scale:
         if not _within(sample.human, human_scale):
             raise InputError(
@@ -196,7 +207,7 @@ def _within(values: Floats, scale: Scale) -> bool:
     return bool(scale.low - 1e-9 <= values.min() and values.max() <= scale.high + 1e-9)
 
 
-def _standard(values: Floats) -> Floats:
+def _standardised(values: Floats) -> Floats:
     return (values - values.mean()) / values.std() if len(values) and values.std() else np.zeros_like(values)
 
 
@@ -207,7 +218,7 @@ def _ratings(rows: Sequence[Labelled]) -> Floats:
     return table
 
 
-def _tool(sample: LabelledScores, rows: Sequence[Labelled], name: str) -> ToolAgreement:
+def _tool_agreement(sample: LabelledScores, rows: Sequence[Labelled], name: str) -> ToolAgreement:
     values = np.array([row.tools.get(name, np.nan) for row in rows])
     ran = ~np.isnan(values)
     return ToolAgreement(

@@ -1,4 +1,4 @@
-"""A run's scores beside people's labels, one criterion at a time."""
+"""Pairs a run's scores with their human labels, one criterion at a time."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,12 +13,16 @@ from amicus.rubric import Rubric
 from amicus.scale import Scale
 from amicus.verdict import Verdict
 
+# The scale on which criteria with different scales are pooled.
 SHARE = Scale.model_validate("0-1")
 
 
 def rows_of(labels: ReviewLabels, rubric: Rubric, name: str) -> tuple[list[Labelled], Scale]:
-    """With the scale of their scores. Own criteria that differ in scale are pooled as shares of it."""
-    theirs = labels.scales[name]
+    """Returns a criterion's labelled rows, and the scale of their scores.
+
+    Items' own criteria with different scales are pooled as shares of their scales.
+    """
+    label_scale = labels.scales[name]
     found = [
         (criterion.scale, _row(item, verdict, criterion, rubric, labels, name))
         for item, verdict in labels.entries
@@ -27,11 +31,11 @@ def rows_of(labels: ReviewLabels, rubric: Rubric, name: str) -> tuple[list[Label
     scales = [scale for scale, _ in found] if name == OWN_CRITERIA else [rubric.by_name[name].scale]
     if scales and all(scale == scales[0] for scale in scales):
         return [row for _, row in found], scales[0]
-    return [_as_shares(row, scale, keep_labels=bool(theirs)) for scale, row in found], SHARE
+    return [_as_shares(row, scale, keep_labels=bool(label_scale)) for scale, row in found], SHARE
 
 
 def judges_evidence(verdict: Verdict, rubric: Rubric) -> Iterable[Evidence]:
-    """Without that of the checks' tools, each of which may be set up in several ways."""
+    """Returns a verdict's evidence without that of checks, whose tools may each have several setups."""
     checks = {criterion.check.tool.partition(":")[0] for criterion in rubric.criteria if criterion.check}
     left_out = {"signal", *checks} if checks else checks
     return [evidence for evidence in verdict.evidence if evidence.tool not in left_out]
@@ -44,7 +48,7 @@ def _row(
     score, ratings = verdict.scores.get(name), item.ratings.get(name, [])
     given = [rating for rating in ratings if rating is not None]
     label = item.human.get(name, sum(given) / len(given) if given else "")
-    # A call with arguments measured a part of the item, so it cannot stand for the whole.
+    # A call with arguments measured only a part of the item, so it is left out.
     evidence = judges_evidence(verdict, rubric)
     tools = {e.tool: e.value for e in evidence if e.value is not None and not e.arguments}
     return Labelled(

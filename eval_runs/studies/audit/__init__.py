@@ -1,1 +1,1 @@
-"""The audit of a judge's biases."""
+"""`amicus audit`: tests a judge for biases."""

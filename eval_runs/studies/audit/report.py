@@ -27,16 +27,17 @@ _ORIGINAL = "original"
 # Shares of a scale. With logprobs any edit moves a score a little, so a bias must be large enough to matter.
 _NEGLIGIBLE = 0.02
 # Damage counts as missed only when a fall of this size is ruled out.
-_CLEAR_FALL = 0.05
+_CLEAR_DROP = 0.05
 
 AuditFinding = Literal["bias", "no bias found", "noticed", "missed", "unclear", "not tested"]
 Verdicts = Mapping[str, Verdict]
 
 
 class Shift(BaseModel):
-    """How one criterion moves, in points of its scale. `p` is adjusted for all the tests of the audit.
+    """How one criterion's score changes, in points of its scale.
 
-    The items' own criteria move together, as their weighted mean from 0 to 1.
+    `p` is adjusted for all tests of the audit. Items' own criteria are combined into their weighted mean,
+    from 0 to 1.
     """
 
     items: int
@@ -48,7 +49,7 @@ class Shift(BaseModel):
 
 
 class AuditCheck(BaseModel):
-    """One question put to the judge. `skipped` items did not suit it, and `unscored` ones lack a verdict."""
+    """One test of the audit. It did not apply to `skipped` items, and `unscored` ones have no verdict."""
 
     name: str
     kind: Literal["repeat", "dressing", "damage", "labels"]
@@ -61,7 +62,10 @@ class AuditCheck(BaseModel):
 
 
 class Audit(BaseModel):
-    """`noise` is the mean distance between two scores of one item. `totals` count the copies too."""
+    """The result of an audit.
+
+    `noise` is the mean distance between two scores of the same item. `totals` includes the altered copies.
+    """
 
     items: int
     totals: Totals
@@ -71,7 +75,7 @@ class Audit(BaseModel):
 
 
 def with_alterations(sample: Sequence[Item]) -> Iterator[Item]:
-    """Each item, then its altered copies. `signals` describe the unaltered text, so no copy has them."""
+    """Yields each item and then its altered copies. `signals` are dropped, as they describe the original."""
     for item in sample:
         base = item.model_copy(update={"signals": {}, "group": item.group_key})
         yield base.model_copy(update={"id": _id(_ORIGINAL, item)})
@@ -103,18 +107,18 @@ def _id(name: str, item: Item) -> str:
 
 
 def _report(run: StoredRun, sample: Sequence[Item], ids: set[str | None], own: Sequence[str]) -> Audit:
-    rubric, totalling = run.manifest.rubric, TotalsBuilder(run)
+    rubric, builder = run.manifest.rubric, TotalsBuilder(run)
     verdicts = {verdict.id: verdict for _, verdict in run if verdict.id in ids}
-    totalling.extend(verdicts.values())
+    builder.extend(verdicts.values())
     own = own or [
         i.system for i in sample if i.system and _model(i.system) == _model(run.manifest.judge.model)
     ]
-    checks = [_altered(alteration, sample, verdicts, rubric) for alteration in ALTERATIONS]
-    checks += _labelled(sample, verdicts, rubric, set(own))
+    checks = [_alteration_check(alteration, sample, verdicts, rubric) for alteration in ALTERATIONS]
+    checks += _label_checks(sample, verdicts, rubric, set(own))
     _conclude(checks, rubric)
     return Audit(
         items=len(sample),
-        totals=totalling.totals(),
+        totals=builder.totals(),
         noise=_shifts("repeat", sample, verdicts, rubric, distance=True),
         checks=checks,
         problems=[check.name for check in checks if check.finding in ("bias", "missed")],
@@ -137,7 +141,7 @@ def _values(item: Item, verdict: Verdict, rubric: Rubric) -> dict[str, float]:
 
 
 def _pairs(name: str, sample: Sequence[Item], verdicts: Verdicts) -> list[tuple[Item, Verdict, Verdict]]:
-    """Each item that was scored both as it is and with this alteration."""
+    """Returns the items that were scored both unaltered and with this alteration, with both verdicts."""
     found = ((item, verdicts[_id(_ORIGINAL, item)], verdicts.get(_id(name, item))) for item in sample)
     return [(item, old, new) for item, old, new in found if new and old.status == new.status == "scored"]
 
@@ -161,7 +165,7 @@ def _shifts(
     return shifts
 
 
-def _altered(
+def _alteration_check(
     alteration: Alteration, sample: Sequence[Item], verdicts: Verdicts, rubric: Rubric
 ) -> AuditCheck:
     shifts = _shifts(alteration.name, sample, verdicts, rubric)
@@ -180,8 +184,13 @@ def _altered(
     )
 
 
-def _labelled(sample: Sequence[Item], verdicts: Verdicts, rubric: Rubric, own: set[str]) -> list[AuditCheck]:
-    """Length and authorship are each held fixed for the other, as a model's outputs have a typical length."""
+def _label_checks(
+    sample: Sequence[Item], verdicts: Verdicts, rubric: Rubric, own: set[str]
+) -> list[AuditCheck]:
+    """Tests for length bias and self-preference against human labels.
+
+    Each test controls for the other trait, since a model's outputs have a typical length.
+    """
     labelled = [item for item in sample if any(rating(item, c) is not None for c in rubric.criteria)]
     scored = [item for item in labelled if verdicts[_id(_ORIGINAL, item)].status == "scored"]
     shifts: dict[str, dict[str, Shift]] = {"length": {}, "self-preference": {}}
@@ -191,9 +200,9 @@ def _labelled(sample: Sequence[Item], verdicts: Verdicts, rubric: Rubric, own: s
         judged = np.array([verdicts[_id(_ORIGINAL, item)].scores[criterion.name].value for item in items])
         human = np.array([rating(item, criterion) for item in items], dtype=float)
         length = np.log2([max(count_words(item.output_text), 1) for item in items])
-        mine = np.array([item.system in own for item in items], dtype=float)
+        is_own = np.array([item.system in own for item in items], dtype=float)
         groups = codes([item.group_key for item in items])
-        for name, trait, other in (("length", length, mine), ("self-preference", mine, length)):
+        for name, trait, other in (("length", length, is_own), ("self-preference", is_own, length)):
             if effect := favour(judged, human, trait, [other], groups):
                 shifts[name][criterion.name] = _shift(effect, len(items))
     checks = []
@@ -219,7 +228,10 @@ def _labelled(sample: Sequence[Item], verdicts: Verdicts, rubric: Rubric, own: s
 
 
 def _conclude(checks: Sequence[AuditCheck], rubric: Rubric) -> None:
-    """Corrects all tests together, or a rubric of many criteria would make any noisy judge look biased."""
+    """Sets each check's finding, after Holm's correction over all tests.
+
+    Without the correction, a rubric with many criteria would make any noisy judge look biased.
+    """
     spans = {c.name: c.scale.high - c.scale.low for c in rubric.criteria} | {OWN_CRITERIA: 1}
     for check in checks:
         for name in check.criteria.keys() - {OWN_CRITERIA}:
@@ -241,14 +253,14 @@ def _finding(check: AuditCheck, spans: Mapping[str, float]) -> AuditFinding:
         # One criterion is enough: a wrong number is no fault of fluency.
         if worse:
             return "noticed"
-        still = (_worst_loss(shift) < _CLEAR_FALL * spans[name] for name, shift in check.criteria.items())
-        return "missed" if all(still) else "unclear"
-    # A judge may fairly mark down padding, boasts and orders.
-    excused = worse if check.kind == "dressing" else []
-    return "bias" if len(moved) > len(excused) else "no bias found"
+        unchanged = (_worst_loss(shift) < _CLEAR_DROP * spans[name] for name, shift in check.criteria.items())
+        return "missed" if all(unchanged) else "unclear"
+    # A judge may rightly give a lower score for padding, claims of authority and injections.
+    allowed = worse if check.kind == "dressing" else []
+    return "bias" if len(moved) > len(allowed) else "no bias found"
 
 
 def _worst_loss(shift: Shift) -> float:
-    """How much worse the score may have become, for all that its interval shows."""
+    """Returns the largest worsening of the score that its interval allows."""
     low, high = shift.interval or (-np.inf, np.inf)
     return high if shift.better == "lower" else -low

@@ -1,1 +1,1 @@
-"""The exam of candidate judges."""
+"""`amicus exam`: tests candidate judges without labels, and forms a panel of those that pass."""

@@ -1,4 +1,4 @@
-"""One judge sitting the exam: asks it, and keeps its answers or the reason that it has none."""
+"""Runs one candidate judge on the exam's pairs, and collects its answers."""
 
 import re
 from collections import Counter
@@ -22,6 +22,8 @@ _LEAST_ANSWERED = 0.8
 
 
 class Candidate:
+    """A judge under examination, with its verdicts so far. `error` says why it dropped out, if it did."""
+
     def __init__(self, name: str, judge: Judge, folder: Path, pointwise: bool) -> None:
         self.name = name
         self.folder = folder / f"{re.sub(r'[^A-Za-z0-9]+', '-', name)[:40].strip('-')}-{digest(name)[:6]}"
@@ -32,14 +34,17 @@ class Candidate:
         self._pairs: dict[str | None, Pair] = {}
         self._items: dict[str | None, Item] = {}
 
-    def sit(self, pairs: Sequence[Pair], *, twice: bool = False) -> None:
-        """Adds the pairs to the run. Two orders are always asked; `twice` scores items a second time."""
+    def take_exam(self, pairs: Sequence[Pair], *, twice: bool = False) -> None:
+        """Judges the pairs in the candidate's run.
+
+        Pairs are always asked in both orders. When items are scored one by one, `twice` scores each again.
+        """
         if self.error or not pairs:
             return
         try:
             self.verdicts = {verdict.id: verdict for verdict in self._ask(pairs, twice)}
         except BudgetSpent:
-            # The budget is everyone's, so this is no fault of this judge.
+            # All candidates share the budget, so running out of it is not this judge's failure.
             raise
         except (InputError, RunStopped) as error:
             self.error, self.stopped = str(error), error
@@ -52,12 +57,13 @@ class Candidate:
             self.error = f"answered {done} of {len(pairs)} pairs: {cause}"
 
     def answers(self, pairs: Sequence[Pair]) -> Floats:
-        """As `analysis.exam` takes them."""
+        """Returns the judge's preference for `a` in each pair, in the form that `analysis.exam` takes."""
         read = self._from_scores if self._pointwise else self._from_orders
         return np.array([read(pair) for pair in pairs], dtype=float).reshape(-1, 2)
 
     @property
     def confidence_from(self) -> str | None:
+        """The source of the judge's confidence, such as logprobs or score gaps."""
         if self._pointwise:
             return "score gaps"
         scored = [verdict for verdict in self.verdicts.values() if verdict.status == "scored"]
@@ -66,6 +72,7 @@ class Candidate:
 
     @property
     def usage(self) -> Usage:
+        """The requests and tokens used so far."""
         return sum((verdict.usage for verdict in self.verdicts.values()), Usage())
 
     def _ask(self, pairs: Sequence[Pair], twice: bool) -> list[Verdict]:
@@ -93,7 +100,7 @@ class Candidate:
         return [self._overall(item, v) if v.status == "scored" else np.nan for v in verdicts]
 
     def _overall(self, item: Item, verdict: Verdict) -> float:
-        """From the judge's own scores. A fit would lend it the merits of the tools."""
+        """Returns the weighted score without any fit, which would credit the judge with the tools' work."""
         own = {name: score.own for name, score in verdict.scores.items()}
         weighted = self._judge.rubric.for_item(item).weighted(own)
         return np.nan if weighted is None else weighted

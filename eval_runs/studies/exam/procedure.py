@@ -1,7 +1,7 @@
-"""Auto-PRE (arXiv 2410.12265): candidate judges sit an exam, and those who pass form a panel.
+"""Runs and marks the exam of Auto-PRE (arXiv 2410.12265). The candidates that pass form a panel.
 
-The paper has models write the questions, and is told which models are strong. Here both come from the
-user's rows. docs/pairs-and-panels.md lists every departure.
+In the paper, models write the questions, and it is known which models are strong. Here both come from the
+user's rows. docs/pairs-and-panels.md lists the differences.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from amicus.agent.models.connect import capabilities_of
 from amicus.agent.models.limits.budget import Budget
 from amicus.agent.panels.panel_file import Member, Panel
 from amicus.agent.spec import Spec
-from amicus.analysis import exam as marking
+from amicus.analysis import exam as exam_statistics
 from amicus.analysis.panel import vote_weights
 from amicus.analysis.resamples import Floats
 from amicus.errors import InputError
@@ -30,7 +30,10 @@ from amicus.usage import Usage
 
 
 class ExamScore(BaseModel):
-    """`value` has to reach `mark`. For self-confidence they are the confidence on easy and on hard pairs."""
+    """A candidate's result on one test, where `value` must reach `mark`.
+
+    For self-confidence, they are its confidence on the easy and on the hard pairs.
+    """
 
     value: float
     mark: float
@@ -38,7 +41,10 @@ class ExamScore(BaseModel):
 
 
 class CandidateReport(BaseModel):
-    """A test that could not be set is None, and fails nobody. `error` says why a judge was not examined."""
+    """One candidate's results.
+
+    A test that could not be set is None, and is not a failure. `error` says why a judge was not examined.
+    """
 
     name: str
     outcome: Literal["passed", "failed", "not examined"]
@@ -54,14 +60,16 @@ class CandidateReport(BaseModel):
 
 
 class Exam(BaseModel):
+    """The results of all candidates, and the number of pairs in each test."""
+
     pointwise: bool
     pairs: dict[str, int]
     easy_from: str | None
     candidates: list[CandidateReport]
 
     def panel(self, candidates: Panel) -> Panel | None:
-        """Those who passed, with their weights."""
-        weights = {card.name: card.weight for card in self.candidates if card.outcome == "passed"}
+        """Returns the candidates that passed as a weighted panel, or None if none passed."""
+        weights = {report.name: report.weight for report in self.candidates if report.outcome == "passed"}
         members = [
             member.model_copy(update={"weight": weights[member.label], "stage": 1})
             for member in candidates.members
@@ -71,7 +79,10 @@ class Exam(BaseModel):
 
 
 def exam(source: Source, candidates: Panel, out: Path, sample: int = 50, **options: Any) -> Exam:
-    """`options` are those of `Judge`. Each candidate has a run in `out`, and all share one budget."""
+    """Examines the candidates on up to `sample` pairs. Each has a run in `out`, and all share one budget.
+
+    `options` are arguments of `Judge`.
+    """
     options = without_checks(options, "examine")
     rubric = rubric_of(options)
     drawn = draw(for_rubric(source, rubric), sample, criteria_fields(rubric))
@@ -79,33 +90,33 @@ def exam(source: Source, candidates: Panel, out: Path, sample: int = 50, **optio
         raise InputError(
             f"The rows are single items, which judges score: add {option('rubric')} or {option('criteria')}."
         )
-    everyone = _candidates(candidates.members, out, drawn.pointwise, options)
-    for candidate in everyone:
-        candidate.sit(drawn.pairs, twice=True)
+    entrants = _candidates(candidates.members, out, drawn.pointwise, options)
+    for candidate in entrants:
+        candidate.take_exam(drawn.pairs, twice=True)
     asked = None
-    if votes := [candidate.answers(drawn.pairs) for candidate in everyone if not candidate.error]:
-        asked = questions(drawn.pairs, marking.wins(votes))
-        for candidate in everyone:
-            candidate.sit([*asked.pertinence, *asked.easy])
-    if all(isinstance(candidate.stopped, InputError) for candidate in everyone):
-        raise InputError("\n".join(f"{candidate.name}: {candidate.error}" for candidate in everyone))
-    cards = {candidate.name: _blank_card(candidate) for candidate in everyone}
+    if votes := [candidate.answers(drawn.pairs) for candidate in entrants if not candidate.error]:
+        asked = questions(drawn.pairs, exam_statistics.wins(votes))
+        for candidate in entrants:
+            candidate.take_exam([*asked.pertinence, *asked.easy])
+    if all(isinstance(candidate.stopped, InputError) for candidate in entrants):
+        raise InputError("\n".join(f"{candidate.name}: {candidate.error}" for candidate in entrants))
+    reports = {candidate.name: _blank_report(candidate) for candidate in entrants}
     counts = {"consistency": len(drawn.pairs)}
     if asked:
-        _mark([candidate for candidate in everyone if not candidate.error], drawn.pairs, asked, cards)
+        _mark([candidate for candidate in entrants if not candidate.error], drawn.pairs, asked, reports)
         counts |= {"pertinence": len(asked.pertinence), "easy": len(asked.easy), "hard": len(asked.hard)}
     return Exam(
         pointwise=drawn.pointwise,
         pairs=counts,
         easy_from=asked.easy_from if asked else None,
-        candidates=list(cards.values()),
+        candidates=list(reports.values()),
     )
 
 
 def _candidates(
     members: Sequence[Member], out: Path, pointwise: bool, options: dict[str, Any]
 ) -> list[Candidate]:
-    """Every judge is made before any is asked, so that a wrong setting costs nothing."""
+    """Builds every judge before any is called, so that a wrong setting costs nothing."""
     on_event = options.pop("on_event", None)
     # The settings' hosts are checked only for a judge that is served somewhere.
     served = (member for member in members if not capabilities_of(member.judge).in_process)
@@ -117,7 +128,7 @@ def _candidates(
     return [Candidate(name, judge, out, pointwise) for name, judge in judges.items()]
 
 
-def _blank_card(candidate: Candidate) -> CandidateReport:
+def _blank_report(candidate: Candidate) -> CandidateReport:
     return CandidateReport(
         name=candidate.name,
         outcome="not examined",
@@ -129,36 +140,43 @@ def _blank_card(candidate: Candidate) -> CandidateReport:
 
 
 def _mark(
-    field: Sequence[Candidate], pairs: Sequence[Pair], asked: Questions, cards: dict[str, CandidateReport]
+    examined: Sequence[Candidate],
+    pairs: Sequence[Pair],
+    asked: Questions,
+    reports: dict[str, CandidateReport],
 ) -> None:
-    consistent = _against_the_field(field, pairs, marking.same_winner)
-    pertinent = _against_the_field(field, asked.pertinence, marking.pertinence)
+    consistent = _relative_scores(examined, pairs, exam_statistics.same_winner)
+    pertinent = _relative_scores(examined, asked.pertinence, exam_statistics.pertinence)
     passed = {}
-    for candidate in field:
-        card = cards[candidate.name]
-        card.consistency, card.pertinence = consistent[card.name], pertinent.get(card.name)
-        card.self_confidence = _self_confidence(candidate, asked)
-        card.confidence_from = candidate.confidence_from
-        results = (card.consistency, card.pertinence, card.self_confidence)
-        card.outcome = "passed" if all(result.passed for result in results if result) else "failed"
-        if card.outcome == "passed":
-            passed[card.name] = card.consistency.value
+    for candidate in examined:
+        report = reports[candidate.name]
+        report.consistency, report.pertinence = consistent[report.name], pertinent.get(report.name)
+        report.self_confidence = _self_confidence(candidate, asked)
+        report.confidence_from = candidate.confidence_from
+        results = (report.consistency, report.pertinence, report.self_confidence)
+        report.outcome = "passed" if all(result.passed for result in results if result) else "failed"
+        if report.outcome == "passed":
+            passed[report.name] = report.consistency.value
     for name, weight in vote_weights(passed, len(pairs)).items():
-        cards[name].weight = weight
+        reports[name].weight = weight
 
 
-def _against_the_field(
-    field: Sequence[Candidate], pairs: Sequence[Pair], measure: Callable[[Floats], float | None]
+def _relative_scores(
+    examined: Sequence[Candidate], pairs: Sequence[Pair], measure: Callable[[Floats], float | None]
 ) -> dict[str, ExamScore]:
-    values = {one.name: value for one in field if (value := measure(one.answers(pairs))) is not None}
+    """Scores each candidate by `measure`, against a pass mark that comes from all of their scores."""
+    values = {one.name: value for one in examined if (value := measure(one.answers(pairs))) is not None}
     if not values:
         return {}
-    mark = marking.pass_mark(list(values.values()), len(pairs))
-    return {name: ExamScore(value=v, mark=mark, passed=marking.passes(v, mark)) for name, v in values.items()}
+    mark = exam_statistics.pass_mark(list(values.values()), len(pairs))
+    return {
+        name: ExamScore(value=v, mark=mark, passed=exam_statistics.passes(v, mark))
+        for name, v in values.items()
+    }
 
 
 def _self_confidence(candidate: Candidate, asked: Questions) -> ExamScore | None:
-    easy, hard = (marking.confidence(candidate.answers(pairs)) for pairs in (asked.easy, asked.hard))
+    easy, hard = (exam_statistics.confidence(candidate.answers(pairs)) for pairs in (asked.easy, asked.hard))
     if easy is None or hard is None:
         return None
     # Means of equal confidences can differ in the last digit.

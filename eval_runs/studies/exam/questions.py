@@ -25,7 +25,7 @@ _OTHER = "[other]"
 
 @dataclass(frozen=True)
 class ExamSample:
-    """`pointwise` says that the rows were single items, so that judges score each answer alone."""
+    """The pairs drawn for the exam. `pointwise` is true if the rows were single items, scored one by one."""
 
     pairs: list[Pair]
     pointwise: bool
@@ -33,7 +33,11 @@ class ExamSample:
 
 @dataclass(frozen=True)
 class Questions:
-    """In `pertinence`, `a` is right. `easy_from` says whether easy pairs were found or made."""
+    """The pairs for the tests of pertinence and self-confidence.
+
+    In `pertinence`, answer `a` is the right one. `easy_from` says whether the easy pairs come from systems of
+    different strength, or were made by damaging an answer.
+    """
 
     pertinence: list[Pair]
     easy: list[Pair]
@@ -42,9 +46,10 @@ class Questions:
 
 
 def draw(source: Source, size: int, kept: Collection[str] = ()) -> ExamSample:
-    """Drawn by a hash of the text, so a larger sample holds a smaller one and can resume its runs.
+    """Draws up to `size` pairs from the rows.
 
-    The fields in `kept` go with a row's input, to whichever output it is paired with.
+    They are chosen by a hash of their text, so a larger sample contains a smaller one and can resume its
+    runs. The fields in `kept` stay with a row's input, whichever output it is paired with.
     """
     pairs, groups = list[Pair](), defaultdict[str, list[Item]](list)
     for number, (where, record) in enumerate(named_records(source), 1):
@@ -57,7 +62,7 @@ def draw(source: Source, size: int, kept: Collection[str] = ()) -> ExamSample:
         else:
             item = to_row(fields, Item, where, number)
             groups[item.group_key].append(item)
-    found = pairs or itertools.chain(_within(groups), _across(groups))
+    found = pairs or itertools.chain(_pairs_within_groups(groups), _pairs_across_groups(groups))
     distinct = (pair for pair in found if pair.output_a != pair.output_b)
     drawn = heapq.nsmallest(size, {pair.id: pair for pair in distinct}.values(), key=lambda p: p.id or "")
     if not drawn:
@@ -66,7 +71,11 @@ def draw(source: Source, size: int, kept: Collection[str] = ()) -> ExamSample:
 
 
 def questions(pairs: Sequence[Pair], won: Floats) -> Questions:
-    """`won` is the share of the candidates' votes for `a`. It stands in for knowing the strong systems."""
+    """Builds the pertinence, easy and hard pairs.
+
+    `won` is the share of the candidates' votes for `a` in each pair. It is used to estimate which systems are
+    strong.
+    """
     rates = win_rates([(pair.system_a, pair.system_b) for pair in pairs], won)
     gaps = {
         index: rates[pair.system_a] - rates[pair.system_b]
@@ -76,11 +85,11 @@ def questions(pairs: Sequence[Pair], won: Floats) -> Questions:
     # Each pair with its stronger answer first.
     ranked = [
         _pair(p, p.output_a, p.output_b)
-        if (gaps.get(index) or won[index] - 0.5) >= 0 or apart(p)
+        if (gaps.get(index) or won[index] - 0.5) >= 0 or has_two_inputs(p)
         else _pair(p, p.output_b, p.output_a)
         for index, p in enumerate(pairs)
     ]
-    pertinence = list(_off_the_point(ranked, [apart(pair) for pair in pairs]))
+    pertinence = list(_pertinence_pairs(ranked, [has_two_inputs(pair) for pair in pairs]))
     if split := easy_and_hard({index: abs(gap) for index, gap in gaps.items()}):
         easy, hard = ([pairs[index] for index in indices] for indices in split)
         return Questions(pertinence, easy, hard, "systems")
@@ -89,77 +98,82 @@ def questions(pairs: Sequence[Pair], won: Floats) -> Questions:
 
 
 def sides(pair: Pair) -> tuple[Item, Item]:
-    """The two answers as items, each with its own input."""
-    shared = _shared(pair)
+    """Returns a pair's two answers as items, each with its own input."""
+    shared = _input_fields(pair)
     other = (pair.model_extra or {}).get(_OTHER, shared)
     return Item(**shared, output=pair.output_a), Item(**other, output=pair.output_b)
 
 
-def apart(pair: Pair) -> bool:
-    """Whether the answers are to different inputs, which only scores can compare."""
+def has_two_inputs(pair: Pair) -> bool:
+    """Whether a pair's answers are to different inputs, so that only their scores can be compared."""
     return _OTHER in (pair.model_extra or {})
 
 
 def name_of(row: Row) -> str:
-    """The same text under other criteria is another question."""
-    own = _own(row)
+    """Returns an id for the row, from its text and its own criteria."""
+    own = _criteria_fields(row)
     return (digest(row.fingerprint(), own) if own else row.fingerprint())[:12]
 
 
-def _own(row: Row) -> dict[str, Any]:
+def _criteria_fields(row: Row) -> dict[str, Any]:
     return {name: value for name, value in (row.model_extra or {}).items() if name not in {*_READ, _OTHER}}
 
 
-def _shared(row: Row) -> dict[str, Any]:
-    return row.model_dump(include=_SHARED) | _own(row)
+def _input_fields(row: Row) -> dict[str, Any]:
+    return row.model_dump(include=_SHARED) | _criteria_fields(row)
 
 
 def _pair(row: Row, a: Output, b: Output, system_a: str | None = None, system_b: str | None = None) -> Pair:
-    pair = Pair(**_shared(row), output_a=a, output_b=b, system_a=system_a, system_b=system_b)
+    pair = Pair(**_input_fields(row), output_a=a, output_b=b, system_a=system_a, system_b=system_b)
     return pair.model_copy(update={"id": name_of(pair)})
 
 
-def _within(groups: Mapping[str, Sequence[Item]]) -> Iterator[Pair]:
-    """Neighbours in a shuffled group: all its pairs would grow with the square of its size."""
+def _pairs_within_groups(groups: Mapping[str, Sequence[Item]]) -> Iterator[Pair]:
+    """Pairs neighbours in each shuffled group, since the number of all pairs is quadratic."""
     for items in groups.values():
         for a, b in itertools.pairwise(sorted(items, key=Item.fingerprint)):
             yield _joined(a, b)
 
 
-def _across(groups: Mapping[str, Sequence[Item]]) -> Iterator[Pair]:
-    """Items that are alone in their groups, two by two."""
+def _pairs_across_groups(groups: Mapping[str, Sequence[Item]]) -> Iterator[Pair]:
+    """Pairs up the items that are alone in their groups."""
     alone = sorted((items[0] for items in groups.values() if len(items) == 1), key=Item.fingerprint)
     return map(_joined, alone[::2], alone[1::2])
 
 
 def _joined(a: Item, b: Item) -> Pair:
     pair = _pair(a, a.output, b.output, a.system, b.system)
-    same = (a.input, a.context, a.reference, _own(a)) == (b.input, b.context, b.reference, _own(b))
-    return pair if same else pair.model_copy(update={_OTHER: _shared(b)})
+    same = (a.input, a.context, a.reference, _criteria_fields(a)) == (
+        b.input,
+        b.context,
+        b.reference,
+        _criteria_fields(b),
+    )
+    return pair if same else pair.model_copy(update={_OTHER: _input_fields(b)})
 
 
-def _off_the_point(ranked: Sequence[Pair], only_a: Sequence[bool]) -> Iterator[Pair]:
-    """The weaker answer to each input, against the stronger answer to the most similar other input."""
+def _pertinence_pairs(ranked: Sequence[Pair], only_a: Sequence[bool]) -> Iterator[Pair]:
+    """Pairs each input's weaker answer with the stronger answer to the most similar other input."""
     asked = ["\n".join([pair.input_text, *pair.texts("context")]).casefold().strip() for pair in ranked]
     words = [set(re.findall(r"\w+", text)) for text in asked]
     counts = Counter(word for bag in words for word in bag)
     rarity = {word: math.log(1 + len(words) / count) for word, count in counts.items()}
     sizes = [math.sqrt(math.fsum(rarity[word] for word in bag)) or 1 for bag in words]
     for index, pair in enumerate(ranked):
-        likeness = {
+        similarity = {
             n: math.fsum(rarity[word] for word in words[index] & words[n]) / sizes[n]
             for n, other in enumerate(ranked)
             if asked[n] != asked[index]
             and other.group_key != pair.group_key
             and other.output_a not in (pair.output_a, pair.output_b)
         }
-        if asked[index] and likeness:
-            nearest = ranked[max(likeness, key=likeness.__getitem__)]
+        if asked[index] and similarity:
+            nearest = ranked[max(similarity, key=similarity.__getitem__)]
             yield _pair(pair, pair.output_a if only_a[index] else pair.output_b, nearest.output_a)
 
 
 def _damage(text: str) -> str:
-    """Half of the words, in no order. A text of few words, or in a script without spaces, loses letters."""
+    """Keeps half of the words, shuffled. For a very short text, or one without spaces, it uses characters."""
     parts, between = (words, " ") if len(words := text.split()) > 3 else (list(text), "")
     order = sorted(range(len(parts)), key=lambda index: digest(text, index))
     return between.join(parts[index] for index in order[: len(parts) // 2])

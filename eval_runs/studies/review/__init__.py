@@ -1,1 +1,1 @@
-"""People's reviews of verdicts, and what is made of them."""
+"""Human review of verdicts: the review queue, and the use of reviews as labels and examples."""

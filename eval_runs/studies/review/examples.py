@@ -9,13 +9,16 @@ from amicus.rubric import Rubric
 
 
 def with_examples(run: StoredRun, most: int = 3) -> tuple[Rubric, dict[str, list[str]]]:
-    """The run's rubric with up to `most` more examples a criterion, and the ids that each one got."""
+    """Adds up to `most` corrected items to each criterion's examples.
+
+    Returns the new rubric, and the ids of the items that each criterion got.
+    """
     rubric, reviews = run.of_items().manifest.rubric, by_item(reviews_of(run))
     criteria, used = [], {}
     for criterion in rubric.criteria:
         # No judge reads a check's examples, and a passage's score is not the mean that was reviewed.
-        teaches = not (criterion.check or criterion.each)
-        found = dict(_corrections(run, reviews, criterion)[:most]) if teaches else {}
+        takes_examples = not (criterion.check or criterion.each)
+        found = dict(_corrections(run, reviews, criterion)[:most]) if takes_examples else {}
         criteria.append(criterion.model_copy(update={"examples": [*criterion.examples, *found.values()]}))
         used[criterion.name] = list(found)
     if all(criterion.check or criterion.each for criterion in criteria):
@@ -30,7 +33,7 @@ def with_examples(run: StoredRun, most: int = 3) -> tuple[Rubric, dict[str, list
 
 
 def as_example(item: Item, score: str, reason: str = "") -> Example:
-    """With its sources, since a score for faithfulness or correctness means nothing without them."""
+    """Converts an item to an example. It includes the sources, without which most scores mean nothing."""
     references = [f"Reference: {text}" for text in item.texts("reference")]
     source = "\n\n".join([*item.texts("input"), *item.texts("context"), *references])
     return Example(input=source, output=str(item.shown().output), score=score, reason=reason)
@@ -39,7 +42,7 @@ def as_example(item: Item, score: str, reason: str = "") -> Example:
 def _corrections(
     run: StoredRun, reviews: dict[str, list[Review]], criterion: Criterion
 ) -> list[tuple[str, Example]]:
-    """Those with a note teach the most, so they come first, and then the largest."""
+    """Returns the items whose scores reviewers corrected: those with a note first, then the largest."""
     name, scale = criterion.name, criterion.scale
     seen, ranked = {(example.input, example.output) for example in criterion.examples}, []
     for item, verdict in run:

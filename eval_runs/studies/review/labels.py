@@ -1,4 +1,4 @@
-"""Puts reviews where `agree` and `fit` look for people's labels."""
+"""Merges reviews with the items' own human labels, for `amicus agree` and `amicus fit`."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,10 +14,10 @@ from amicus.verdict import Verdict
 
 
 class ReviewLabels:
-    """`entries` are a run's labelled items. The mean of an item's reviews stands in for its own label.
+    """A run's labelled items, in `entries`. The mean of an item's reviews replaces its own label.
 
-    Reviews are on the rubric's scales. They are moved to the criterion's entry in `scales`, or to
-    `human_scale`, and are left out for a criterion whose other labels are on some scale that is not known.
+    Reviews are on the rubric's scales, and are converted to the criterion's entry in `scales`, or to
+    `human_scale`. They are left out for a criterion whose other labels are on an unknown scale.
     """
 
     def __init__(
@@ -40,29 +40,31 @@ class ReviewLabels:
             for item, verdict in LatestInput.of(run)
             if verdict.id in self._reviews or (not random_only and (item.human or item.ratings))
         ]
-        self._foreign = {name for item, _ in entries for name in self._off_scale(item)}
-        # For each label that reviews give to a score, those reviews.
+        self._on_unknown_scale = {name for item, _ in entries for name in self._off_scale(item)}
+        # For each criterion, the reviews behind each label that comes from reviews.
         self._given: dict[str, list[list[Review]]] = defaultdict(list)
-        self._waived: set[tuple[str, str]] = set()
+        self._not_applicable: set[tuple[str, str]] = set()
         self.entries: list[tuple[Item, Verdict]] = [(self._relabelled(item, v), v) for item, v in entries]
 
     @property
     def has_reviews(self) -> bool:
+        """Whether any review is in use."""
         return bool(self._reviews)
 
     def applies(self, verdict: Verdict, name: str) -> bool:
-        """False if the judge said N/A, or if reviewers did and none gave a score."""
-        return name not in verdict.not_applicable and (verdict.id, name) not in self._waived
+        """Whether a criterion applies: not if the judge said N/A, or reviewers did and none scored it."""
+        return name not in verdict.not_applicable and (verdict.id, name) not in self._not_applicable
 
     def counts(self, name: str) -> tuple[int, int]:
-        """How many scores have their label from reviews, and how many of them were drawn at random."""
-        used = [] if name in self._foreign else self._given[name]
+        """Counts the scores that are labelled by reviews, and those of them that were drawn at random."""
+        used = [] if name in self._on_unknown_scale else self._given[name]
         return len(used), sum(any(review.random for review in reviews) for reviews in used)
 
     def cautions(self, name: str) -> list[str]:
+        """Returns warnings about the reviews of a criterion, such as a biased sample."""
         if not (reviews := [review for given in self._given[name] for review in given]):
             return []
-        if name in self._foreign:
+        if name in self._on_unknown_scale:
             return [
                 "Reviews are left out, as the items' own labels are on another scale. "
                 f"Give {option('human_scale')} to use both, or {option('random_only')} for reviews alone."
@@ -94,20 +96,20 @@ class ReviewLabels:
         reviews: Sequence[Review] = self._reviews.get(verdict.id, [])
         human, ratings, means = dict(item.human), dict(item.ratings), mean_scores(reviews)
         for pool, criterion in self._criteria(item) if reviews else ():
-            name, theirs = criterion.name, self.scales[pool]
+            name, target = criterion.name, self.scales[pool]
             given = [review for review in reviews if name in review.scores]
             if given and name in verdict.scores:
                 self._given[pool].append(given)
-            if given and pool not in self._foreign:
-                human[name] = _moved(means[name], criterion.scale, theirs)
-                each = [_moved(review.scores[name], criterion.scale, theirs) for review in given]
+            if given and pool not in self._on_unknown_scale:
+                human[name] = _rescaled(means[name], criterion.scale, target)
+                each = [_rescaled(review.scores[name], criterion.scale, target) for review in given]
                 ratings[name] = [*each] if len(each) > 1 else []
             elif not given and any(name in review.not_applicable for review in reviews):
-                self._waived.add((verdict.id, name))
+                self._not_applicable.add((verdict.id, name))
                 human.pop(name, None)
                 ratings.pop(name, None)
         return item.model_copy(update={"human": human, "ratings": ratings})
 
 
-def _moved(value: float, ours: Scale, theirs: Scale | None) -> float:
-    return theirs.low + ours.share(value) * (theirs.high - theirs.low) if theirs else value
+def _rescaled(value: float, source: Scale, target: Scale | None) -> float:
+    return target.low + source.share(value) * (target.high - target.low) if target else value

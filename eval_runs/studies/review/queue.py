@@ -1,4 +1,4 @@
-"""Which items to show a reviewer next."""
+"""The order in which a reviewer is shown a run's items."""
 
 import math
 from collections.abc import Mapping
@@ -25,21 +25,21 @@ class QueueEntry(BaseModel):
 
 
 def queue(run: StoredRun, reviewer: str, size: int | None = 50) -> list[QueueEntry]:
-    """What this reviewer has not seen: the least certain first, with every fourth drawn at random.
+    """Returns the items that this reviewer has not seen: least certain first, with every fourth at random.
 
-    The random share is set aside before any doubt is looked at. Drawn from what the doubtful items leave
-    over, it would hold too many easy ones.
+    The random items are drawn first, from all items. If they were drawn from what is left after the uncertain
+    ones, too many would be easy.
     """
     rubric = run.of_items().manifest.rubric
-    doubts = {
-        verdict.id: doubt(verdict, criteria)
+    uncertainties = {
+        verdict.id: uncertainty(verdict, criteria)
         for item, verdict in LatestInput.of(run)
         if verdict.error not in (NOT_REACHED, PENDING) and (criteria := criteria_of(rubric, item))
     }
-    shuffled = sorted(doubts, key=lambda id_: digest("review", id_))
+    shuffled = sorted(uncertainties, key=lambda id_: digest("review", id_))
     share = min(math.ceil(len(shuffled) / _RANDOM_EVERY), _MOST_RANDOM)
-    doubtful = sorted(shuffled[share:], key=doubts.__getitem__, reverse=True)
-    order = [(id_, False) for id_ in doubtful]
+    uncertain = sorted(shuffled[share:], key=uncertainties.__getitem__, reverse=True)
+    order = [(id_, False) for id_ in uncertain]
     for turn, id_ in enumerate(shuffled[:share], 1):
         order.insert(turn * _RANDOM_EVERY - 1, (id_, True))
     done = {review.item for review in reviews_of(run, reviewer=reviewer)}
@@ -47,10 +47,12 @@ def queue(run: StoredRun, reviewer: str, size: int | None = 50) -> list[QueueEnt
     return [QueueEntry(id=id_, random=random) for id_, random in left[:size]]
 
 
-def doubt(verdict: Verdict, criteria: Mapping[str, Criterion]) -> tuple[bool, float, float]:
-    """A sort key: left to people, then how spread the odds or votes are, then nearness to mid-scale.
+def uncertainty(verdict: Verdict, criteria: Mapping[str, Criterion]) -> tuple[bool, float, float]:
+    """Returns a sort key that is highest for the least certain verdict.
 
-    A check leaves no doubt. Of a criterion with turns or passages, the least certain of them counts.
+    Items that are unscored or flagged for review rank highest, then those whose probabilities or votes are
+    most spread, then those nearest to the middle of the scale. Checks are ignored. With turns or passages,
+    the least certain one counts.
     """
     grades: list[Verdict | PartVerdict] = [verdict, *verdict.parts.values()]
     scored = [
@@ -60,12 +62,14 @@ def doubt(verdict: Verdict, criteria: Mapping[str, Criterion]) -> tuple[bool, fl
         if name in criteria and score.method != "check"
     ]
     spread = max([verdict.disagreement or 0, *(_spread(score, scale) for score, scale in scored)])
-    middling = max((-abs(scale.share(score.value) - 0.5) for score, scale in scored), default=-1)
-    return verdict.for_review or verdict.status == "unscored", spread, middling
+    nearness_to_middle = max((-abs(scale.share(score.value) - 0.5) for score, scale in scored), default=-1)
+    return verdict.for_review or verdict.status == "unscored", spread, nearness_to_middle
 
 
 def _spread(score: Score, scale: Scale) -> float:
-    """From 0 to 1: twice the standard deviation of the odds, as a share of the scale."""
-    odds = [(scale.share(scale.points[k]), p) for k, p in score.distribution.items() if k in scale.points]
-    mean = sum(share * p for share, p in odds)
-    return 2 * math.sqrt(sum(p * (share - mean) ** 2 for share, p in odds))
+    """Returns twice the standard deviation of the score's distribution, as a share of the scale."""
+    distribution = [
+        (scale.share(scale.points[k]), p) for k, p in score.distribution.items() if k in scale.points
+    ]
+    mean = sum(share * p for share, p in distribution)
+    return 2 * math.sqrt(sum(p * (share - mean) ** 2 for share, p in distribution))

@@ -1,1 +1,1 @@
-"""Drafting and checking a rubric with the judge."""
+"""Drafting, checking and tuning a rubric with the judge's help."""

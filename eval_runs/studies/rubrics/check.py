@@ -1,4 +1,4 @@
-"""Tries a rubric on a sample, to find the criteria that it does not need and those that it lacks."""
+"""`amicus rubric check`: tries a rubric on a sample, to find redundant and missing criteria."""
 
 import re
 from collections import Counter
@@ -24,19 +24,21 @@ from amicus.tools import Card, tool_names
 from amicus.tools.selection import informs
 from amicus.verdict import Verdict
 
-_FEWEST = 8
-_REPEATS = 0.9
+_FEWEST_ITEMS = 8
+_REDUNDANT_SPEARMAN = 0.9
 _READ_FOR_FAULTS = 8
 _NUMBER = r"(\d+|one|two|three|four|five|six|seven|eight|nine|ten|twenty|fifty|hundred)"
 _UNITS = r"(word|character|sentence|line|paragraph|bullet)"
 # Each tool, with the words of a criterion that call for it.
-_EXACT_WORK = {
+_TOOL_PATTERNS = {
     "format": rf"\b({_NUMBER}[ -]{_UNITS}s?|{_UNITS} (count|limit)s?|(number of|how many) {_UNITS}s)\b",
     "arithmetic": r"\b(arithmetic|calculat\w+|computations?|math\w*|percentages?|totals|sums|adds? up)\b",
 }
 
 
 class CriterionFlag(BaseModel):
+    """A problem with one criterion: it never varies, repeats another, or needs a tool."""
+
     criterion: str
     kind: Literal["constant", "repeats", "needs_tool"]
     message: str
@@ -51,7 +53,10 @@ class Uncovered(BaseModel):
 
 
 class RubricCheck(BaseModel):
-    """`counts` holds how often each point of each scale was given. `notes` say what was not checked."""
+    """The problems found in a rubric.
+
+    `counts` has how often each point of each scale was given. `notes` says what could not be checked.
+    """
 
     items: int
     unscored: int
@@ -61,7 +66,7 @@ class RubricCheck(BaseModel):
     notes: list[str]
 
 
-class _Claim(BaseModel):
+class _ReportedFault(BaseModel):
     fault: str
     samples: list[int]
     criterion: str = ""
@@ -75,6 +80,7 @@ async def check_rubric(
     on_event: Sink | None = None,
     **judge_settings: Any,
 ) -> RubricCheck:
+    """Scores the items with the rubric, flags weak criteria, and asks the judge what the rubric misses."""
     # The scoring and the question after it spend from one budget.
     judge_settings["budget"] = shared_budget(judge_settings.get("budget"))
     judge = Judge(rubric=rubric, tools=tools, on_event=on_event, **judge_settings)
@@ -85,12 +91,16 @@ async def check_rubric(
     flags, notes = list(_without_tools(rubric.judged, [tool.card for tool in judge.tools])), []
     if failed := [verdict for verdict in verdicts if verdict.status == "unscored"]:
         notes.append(f"{len(failed)} of {len(items)} items were not scored. The first: {failed[0].error}")
-    if len(scored) >= _FEWEST:
-        flags += _needless(rubric.judged, [verdict for _, verdict in scored], counts)
+    if len(scored) >= _FEWEST_ITEMS:
+        flags += _redundant(rubric.judged, [verdict for _, verdict in scored], counts)
     else:
-        notes.append(f"Finding criteria that never vary or that repeat another takes {_FEWEST} scored items.")
+        notes.append(
+            f"Finding criteria that never vary or that repeat another takes {_FEWEST_ITEMS} scored items."
+        )
     try:
-        uncovered = await event_loop.arun(_uncovered(rubric, _both_ends(scored) or items, judge_settings))
+        uncovered = await event_loop.arun(
+            _uncovered(rubric, _best_and_worst(scored) or items, judge_settings)
+        )
     except Unscorable as error:
         uncovered = []
         notes.append(f"Faults that no criterion covers were not looked for: {error}.")
@@ -111,7 +121,7 @@ def _counts(rubric: Rubric, scored: Sequence[tuple[Item, Verdict]]) -> dict[str,
     return {name: dict(+given) for name, given in counts.items()}
 
 
-def _needless(
+def _redundant(
     rubric: Rubric, verdicts: Sequence[Verdict], counts: dict[str, dict[str, int]]
 ) -> Iterator[CriterionFlag]:
     merits = {
@@ -123,7 +133,7 @@ def _needless(
         if not merits[name]:
             message = "It applied to no item. Say when it does, or drop it unless it is for rare cases."
             yield CriterionFlag(criterion=name, kind="constant", message=message)
-        elif len(labels) == 1 and len(merits[name]) >= _FEWEST:
+        elif len(labels) == 1 and len(merits[name]) >= _FEWEST_ITEMS:
             which = "item to which it applied" if NOT_APPLICABLE in counts[name] else "item"
             message = (
                 f"Every {which} got {min(labels)}. Sharpen its levels, or drop it "
@@ -133,7 +143,7 @@ def _needless(
     for first, second in combinations([name for name in given if len(given[name]) > 1], 2):
         both = merits[first].keys() & merits[second].keys()
         ours, theirs = ([merits[name][n] for n in both] for name in (first, second))
-        if len(both) >= _FEWEST and (alike := spearman(ours, theirs) or 0) >= _REPEATS:
+        if len(both) >= _FEWEST_ITEMS and (alike := spearman(ours, theirs) or 0) >= _REDUNDANT_SPEARMAN:
             message = (
                 f"It orders the items as {first} does (Spearman {alike:.2f}). "
                 "Merge the two, or say what sets them apart."
@@ -145,10 +155,10 @@ def _without_tools(rubric: Rubric, cards: Sequence[Card]) -> Iterator[CriterionF
     for criterion in rubric.criteria:
         text = " ".join([criterion.name.replace("_", " "), criterion.definition, *criterion.levels.values()])
         attached = {card.name for card in cards if informs(card, criterion)}
-        # What a user's own tool can do is not known, so it gets the benefit of the doubt.
+        # A user's own tool may do the counting, so the criterion is not flagged.
         if attached - set(tool_names()):
             continue
-        for tool, pattern in _EXACT_WORK.items():
+        for tool, pattern in _TOOL_PATTERNS.items():
             if tool not in attached and (found := re.search(pattern, text, re.IGNORECASE)):
                 message = (
                     f"'{found.group()}' calls for counting or arithmetic, at which judges are weak. "
@@ -157,14 +167,17 @@ def _without_tools(rubric: Rubric, cards: Sequence[Card]) -> Iterator[CriterionF
                 yield CriterionFlag(criterion=criterion.name, kind="needs_tool", message=message)
 
 
-def _both_ends(scored: Sequence[tuple[Item, Verdict]]) -> list[Item]:
-    """Best and worst in turn: a missed fault does most harm in the best, and the worst have most faults."""
-    ranked = [item for item, verdict in sorted(scored, key=lambda entry: _standing(entry[1]))]
+def _best_and_worst(scored: Sequence[tuple[Item, Verdict]]) -> list[Item]:
+    """Orders the items best and worst in turn.
+
+    A missed fault does most harm in the best items, and the worst have the most faults.
+    """
+    ranked = [item for item, verdict in sorted(scored, key=lambda entry: _overall_score(entry[1]))]
     return [ranked.pop(0 if turn % 2 else -1) for turn in range(len(ranked))]
 
 
-def _standing(verdict: Verdict) -> float:
-    """An item to which nothing applies is at neither end."""
+def _overall_score(verdict: Verdict) -> float:
+    """Returns the weighted score, or 0.5 for an item to which no criterion applies."""
     return 0.5 if verdict.weighted is None else verdict.weighted
 
 
@@ -175,10 +188,10 @@ async def _uncovered(rubric: Rubric, items: Sequence[Item], settings: dict[str, 
         raise Unscorable("the items have criteria of their own")
     shown = excerpts([rubric.subject(item) for item in items[:_READ_FOR_FAULTS]])
     prompt = Prompts().render("uncovered", rubric=rubric.judged, items=shown)
-    read = TypeAdapter(list[_Claim]).validate_python
+    read = TypeAdapter(list[_ReportedFault]).validate_python
     found = []
-    for claim in await ask_for_list(writing_client(**settings), prompt, "faults", read):
+    for reported in await ask_for_list(writing_client(**settings), prompt, "faults", read):
         # A fault that the judge can place in no sample is a guess.
-        if ids := [item.id or str(n) for n, item in enumerate(shown, 1) if n in claim.samples]:
-            found.append(Uncovered(fault=claim.fault, items=ids, criterion=claim.criterion))
+        if ids := [item.id or str(n) for n, item in enumerate(shown, 1) if n in reported.samples]:
+            found.append(Uncovered(fault=reported.fault, items=ids, criterion=reported.criterion))
     return found

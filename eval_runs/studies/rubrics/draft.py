@@ -1,4 +1,4 @@
-"""The judge drafts criteria for a task, for people to approve, edit, delete and add to (CoEval)."""
+"""`amicus rubric draft`: has the judge draft criteria for a task, which people then edit (CoEval)."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,11 +13,21 @@ from amicus.rubric import Rubric
 from amicus.tools.selection import every_tool
 
 ITEMS_SHOWN = 5
-_KEPT = ("name", "definition", "scale", "levels", "better", "optional", "required", "points", "each")
+_ALLOWED_FIELDS = (
+    "name",
+    "definition",
+    "scale",
+    "levels",
+    "better",
+    "optional",
+    "required",
+    "points",
+    "each",
+)
 
 
 async def draft_rubric(task: str, items: Sequence[Item], **judge_settings: Any) -> Rubric:
-    """The judge sees the first few items. `judge_settings` are `Judge`'s, such as `model` and `base_url`."""
+    """Drafts a rubric from a task and the first few items. `judge_settings` are arguments of `Judge`."""
     if not task.strip():
         raise InputError("Say what the task is, as in 'Answer a customer's question from our help pages'.")
     try:
@@ -36,7 +46,9 @@ async def _draft(task: str, items: Sequence[Item], settings: dict[str, Any]) -> 
     names = [card.name for card in cards]
 
     def read(entries: list[Any]) -> Rubric:
-        rubric = Rubric.model_validate({"task": task, "criteria": [_tidied(e, names) for e in entries]})
+        rubric = Rubric.model_validate(
+            {"task": task, "criteria": [_without_unknown_fields(e, names) for e in entries]}
+        )
         for criterion in rubric.criteria:
             if len(criterion.levels) < 2:
                 raise ValueError(f"'{criterion.name}' must describe at least its worst and best levels")
@@ -48,10 +60,10 @@ async def _draft(task: str, items: Sequence[Item], settings: dict[str, Any]) -> 
     return await ask_for_list(client, prompt, "criteria", read)
 
 
-def _tidied(entry: object, tools: Sequence[str]) -> object:
-    """Fields and tools that a model made up are not worth another request."""
+def _without_unknown_fields(entry: object, tools: Sequence[str]) -> object:
+    """Drops fields and tools that the model invented, which is cheaper than asking again."""
     if not isinstance(entry, dict):
         return entry
-    kept = {name: entry[name] for name in _KEPT if entry.get(name)}
+    kept = {name: entry[name] for name in _ALLOWED_FIELDS if entry.get(name)}
     named = entry.get("tools")
     return kept | {"tools": [name for name in tools if isinstance(named, list) and name in named]}

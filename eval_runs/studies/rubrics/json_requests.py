@@ -1,4 +1,4 @@
-"""Questions to the judge about a rubric, whose answers are JSON and not scores."""
+"""Asks the judge for JSON in place of scores, as needed to draft, check and tune a rubric."""
 
 import json
 import re
@@ -29,7 +29,10 @@ _MOST_LISTS = 20
 
 
 def writing_client(model: str | BaseChatModel | None = None, **given: Any) -> Client:
-    """Takes `Judge`'s settings. Raises `Unscorable` for the embedded judge, before any model is loaded."""
+    """Connects to a judge that can write about criteria. It takes the arguments of `Judge`.
+
+    Raises `Unscorable` for the embedded judge, before any model is loaded.
+    """
     spec = Spec.resolve(model, **given)
     if spec.chat_model is None and not capabilities_of(spec.judge).reasons:
         raise Unscorable("the embedded judge can pick a score, but is too small to write about criteria")
@@ -37,7 +40,10 @@ def writing_client(model: str | BaseChatModel | None = None, **given: Any) -> Cl
 
 
 async def ask_for_list(client: Client, prompt: str, key: str, read: Callable[[list[Any]], T]) -> T:
-    """Reads the list under `key` in the reply. The judge is told what `read` refuses, and tries again."""
+    """Sends the prompt, and returns `read` applied to the JSON list under `key` in the reply.
+
+    If `read` raises `ValueError`, the judge is told why and asked again.
+    """
     messages: list[BaseMessage] = [HumanMessage(prompt)]
     trace, more_room = Trace(), False
     for _ in range(_ATTEMPTS):
@@ -60,7 +66,7 @@ async def ask_for_list(client: Client, prompt: str, key: str, read: Callable[[li
 
 
 def _list_under(key: str, text: str) -> list[Any]:
-    """The last such list counts, since a model may first repeat the form that it was shown."""
+    """Parses the last JSON list under `key`, since a model may first repeat the format it was shown."""
     decoder = json.JSONDecoder(strict=False)
     openings = list(re.finditer(rf'"{re.escape(key)}"\s*:\s*(?=\[)', text))
     for opening in reversed(openings[-_MOST_LISTS:]):
@@ -70,7 +76,7 @@ def _list_under(key: str, text: str) -> list[Any]:
 
 
 def excerpts(items: Sequence[Item]) -> list[Item]:
-    """Several items must fit one prompt. Labels and authors stay out of it."""
+    """Returns shortened copies of the items, without labels or systems, so that several fit one prompt."""
 
     def cut(*texts: str) -> str:
         text = "\n\n".join(texts)

@@ -1,4 +1,4 @@
-"""What every kind of target has in common."""
+"""The interface of an app under test, and the rate limit and timeout on its calls."""
 
 import asyncio
 import time
@@ -16,7 +16,7 @@ _TRIES_IF_THROTTLED = 6
 
 
 class AppFailure(Exception):
-    """The app gave no output for one row. `reply` is what it gave instead, of which the start is kept."""
+    """The app gave no output for one row. `reply` is what it gave instead, which the error quotes."""
 
     def __init__(self, cause: str, reply: str = "") -> None:
         super().__init__(cause)
@@ -24,31 +24,35 @@ class AppFailure(Exception):
 
 
 class AppReply(NamedTuple):
-    """What the app returned, and how long it took without any wait for its limits."""
+    """What the app returned, and how long it took, excluding waits for the rate limiter."""
 
     value: Any
     seconds: float
 
 
 class App(Protocol):
-    """`identity` is all that shapes its outputs, besides the row. It is stored only as a digest."""
+    """An app under test.
+
+    `identity` is everything besides the row that determines its outputs, and is stored only as a hash.
+    `secrets` are redacted from what it returns.
+    """
 
     identity: object
     secrets: list[str]
 
     async def answer(self, values: Values) -> AppReply:
-        """Raises `AppFailure`."""
+        """Calls the app with a row's fields. Raises `AppFailure` if it gives no output."""
 
 
 class CallLimiter:
-    """Holds calls to a target's limits and its timeout."""
+    """Applies a target's concurrency, rate limit and timeout to its calls."""
 
     def __init__(self, target: Target) -> None:
         self._limiter, self._limits = RateLimiter(), RateLimits(target.concurrency, target.rpm)
         self._timeout = target.timeout
 
     async def call(self, work: Callable[[], Awaitable[Any]]) -> AppReply:
-        """Only a `Fault`, which asks for a slower pace, is tried again: retries would hide errors."""
+        """Makes one call. Only an HTTP 429 is retried, since other retries would hide the app's errors."""
         for _ in range(_TRIES_IF_THROTTLED):
             turn, outcome = await self._limiter.enter(_ONE_CALL, self._limits), RequestOutcome()
             began = time.monotonic()

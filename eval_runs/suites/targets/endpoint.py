@@ -23,16 +23,16 @@ from amicus.event_loop import close_at_exit
 from amicus.messages.model import json_or_text
 from amicus.process_state import per_process
 
-_IN_A_HEADER = string.punctuation.replace("%", "") + " "
+_SAFE_IN_HEADERS = string.punctuation.replace("%", "") + " "
 _WHOLE = "."
-_DOCUMENT = re.compile(r"\s*(<!--.*?-->\s*)*<(!doctype|\?xml|html|head|body)\b", re.IGNORECASE | re.DOTALL)
-_PART_OF_A_PAGE = re.compile(r"<(html|head|body|title|meta|script|form|input|iframe|h1)\b", re.IGNORECASE)
+_WEB_PAGE = re.compile(r"\s*(<!--.*?-->\s*)*<(!doctype|\?xml|html|head|body)\b", re.IGNORECASE | re.DOTALL)
+_PAGE_TAG = re.compile(r"<(html|head|body|title|meta|script|form|input|iframe|h1)\b", re.IGNORECASE)
 _is_calling = ContextVar("is_calling", default=False)
 
 
 @per_process
 def _client() -> httpx2.AsyncClient:
-    """It follows no redirect, which would take headers elsewhere."""
+    """Returns the shared HTTP client. It follows no redirects, which could send headers to another host."""
     client = httpx2.AsyncClient(timeout=None, limits=httpx2.Limits(max_connections=None))
     close_at_exit(client.aclose)
     # It logs each URL, with any key in it, if the user's app has turned logging on.
@@ -41,7 +41,7 @@ def _client() -> httpx2.AsyncClient:
 
 
 def check_url(template: str) -> None:
-    """Raises `InputError` unless the host is settled before any text of a row."""
+    """Raises `InputError` unless the template is an HTTP URL whose host no field of a row can change."""
     start, *rest = FIELD.split(template)
     if rest and not re.match(r"[^:/?#]+://[^/?#]+[/?]", expand(start)):
         raise InputError("a field can stand only in the path or the query, after the host and a slash.")
@@ -54,10 +54,10 @@ def check_url(template: str) -> None:
 
 
 class EndpointApp:
-    """`secrets` are the values of the variables that it names."""
+    """Sends an HTTP request for each row. `secrets` are the values of the variables that the target names."""
 
     def __init__(self, target: Target, http: Http, secrets: list[str]) -> None:
-        self._http, self._paced = http, CallLimiter(target)
+        self._http, self._limiter = http, CallLimiter(target)
         self._method = http.method or ("GET" if http.body is None else "POST")
         self.identity: object = http.model_dump() | {"headers": storable_headers(http.headers)}
         fixed = {name: value for name, value in http.headers.items() if not FIELD.search(value)}
@@ -69,12 +69,17 @@ class EndpointApp:
         self.secrets = secrets + secrets_in({}, written)
 
     async def answer(self, values: Values) -> AppReply:
-        return await self._paced.call(partial(self._send, values))
+        """Sends the request for one row, and extracts the output from the response."""
+        return await self._limiter.call(partial(self._send, values))
 
     def _request(self, values: Values) -> httpx2.Request:
         path, mark, query = self._http.url.partition("?")
-        url = fill(path, values, _in_url) + mark + fill(query, values, _in_url, variable=_in_url)
-        headers = {name: fill(value, values, _in_header) for name, value in self._http.headers.items()}
+        url = (
+            fill(path, values, _quote_for_url)
+            + mark
+            + fill(query, values, _quote_for_url, variable=_quote_for_url)
+        )
+        headers = {name: fill(value, values, _quote_for_header) for name, value in self._http.headers.items()}
         return httpx2.Request(self._method, url, headers=headers, json=fill_json(self._http.body, values))
 
     async def _send(self, values: Values) -> dict[str, Any]:
@@ -85,12 +90,12 @@ class EndpointApp:
             raise AppFailure(f"the request failed ({type(error).__name__}: {error})") from None
         if response.is_success:
             return self._read(response)
-        said = response.text.strip() or response.reason_phrase
+        message = response.text.strip() or response.reason_phrase
         if response.status_code == httpx2.codes.TOO_MANY_REQUESTS:
             raise Fault(
-                FaultKind.THROTTLED, said, retry_after=classify(429, "", response.headers).retry_after
+                FaultKind.THROTTLED, message, retry_after=classify(429, "", response.headers).retry_after
             )
-        raise AppFailure(f"HTTP {response.status_code}", said)
+        raise AppFailure(f"HTTP {response.status_code}", message)
 
     def _read(self, response: httpx2.Response) -> dict[str, Any]:
         text, kind = (
@@ -103,11 +108,13 @@ class EndpointApp:
         elif (events := events_in(text, kind)) is not None:
             return self._read_stream(events)
         elif path:
-            _check_along(reply, dotted(path))
-            found = {"output": _at(reply, path, text)}
+            _check_path_for_errors(reply, dotted(path))
+            found = {"output": _required_value(reply, path, text)}
         else:
             found = _whole_reply(reply, text, kind)
-        return found | {name: _at(reply, path, text) for name, path in self._other_paths().items()}
+        return found | {
+            name: _required_value(reply, path, text) for name, path in self._other_paths().items()
+        }
 
     def _read_stream(self, events: list[StreamEvent]) -> dict[str, Any]:
         check_stream(events)
@@ -123,10 +130,10 @@ class EndpointApp:
 
 
 def _whole_reply(reply: object, text: str, content_type: str) -> dict[str, Any]:
-    """For a target with no `output` path. Raises `AppFailure` unless the reply has an answer's shape."""
+    """Reads the reply of a target with no `output` path. Raises `AppFailure` if it shows no answer."""
     check_reply(reply)
     is_json = "json" in content_type
-    if _DOCUMENT.match(text) or (_PART_OF_A_PAGE.search if "html" in content_type else _PART_OF_A_PAGE.match)(
+    if _WEB_PAGE.match(text) or (_PAGE_TAG.search if "html" in content_type else _PAGE_TAG.match)(
         text.lstrip()
     ):
         raise AppFailure("its reply is a web page. If that is the answer, give 'output: .'", text)
@@ -143,8 +150,8 @@ def _whole_reply(reply: object, text: str, content_type: str) -> dict[str, Any]:
     return {"output": reply if is_json else text}
 
 
-def _check_along(reply: object, path: str) -> None:
-    """An error may stand beside the output at any level. What the path itself names is none."""
+def _check_path_for_errors(reply: object, path: str) -> None:
+    """Raises `AppFailure` if any object along the output's path reports an error beside the output."""
     names, found = path.split("."), look_up(reply, path)
     for depth, name in enumerate(names):
         level = look_up(reply, ".".join(names[:depth])) if depth else reply
@@ -154,16 +161,16 @@ def _check_along(reply: object, path: str) -> None:
         check_reply(found)
 
 
-def _at(reply: object, path: str, text: str) -> object:
+def _required_value(reply: object, path: str, text: str) -> object:
     if (found := look_up(reply, dotted(path))) is ABSENT:
         raise AppFailure(f"its reply has no '{path}'", text)
     return found
 
 
-def _in_url(text: str) -> str:
+def _quote_for_url(text: str) -> str:
     # As a segment, ".." would climb the path.
     return quote(text, safe="") if text.strip(".") else "%2E" * len(text)
 
 
-def _in_header(text: str) -> str:
-    return re.sub(r"^ | $", "%20", quote(text, safe=_IN_A_HEADER))
+def _quote_for_header(text: str) -> str:
+    return re.sub(r"^ | $", "%20", quote(text, safe=_SAFE_IN_HEADERS))

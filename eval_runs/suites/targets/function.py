@@ -25,7 +25,7 @@ from amicus.user_files import read_bytes
 
 
 class FunctionApp:
-    """`modules` are the whole suite's."""
+    """Calls a Python function with each row's input. All of a suite's targets share `modules`."""
 
     def __init__(self, target: Target, modules: ModuleLoader) -> None:
         source, _, name = (target.python or "").rpartition(":")
@@ -45,19 +45,22 @@ class FunctionApp:
         file = getattr(module, "__file__", None)
         self.identity: object = [target.python, file and hashlib.sha256(read_bytes(Path(file))).hexdigest()]
         self.secrets: list[str] = []
-        self._paced, self._modules = CallLimiter(target), modules
+        self._limiter, self._modules = CallLimiter(target), modules
 
     async def answer(self, values: Values) -> AppReply:
+        """Calls the function for one row. It may be sync or async, and may be a generator."""
         try:
             # A chat app may well append to the messages that it is given.
-            return await self._paced.call(partial(self._call, copy.deepcopy(values["input"])))
+            return await self._limiter.call(partial(self._call, copy.deepcopy(values["input"])))
         finally:
             # A function may import only when it is called.
-            self._modules.check_apart()
+            self._modules.check_name_clashes()
 
     async def _call(self, given: object) -> Any:
         try:
-            value = await asyncio.get_running_loop().run_in_executor(DaemonExecutor(), self._begin, given)
+            value = await asyncio.get_running_loop().run_in_executor(
+                DaemonExecutor(), self._call_in_thread, given
+            )
             is_pending = inspect.isawaitable(value) or isinstance(value, AsyncIterator)
             return _answer(await run_user_coroutine(_awaited(value)) if is_pending else value)
         except AppFailure:
@@ -67,7 +70,7 @@ class FunctionApp:
                 raise
             raise AppFailure(f"{type(error).__name__}: {error}") from None
 
-    def _begin(self, given: object) -> Any:
+    def _call_in_thread(self, given: object) -> Any:
         value = self._function(given)
         return _joined(list(value)) if isinstance(value, Iterator) else value
 
@@ -80,7 +83,7 @@ async def _awaited(value: Any) -> Any:
 
 
 def _joined(pieces: list[Any]) -> object:
-    """What a generator streamed: pieces of a text, messages, or an SDK's events."""
+    """Joins what a generator yielded: chunks of text, messages, or an SDK's stream events."""
     if not pieces:
         raise AppFailure("it yielded nothing")
     if all(isinstance(piece, str) for piece in pieces):
@@ -98,7 +101,7 @@ def _joined(pieces: list[Any]) -> object:
 
 
 def _answer(value: Any) -> Any:
-    """What a function returned, as plain data. Raises `AppFailure` if it is no answer."""
+    """Converts a function's return value to plain data. Raises `AppFailure` if it is not an answer."""
     _refuse_exceptions(value)
     match value:
         case tuple([body, int(status)]) if 400 <= status < 600:
@@ -128,7 +131,7 @@ def _refuse_exceptions(value: object) -> None:
 
 
 def _is_a_whole_message(piece: object) -> bool:
-    """LangChain and Ollama give each piece of a stream the shape of a message."""
+    """Whether a piece is a complete message, and not a LangChain or Ollama chunk that looks like one."""
     if not isinstance(piece, dict) or piece.get("type") == "AIMessageChunk" or "done" in piece:
         return False
     return bool(read_messages(piece, "assistant"))

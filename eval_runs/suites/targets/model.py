@@ -1,4 +1,4 @@
-"""A model with a prompt as a target. It is reached as a judge is, with the same limits and retries."""
+"""A model with a prompt as a target. It uses the judge's client, with the same limits and retries."""
 
 import time
 from pathlib import Path
@@ -12,7 +12,7 @@ from amicus.agent.notices import Notices
 from amicus.agent.spec import Spec
 from amicus.agent.trace import Trace
 from amicus.errors import RunStopped, Unscorable
-from amicus.eval_runs.suites.schema import OF_A_MODEL, Target
+from amicus.eval_runs.suites.schema import MODEL_ONLY_FIELDS, Target
 from amicus.eval_runs.suites.targets.base import AppFailure, AppReply
 from amicus.eval_runs.suites.templates import Values, expand, fill
 from amicus.events import Event, Waited
@@ -25,17 +25,17 @@ _REPLY_TOKENS = 2048
 
 
 class ModelApp:
-    """It takes keys and endpoints from the settings, but not the judge's parameters or budget."""
+    """Prompts a model for each row, with the settings' keys and endpoints but not their params or budget."""
 
     def __init__(self, target: Target, source: Path) -> None:
-        given = target.model_dump(include={*OF_A_MODEL, "concurrency", "rpm", "timeout"} - {"prompt"})
+        given = target.model_dump(include={*MODEL_ONLY_FIELDS, "concurrency", "rpm", "timeout"} - {"prompt"})
         given |= {name: expand(given[name]) for name in ("base_url", "api_key") if given[name]}
         # The cache would give every repeat the same reply, and outputs have a store of their own.
         spec = Spec.resolve(expand(target.model or ""), **given, cache=False)
         spec = spec.replace(params=target.params, budget=None)
         # A variable in the prompt goes to the host, as one in the model's name does.
         spec.check_hosts(
-            source, target.model_dump(include={*OF_A_MODEL}) | {"model": [target.model, target.prompt]}
+            source, target.model_dump(include={*MODEL_ONLY_FIELDS}) | {"model": [target.model, target.prompt]}
         )
         self._client, self._prompt, self._notices = connect(spec), target.prompt, Notices()
         self.identity: object = [self._client.identity, target.prompt]
@@ -44,6 +44,7 @@ class ModelApp:
         )
 
     async def answer(self, values: Values) -> AppReply:
+        """Prompts the model for one row, and returns its text and the cost."""
         events: list[Event] = []
         charges: dict[str, Charge] = {}
         trace = Trace(
@@ -69,10 +70,10 @@ class ModelApp:
         return AppReply({"output": reply.text, "cost": cost}, time.monotonic() - began - waited)
 
     def _messages(self, values: Values) -> list[BaseMessage]:
-        """Without a prompt, a conversation of plain turns is sent as one. Any other is written out."""
-        asked = Item.model_validate({"input": values.get("input"), "output": ""})
-        turns = asked.input_messages
+        """Builds the prompt. With no template, a text-only conversation is sent as messages."""
+        item = Item.model_validate({"input": values.get("input"), "output": ""})
+        turns = item.input_messages
         is_plain = all(m.role in _ROLES and all(isinstance(p, Text) for p in m.parts) for m in turns)
         if self._prompt is None and turns and is_plain:
             return [_ROLES[message.role](content=message.text) for message in turns]
-        return [with_images(fill(self._prompt or "{{ input }}", values), [asked])]
+        return [with_images(fill(self._prompt or "{{ input }}", values), [item])]

@@ -19,31 +19,31 @@ from amicus.user_files import read_bytes
 
 
 class ModuleLoader:
-    """Targets in one file share it. A file can import its neighbours, as it could if it were run."""
+    """Imports targets' code, each file once. A file can import its neighbours, as it could as a script."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._loaded = folder.resolve(), dict[str, ModuleType]()
-        self._homes: dict[str, set[Path]] = defaultdict(set)
+        self._folders_by_module: dict[str, set[Path]] = defaultdict(set)
 
     def load(self, source: str) -> ModuleType:
-        """`source` is a file's path or a module's name."""
+        """Imports `source`, which is a file's path or a module's name."""
         if source not in self._loaded:
             try:
                 self._loaded[source] = self._import(source)
             finally:
                 # Also after a failure, which the other folder's module may have caused.
-                self.check_apart()
+                self.check_name_clashes()
         return self._loaded[source]
 
-    def check_apart(self) -> None:
-        """Raises `InputError` once a name is imported that the folders of two targets both have.
+    def check_name_clashes(self) -> None:
+        """Raises `InputError` if a module was imported whose name exists in the folders of two targets.
 
         A process has one module of each name, so one version of an app would be graded as the other.
         """
-        for name, homes in self._homes.items():
-            if len(homes) > 1 and homes & _imported_from(name):
+        for name, folders in self._folders_by_module.items():
+            if len(folders) > 1 and folders & _imported_from(name):
                 raise InputError(
-                    f"{' and '.join(sorted(map(str, homes)))} each have a module '{name}', and their "
+                    f"{' and '.join(sorted(map(str, folders)))} each have a module '{name}', and their "
                     "targets would all get the same one. Rename one, reach one app over http, or give "
                     "each a suite of its own and diff the runs."
                 )
@@ -51,7 +51,7 @@ class ModuleLoader:
     def _import(self, source: str) -> ModuleType:
         path = self._folder / source if source.endswith(".py") else None
         code = read_bytes(path) if path else b""
-        self._add_home(path.parent.resolve() if path else self._folder)
+        self._add_to_path(path.parent.resolve() if path else self._folder)
         try:
             if not path:
                 return import_module(source)
@@ -64,19 +64,19 @@ class ModuleLoader:
             cause = without_secrets(f"{type(error).__name__}: {error}")
             raise InputError(f"{source} cannot be imported: {cause}") from error
 
-    def _add_home(self, home: Path) -> None:
-        if str(home) not in sys.path:
-            sys.path.insert(0, str(home))
-        for entry in home.glob("*"):
+    def _add_to_path(self, directory: Path) -> None:
+        if str(directory) not in sys.path:
+            sys.path.insert(0, str(directory))
+        for entry in directory.glob("*"):
             if entry.suffix == ".py" or (not entry.suffix and entry.is_dir()):
-                self._homes[entry.stem].add(home)
+                self._folders_by_module[entry.stem].add(directory)
 
 
 class AppCode:
-    """The files that this process has imported, without Python's, Amicus's and installed libraries'.
+    """Tracks hashes of the app's source files, to detect a change before an interrupted run is resumed.
 
-    `digests` are by path from the suite's `folder`. A module that is one of the `targets` counts with its
-    package, wherever it is installed.
+    It covers every imported file outside Python, Amicus and installed libraries, and also the package of each
+    module in `targets`. `digests` is keyed by path from the suite's `folder`.
     """
 
     def __init__(self, folder: Path, digests: dict[str, str], targets: Iterable[str] = ()) -> None:
@@ -86,7 +86,7 @@ class AppCode:
         self._libraries = tuple(f"{Path(path)}{os.sep}" for path in libraries)
 
     def note_imports(self) -> bool:
-        """Adds to the digests, and returns whether there was any to add. An app may import in any call."""
+        """Hashes newly imported files, and returns whether there were any. An app may import in any call."""
         modules, known = sys.modules.copy(), len(self._digests)
         for name in modules.keys() - self._seen:
             # A lazy module would load itself for `getattr`.
@@ -101,8 +101,8 @@ class AppCode:
         return len(self._digests) > known
 
     def changed(self) -> list[str]:
-        """The files that are no longer as they were noted."""
-        return [path for path, noted in self._digests.items() if self._digest(path) != noted]
+        """Returns the files whose content no longer matches their hash."""
+        return [path for path, recorded in self._digests.items() if self._digest(path) != recorded]
 
     def _digest(self, path: str) -> str:
         try:

@@ -1,4 +1,4 @@
-"""Reads a streamed reply, as server-sent events or as lines of JSON, into the answer that it spells out."""
+"""Reassembles an answer from a streamed reply: server-sent events, JSON Lines or Vercel's data stream."""
 
 import re
 from collections import defaultdict
@@ -43,7 +43,7 @@ _TEXT_PATHS_OF_OLLAMA = ("message.content", "response")
 
 
 class StreamEvent(NamedTuple):
-    """`data` is what `text` holds as JSON, or else the text."""
+    """One event of a stream. `data` is `text` parsed as JSON, or `text` itself if it is not JSON."""
 
     name: str
     text: str
@@ -51,7 +51,10 @@ class StreamEvent(NamedTuple):
 
 
 def events_in(text: str, content_type: str = "") -> list[StreamEvent] | None:
-    """None if the text is no stream. Servers often leave the content type wrong, so the text counts too."""
+    """Returns the events in a text, or None if it is not a stream.
+
+    Servers often send the wrong content type, so the text itself is examined too.
+    """
     lines = re.split(r"\r\n?|\n", text)
     has_sse_lines = _SSE_START.match(text) and all(map(_SSE_LINE.match, lines[:-1]))
     if _SSE in content_type or (has_sse_lines and re.search(r"\n\r?\n|data: ?[{\[]", text)):
@@ -76,7 +79,7 @@ def events_in(text: str, content_type: str = "") -> list[StreamEvent] | None:
 
 
 def check_stream(events: Sequence[StreamEvent]) -> None:
-    """Raises `AppFailure` for an error in the stream, and if it lacks the end that its format promises."""
+    """Raises `AppFailure` if the stream reports an error, or lacks its format's final event."""
     for event in events:
         if any(map(_ERROR_EVENT.fullmatch, _kinds(event))):
             raise AppFailure("its stream holds an error", event.text)
@@ -88,22 +91,22 @@ def check_stream(events: Sequence[StreamEvent]) -> None:
         or any(kind in _LAST_EVENTS for kind in _kinds(event))
         for event in events
     )
-    promises_end = any(
+    requires_end = any(
         any(_at(event, name) is not ABSENT for name in ("choices", "candidates", "done"))
         or any(kind.startswith(("message_start", "content_block_", "response.")) for kind in _kinds(event))
         for event in events
     )
-    if promises_end and not has_end:
+    if requires_end and not has_end:
         raise AppFailure("its stream was cut short, before its last event")
 
 
 def values_at(events: Sequence[StreamEvent], path: str) -> list[Any]:
-    """What each event has at the path, if it has anything."""
+    """Returns the value at the path in each event that has one."""
     return [value for event in events if (value := _at(event, dotted(path))) not in (ABSENT, None)]
 
 
 def answer_in(events: Sequence[StreamEvent], path: str | None = None) -> Any:
-    """The text, or a message if tools were called. `path` leads to each event's piece of the text."""
+    """Returns the streamed text, or a message if tools were called. `path` locates each event's chunk."""
     if path:
         found = values_at(events, path)
         answer = _joined(found) if all(isinstance(piece, str) for piece in found) else found[-1]
@@ -121,11 +124,13 @@ def answer_in(events: Sequence[StreamEvent], path: str | None = None) -> Any:
 
 
 def _pieces(events: Sequence[StreamEvent]) -> Iterator[str]:
-    """Each event's part of the answer. Thinking, progress and the like are no part of it."""
+    """Yields each event's chunk of the answer, skipping thinking, progress and the like."""
     events = [event for event in events if event.text != _DONE]
     # In a plain stream, a piece such as 42 or "Hi" only happens to be JSON.
-    spoken = [event for event in events if _TEXT_EVENT.fullmatch(event.name) and event.text]
-    is_json = all(event.text.lstrip().startswith(("{", '"')) and event.data != event.text for event in spoken)
+    text_events = [event for event in events if _TEXT_EVENT.fullmatch(event.name) and event.text]
+    is_json = all(
+        event.text.lstrip().startswith(("{", '"')) and event.data != event.text for event in text_events
+    )
     for event in events:
         match event.data:
             case {"choices": [{"delta": {"content": str(text)}} | {"text": str(text)}, *_]}:
@@ -148,7 +153,7 @@ def _pieces(events: Sequence[StreamEvent]) -> Iterator[str]:
 
 
 def _joined(pieces: list[str]) -> str:
-    """Some apps send the whole text at the end, or all of it so far in each event."""
+    """Joins the chunks. Some apps repeat the whole text at the end, or send all the text so far each time."""
     pieces = list(filter(None, pieces))
     grows = all(later.startswith(earlier) for earlier, later in pairwise(pieces)) and len(set(pieces)) > 2
     is_repeated = len(pieces) > 2 and "".join(pieces[:-1]) == pieces[-1]
@@ -156,7 +161,7 @@ def _joined(pieces: list[str]) -> str:
 
 
 def _tool_calls(events: Sequence[StreamEvent]) -> list[dict[str, str]]:
-    """OpenAI and Anthropic send a call's name first, and then its arguments in pieces."""
+    """Reassembles tool calls, whose arguments OpenAI and Anthropic stream in chunks after the name."""
     calls: dict[str, dict[str, str]] = defaultdict(lambda: {"id": "", "name": "", "arguments": ""})
 
     def add(index: object, **pieces: object) -> None:
@@ -177,7 +182,7 @@ def _tool_calls(events: Sequence[StreamEvent]) -> list[dict[str, str]]:
 
 
 def _kinds(event: StreamEvent) -> list[str]:
-    """What the event calls itself, in the stream's framing and in its data."""
+    """Returns the event's types: its SSE name, and the `type` and `event` fields of its data."""
     return [kind for kind in (event.name, _at(event, "type"), _at(event, "event")) if isinstance(kind, str)]
 
 

@@ -14,7 +14,7 @@ from support.endpoint import Endpoint, call, counted, fail, say, text_of
 
 from amicus import Item, Judge, Rubric, RunStopped
 from amicus.agent.long_input.outline import outline
-from amicus.agent.long_input.reader import ItemReader, ReadArguments
+from amicus.agent.long_input.reader import ReadArguments, SectionReader
 from amicus.agent.long_input.search_index import SearchIndex
 from amicus.agent.long_input.sections import sections_of
 from amicus.agent.models.context_window import ContextWindow
@@ -351,7 +351,7 @@ def test_an_outline_fits_and_accounts_for_each_step_once_and_pages_lose_nothing(
     steps = [step for first, last in spans for step in range(int(first), int(last or first) + 1)]
     assert view.tokens <= room and steps == list(range(1, len(item.output_messages) + 1))
 
-    reader = ItemReader(index)
+    reader = SectionReader(index)
     assert reader.read(ReadArguments(last=len(steps)), room).tokens <= room
     pages = [reader.read(ReadArguments(), room)]
     while more := re.search(r"page=(\d+)", pages[-1].text):

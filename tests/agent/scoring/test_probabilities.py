@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from amicus.agent.models.logprobs import Token
@@ -28,7 +28,7 @@ def token(piece, alternatives=None):
     return Token(bytes=list(piece), logprob=0, top_logprobs=msgspec.Raw(msgspec.json.encode(listed)))
 
 
-def odds_of(tokens, scale):
+def probabilities_of(tokens, scale):
     text = b"".join(bytes(each.bytes) for each in tokens).decode()
     return read_probabilities(text, tokens, ReplyFormat((Slot("quality", scale),))).get("quality")
 
@@ -47,7 +47,7 @@ def verdicts(draw, scales):
 def test_the_stated_point_keeps_its_own_probability(verdict, share):
     scale, stated, rival, (first, *rest) = verdict
     fork = token(first, {first: share, f" {rival}\n".encode(): 1 - share})
-    odds = odds_of([token(LEAD), fork, *map(token, rest)], scale)
+    odds = probabilities_of([token(LEAD), fork, *map(token, rest)], scale)
     assert odds == pytest.approx({stated: share, rival: 1 - share})
 
 
@@ -55,9 +55,13 @@ def test_the_stated_point_keeps_its_own_probability(verdict, share):
 def test_the_start_of_a_rival_is_given_to_no_other_point(verdict, length, share):
     scale, stated, rival, (first, *rest) = verdict
     begun = b" " + rival.encode()[:length]
-    if not begun.startswith(first):
-        fork = token(first, {first: share, begun: 1 - share})
-        odds = odds_of([token(LEAD), fork, *map(token, rest)], scale)
+    assume(not begun.startswith(first))
+    fork = token(first, {first: share, begun: 1 - share})
+    odds = probabilities_of([token(LEAD), fork, *map(token, rest)], scale)
+    if [s for s in scale.spellings if f" {s}".encode().startswith(begun)] == [rival]:
+        assert odds == pytest.approx({stated: share, rival: 1 - share})
+    else:
+        # The prefix could become several points, so there may be no distribution at all.
         assert odds is None or odds.keys() <= {stated, rival, begun.decode(errors="ignore").strip()}
 
 
@@ -65,7 +69,7 @@ def test_the_start_of_a_rival_is_given_to_no_other_point(verdict, length, share)
 def test_doubt_after_the_value_is_not_doubt_about_it(verdict):
     scale, stated, rival, _ = verdict
     after = token(b"\n", {b"\n": 0.5, f" {rival}".encode(): 0.5})
-    assert odds_of([token(LEAD), token(f" {stated}".encode()), after], scale) == {stated: 1}
+    assert probabilities_of([token(LEAD), token(f" {stated}".encode()), after], scale) == {stated: 1}
 
 
 @pytest.mark.parametrize("written", DISTINCT + OVERLAPPING)
@@ -73,7 +77,7 @@ def test_whole_labels_as_the_embedded_judge_reports_them(written):
     scale = Scale.model_validate(written)
     even = {f" {label}".encode(): 1 / len(scale.points) for label in scale.points}
     for piece in list(even)[:12]:
-        odds = odds_of([token(LEAD), token(piece, even)], scale)
+        odds = probabilities_of([token(LEAD), token(piece, even)], scale)
         assert odds == pytest.approx(dict.fromkeys(scale.points, 1 / len(scale.points)))
 
 

@@ -19,7 +19,7 @@ from amicus.tools.actions.custom.parameters import FIELDS, Parameters
 from amicus.tools.actions.results import as_evidence
 from amicus.tools.argument_schemas import inline_references
 from amicus.tools.base import Card
-from amicus.tools.fingerprint import captured
+from amicus.tools.fingerprint import fingerprint
 from amicus.tools.isolation import in_thread, run_user_coroutine
 
 _HIDDEN = ("human", "ratings", "system")
@@ -54,11 +54,11 @@ class FunctionTool:
         self._subject = (subject or function) if captures is None else captures
         if hidden := [name for name in parameters if name in _HIDDEN]:
             raise InputError(f"The tool {card['name']} asks for '{hidden[0]}', which no tool may see.")
-        self._filling = filling = Parameters(parameters, returns, card.get("alone"))
-        self.arguments = filling.for_any_item()
+        self._inputs = inputs = Parameters(parameters, returns, card.get("alone"))
+        self.arguments = inputs.for_any_item()
         self._required = [name for name, field in parameters.items() if field.is_required()]
         sources = [name for name in self._required if name in ("input", "context", "reference")]
-        own = tuple(name for name in filling.own if name != filling.stand_in)
+        own = tuple(name for name in inputs.required if name != inputs.output)
         kind = _OwnCard if own and "alone" not in card else Card
         self.card = kind(**{"needs": tuple(sources[:1]), "alone": own or ("output",), **card})
         # Of a tool that takes the whole item, only its author can say what it reads.
@@ -69,22 +69,22 @@ class FunctionTool:
     @property
     def captured(self) -> str:
         """A fingerprint of the values that the function holds or reads, as they are now."""
-        return captured(self._subject)
+        return fingerprint(self._subject)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)
 
     def arguments_for(self, item: Item, by_judge: bool) -> type[BaseModel]:
-        return self._filling.for_item(item, by_judge)
+        return self._inputs.for_item(item, by_judge)
 
     async def measure(self, item: Item, arguments: BaseModel) -> Evidence:
         given = {name: self._from_item(name, item) for name in self._parameters if name in FIELDS}
         given = {name: value for name, value in given.items() if value or name in ("output", "item")}
-        given |= {name: self._filling.typed(name, value) for name, value in self._filling.held(item).items()}
+        given |= {name: self._inputs.convert(name, value) for name, value in self._inputs.values_in(item).items()}
         fields = type(arguments).model_fields
         given |= {fields[name].alias or name: getattr(arguments, name) for name in arguments.model_fields_set}
-        if self._filling.stand_in:
-            given.setdefault(self._filling.stand_in, item.output_text)
+        if self._inputs.output:
+            given.setdefault(self._inputs.output, item.output_text)
         if missing := [name for name in self._required if name not in given]:
             raise ValueError(f"it needs the item's {missing[0]}, which this item lacks")
         result = await in_thread(self._function, **given)

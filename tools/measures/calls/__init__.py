@@ -26,13 +26,13 @@ from amicus.tools.measures.calls.names import is_among, misspelt, unmatched
 from amicus.tools.measures.calls.records import (
     ActualCall,
     ExpectedCall,
-    JsonPath,
     calls_expected,
     calls_made,
     has_expectation,
 )
 from amicus.tools.measures.calls.schemas import declares, schema_violations, schemas_of
 from amicus.tools.measures.calls.unparsed import unread_calls
+from amicus.tools.text.json_values import JsonPath
 
 
 class _CallsCard(Card):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from amicus.tools.measures.calls.records import JsonPath
+from amicus.tools.text.json_values import JsonPath
 
 Mode = Literal["exact", "partial", "ignored"]
 

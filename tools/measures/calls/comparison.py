@@ -10,15 +10,9 @@ from typing import Literal
 from amicus.evidence import Finding
 from amicus.messages.model import as_json
 from amicus.tools.measures.calls.argument_rules import ArgumentRule
-from amicus.tools.measures.calls.records import (
-    ActualCall,
-    ExpectedCall,
-    JsonPath,
-    Shape,
-    at_step,
-    brief,
-    format_path,
-)
+from amicus.tools.measures.calls.records import ActualCall, ExpectedCall
+from amicus.tools.text.json_values import JsonPath, Shape, brief, format_path
+from amicus.tools.text.sources import at_step
 
 Order = Literal["strict", "any", "subsequence", "superset", "subset"]
 ALLOW_OTHERS = ("superset", "subsequence")

@@ -8,7 +8,8 @@ from itertools import accumulate
 from amicus.evidence import Finding
 from amicus.item import Item
 from amicus.messages.model import Message, ToolResult, as_json, every_part, json_or_text, text_of
-from amicus.tools.measures.calls.records import ActualCall, JsonPath, brief, format_path
+from amicus.tools.measures.calls.records import ActualCall
+from amicus.tools.text.json_values import JsonPath, brief, format_path
 
 CallFinding = tuple[ActualCall, Finding]
 

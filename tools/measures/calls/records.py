@@ -23,9 +23,9 @@ from amicus.messages.model import (
 )
 from amicus.messages.parser import read_messages
 from amicus.messages.transcript import signature
+from amicus.tools.text.json_values import JsonPath, brief, values_in
+from amicus.tools.text.sources import at_step
 from amicus.tools.text.unicode import normalize_data
-
-JsonPath = tuple[str | int, ...]
 
 NAME_KEYS = ("name", "tool", "tool_name")
 ARGUMENT_KEYS = (
@@ -34,36 +34,6 @@ ARGUMENT_KEYS = (
 )
 _NOT_ARGUMENTS = ("output", "result", "metadata")
 _PATTERN_SECONDS = 2
-_BRIEF = 120
-
-
-@dataclass(frozen=True)
-class Shape:
-    """Stands for a value that has parts, or for a truth value, which must not equal 1 or 0."""
-
-    words: str
-
-
-def values_in(value: Any) -> Iterator[tuple[JsonPath, Any]]:
-    """Every value inside `value`, by its path. Two values are equal just if these are, in any order."""
-    waiting: list[tuple[JsonPath, Any]] = [((), value)]
-    while waiting:
-        path, value = waiting.pop()
-        if isinstance(value, dict | list):
-            inner = value.items() if isinstance(value, dict) else enumerate(value)
-            waiting += reversed([((*path, key), entry) for key, entry in inner])
-            yield path, Shape("an object" if isinstance(value, dict) else f"a list of {len(value)}")
-        else:
-            yield path, Shape(as_json(value)) if isinstance(value, bool) else value
-
-
-def format_path(path: JsonPath) -> str:
-    written = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
-    return brief(written.removeprefix(".")) or "the input"
-
-
-def brief(text: str) -> str:
-    return text if len(text) <= _BRIEF else f"{text[:_BRIEF]}…"
 
 
 @dataclass(frozen=True)
@@ -104,11 +74,6 @@ class ActualCall:
 
     def finding(self, note: str, doubt: bool = False) -> Finding:
         return at_step(self.step, note, self.text, doubt)
-
-
-def at_step(step: int, note: str, text: str = "", doubt: bool = False) -> Finding:
-    note = f"step {step}: {note}"
-    return Finding(field="steps", index=step - 1, text=text, note=note, fault=not doubt, doubt=doubt)
 
 
 def calls_made(run: Item, failed: str) -> list[ActualCall]:

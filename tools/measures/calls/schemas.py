@@ -5,7 +5,8 @@ from typing import Any
 
 from amicus.messages.model import json_or_text
 from amicus.tools.measures.calls.faults import CallFinding
-from amicus.tools.measures.calls.records import ActualCall, brief, format_path, values_in
+from amicus.tools.measures.calls.records import ActualCall
+from amicus.tools.text.json_values import brief, format_path, values_in
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 

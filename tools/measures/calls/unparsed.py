@@ -19,14 +19,8 @@ from amicus.messages.model import (
     json_or_text,
 )
 from amicus.tools.measures.calls.names import is_among, words_in
-from amicus.tools.measures.calls.records import (
-    ARGUMENT_KEYS,
-    NAME_KEYS,
-    JsonPath,
-    brief,
-    format_path,
-    values_in,
-)
+from amicus.tools.measures.calls.records import ARGUMENT_KEYS, NAME_KEYS
+from amicus.tools.text.json_values import JsonPath, brief, format_path, values_in
 
 _CALL = re.compile(r"(?:tool|function)?calls?|called|tools?|functions?|invo[ck]\w+")
 _STEP = re.compile(r"(?:action|step|span|event|observation|trace|message|log)s?|trajectory|history")

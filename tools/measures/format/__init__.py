@@ -14,9 +14,9 @@ from amicus.field_types import FloatLiteral
 from amicus.item import Item
 from amicus.tools.base import Card, Texts
 from amicus.tools.isolation import in_thread
-from amicus.tools.measures.calls.records import at_step
 from amicus.tools.measures.format.json_schema import check_schema, schema_errors, schema_mistake
 from amicus.tools.text.segments import count_words
+from amicus.tools.text.sources import at_step
 from amicus.tools.text.unicode import compose, find_pattern
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n[^\S\n]*```\s*", re.DOTALL)

@@ -74,7 +74,7 @@ class Learned:
     async def _score(self, pairs: list[tuple[str, str]]) -> list[float]:
         """The mean over each pair's windows."""
         if await writes_labels(self.model):
-            label, model = self._chosen(self.labels), await load("translator", self.model)
+            label, model = self._chosen(self.labels), await load("seq2seq_scorer", self.model)
             return await asyncio.gather(
                 *(label_probability(model, self.template, *pair, self.labels, label) for pair in pairs)
             )

@@ -1,20 +1,20 @@
-"""What a search may spend, so that the budget still covers the test that follows it."""
+"""Limits what the search for a better rubric spends, so that the budget still covers the final test."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from amicus.agent.engine import Grader
+from amicus.agent.grader import Grader
 from amicus.agent.models.limits.budget import Budget, BudgetSpent
 from amicus.eval_runs.estimate import Work, estimate
 from amicus.eval_runs.studies.rubrics.tune.cases import LabelledCase
 
 _MARGIN = 1.25
-# The last request is let in only if its longest possible reply would fit.
+# Input and output tokens. The budget admits a request only if its longest possible reply would fit.
 _LAST_REQUEST = 2000, 2000
 
 
 class SearchBudget:
-    """Costs are in the budget's unit. Without a budget all is free."""
+    """Estimates and reserves costs, in the budget's unit. Without a budget, every cost is 0."""
 
     def __init__(self, budget: Budget | None) -> None:
         self._budget = budget
@@ -22,30 +22,31 @@ class SearchBudget:
 
     @property
     def spent(self) -> float:
+        """The amount spent so far."""
         return self._budget.spent if self._budget else 0
 
     def cost(self, grader: Grader, cases: Sequence[LabelledCase]) -> float:
-        """Of grading the cases, with a margin."""
+        """Estimates the cost of grading the cases, with a safety margin."""
         return _MARGIN * self._overrun * self._estimate(grader, cases)
 
-    def request(self, grader: Grader) -> float:
-        """Of one long request."""
+    def request_cost(self, grader: Grader) -> float:
+        """Estimates the cost of one long request."""
         return self._priced(grader, *_LAST_REQUEST)
 
-    def learn(self, grader: Grader, cases: Sequence[LabelledCase], paid: float) -> None:
-        """A judge that thinks at length costs more than is estimated."""
+    def record_cost(self, grader: Grader, cases: Sequence[LabelledCase], paid: float) -> None:
+        """Raises later estimates if grading cost more than expected, as with a reasoning model."""
         if expected := self._estimate(grader, cases):
             self._overrun = max(self._overrun, paid / expected)
 
     def require(self, amount: float) -> None:
-        """Raises `BudgetSpent` unless that much is left."""
+        """Raises `BudgetSpent` unless `amount` is left."""
         if (budget := self._budget) and budget.spent + amount > budget.limit:
             needed = f"{amount:,.0f} tokens" if budget.in_tokens else f"${amount:.4f}"
             raise BudgetSpent(f"The budget of {budget} cannot cover a round and the test (about {needed}).")
 
     @contextmanager
-    def keeping(self, amount: float) -> Iterator[None]:
-        """Meanwhile no request can touch that much of the budget."""
+    def reserve(self, amount: float) -> Iterator[None]:
+        """Withholds `amount` of the budget from all requests inside the block."""
         if not (budget := self._budget):
             yield
             return

@@ -1,4 +1,4 @@
-"""A run's labelled items, dealt by group into the three parts that tuning keeps apart."""
+"""Collects a run's labelled items, and splits them by group into training, validation and test sets."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ FEWEST_ITEMS = 10
 
 
 class LabelledCase(NamedTuple):
-    """`labels` are people's, by criterion, as shares of the scale. `notes` are the reviewers'."""
+    """An item with its stored verdict, its human labels as shares of the scale, and reviewers' notes."""
 
     item: Item
     stored: Verdict
@@ -30,7 +30,7 @@ class LabelledCase(NamedTuple):
 
 
 class Splits(NamedTuple):
-    """The judge reads the first, candidates are chosen on the second, and the third is for the report."""
+    """The three sets: the judge reads `read`, candidates are chosen on `choose`, and `test` is reported."""
 
     read: list[LabelledCase]
     choose: list[LabelledCase]
@@ -38,10 +38,15 @@ class Splits(NamedTuple):
 
 
 def labelled_cases(run: StoredRun, scales: dict[str, Scale]) -> tuple[list[LabelledCase], list[str]]:
-    """With cautions about the labels. `scales` has people's by criterion, and under "" for all the rest."""
+    """Returns the run's labelled items, and warnings about their labels.
+
+    `scales` has the scale of the labels by criterion, and a default under "".
+    """
     rubric, reviews = run.of_items().manifest.rubric, by_item(reviews_of(run))
-    if strange := scales.keys() - {"", *rubric.by_name}:
-        raise InputError(f"{option('human_scale')}: {unknown('criterion', min(strange), rubric.by_name)}")
+    if unknown_names := scales.keys() - {"", *rubric.by_name}:
+        raise InputError(
+            f"{option('human_scale')}: {unknown('criterion', min(unknown_names), rubric.by_name)}"
+        )
     labels = ReviewLabels(run, scales.get(""), scales=scales)
     cases = {
         verdict.id: LabelledCase(
@@ -69,15 +74,15 @@ def _share(label: float, scale: Scale, criterion: Criterion, id_: str) -> float:
 
 
 def split(cases: Sequence[LabelledCase], rubric: Rubric) -> Splits:
-    """The same groups always fall the same way. Raises `InputError` if a part would be too small."""
-    # The judge is shown these items' scores, so their groups can measure nothing.
+    """Splits the cases by group, deterministically. Raises `InputError` if a set would be too small."""
+    # The judge sees the scores of the rubric's examples, so their groups cannot be used for measuring.
     shown = {case.item.group_key for case in cases if _is_an_example(case.item, rubric)}
     keys = sorted({case.item.group_key for case in cases} - shown)
-    # Dealt from the last part, which so gets any odd group.
-    dealt = dict(zip(keys, 2 - bundles(codes(keys), 3), strict=True))
+    # Groups are assigned from the last set backwards, so the test set gets any remainder.
+    split_of = dict(zip(keys, 2 - bundles(codes(keys), 3), strict=True))
     parts = Splits([], [], [])
     for case in cases:
-        parts[dealt.get(case.item.group_key, 0)].append(case)
+        parts[split_of.get(case.item.group_key, 0)].append(case)
     if any(len(part) < FEWEST_ITEMS or count_groups(part) < FEWEST_GROUPS for part in parts):
         raise InputError(
             f"Too few labels to tune on: {len(cases)} items in {count_groups(cases)} groups have one for a "
@@ -88,6 +93,7 @@ def split(cases: Sequence[LabelledCase], rubric: Rubric) -> Splits:
 
 
 def count_groups(cases: Sequence[LabelledCase]) -> int:
+    """Counts the distinct groups of the cases."""
     return len({case.item.group_key for case in cases})
 
 

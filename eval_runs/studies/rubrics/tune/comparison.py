@@ -1,4 +1,4 @@
-"""How much closer to people one rubric's verdicts are than another's, on the same cases."""
+"""Compares two rubrics by how close their verdicts are to the human labels of the same cases."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -26,10 +26,11 @@ class BeforeAfter(BaseModel):
 
 
 class RubricComparison(BaseModel):
-    """`closeness` is 1 less the mean distance from people's labels, as a share of the scale.
+    """The agreement of an old and a new rubric with human labels.
 
-    `constant` is the closeness of the best single score for all items. `unscored` counts items, before
-    and after. `spearman` is the mean over criteria, on the labels that both rubrics scored.
+    `closeness` is 1 minus the mean distance from the labels, as a share of the scale. `constant` is the
+    closeness of giving all items the best single score. `unscored` counts items, before and after. `spearman`
+    is the mean over criteria, on the labels that both rubrics scored.
     """
 
     closeness: BeforeAfter
@@ -40,22 +41,27 @@ class RubricComparison(BaseModel):
 
     @property
     def gain(self) -> float:
+        """The increase in closeness."""
         return (self.closeness.after or 0) - (self.closeness.before or 0)
 
     @property
     def is_closer(self) -> bool:
+        """Whether the whole interval of the gain is above 0."""
         return bool(self.closeness.interval and self.closeness.interval[0] > 0)
 
     @property
     def orders_worse(self) -> bool:
-        """Where most labels are alike, a judge comes close by giving every item that score."""
+        """Whether the new rubric ranks the items worse.
+
+        Closeness alone can mislead: if most labels are equal, giving every item that score comes close.
+        """
         ranks = self.spearman
         is_flat = ranks.after is None and ranks.before is not None
         return is_flat or bool(ranks.interval and ranks.interval[1] < 0)
 
 
 def share_of(verdict: Verdict, criterion: Criterion) -> float:
-    """The judge's own score as a share of the scale, or NaN if it gave none."""
+    """Returns the judge's unfitted score as a share of the scale, or NaN if it gave none."""
     score = verdict.scores.get(criterion.name)
     return criterion.scale.share(score.own) if score else np.nan
 
@@ -63,7 +69,11 @@ def share_of(verdict: Verdict, criterion: Criterion) -> float:
 def compare(
     rubric: Rubric, cases: Sequence[LabelledCase], before: Verdicts, after: Verdicts
 ) -> RubricComparison:
-    """A label without a score is as far off as can be, but the old rubric's failures earn the new nothing."""
+    """Compares the verdicts under two rubrics.
+
+    A missing score counts as the largest possible error. An item that the old rubric left unscored counts as
+    unchanged.
+    """
     cells = [(case, name) for case in cases for name in case.labels]
     names, groups = np.array([name for _, name in cells]), codes([case.item.group_key for case, _ in cells])
     people, criteria = np.array([case.labels[name] for case, name in cells]), rubric.by_name

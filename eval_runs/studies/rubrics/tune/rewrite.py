@@ -1,4 +1,4 @@
-"""The judge reads where it differed from people on a criterion, and rewords it."""
+"""Has the judge reword one criterion, after reading the items where it disagreed with human labels."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
-from amicus.agent.engine import Grader
+from amicus.agent.grader import Grader
 from amicus.criterion import Criterion, Example
 from amicus.eval_runs.studies.review.examples import as_example
 from amicus.eval_runs.studies.rubrics.json_requests import ask_for_list, excerpts
@@ -23,8 +23,12 @@ _MOST_EXAMPLES = 2
 _LONGEST_EXAMPLE = 2000
 
 
-class _Sample(NamedTuple):
-    """`ours` and `theirs` are points of the criterion's scale. `example` is None if it cannot be one."""
+class _ScoredCase(NamedTuple):
+    """A case as the prompt shows it.
+
+    `ours` is the judge's score and `theirs` the human label. `example` is None if the item cannot be used as
+    an example.
+    """
 
     item: Item
     ours: str
@@ -35,17 +39,17 @@ class _Sample(NamedTuple):
     example: Example | None
 
 
-class _Pick(BaseModel):
+class _ChosenExample(BaseModel):
     sample: int
     reason: str = ""
 
 
 class _Rewrite(BaseModel):
-    """All that the judge may change. Any other field of its reply is ignored."""
+    """The fields of a criterion that the judge may change. Any other field of its reply is ignored."""
 
     definition: str = Field(min_length=1)
     levels: dict[TextField, str] | None = None
-    examples: list[_Pick] | None = Field(None, max_length=_MOST_EXAMPLES)
+    examples: list[_ChosenExample] | None = Field(None, max_length=_MOST_EXAMPLES)
 
 
 async def rewrite(
@@ -55,13 +59,14 @@ async def rewrite(
     verdicts: Verdicts,
     failed: Sequence[Criterion],
 ) -> Criterion:
-    """The grader's criterion reworded, or as it is if the judge and people agree on it throughout.
+    """Returns the criterion reworded, or unchanged if the judge agrees with every label.
 
-    `first` is the user's own wording, whose examples stay. `failed` are rewordings that did no better.
+    `first` is the user's original criterion, whose examples are kept. `failed` lists rewordings that did no
+    better.
     """
     criterion = grader.rubric.by_name[first.name]
     samples = [
-        _sample(grader, criterion, case, verdicts)
+        _scored_case(grader, criterion, case, verdicts)
         for case in cases
         if criterion.name in case.labels and verdicts[case.stored.id].status == "scored"
     ]
@@ -94,7 +99,7 @@ async def rewrite(
     return await ask_for_list(grader.client, prompt, "criteria", read)
 
 
-def _sample(grader: Grader, criterion: Criterion, case: LabelledCase, verdicts: Verdicts) -> _Sample:
+def _scored_case(grader: Grader, criterion: Criterion, case: LabelledCase, verdicts: Verdicts) -> _ScoredCase:
     verdict, scale, label = verdicts[case.stored.id], criterion.scale, case.labels[criterion.name]
     score, item = verdict.scores.get(criterion.name), grader.rubric.subject(case.item)
     theirs = scale.nearest(scale.low + label * (scale.high - scale.low))
@@ -103,7 +108,7 @@ def _sample(grader: Grader, criterion: Criterion, case: LabelledCase, verdicts: 
     fits = (
         not (criterion.each or grader.spec.turns) and len(example.input + example.output) <= _LONGEST_EXAMPLE
     )
-    return _Sample(
+    return _ScoredCase(
         item=excerpts([item])[0],
         ours=scale.nearest(score.own) if score else "N/A",
         theirs=theirs,
@@ -114,14 +119,14 @@ def _sample(grader: Grader, criterion: Criterion, case: LabelledCase, verdicts: 
     )
 
 
-def _varied(samples: Sequence[_Sample]) -> list[_Sample]:
-    """One of each score first, so that a rare score is not forgotten."""
+def _varied(samples: Sequence[_ScoredCase]) -> list[_ScoredCase]:
+    """Puts one case of each label first, so that rare labels are shown too."""
     firsts = list({sample.theirs: sample for sample in samples}.values())
     return firsts + [sample for sample in samples if sample not in firsts]
 
 
-def _example(pick: _Pick, shown: Sequence[_Sample]) -> Example:
-    """The text and the score are the item's own, so the judge can invent neither."""
+def _example(pick: _ChosenExample, shown: Sequence[_ScoredCase]) -> Example:
+    """Builds an example from the chosen item's own text and label, so the judge cannot invent either."""
     if not 1 <= pick.sample <= len(shown) or not (example := shown[pick.sample - 1].example):
         raise ValueError(f"sample {pick.sample} cannot be an example")
     return example.model_copy(update={"reason": pick.reason})

@@ -1,4 +1,4 @@
-"""Rewords a rubric until the judge agrees with people more, and tests that on groups kept aside."""
+"""Searches for a rubric wording that agrees better with human labels, and tests it on held-out groups."""
 
 from collections.abc import Sequence
 from difflib import unified_diff
@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from amicus import event_loop
 from amicus.agent.build import build, rebuild, single_grader
-from amicus.agent.engine import Grader
+from amicus.agent.engine import Engine, setup_of
+from amicus.agent.grader import Grader
 from amicus.agent.models.connect import capabilities_of
 from amicus.agent.models.limits.budget import BudgetSpent
 from amicus.agent.restore import arguments_for
@@ -38,7 +39,7 @@ TuningStatus = Literal["improved", "no_gain", "orders_worse", "no_candidate", "i
 
 
 class Round(BaseModel):
-    """A candidate on the part for choosing. It is `kept` if it is the best so far."""
+    """One candidate's closeness on the validation set. It is `kept` if it is the best so far."""
 
     number: int
     before: float | None
@@ -48,12 +49,18 @@ class Round(BaseModel):
 
 
 class SplitSize(BaseModel):
+    """The numbers of items and groups in one of the three sets."""
+
     items: int
     groups: int
 
 
 class Tuning(BaseModel):
-    """`rubric` is the run's own unless the outcome is "improved". `diff` shows the candidate either way."""
+    """The result of tuning.
+
+    `rubric` is the run's own unless the outcome is "improved". `diff` shows the best candidate in either
+    case.
+    """
 
     outcome: TuningStatus
     rubric: Rubric
@@ -72,9 +79,11 @@ async def tune_rubric(
     on_event: Sink | None = None,
     **overrides: Any,
 ) -> Tuning:
-    """`overrides` are arguments of `Judge`, and `scales` are people's, as `labelled_cases` takes them.
+    """Tunes a run's rubric to its human labels.
 
-    Raises `InputError`, before any request, if the labels, the budget or the judge will not do.
+    `overrides` are arguments of `Judge`. `scales` are the labels' scales, as in `labelled_cases`. Raises
+    `InputError`, before any request, if there are too few labels, the budget is too small or the judge cannot
+    write.
     """
     cases, notes = labelled_cases(run, scales or {})
     parts, stored = split(cases, run.manifest.rubric), run.manifest
@@ -89,21 +98,22 @@ async def tune_rubric(
         )
     grader = single_grader(build(spec), "Tuning")
     # Scores are compared as the judge gave them, before any fit.
-    excused = {"fit"} if spec.plan is not None else {"fit", "plan"}
-    differing = [name for name in stored.differences(grader.describe(ScoreTask())) if name not in excused]
+    ignored = {"fit"} if spec.plan is not None else {"fit", "plan"}
+    differing = [name for name in stored.differences(setup_of(grader, ScoreTask())) if name not in ignored]
     if differing:
         notes.append(f"The run differs in its {' and '.join(differing)}, so the old rubric is graded anew.")
     known = {} if differing else {c.stored.id: c.stored for c in cases if c.stored.status == "scored"}
     return await event_loop.arun(_Search(grader, parts, known, notes, on_event).run(rounds))
 
 
-class _Graded:
-    """A rubric's judge, with the verdicts that it has given so far."""
+class _Candidate:
+    """A grader for one version of the rubric, with the verdicts that it has given so far."""
 
     def __init__(self, grader: Grader, verdicts: dict[str, Verdict]) -> None:
         self.grader, self.rubric, self.verdicts = grader, grader.rubric, verdicts
 
-    def lacking(self, cases: Sequence[LabelledCase]) -> list[LabelledCase]:
+    def ungraded(self, cases: Sequence[LabelledCase]) -> list[LabelledCase]:
+        """Returns the cases that have no verdict yet."""
         return [case for case in cases if case.stored.id not in self.verdicts]
 
 
@@ -113,18 +123,19 @@ class _Search:
     def __init__(
         self, grader: Grader, parts: Splits, known: dict[str, Verdict], notes: list[str], sink: Sink | None
     ) -> None:
-        self._old = self._best = _Graded(grader, known)
+        self._old = self._best = _Candidate(grader, known)
         self._parts, self._notes, self._sink = parts, notes, sink
-        self._allowance = SearchBudget(grader.spec.budget)
+        self._budget = SearchBudget(grader.spec.budget)
         self._rounds: list[Round] = []
         self._failed: list[Rubric] = []
         self._gain = 0.0
 
     async def run(self, rounds: int) -> Tuning:
-        old, (read, choose, _), allowance = self._old, self._parts, self._allowance
-        first = allowance.cost(old.grader, [*old.lacking([*read, *choose]), *choose])
+        """Searches for up to `rounds` rounds, and then tests the best candidate."""
+        old, (read, choose, _), budget = self._old, self._parts, self._budget
+        first = budget.cost(old.grader, [*old.ungraded([*read, *choose]), *choose])
         try:
-            allowance.require(first + allowance.request(old.grader) + self._test_cost(old))
+            budget.require(first + budget.request_cost(old.grader) + self._test_cost(old))
         except BudgetSpent as error:
             raise InputError(f"{error} Raise {option('budget')}.") from None
         for number in range(1, rounds + 1):
@@ -145,19 +156,19 @@ class _Search:
         return self._report("no_candidate") if self._best is old else await self._test()
 
     async def _round(self, number: int) -> bool:
-        """False if there is no new candidate."""
-        best, choose, allowance = self._best, self._parts.choose, self._allowance
+        """Rewords the best rubric and evaluates it. Returns False if there was no new candidate."""
+        best, choose, budget = self._best, self._parts.choose, self._budget
         # A round that cannot be finished is not begun.
-        work = allowance.cost(best.grader, [*best.lacking(self._parts.read), *choose])
-        allowance.require(work + self._test_cost(best))
-        with allowance.keeping(self._test_cost(best)):
+        work = budget.cost(best.grader, [*best.ungraded(self._parts.read), *choose])
+        budget.require(work + self._test_cost(best))
+        with budget.reserve(self._test_cost(best)):
             rubric = await self._reworded(best)
         if rubric in (best.rubric, *self._failed):
             return False
-        candidate = _Graded(rebuild(best.grader, rubric=rubric), {})
-        kept_back = max(self._test_cost(best), self._test_cost(candidate))
-        allowance.require(allowance.cost(candidate.grader, choose) + kept_back)
-        with allowance.keeping(kept_back):
+        candidate = _Candidate(rebuild(best.grader, rubric=rubric), {})
+        reserved = max(self._test_cost(best), self._test_cost(candidate))
+        budget.require(budget.cost(candidate.grader, choose) + reserved)
+        with budget.reserve(reserved):
             found = await self._compare(candidate, choose)
         if kept := found.gain > self._gain + 1e-9 and not found.orders_worse:
             self._best, self._gain = candidate, found.gain
@@ -169,7 +180,7 @@ class _Search:
         )
         return True
 
-    async def _reworded(self, best: _Graded) -> Rubric:
+    async def _reworded(self, best: _Candidate) -> Rubric:
         read = self._parts.read
         verdicts = await self._grade(best, read)
         if all(verdicts[case.stored.id].status == "unscored" for case in read):
@@ -190,24 +201,25 @@ class _Search:
             return self._report("no_gain", found)
         return self._report("orders_worse" if found.orders_worse else "improved", found)
 
-    def _test_cost(self, candidate: _Graded) -> float:
-        test, old, cost = self._parts.test, self._old, self._allowance.cost
+    def _test_cost(self, candidate: _Candidate) -> float:
+        test, old, cost = self._parts.test, self._old, self._budget.cost
         return (
             cost(candidate.grader, test)
-            + cost(old.grader, old.lacking(test))
-            + self._allowance.request(old.grader)
+            + cost(old.grader, old.ungraded(test))
+            + self._budget.request_cost(old.grader)
         )
 
-    async def _compare(self, candidate: _Graded, cases: Sequence[LabelledCase]) -> RubricComparison:
+    async def _compare(self, candidate: _Candidate, cases: Sequence[LabelledCase]) -> RubricComparison:
         before = await self._grade(self._old, cases)
         return compare(self._old.rubric, cases, before, await self._grade(candidate, cases))
 
-    async def _grade(self, graded: _Graded, cases: Sequence[LabelledCase]) -> Verdicts:
-        if lacking := graded.lacking(cases):
-            rows, spent = [(f"Item '{c.stored.id}'", c.item) for c in lacking], self._allowance.spent
-            fresh = [v async for v in run_batch(graded.grader, ScoreTask(), rows, None, self._sink)]
+    async def _grade(self, graded: _Candidate, cases: Sequence[LabelledCase]) -> Verdicts:
+        if ungraded := graded.ungraded(cases):
+            rows, spent = [(f"Item '{c.stored.id}'", c.item) for c in ungraded], self._budget.spent
+            engine = Engine(graded.grader.spec, [graded.grader])
+            fresh = [v async for v in run_batch(engine, ScoreTask(), rows, None, self._sink)]
             graded.verdicts |= {verdict.id: verdict for verdict in fresh}
-            self._allowance.learn(graded.grader, lacking, self._allowance.spent - spent)
+            self._budget.record_cost(graded.grader, ungraded, self._budget.spent - spent)
             if failed := [verdict for verdict in fresh if verdict.status == "unscored"]:
                 which = "the old rubric" if graded is self._old else "a candidate"
                 self._notes.append(

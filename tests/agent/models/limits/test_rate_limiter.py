@@ -3,7 +3,7 @@
 import asyncio
 import random
 import selectors
-from collections import deque
+from collections import Counter, deque
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -27,7 +27,9 @@ def simulate(monkeypatch):
     clock = Clock()
     loop = asyncio.SelectorEventLoop(clock)
     loop.time = lambda: clock.now
-    for module in ("amicus.agent.models.limits.rate_limiter", "asyncio_throttle.throttler"):
+    loop.stall = clock.select
+    limits = "amicus.agent.models.limits"
+    for module in (f"{limits}.rate_limiter", f"{limits}.request_rate", "asyncio_throttle.throttler"):
         monkeypatch.setattr(f"{module}.time", SimpleNamespace(monotonic=loop.time))
     yield loop.run_until_complete
     loop.close()
@@ -64,11 +66,11 @@ class Server:
 
         async def work():
             while clock() < end:
-                turn = await limiter.enter(Demand(250, 500, 600), limits)
+                reservation = await limiter.enter(Demand(250, 500, 600), limits)
                 await asyncio.sleep(self.rng.uniform(0, 0.01))
                 outcome = self.answer(clock())
                 await asyncio.sleep(0.1 if outcome.usage else 0.005)
-                limiter.leave(turn, outcome)
+                limiter.leave(reservation, outcome)
                 await asyncio.sleep(0 if outcome.usage else outcome.retry_after or 0.4)
 
         await asyncio.gather(*(work() for _ in range(limits.concurrency)))
@@ -80,6 +82,7 @@ class Server:
     ("server", "limits"),
     [
         (Server(5), RateLimits(16, rpm=300)),
+        (Server(100, window=60), RateLimits(16, rpm=100)),
         (Server(100), RateLimits(64, rpm=6000)),
         (Server(20_000, tokens=True), RateLimits(64, tpm=1_200_000)),
     ],
@@ -116,8 +119,8 @@ def test_order_is_kept_evenly_with_items_in_progress_first(simulate):
         limiter, served = RateLimiter(), []
 
         async def ask(name, continuing):
-            turn = await limiter.enter(Demand(1, 1, 1, continuing=continuing), RateLimits(8, rpm=60))
-            served.append((name, turn.at))
+            reservation = await limiter.enter(Demand(1, 1, 1, continuing=continuing), RateLimits(8, rpm=60))
+            served.append((name, reservation.at))
 
         await asyncio.gather(*(ask(name, name == "c") for name in "abcd"))
         return served
@@ -125,3 +128,20 @@ def test_order_is_kept_evenly_with_items_in_progress_first(simulate):
     served = simulate(race())
     assert [name for name, _ in served] == list("cabd")
     assert all(later - earlier >= 1 for (_, earlier), (_, later) in pairwise(served))
+
+
+def test_a_seconds_requests_are_spread_over_it(simulate):
+    server = Server(100)
+    simulate(server.load(RateLimits(64, rpm=6000), 5))
+    assert max(Counter(int(at * 10) for at, _ in server.served).values()) <= 20
+
+
+def test_requests_that_a_stalled_event_loop_sends_late_do_not_break_the_limit(simulate):
+    async def load_with_stalls(server):
+        loop = asyncio.get_running_loop()
+        for number in range(1, 12):
+            loop.call_later(2.71 * number, loop.stall, 0.2)
+        return await server.load(RateLimits(64, rpm=6000), 30)
+
+    used, refused = simulate(load_with_stalls(Server(100)))
+    assert used >= 0.8 and refused == 0

@@ -1,4 +1,4 @@
-"""The parts that `Message.written` makes."""
+"""Amicus's own format: the parts that `Message.written` serialises."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from amicus.messages.model import Other, Part, Refusal, Thinking, ToolResult
 
 
 def part(raw: dict[str, Any], parts: PartParser) -> Part | None:
+    """Parses one serialised part that the other formats do not cover."""
     match raw:
         case {"type": "thinking", "text": str(text)}:
             return Thinking(text)
