@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import stats
 
 from amicus.analysis.resamples import Floats, Interval, Ints, bootstrap
 
 ALPHA = 0.05
 # A bootstrap of fewer groups gives intervals that are far too narrow.
 FEWEST_GROUPS = 10
-_FLIPS = 9999
 _ROUNDING = 1e-9
 
 
@@ -75,7 +75,13 @@ def _residuals(columns: Sequence[Floats], controls: Sequence[Floats]) -> Floats:
 
 def _sign_flip_p(values: Floats, groups: Ints) -> float:
     """Returns the two-sided p-value of a permutation test that flips the sign of each group's sum."""
-    sums = np.bincount(groups, values)
-    signs = np.random.default_rng(0).integers(2, size=(_FLIPS, len(sums)), dtype=np.int8) * 2 - 1
-    as_large = np.count_nonzero(np.abs(signs @ sums) >= abs(sums.sum()) - _ROUNDING)
-    return float(as_large + 1) / (_FLIPS + 1)
+    result = stats.permutation_test(
+        [np.bincount(groups, values)],
+        # Rounding makes totals tie that differ only by floating-point error.
+        lambda sums, axis: np.abs(sums.sum(axis)).round(9),
+        permutation_type="samples",
+        alternative="greater",
+        batch=1000,
+        random_state=np.random.default_rng(0),
+    )
+    return float(result.pvalue)

@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, model_validator
-from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 
 from amicus.analysis.resamples import Floats
@@ -74,6 +73,8 @@ def fit_calibra(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
     - The fitted values rise already, so isotonic regression would return them as they are. Only its
       interpolation is left, which `Curve` does.
     """
+    from scipy.optimize import minimize  # It is slow to import, and opening any stored run imports `Curve`.
+
     log_odds = _checked_log_odds(s0, s1, s2)
     prior = _prior(log_odds)
     count = int(np.clip(np.sqrt(log_odds.shape[1]), 3, MAX_KNOTS))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 from scipy.optimize import minimize
+from scipy.sparse.csgraph import laplacian
 from scipy.special import expit, log_expit
 
 from amicus.analysis.resamples import Floats, Ints
@@ -114,11 +115,11 @@ def most_informative(
     information = expit(gap) * expit(-gap)
     known = (wins + wins.T) * information
     covariance = np.asarray(
-        np.linalg.inv(_laplacian(_discounted(known)) + PRIOR * np.eye(len(systems))), dtype=float
+        np.linalg.inv(laplacian(_discounted(known)) + PRIOR * np.eye(len(systems))), dtype=float
     )
     variance = _gap_variance(covariance) + np.eye(len(systems))  # The diagonal would divide by zero.
     # Heavier tails than the normal's, so that a few early upsets cannot settle a gap for good.
-    uncertainty = _laplacian(expit(-np.abs(gap) / np.sqrt(variance)) / variance)
+    uncertainty = laplacian(expit(-np.abs(gap) / np.sqrt(variance)) / variance)
 
     queues: dict[tuple[int, int], list[int]] = defaultdict(list)
     for index in np.random.default_rng(len(played)).permutation(len(waiting)).tolist():
@@ -194,7 +195,7 @@ def _strengths(wins: Floats) -> Floats:
 
 
 def _length_controlled(n: int, a: Ints, b: Ints, p_a: Floats, longer: Floats) -> Floats:
-    """Fit the strengths beside a saturating term for length, then predict with that term at zero."""
+    """Fits the strengths with a saturating term for length, and predicts win rates with that term at zero."""
     length = np.tanh(longer / (np.sqrt(np.mean(longer**2)) or 1.0))
 
     def loss(x: Floats) -> tuple[float, Floats]:
@@ -209,11 +210,7 @@ def _length_controlled(n: int, a: Ints, b: Ints, p_a: Floats, longer: Floats) ->
 
 
 def _precision(games: Floats, gap: Floats) -> Floats:
-    return _laplacian(games * expit(gap) * expit(-gap)) + PRIOR * np.eye(len(games))
-
-
-def _laplacian(weights: Floats) -> Floats:
-    return np.asarray(np.diag(weights.sum(axis=1)) - weights)
+    return np.asarray(laplacian(games * expit(gap) * expit(-gap)) + PRIOR * np.eye(len(games)))
 
 
 def _gap_variance(covariance: Floats) -> Floats:

@@ -158,6 +158,7 @@ def _loss(index: Floats, ranks: Floats) -> float:
 
 
 def _agreement(ratings: Floats, ranks: Floats) -> float:
+    """Returns a multiple of Spearman's correlation, which is 0 if the ratings are constant."""
     own = _ranks(ratings)
     return float(own @ ranks / (np.linalg.norm(own) or 1))
 

@@ -10,9 +10,9 @@ from typer import Exit, Option
 
 from amicus.app.cli.exit_status import ExitStatus
 from amicus.app.cli.terminal import err, plain
+from amicus.eval_runs.results.gates.result import GateResult, failures
 
 if TYPE_CHECKING:
-    from amicus.eval_runs.results.gates.result import GateResult
     from amicus.eval_runs.results.summaries.scores import Summary
 
 
@@ -40,8 +40,6 @@ Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write the gate's 
 
 def enforce_gates(outcomes: Sequence[GateResult]) -> None:
     """Prints each gate's result on stderr, so that --json stays JSON. Exits with 1 if one failed."""
-    from amicus.eval_runs.results.gates.result import failures
-
     styles = {"passed": "green", "failed": "red", "skipped": "yellow"}
     for outcome in outcomes:
         err.print(plain(f"Check {outcome.result}: {outcome.name}. {outcome.detail}", styles[outcome.result]))

@@ -4,18 +4,18 @@ import functools
 import inspect
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+from pydantic import ValidationError
 from typer import Argument, Option
 
 from amicus.agent.spec import Flag, flags
 from amicus.agent.trusted_hosts import check_servers
-from amicus.errors import InputError
+from amicus.errors import InputError, invalid
+from amicus.eval_runs.datasets.loader import Mapped, with_tool_fields
+from amicus.scale import Scale
+from amicus.tools.selection import choose_tools
 from amicus.user_files import read_text
-
-if TYPE_CHECKING:
-    from amicus.eval_runs.datasets.loader import Mapped
-    from amicus.scale import Scale
 
 File = Annotated[
     Path,
@@ -40,14 +40,11 @@ FIT = ("fit", "with_runs")
 REMOTE_RUNNERS = ("batch_api", "ray")
 
 
-def mapped(file: Path, columns: list[str] | None, tools: str | None = None) -> "Mapped":
+def mapped(file: Path, columns: list[str] | None, tools: str | None = None) -> Mapped:
     """Returns the file with the column names from `--map`.
 
     Pass `tools` if the file is read before a judge exists, so that the fields that they read are kept.
     """
-    from amicus.eval_runs.datasets.loader import Mapped, with_tool_fields
-    from amicus.tools.selection import choose_tools
-
     entries = [entry.partition("=") for flag in columns or () for entry in flag.split(",")]
     if not all(all(entry) for entry in entries):
         raise InputError("Write --map as FIELD=COLUMN, such as --map output=model_reply.")
@@ -56,19 +53,14 @@ def mapped(file: Path, columns: list[str] | None, tools: str | None = None) -> "
     return with_tool_fields(Mapped(file, named), choose_tools(tools))
 
 
-def human_scales(given: list[str] | None) -> dict[str, "Scale"]:
+def human_scales(given: list[str] | None) -> dict[str, Scale]:
     """Parses `--human-scale` into scales by criterion. A scale without a criterion has the key ""."""
     written = (entry.rpartition("=") for entry in given or ())
     return {name.strip(): found for name, _, text in written if (found := read_scale(text, "--human-scale"))}
 
 
-def read_scale(written: str | None, flag: str) -> "Scale | None":
+def read_scale(written: str | None, flag: str) -> Scale | None:
     """Parses a scale, and names `flag` in the error if it is not valid."""
-    from pydantic import ValidationError
-
-    from amicus.errors import invalid
-    from amicus.scale import Scale
-
     try:
         return Scale.model_validate(written) if written else None
     except ValidationError as error:

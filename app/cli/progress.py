@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from types import TracebackType
-from typing import TYPE_CHECKING
 
 from rich.progress import (
     BarColumn,
@@ -16,10 +15,7 @@ from rich.progress import (
 )
 
 from amicus.app.cli.terminal import err
-
-if TYPE_CHECKING:
-    from amicus.events import Event
-
+from amicus.events import Event
 
 _LOG_SECONDS = 30
 

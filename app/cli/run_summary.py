@@ -14,8 +14,6 @@ from amicus.eval_runs.store.run import StoredRun
 from amicus.verdict import Verdict
 
 _MAX_LABEL_LENGTH = 60
-
-
 _FEW_ITEMS = 10
 
 

@@ -7,11 +7,11 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from amicus.app.cli.terminal import say, show_table
+from amicus.usage import Usage
 
 if TYPE_CHECKING:
     from amicus.eval_runs.estimate import Estimate
     from amicus.eval_runs.results.summaries.totals import Totals
-    from amicus.usage import Usage
 
 
 def show_totals(totals: Totals) -> None:

@@ -107,6 +107,12 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_c
     (out if out.is_terminal else Console(file=_stdout, width=200)).print(table)
 
 
+def show_unified_diff(lines: Iterable[str]) -> None:
+    """Prints the lines of a unified diff, with additions in green and removals in red."""
+    for line in lines:
+        say(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
+
+
 class _WarningHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         warn(record.getMessage())

@@ -1,19 +1,18 @@
 """`amicus agree`: measures how well scores agree with people's labels."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+from amicus.analysis.agreement import Level, Levels, Statistic
 from amicus.app.cli.options import AsJson, human_scales, read_scale
 from amicus.app.cli.terminal import err, number, plain, say, show_json, show_table, with_interval
 from amicus.errors import InputError
-
-if TYPE_CHECKING:
-    from amicus.analysis.agreement import Level, Levels, Statistic
-    from amicus.eval_runs.studies.agreement.report import Agreement, AgreementReport
+from amicus.eval_runs.store.criteria import OWN_CRITERIA
+from amicus.eval_runs.store.run import StoredRun
+from amicus.eval_runs.studies.agreement.labels import Columns
+from amicus.eval_runs.studies.agreement.report import Agreement, AgreementReport, agree_run, agree_table
 
 
 def agree(
@@ -40,10 +39,6 @@ def agree(
     as_json: AsJson = False,
 ) -> None:
     """Measure how well a judge's scores agree with people's labels."""
-    from amicus.eval_runs.store.run import StoredRun
-    from amicus.eval_runs.studies.agreement.labels import Columns
-    from amicus.eval_runs.studies.agreement.report import agree_run, agree_table
-
     scales = human_scales(human_scale)
     label_scale = scales.pop("", None)
     if not source.exists():
@@ -75,8 +70,6 @@ def agree(
 
 def show_agreement(report: AgreementReport) -> None:
     """Prints the agreement figures of each criterion."""
-    from amicus.eval_runs.store.criteria import OWN_CRITERIA
-
     for name, found in report.criteria.items():
         not_applicable = f", {found.not_applicable:,} N/A" * bool(found.not_applicable)
         left_out = f"{found.unscored:,} unscored{not_applicable} and {found.unlabelled:,} unlabelled left out"
@@ -97,8 +90,6 @@ def show_agreement(report: AgreementReport) -> None:
 
 
 def _measured_levels(levels: Levels) -> dict[str, Level]:
-    from amicus.analysis.agreement import Levels
-
     return {name: level for name in Levels.model_fields if (level := getattr(levels, name))}
 
 

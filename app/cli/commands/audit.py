@@ -22,6 +22,7 @@ from amicus.app.cli.progress import ProgressBar
 from amicus.app.cli.run_folder import new_run_folder, resumable
 from amicus.app.cli.run_totals import show_estimate, show_totals
 from amicus.app.cli.terminal import interval, say, show_json, show_table, with_interval
+from amicus.eval_runs.datasets.loader import draw_sample
 
 if TYPE_CHECKING:
     from amicus.eval_runs.studies.audit.report import Audit
@@ -51,7 +52,6 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Test a judge for biases, by altering a sample of items and seeing how the scores move."""
-    from amicus.eval_runs.datasets.loader import draw_sample
     from amicus.eval_runs.judge import Judge
     from amicus.eval_runs.studies.audit.report import audit as run_audit
     from amicus.eval_runs.studies.audit.report import with_alterations

@@ -15,13 +15,14 @@ from amicus.app.cli.exit_status import ExitStatus
 from amicus.app.cli.options import REMOTE_RUNNERS, JudgeOptions, with_judge_options
 from amicus.app.cli.terminal import err, number, out, plain, show_error, show_table
 from amicus.errors import AmicusError, InputError
+from amicus.eval_runs.chat.paste import read_paste
+from amicus.events import Event, Prompted, Replied, Retried, Streamed, ToolAnswered, ToolCalled
+from amicus.verdict import Verdict
 
 if TYPE_CHECKING:
     from amicus.agent.setup import Setup
     from amicus.eval_runs.chat.session import ChatAnswer, Session
     from amicus.eval_runs.store.chats import SavedChat
-    from amicus.events import Event
-    from amicus.verdict import Verdict
 
 _BLOCK_MARK = '"""'
 _KEYS_HELP = f"""/quit       leave, as Ctrl-D does. Ctrl-C cancels a reply
@@ -118,8 +119,6 @@ def _read_typed(session: Session) -> Iterator[str]:
 
 def _read_piped() -> Iterator[str]:
     """Yields a message for each line. A line that gives a source is joined with those up to the answer."""
-    from amicus.eval_runs.chat.paste import read_paste
-
     pending: list[str] = []
     in_block = False
     for line in (line.rstrip("\r\n") for line in sys.stdin):
@@ -164,8 +163,6 @@ class _TurnPrinter:
         self._end_line()
 
     def __call__(self, event: Event) -> None:
-        from amicus.events import Prompted, Replied, Retried, Streamed, ToolAnswered, ToolCalled
-
         match event:
             case Streamed(text=text):
                 out.print(plain(text), end="", soft_wrap=True)

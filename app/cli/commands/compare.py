@@ -42,7 +42,7 @@ def compare(
     ] = None,
     sample: Annotated[int, Option(min=10, metavar="N", help="Pairs to calibrate on.")] = 100,
     max_pairs: Annotated[
-        int | None, Option(min=1, metavar="N", help="Judge the N pairs that tell most.")
+        int | None, Option(min=1, metavar="N", help="Judge only the N most informative pairs.")
     ] = None,
     out: Out = None,
     limit: Limit = None,

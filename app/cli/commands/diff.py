@@ -1,20 +1,25 @@
 """`amicus diff`: compares two runs or two systems."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from amicus.app.cli.gates import By, Junit, Markdown, enforce_gates
 from amicus.app.cli.options import AsJson
+from amicus.app.cli.run_summary import show_slices_omitted, slice_label
 from amicus.app.cli.terminal import interval, number, say, show_json, show_table
 from amicus.errors import InputError
-
-if TYPE_CHECKING:
-    from amicus.eval_runs.results.diffs.changes import Change, Changes
-    from amicus.eval_runs.results.diffs.report import Diff, SliceChanges
+from amicus.eval_runs.results.diffs.changes import Change, Changes
+from amicus.eval_runs.results.diffs.report import Diff, SliceChanges, diff_runs
+from amicus.eval_runs.results.gates.evaluation import FINISHED
+from amicus.eval_runs.results.gates.files import GateFiles
+from amicus.eval_runs.results.gates.result import GateResult, failures
+from amicus.eval_runs.results.score_values import WEIGHTED
+from amicus.eval_runs.results.slices.values import largest, named
+from amicus.eval_runs.results.summaries.means import left_out_note
+from amicus.eval_runs.store.run import StoredRun
+from amicus.eval_runs.store.suite_attempt import why_unfinished
 
 _PAIRED = {"id": "by id", "input": "by input", "id_alone": "by id with the question or group"}
 _COLUMNS = ["A", "B", "B - A", "95% interval", "pairs", "better", "worse"]
@@ -46,13 +51,6 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show how scores changed between two runs or two systems, and the items that moved most."""
-    from amicus.eval_runs.results.diffs.report import diff_runs
-    from amicus.eval_runs.results.gates.evaluation import FINISHED
-    from amicus.eval_runs.results.gates.files import GateFiles
-    from amicus.eval_runs.results.gates.result import GateResult
-    from amicus.eval_runs.store.run import StoredRun
-    from amicus.eval_runs.store.suite_attempt import why_unfinished
-
     old, comma, new = (part.strip() for part in (systems or "").partition(","))
     has_two_sides = bool(old and new) if systems else b is not None
     if not has_two_sides:
@@ -70,8 +68,6 @@ def diff(
 
 def show_diff(diff: Diff) -> None:
     """Prints the change in each criterion and slice, the items that moved most, and any regressions."""
-    from amicus.eval_runs.results.gates.result import failures
-
     say(f"A is {diff.a}, B is {diff.b}.")
     if changes := _changes(diff, diff):
         show_table(["criterion", *_COLUMNS], (_cells(name, change) for name, change in changes))
@@ -98,25 +94,18 @@ def show_diff(diff: Diff) -> None:
 
 def _changes(changes: Changes, diff: Diff) -> list[tuple[str, Change]]:
     """Returns the changes by criterion. `weighted` is left out if it only repeats the single criterion."""
-    from amicus.eval_runs.results.score_values import WEIGHTED
-
     repeats = len(diff.criteria) == 1 and all(move.criterion != WEIGHTED.name for move in diff.moved)
     weighted = [(WEIGHTED.name, changes.weighted)] if changes.weighted and not repeats else []
     return [*changes.criteria.items(), *weighted]
 
 
 def _cells(name: str, c: Change) -> list[object]:
-    from amicus.eval_runs.results.summaries.means import left_out_note
-
     heading = f"{name} (lower is better)" if c.direction == "lower" else name
     figures = [number(c.a), number(c.b), f"{c.difference:+.3f}", interval(c.interval, 3)]
     return [heading, *figures, f"{c.compared:,}{left_out_note(c.left_out)}", c.better, c.worse]
 
 
 def _show_slices(field: str, slices: list[SliceChanges], diff: Diff) -> None:
-    from amicus.app.cli.run_summary import show_slices_omitted, slice_label
-    from amicus.eval_runs.results.slices.values import largest, named
-
     rows: list[list[object]] = []
     worse = []
     for part in largest(slices):

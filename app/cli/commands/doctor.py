@@ -8,6 +8,8 @@ from amicus.agent.spec import Spec
 from amicus.app.cli.options import AsJson, JudgeOptions, with_judge_options
 from amicus.app.cli.terminal import say, show_json, show_table
 from amicus.errors import AmicusError
+from amicus.event_loop import run
+from amicus.tools.selection import choose_tools, every_tool
 
 
 @with_judge_options(only=["judge", "base_url", "timeout", "params", "headers"])
@@ -19,8 +21,6 @@ def doctor(
     """Report what the judge supports and which tools can run. It sends a few short requests."""
     from amicus.agent.doctor import examine_judge, examine_tools
     from amicus.agent.models.connect import connect
-    from amicus.event_loop import run
-    from amicus.tools.selection import choose_tools, every_tool
 
     spec = Spec.resolve(**options, cache=False)
     tools = run(examine_tools(choose_tools(names) if names else every_tool(), load_models=bool(names)))

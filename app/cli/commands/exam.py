@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from amicus.agent.model_prefixes import service_of
+from amicus.agent.panels.panel_file import PANEL_FILE, Member, Panel
 from amicus.app.cli.exit_status import ExitStatus
 from amicus.app.cli.options import FIT, AsJson, Columns, File, JudgeOptions, mapped, with_judge_options
 from amicus.app.cli.progress import ProgressBar
@@ -15,10 +17,11 @@ from amicus.app.cli.run_folder import resumable
 from amicus.app.cli.run_totals import show_usage
 from amicus.app.cli.terminal import number, say, show_json, show_table
 from amicus.errors import InputError
+from amicus.events import Event, Started
+from amicus.usage import Usage
 
 if TYPE_CHECKING:
     from amicus.eval_runs.studies.exam.procedure import CandidateReport, Exam, ExamScore
-    from amicus.events import Event
 
 
 Candidates = Annotated[
@@ -44,10 +47,7 @@ def exam(
     as_json: AsJson = False,
 ) -> None:
     """Examine judges on your pairs or items, without labels, and write a panel of those who pass."""
-    from amicus.agent.model_prefixes import service_of
-    from amicus.agent.panels.panel_file import PANEL_FILE, Member, Panel
     from amicus.eval_runs.studies.exam.procedure import exam as run_exam
-    from amicus.events import Started
 
     arguments = dict(options)
     members = list(Panel.of(candidates).members) if candidates else []
@@ -93,8 +93,6 @@ def exam(
 
 def show_exam(exam: Exam, panel: Path) -> None:
     """Prints each candidate's results, and whether a panel was written."""
-    from amicus.usage import Usage
-
     cards = exam.candidates
     for card in cards:
         _show_candidate(card)

@@ -10,9 +10,11 @@ from typer import Option
 
 from amicus.app.cli.options import RunFolder
 from amicus.errors import InputError
+from amicus.eval_runs.results.exports.files import EXPORT_FILE, WRITERS
+from amicus.eval_runs.store.run import StoredRun
 
 
-class Format(StrEnum):
+class ExportFormat(StrEnum):
     """The file formats that a run can be exported to."""
 
     jsonl = "jsonl"
@@ -25,16 +27,13 @@ class Format(StrEnum):
 
 def export(
     folder: RunFolder,
-    format: Annotated[Format | None, Option(help="Default: by the name of --out, or jsonl.")] = None,
+    format: Annotated[ExportFormat | None, Option(help="Default: by the name of --out, or jsonl.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
 ) -> None:
     """Write a run's verdicts, one per item, in input order."""
-    from amicus.eval_runs.results.exports.files import EXPORT_FILE, WRITERS
-    from amicus.eval_runs.store.run import StoredRun
-
     run = StoredRun(folder)
-    format = format or Format.__members__.get(out.suffix[1:].lower() if out else "", Format.jsonl)
-    if not out and format in (Format.xlsx, Format.parquet) and sys.stdout.isatty():
+    format = format or ExportFormat.__members__.get(out.suffix[1:].lower() if out else "", ExportFormat.jsonl)
+    if not out and format in (ExportFormat.xlsx, ExportFormat.parquet) and sys.stdout.isatty():
         raise InputError(f"{format} is not for a terminal. Add --out FILE.")
     with EXPORT_FILE.open(out) if out else nullcontext(sys.stdout.buffer) as stream:
         WRITERS[format](run, stream)

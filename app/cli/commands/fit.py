@@ -1,18 +1,24 @@
 """`amicus fit` and `amicus apply`: learn from labels how to weigh scores, and apply that to a run."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+from amicus.agent.weights.fit_file import FIT_FILE, Fit
 from amicus.app.cli.options import AsJson, JudgeOptions, RunFolder, with_judge_options
+from amicus.app.cli.run_summary import show_summary
 from amicus.app.cli.terminal import interval, number, say, show_json, show_table
-
-if TYPE_CHECKING:
-    from amicus.eval_runs.studies.agreement.fit import FitReport
-
+from amicus.eval_runs.results.summaries.scores import summarise
+from amicus.eval_runs.store.other_runs import other_scores
+from amicus.eval_runs.store.run import LatestInput, StoredRun
+from amicus.eval_runs.studies.agreement.fit import FitReport, fit_run
+from amicus.eval_runs.studies.agreement.fitted_run import apply_fit
+from amicus.event_loop import run
+from amicus.file_writer import FileKind
+from amicus.prompts import Prompts
+from amicus.tools.selection import choose_tools
+from amicus.user_files import read_text
 
 # A line of reliability.j2, by which a plan that `amicus fit` wrote is recognised.
 _PLAN_MARK = "\nHow well each tool agreed with people on this task"
@@ -30,16 +36,6 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Learn from a run's labelled items how to turn scores and evidence into people's ratings."""
-    from amicus.agent.weights.fit_file import FIT_FILE
-    from amicus.eval_runs.store.other_runs import other_scores
-    from amicus.eval_runs.store.run import StoredRun
-    from amicus.eval_runs.studies.agreement.fit import fit_run
-    from amicus.event_loop import run
-    from amicus.file_writer import FileKind
-    from amicus.prompts import Prompts
-    from amicus.tools.selection import choose_tools
-    from amicus.user_files import read_text
-
     stored, out = StoredRun(folder).of_items(), out or folder / "fit.json"
     plan_file = FileKind("a plan that `amicus fit` wrote", lambda path: _PLAN_MARK in f"\n{read_text(path)}")
     FIT_FILE.check(out)
@@ -70,15 +66,6 @@ def apply(
     as_json: AsJson = False,
 ) -> None:
     """Apply a fit to the scores of a stored run. The judge is not asked again."""
-    from amicus.agent.weights.fit_file import Fit
-    from amicus.app.cli.run_summary import show_summary
-    from amicus.eval_runs.results.summaries.scores import summarise
-    from amicus.eval_runs.store.other_runs import other_scores
-    from amicus.eval_runs.store.run import LatestInput, StoredRun
-    from amicus.eval_runs.studies.agreement.fitted_run import apply_fit
-    from amicus.event_loop import run
-    from amicus.tools.selection import choose_tools
-
     stored = StoredRun(folder).of_items()
     own_tools = choose_tools(tools or "none", stored.manifest.rubric)
     run(apply_fit(Fit.load(fit_file), stored, out, own_tools, other_scores(options.get("with_runs", ()))))

@@ -1,5 +1,6 @@
 """`amicus mcp`: runs the MCP server."""
 
+import asyncio
 import sys
 from contextlib import redirect_stdout
 from importlib.util import find_spec
@@ -14,8 +15,6 @@ def mcp(options: JudgeOptions) -> None:
     """Serve the judge and the tools to an MCP client, over stdio."""
     if not find_spec("mcp"):
         raise needs_extra("amicus mcp", "mcp")
-
-    import asyncio
 
     from amicus.app.adapters.mcp_server import create_server, serve_stdio
     from amicus.eval_runs.judge import Judge

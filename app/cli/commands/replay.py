@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from amicus.app.cli.options import REMOTE_RUNNERS, AsJson, JudgeOptions, RunFolder, with_judge_options
-from amicus.app.cli.terminal import say, show_json
+from amicus.app.cli.terminal import say, show_json, show_unified_diff
+from amicus.event_loop import run
 
 
 @with_judge_options(without=["panel", "otel", *REMOTE_RUNNERS])
@@ -19,12 +20,10 @@ def replay(
     """Run an item again, from its recorded replies or live, and show what differs. The run is not changed."""
     from amicus.eval_runs.store.run import StoredRun
     from amicus.eval_runs.studies.replay import replay as replay_item
-    from amicus.event_loop import run
 
     result = run(replay_item(StoredRun(folder), item, live or bool(options.get("model")), **options))
     if as_json:
         return show_json(result)
-    for line in result.differences:
-        say(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
+    show_unified_diff(result.differences)
     say(f"Stored: {result.before.headline}\nReplayed: {result.after.headline}")
     say("Something differs." if result.differences else "Nothing differs.", "bold")

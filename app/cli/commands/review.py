@@ -1,24 +1,23 @@
 """`amicus review`: a person accepts or corrects a run's scores in the terminal."""
 
-from __future__ import annotations
-
 import getpass
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
+from amicus.agent.models.reply_format import NOT_APPLICABLE
+from amicus.app.cli.commands.rubric_editor import show_criterion
 from amicus.app.cli.options import RunFolder
 from amicus.app.cli.terminal import ask, number, out, plain, say, warn
+from amicus.criterion import Criterion
 from amicus.errors import InputError
-
-if TYPE_CHECKING:
-    from amicus.criterion import Criterion
-    from amicus.eval_runs.store.reviews import Review
-    from amicus.eval_runs.store.run import StoredRun
-    from amicus.eval_runs.studies.review.queue import QueueEntry
-    from amicus.item import Item
-    from amicus.verdict import Score, Verdict
+from amicus.eval_runs.store.criteria import criteria_of
+from amicus.eval_runs.store.reviews import Review, mark_draft_seen, save_review
+from amicus.eval_runs.store.run import StoredRun
+from amicus.eval_runs.studies.review.queue import QueueEntry, queue
+from amicus.item import Item
+from amicus.verdict import Score, Verdict
 
 _QUIT = ("q", "quit")
 
@@ -30,8 +29,6 @@ def review(
     limit: Annotated[int, Option(min=1, metavar="N", help="The most items to review.")] = 50,
 ) -> None:
     """Accept or correct the judge's scores: the least certain first, mixed with a random share."""
-    from amicus.eval_runs.store.run import StoredRun
-
     if reviewer is None:
         with suppress(OSError, KeyError):
             reviewer = getpass.getuser()
@@ -41,9 +38,6 @@ def review(
 
 
 def _review_queue(run: StoredRun, reviewer: str, blind: bool, size: int) -> None:
-    from amicus.eval_runs.store.reviews import save_review
-    from amicus.eval_runs.studies.review.queue import queue
-
     if not (entries := queue(run, reviewer, size)):
         return say(f"{reviewer} has reviewed every item that the judge has reached.")
     say(f"Reviewing as {reviewer}. Each item is saved when you finish it. s skips an item, and q quits.")
@@ -61,11 +55,6 @@ def _review_queue(run: StoredRun, reviewer: str, blind: bool, size: int) -> None
 
 def _review_item(run: StoredRun, entry: QueueEntry, place: str, reviewer: str, blind: bool) -> Review | None:
     """Shows an item and asks for its scores. Returns None if the reviewer skips it."""
-    from amicus.agent.models.reply_format import NOT_APPLICABLE
-    from amicus.app.cli.commands.rubric_editor import show_criterion
-    from amicus.eval_runs.store.criteria import criteria_of
-    from amicus.eval_runs.store.reviews import Review, mark_draft_seen
-
     item, verdict = run[entry.id]
     rubric, heading = run.manifest.rubric, f"{place}: {entry.id}{' (drawn at random)' * entry.random}"
     if not blind:
@@ -107,8 +96,6 @@ def _ask_score(criterion: Criterion, draft: str | None) -> float | str | None:
 
     A scale's label wins over the commands `s` and `q`, which can also be typed as `skip` and `quit`.
     """
-    from amicus.agent.models.reply_format import NOT_APPLICABLE
-
     while True:
         answer = ask(f"Your score (Enter: {draft}):" if draft else "Your score:") or draft or ""
         if (value := criterion.scale.value(answer)) is not None:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from amicus import event_loop
+from amicus.app.cli.commands.rubric_editor import revise
 from amicus.app.cli.exit_status import ExitStatus
 from amicus.app.cli.options import (
     FIT,
@@ -23,8 +25,19 @@ from amicus.app.cli.options import (
     with_judge_options,
 )
 from amicus.app.cli.progress import ProgressBar
-from amicus.app.cli.terminal import choose, err, interval, number, say, show_json, show_table
+from amicus.app.cli.terminal import (
+    choose,
+    err,
+    interval,
+    number,
+    say,
+    show_json,
+    show_table,
+    show_unified_diff,
+)
 from amicus.errors import InputError
+from amicus.eval_runs.datasets.loader import draw_sample
+from amicus.prompts.rubric_files import RUBRIC_FILE, built_in_rubrics, load_rubric, rubric_yaml, save_rubric
 
 if TYPE_CHECKING:
     from amicus.eval_runs.studies.rubrics.check import RubricCheck
@@ -32,7 +45,9 @@ if TYPE_CHECKING:
     from amicus.eval_runs.studies.rubrics.tune.search import Tuning
 
 
-app = typer.Typer(help="Draft, check, tune and show rubrics.", no_args_is_help=True, rich_markup_mode=None)
+rubric = typer.Typer(
+    name="rubric", help="Draft, check, tune and show rubrics.", no_args_is_help=True, rich_markup_mode=None
+)
 
 Data = Annotated[Path, Option(metavar="FILE", help="Items to draw a sample from.")]
 OutFile = Annotated[Path, Option(metavar="FILE", help="Where to write the rubric.")]
@@ -59,10 +74,9 @@ _TUNING_OUTCOMES = {
     "no_candidate": "No new wording did better, so the old rubric is kept. The test was not run.",
     "incomplete": "Tuning did not finish, so the old rubric is kept.",
 }
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
-@app.command()
+@rubric.command()
 @with_judge_options(
     without=[*_UNUSED_OPTIONS, "tools", "tool_timeout", "concurrency", "criteria_from", "turns"]
 )
@@ -77,26 +91,22 @@ def draft(
     columns: Columns = None,
 ) -> None:
     """Have the judge propose criteria, then approve, edit, delete and add to them."""
-    from amicus import event_loop
-    from amicus.app.cli.commands.rubric_editor import revise
     from amicus.app.cli.commands.view import serve_viewer
-    from amicus.eval_runs.datasets.loader import draw_sample
     from amicus.eval_runs.studies.rubrics.draft import ITEMS_SHOWN, draft_rubric
-    from amicus.prompts.rubric_files import save_rubric
 
     _check_writable(out, force)
     items = draw_sample(mapped(data, columns), ITEMS_SHOWN)
     with err.status("The judge is drafting criteria"):
-        rubric = event_loop.run(draft_rubric(task, items, **options))
+        drafted = event_loop.run(draft_rubric(task, items, **options))
     try:
-        rubric = rubric if yes or browser else revise(rubric)
+        approved = drafted if yes or browser else revise(drafted)
     except EOFError:
         raise InputError(
             "The input ended before the last question, so no rubric was written. --yes approves them all."
         ) from None
     _check_writable(out, force)  # The file may have been created meanwhile.
-    save_rubric(rubric.model_copy(update={"name": out.stem}), out)
-    say(f"Wrote {out}, with {', '.join(rubric.by_name)}.")
+    save_rubric(approved.model_copy(update={"name": out.stem}), out)
+    say(f"Wrote {out}, with {', '.join(approved.by_name)}.")
     given = {
         "--data": data,
         "--judge": options.get("model"),
@@ -109,23 +119,21 @@ def draft(
         serve_viewer(Path("runs"), page="#/rubric", rubric_file=out)
 
 
-@app.command()
+@rubric.command()
 @with_judge_options(without=_UNUSED_OPTIONS)
 def check(
-    rubric: Annotated[str, Argument(metavar="NAME|FILE", help="A built-in rubric or a YAML file.")],
+    name: Annotated[str, Argument(metavar="NAME|FILE", help="A built-in rubric or a YAML file.")],
     data: Data,
     options: JudgeOptions,
     sample: Annotated[int, Option(min=1, metavar="N", help="Items to score.")] = 20,
     columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
-    """Try a rubric on a sample, and flag criteria that are needless, missing or in want of a tool."""
-    from amicus import event_loop
-    from amicus.eval_runs.datasets.loader import draw_sample
+    """Try a rubric on a sample, and flag criteria that are needless or missing, or that need a tool."""
     from amicus.eval_runs.studies.judge_options import for_rubric, rubric_of
     from amicus.eval_runs.studies.rubrics.check import check_rubric
 
-    loaded = rubric_of(options | {"rubric": rubric})
+    loaded = rubric_of(options | {"rubric": name})
     items = draw_sample(for_rubric(mapped(data, columns, options.get("tools")), loaded), sample)
     with ProgressBar() as progress:
         found = event_loop.run(check_rubric(loaded, items, on_event=progress, **options))
@@ -134,7 +142,7 @@ def check(
         raise typer.Exit(ExitStatus.INCOMPLETE)
 
 
-@app.command()
+@rubric.command()
 @with_judge_options(
     without=[*(name for name in _UNUSED_OPTIONS if name != "prompts"), "criteria_from", "turns"]
 )
@@ -152,10 +160,8 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Have the judge reword a run's rubric where it disagrees with people, and test the gain."""
-    from amicus import event_loop
     from amicus.eval_runs.store.run import StoredRun
     from amicus.eval_runs.studies.rubrics.tune.search import tune_rubric
-    from amicus.prompts.rubric_files import save_rubric
 
     _check_writable(out, force)
     run, scales = StoredRun(folder), human_scales(human_scale)
@@ -181,17 +187,15 @@ def _confirm_write(out: Path) -> bool:
         raise InputError("The input ended, so no rubric was written. --yes approves the change.") from None
 
 
-@app.command()
+@rubric.command()
 def show(
     name: Annotated[str | None, Argument(metavar="[NAME|FILE]", help="Default: list the built-in.")] = None,
 ) -> None:
     """List the built-in rubrics, or print one as YAML."""
-    from amicus.prompts.rubric_files import load_rubric, rubric_yaml
-
     say(rubric_yaml(load_rubric(name)).rstrip()) if name else _show_built_in()
 
 
-@app.command()
+@rubric.command()
 def examples(
     folder: RunFolder,
     out: OutFile,
@@ -201,11 +205,10 @@ def examples(
     """Write a run's rubric with its reviewers' corrections as scored examples."""
     from amicus.eval_runs.store.run import StoredRun
     from amicus.eval_runs.studies.review.examples import with_examples
-    from amicus.prompts.rubric_files import save_rubric
 
     _check_writable(out, force)
-    rubric, used = with_examples(StoredRun(folder), most)
-    save_rubric(rubric, out)
+    extended, used = with_examples(StoredRun(folder), most)
+    save_rubric(extended, out)
     for name, ids in used.items():
         say(f"{name}: {'examples from ' + ', '.join(ids) if ids else 'no corrections'}")
     say(f"Wrote {out}. The judge will see these items' scores, so measure agreement on other items.")
@@ -213,8 +216,6 @@ def examples(
 
 def _check_writable(path: Path, force: bool) -> None:
     """Raises `InputError` unless `path` is new, or holds a rubric and `force` is set."""
-    from amicus.prompts.rubric_files import RUBRIC_FILE
-
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give --out a file's name, such as {path / 'rubric.yaml'}.")
     if path.exists() and not force:
@@ -223,10 +224,8 @@ def _check_writable(path: Path, force: bool) -> None:
 
 
 def _show_built_in() -> None:
-    from amicus.prompts.rubric_files import built_in_rubrics, load_rubric
-
     rubrics = {name: load_rubric(name) for name in built_in_rubrics()}
-    rows = ([name, ", ".join(rubric.by_name), rubric.task] for name, rubric in rubrics.items())
+    rows = ([name, ", ".join(each.by_name), each.task] for name, each in rubrics.items())
     show_table(["rubric", "criteria", "task"], rows, text_columns=3)
     say("To start from one: amicus rubric show NAME > mine.yaml", "dim")
 
@@ -262,8 +261,8 @@ def show_tuning(tuning: Tuning) -> None:
             for r in tuning.rounds
         )
         show_table(["round", "old closeness", "candidate's", "unscored", "best so far"], rows)
-    for line in tuning.diff.split("\n") if tuning.diff else ():
-        say(line, _DIFF_COLOURS.get(line[:1], ""))
+    if tuning.diff:
+        show_unified_diff(tuning.diff.split("\n"))
     if tuning.test:
         _show_held_out_test(tuning.test)
     for note in tuning.notes:

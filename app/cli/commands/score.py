@@ -1,13 +1,11 @@
 """`amicus score`: grades a file of items."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -28,11 +26,10 @@ from amicus.app.cli.run_folder import new_run_folder, resumable
 from amicus.app.cli.run_totals import show_estimate
 from amicus.app.cli.terminal import show_json
 from amicus.errors import InputError
-
-if TYPE_CHECKING:
-    from amicus.eval_runs.datasets.loader import Mapped, Source
-    from amicus.events import Event
-
+from amicus.eval_runs.datasets.loader import Mapped, Source, read_rows, with_used_fields
+from amicus.eval_runs.results.gates.files import GateFiles
+from amicus.events import Event
+from amicus.item import Item
 
 Follow = Annotated[
     bool, Option("--follow", help="Grade JSON Lines as they arrive, and print each verdict as a line.")
@@ -64,7 +61,6 @@ def score(
     from amicus.app.cli.run_summary import show_summary
     from amicus.eval_runs.judge import Judge
     from amicus.eval_runs.results.gates.evaluation import ALL_SCORED, decide, fields_of, require_tools
-    from amicus.eval_runs.results.gates.files import GateFiles
     from amicus.eval_runs.results.gates.parser import read_gates
     from amicus.eval_runs.results.summaries.scores import summarise
     from amicus.eval_runs.store.run import LatestInput
@@ -133,9 +129,7 @@ def _remove_new_run_on_bad_field(folder: Path) -> Iterator[None]:
 
 def _items_with_fields(fields: list[str], source: Mapped, limit: int | None, needs_output: bool) -> Source:
     """Returns the items for a dry run, after checking that they have these fields."""
-    from amicus.eval_runs.datasets.loader import read_rows, with_used_fields
     from amicus.eval_runs.results.slices.fields import find_field
-    from amicus.item import Item
 
     if not fields:
         return source

@@ -80,8 +80,7 @@ def _show(answer: LineResult, counts: Counter[str]) -> None:
         counts["broken"] += 1
         return show_error(result)
     counts[result.status] += 1
-    shown = {"error": result.error and result.error, "line": answer.line}
-    print_json(json.dumps(result.model_dump(mode="json") | shown))
+    print_json(json.dumps(result.model_dump(mode="json") | {"line": answer.line}))
 
 
 async def _read_lines(path: Path, name: str, stop: asyncio.Future[None]) -> AsyncIterator[bytes | None]:

@@ -4,18 +4,19 @@ import ipaddress
 import os
 import secrets
 import socket
+from asyncio import Future
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from amicus.app.cli.options import Columns, JudgeOptions, Out, mapped, with_judge_options
 from amicus.app.cli.run_folder import new_run_folder
+from amicus.app.cli.signals import SHUTDOWN_SECONDS, until_stopped
 from amicus.app.cli.terminal import err, plain, warn
-
-if TYPE_CHECKING:
-    from asyncio import Future
+from amicus.app.web.http_server import listen
+from amicus.app.web.service.limits import ServiceLimits
 
 
 @with_judge_options(without=("batch_api",))
@@ -32,9 +33,6 @@ def serve(
     max_body: Annotated[int, Option(min=1, metavar="BYTES", help="The largest request.")] = 4 * 2**20,
 ) -> None:
     """Grade items that are posted over HTTP. The token is AMICUS_TOKEN, or one that is printed."""
-    from amicus.app.cli.signals import SHUTDOWN_SECONDS, until_stopped
-    from amicus.app.web.http_server import listen
-    from amicus.app.web.service.limits import ServiceLimits
     from amicus.app.web.service.server import run_service
     from amicus.eval_runs.judge import Judge
 
@@ -44,7 +42,7 @@ def serve(
     given = os.environ.get("AMICUS_TOKEN", "").strip()
     token = given or secrets.token_urlsafe(24)
 
-    async def work(stop: "Future[None]") -> None:
+    async def work(stop: Future[None]) -> None:
         on_ready = partial(_show_address, listener, folder, None if given else token)
         left = await run_service(judge, named, folder, listener, token, limits, stop, on_ready)
         note = f" {left:,} items are stored, and will be graded at the next start with --out {folder}"

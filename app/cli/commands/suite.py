@@ -20,6 +20,8 @@ from amicus.app.cli.progress import ProgressBar
 from amicus.app.cli.run_folder import new_run_folder, resumable
 from amicus.app.cli.terminal import number, say, show_json, show_table, with_interval
 from amicus.errors import InputError
+from amicus.eval_runs.results.gates.files import GateFiles
+from amicus.eval_runs.suites.starter import write_starter
 
 if TYPE_CHECKING:
     from amicus.eval_runs.store.run import StoredRun
@@ -40,8 +42,6 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Call a suite's targets, grade their outputs, compare the systems and gate each."""
-    from amicus.eval_runs.results.gates.files import GateFiles
-
     files = GateFiles("amicus run", junit, markdown)
     with _guard_exit_status():
         # An earlier passing result is withdrawn first, since the process may be killed in the slow imports.
@@ -95,8 +95,6 @@ def _guard_exit_status() -> Iterator[None]:
 
 def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Default: this folder.")] = Path()) -> None:
     """Write a small suite that runs with no key. No file is replaced."""
-    from amicus.eval_runs.suites.starter import write_starter
-
     paths = write_starter(folder)
     say(f"Wrote {', '.join(map(str, paths))}.")
     say(f"Next: amicus run {shlex.quote(str(paths[0]))} --out runs/first")

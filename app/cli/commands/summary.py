@@ -1,8 +1,16 @@
 """`amicus summary`: summarises, slices and gates a stored run."""
 
+from amicus.app.cli.commands.compare import show_pairs
 from amicus.app.cli.gates import By, FailUnder, Gates, Junit, Markdown, enforce_gates
 from amicus.app.cli.options import AsJson, RunFolder
+from amicus.app.cli.run_summary import show_summary
 from amicus.app.cli.terminal import show_json
+from amicus.eval_runs.results.gates.evaluation import ALL_SCORED, decide, fields_of
+from amicus.eval_runs.results.gates.files import GateFiles
+from amicus.eval_runs.results.gates.parser import read_gates
+from amicus.eval_runs.results.summaries.pairs import summarise_pairs
+from amicus.eval_runs.results.summaries.scores import summarise
+from amicus.eval_runs.store.run import LatestInput
 
 
 def summary(
@@ -15,15 +23,6 @@ def summary(
     as_json: AsJson = False,
 ) -> None:
     """Sum up, slice and gate a stored run, without grading again."""
-    from amicus.app.cli.commands.compare import show_pairs
-    from amicus.app.cli.run_summary import show_summary
-    from amicus.eval_runs.results.gates.evaluation import ALL_SCORED, decide, fields_of
-    from amicus.eval_runs.results.gates.files import GateFiles
-    from amicus.eval_runs.results.gates.parser import read_gates
-    from amicus.eval_runs.results.summaries.pairs import summarise_pairs
-    from amicus.eval_runs.results.summaries.scores import summarise
-    from amicus.eval_runs.store.run import LatestInput
-
     files = GateFiles("amicus summary", junit, markdown)
     with files.deciding(ALL_SCORED):
         run = LatestInput(folder)

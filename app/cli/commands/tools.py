@@ -11,13 +11,14 @@ from amicus.app.cli.exit_status import ExitStatus
 from amicus.app.cli.options import AsJson, Columns, File, JudgeOptions, Limit, mapped, with_judge_options
 from amicus.app.cli.terminal import print_json, say, show_json
 from amicus.errors import InputError, needs_extra
+from amicus.event_loop import run
+from amicus.prompts import load_rubric
+from amicus.tools.base import identity, models_of
+from amicus.tools.selection import choose_tools, every_tool
 
 
 def tools(as_json: AsJson = False) -> None:
     """List the tools, with the cards that the judge reads."""
-    from amicus.tools.base import identity, models_of
-    from amicus.tools.selection import every_tool
-
     found = every_tool()
     if as_json:
         show_json(
@@ -50,23 +51,20 @@ def measure(
     as_json: AsJson = False,
 ) -> None:
     """Run tools with no judge, and print a line of JSON evidence for each item."""
-    from amicus.eval_runs import measurements as measuring
-    from amicus.event_loop import run
-    from amicus.prompts import load_rubric
-    from amicus.tools.selection import choose_tools
+    from amicus.eval_runs import measurements
 
     chosen = choose_tools(names, load_rubric(rubric) if rubric else None)
     if not chosen:
         raise InputError("Name the tools to run with --tools or --rubric. `amicus tools` lists them.")
 
     spec = Spec.resolve(**options)
-    measurements = measuring.measure(
+    measured = measurements.measure(
         mapped(file, columns), chosen, limit, spec.caches_tools, spec.tool_timeout
     )
 
     async def print_all() -> bool:
         failed = False
-        async with aclosing(measurements) as results:
+        async with aclosing(measured) as results:
             async for result in results:
                 print_json(result.model_dump_json())
                 failed |= bool(result.errors)

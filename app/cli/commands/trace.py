@@ -1,23 +1,20 @@
 """`amicus trace`: prints an item's prompts, replies and tool calls as a tree."""
 
-from __future__ import annotations
-
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from rich.tree import Tree
 from typer import Argument
 
 from amicus.app.cli.options import AsJson, RunFolder
 from amicus.app.cli.terminal import out, plain, print_json, say
-
-if TYPE_CHECKING:
-    from amicus.criterion import Criterion
-    from amicus.eval_runs.store.run import StoredRun
-    from amicus.events import Event
-    from amicus.item import Row
-    from amicus.rubric import Rubric
-    from amicus.verdict import PartVerdict, Verdict
+from amicus.criterion import Criterion
+from amicus.eval_runs.store.criteria import criteria_of
+from amicus.eval_runs.store.run import StoredRun
+from amicus.events import Decided, Event, Prompted, Replied, Retried, ToolAnswered, ToolCalled, Waited
+from amicus.item import Row
+from amicus.rubric import Rubric
+from amicus.verdict import PartVerdict, Verdict
 
 
 def trace(
@@ -28,8 +25,6 @@ def trace(
     as_json: AsJson = False,
 ) -> None:
     """Show each prompt, reply, tool call and result of an item, with times and tokens."""
-    from amicus.eval_runs.store.run import StoredRun
-
     run = StoredRun(folder)
     if as_json:
         ids = [run[item][0].id] if item else [None, *(row.id for row, _ in run)]
@@ -51,9 +46,6 @@ def _show_overview(run: StoredRun) -> None:
 
 
 def _tree(run: StoredRun, row: Row, verdict: Verdict, brief: bool) -> Tree:
-    from amicus.eval_runs.store.criteria import criteria_of
-    from amicus.events import Decided, Prompted, ToolCalled
-
     events = run.events(verdict.id)
     usage = verdict.usage
     used = f"{usage.requests} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
@@ -113,8 +105,6 @@ def _add_scores(
 
 def _describe(event: Event) -> tuple[str, list[str]]:
     """Returns an event's heading and its details. The heading is empty for an event that is not shown."""
-    from amicus.events import Decided, Prompted, Replied, Retried, ToolAnswered, ToolCalled, Waited
-
     match event:
         case Prompted():
             offered = f", offering {', '.join(event.tools)}" if event.tools else ""

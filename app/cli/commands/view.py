@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+import webbrowser
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from typer import Argument, Option
 from amicus.app.cli.gates import By
 from amicus.app.cli.options import RunFolder
 from amicus.app.cli.terminal import err, plain, say
+from amicus.app.web.http_server import create_server, listen
 from amicus.errors import InputError
 
 _HOST = "127.0.0.1"
@@ -43,9 +45,6 @@ def serve_viewer(
     root: Path, *, page: str = "", rubric_file: Path | None = None, port: int = 0, open_browser: bool = True
 ) -> None:
     """Serves the viewer on loopback until Ctrl-C. `page` is the one to open, such as `runs/monday`."""
-    import webbrowser
-
-    from amicus.app.web.http_server import create_server, listen
     from amicus.app.web.viewer.server import create_app
 
     token = secrets.token_urlsafe(24)

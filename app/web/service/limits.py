@@ -66,7 +66,7 @@ class TooLargeResponse(Response):
         await send({"type": "http.response.body"})
 
 
-class AuthMiddleware:
+class BearerTokenMiddleware:
     """Checks the bearer token and the number of open requests, before any of the body is read."""
 
     def __init__(self, app: ASGIApp, token: str, max_open: int) -> None:

@@ -16,7 +16,7 @@ from starlette.routing import Route
 
 from amicus.app.web.http_server import create_server
 from amicus.app.web.service.limits import (
-    AuthMiddleware,
+    BearerTokenMiddleware,
     ServiceLimits,
     TooLargeResponse,
     json_response,
@@ -75,7 +75,7 @@ def _create_app(live: LiveRun, reader: ItemReader, token: str, limits: ServiceLi
             Route("/healthz", routes.health),
             Route("/openapi.json", routes.openapi),
         ],
-        middleware=[Middleware(AuthMiddleware, token=token, max_open=limits.requests)],
+        middleware=[Middleware(BearerTokenMiddleware, token=token, max_open=limits.requests)],
         exception_handlers=dict.fromkeys([HTTPException, *_STATUSES], routes.handle_error),
     )
 
@@ -145,9 +145,7 @@ class _Routes:
         cause = await self._live.wait(ids, seconds)
         verdicts = [self._live.verdict(id_) for id_ in ids]
         results = [
-            verdict.model_dump(mode="json") | {"error": verdict.error and verdict.error}
-            if verdict
-            else Pending(id=id_, status="pending").model_dump()
+            verdict.model_dump(mode="json") if verdict else Pending(id=id_, status="pending").model_dump()
             for id_, verdict in zip(ids, verdicts, strict=True)
         ]
         if all(verdicts):

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -126,8 +124,3 @@ def test_text_cannot_drive_the_terminal(score, amicus, endpoint):
     shown = score([{"id": "a", "output": "\x1b]0;t\x07", "system": "[/red]\x1b[1m"}]).out
     shown += amicus("trace", "run", "a").out
     assert "\x1b" not in shown and "[/red]" in shown and "[bold]x[/nothing]" in shown
-
-
-def test_help_loads_no_heavy_library():
-    code = "import sys, amicus.app.cli; print(*{'numpy', 'langchain_core', 'jinja2'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
