@@ -1,17 +1,16 @@
-"""Sessions on disk: one LangGraph checkpoint each, of plain data."""
+"""`sessions.sqlite`: the user's chats, each stored as one row of JSON."""
 
+import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import platformdirs
-from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import CheckpointTuple, empty_checkpoint
-from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from pydantic import BaseModel, Field
 
 from amicus.agent.notices import log
@@ -26,9 +25,15 @@ from amicus.verdict import Verdict
 
 FORMAT_VERSION = 1
 
+_SCHEMA = "CREATE TABLE IF NOT EXISTS chats (id TEXT PRIMARY KEY, body TEXT NOT NULL)"
+
 
 class SavedChat(BaseModel):
-    """`rubric` is set once criteria are added. `verdict` is the last, and `stale` after an edit."""
+    """A chat's item, messages and latest verdict.
+
+    `fields` are the item's. `rubric` is set once the user adds a criterion. `stale` is true if the item or
+    the rubric was edited after the verdict.
+    """
 
     version: int = FORMAT_VERSION
     id: str
@@ -45,58 +50,74 @@ class SavedChat(BaseModel):
 
     @property
     def item(self) -> Item | None:
+        """The item under discussion, or None until it has an output."""
         return Item.model_validate({"id": "chat", **self.fields}) if "output" in self.fields else None
 
 
 def sessions_file() -> Path:
+    """The path of the database: in `AMICUS_DATA_DIR`, or else in the user's data folder."""
     return Path(os.environ.get("AMICUS_DATA_DIR") or platformdirs.user_data_dir("amicus"), "sessions.sqlite")
 
 
 def load_session(id: str) -> SavedChat | None:
-    with _saver() as saver:
-        found = saver.get_tuple(_thread(id))
-    return _read(found) if found else None
+    """The chat with this id, or None. Raises `InputError` if it is damaged or from a newer Amicus."""
+    with _connect() as db:
+        return _load(db, id)
 
 
 def list_sessions() -> list[SavedChat]:
-    """The latest first. One that cannot be read is named and left out."""
-    with _saver() as saver:
-        found = list(saver.list(None))
+    """All chats, the latest first. One that cannot be read is left out, with a warning."""
     sessions = []
-    for checkpoint in found:
-        try:
-            sessions.append(_read(checkpoint))
-        except InputError as error:
-            log.warning("%s", error)
-    return sorted(sessions, key=lambda saved: saved.updated, reverse=True)
+    with _connect() as db:
+        also_old = " UNION SELECT thread_id FROM checkpoints" if _has_checkpoints(db) else ""
+        for (id_,) in db.execute(f"SELECT id FROM chats{also_old}").fetchall():
+            try:
+                sessions.append(_load(db, id_))
+            except InputError as error:
+                log.warning("%s", error)
+    return sorted(filter(None, sessions), key=lambda saved: saved.updated, reverse=True)
 
 
 def save_session(saved: SavedChat) -> None:
-    checkpoint = empty_checkpoint()
-    # With one id, each turn replaces the last, and the file does not grow with the square of the turns.
-    checkpoint["id"] = "latest"
-    checkpoint["channel_values"] = saved.model_dump(mode="json", exclude={"updated"})
-    with _saver() as saver:
-        saver.put(_thread(saved.id), checkpoint, {"source": "update"}, {})
+    """Stores the chat in place of its earlier state, and sets its `updated` time."""
+    saved.updated = datetime.now(UTC)
+    with _connect() as db, db:
+        db.execute("REPLACE INTO chats VALUES (?, ?)", [saved.id, json.dumps(saved.model_dump(mode="json"))])
+        if _has_checkpoints(db):
+            db.execute("DELETE FROM checkpoints WHERE thread_id = ?", [saved.id])
 
 
-def _thread(id: str) -> RunnableConfig:
-    return {"configurable": {"thread_id": id, "checkpoint_ns": ""}}
+def _load(db: sqlite3.Connection, id: str) -> SavedChat | None:
+    where = f"The session {id} in {sessions_file()}"
+    row = db.execute("SELECT body FROM chats WHERE id = ?", [id]).fetchone()
+    try:
+        fields = json.loads(row[0]) if row else _fields_in_checkpoint(db, id)
+    except ValueError as error:
+        raise InputError(f"{where} is damaged ({error}). Start a new session.") from error
+    return None if fields is None else from_stored(SavedChat, fields, where)
 
 
-def _read(found: CheckpointTuple) -> SavedChat:
-    values = found.checkpoint["channel_values"]
-    where = f"The session {values.get('id')} in {sessions_file()}"
-    return from_stored(SavedChat, {**values, "updated": found.checkpoint["ts"]}, where)
+def _has_checkpoints(db: sqlite3.Connection) -> bool:
+    """Earlier releases stored each chat as a LangGraph checkpoint. It moves to `chats` at its next turn."""
+    return db.execute("SELECT 1 FROM sqlite_master WHERE name = 'checkpoints'").fetchone() is not None
+
+
+def _fields_in_checkpoint(db: sqlite3.Connection, id: str) -> dict[str, Any] | None:
+    query = "SELECT type, checkpoint FROM checkpoints WHERE thread_id = ?"
+    if not (_has_checkpoints(db) and (row := db.execute(query, [id]).fetchone())):
+        return None
+    checkpoint = JsonPlusSerializer().loads_typed(row)
+    return {**checkpoint["channel_values"], "updated": checkpoint["ts"]}
 
 
 @contextmanager
-def _saver() -> Iterator[SqliteSaver]:
+def _connect() -> Iterator[sqlite3.Connection]:
     path = sessions_file()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(mode=0o600)
-        with SqliteSaver.from_conn_string(str(path)) as saver:
-            yield saver
+        with closing(sqlite3.connect(path, timeout=30)) as db:
+            db.execute(_SCHEMA)
+            yield db
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"{path} cannot be used: {error}. Set AMICUS_DATA_DIR to another folder.") from error
