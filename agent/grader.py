@@ -251,5 +251,3 @@ class Grader:
         if self.weights and not self.weights.keeps_scales:
             return None
         return rubric.weighted({name: score.value for name, score in scores.items()}, unjudged)
-
-    is_spared = skips_model  # TEMP

@@ -1,18 +1,21 @@
-"""What a run would take, worked out without a request."""
+"""Estimates a run's requests, tokens, cost and time, without sending a request."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from amicus.agent.engine import Grader
+from amicus.agent.engine import Engine, fields_read_by
+from amicus.agent.grader import Grader
 from amicus.agent.models.request import Request
 from amicus.agent.models.token_counts import count
-from amicus.agent.setup import Setup
+from amicus.agent.spec import OUTLINE_PROMPT_TOKENS, OUTLINE_ROUNDS
+from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.turns import turns_of
 from amicus.errors import Unscorable
-from amicus.agent.spec import OUTLINE_PROMPT_TOKENS, OUTLINE_ROUNDS
+from amicus.eval_runs.store import manifest
 from amicus.eval_runs.store.database import changed_item_error
 from amicus.eval_runs.store.run import StoredRun
 from amicus.item import Item, digest
@@ -20,14 +23,14 @@ from amicus.pair import Pair
 from amicus.tools.base import own_fields
 from amicus.usage import Usage
 
-# Typical sizes, in tokens, of what is not written yet.
+# Typical sizes, in tokens, of the texts that the judge and the tools will write.
 _PLAN_A_CRITERION = 50
 _REASON = 60
 _CALL = 20
 _RESULT = 120
 _REPLY_SECONDS = 3
 _ROUNDS_ON_AN_OUTLINE = 4
-# How far below its estimate the size of a prompt, and of a reply, may be.
+# The smallest that a prompt, and a reply, may be, as a share of its estimated size.
 _SHORTEST_PROMPT, _SHORTEST_REPLY = 0.7, 0.25
 # Providers keep no shorter prefix than this in their prompt caches.
 _SHORTEST_CACHED = 1024
@@ -58,9 +61,13 @@ class Work(NamedTuple):
 
 
 def remaining_work(
-    works: Iterable[Work], run: StoredRun, setup: Setup, reads: Collection[str] | None
+    engine: Engine, task: Task, works: Iterable[Work], out: str | Path | None
 ) -> Iterator[Work]:
-    """Refuses what resuming would refuse. `reads` are the own fields that tools read."""
+    """Leaves out the rows that the run in `out` has scored. Raises `InputError` if it could not be resumed."""
+    if not (out and Path(out, manifest.FILE).exists()):
+        yield from works
+        return
+    run, setup, reads = StoredRun(out), engine.describe(task), fields_read_by(engine)
 
     def graded(row: Item | Pair) -> str:
         return digest(row.fingerprint(), own_fields(row, reads))
@@ -78,8 +85,8 @@ def remaining_work(
             raise changed_item_error(work.row, str(run.folder))
 
 
-class _Size(NamedTuple):
-    """Of a request, in tokens: typical counts, their bounds, and the prefix that items share."""
+class _RequestSize(NamedTuple):
+    """A request's size in tokens: typical input and output, their upper bounds, and the shared prefix."""
 
     read: int
     written: int
@@ -96,8 +103,8 @@ class _Size(NamedTuple):
         )
 
 
-class _Load:
-    """What one judge is asked."""
+class _JudgeRequests:
+    """Adds up the requests that one judge will get."""
 
     def __init__(self, grader: Grader) -> None:
         self.grader = grader
@@ -105,9 +112,9 @@ class _Load:
         self._plan = _PLAN_A_CRITERION * len(grader.rubric.judged.criteria) if planning else 0
         self.requests = self.read = self.written = 0
         # How many requests of each size are likely, how many are certain, and how many there may be.
-        self._likely: Counter[_Size] = Counter()
-        self._fewest: Counter[_Size] = Counter()
-        self._most: Counter[_Size] = Counter()
+        self._likely: Counter[_RequestSize] = Counter()
+        self._fewest: Counter[_RequestSize] = Counter()
+        self._most: Counter[_RequestSize] = Counter()
 
     def add(self, row: Item | Pair, times: int) -> None:
         if self.grader.spec.turns and isinstance(row, Item):
@@ -125,7 +132,9 @@ class _Load:
         if not criteria or grader.skips_model([c.name for c in criteria]):
             return
         if self._plan and not self.requests:
-            self._ask(_Size(6 * self._plan, self._plan, 12 * self._plan, self._room(len(criteria))), 1)
+            self._count(
+                _RequestSize(6 * self._plan, self._plan, 12 * self._plan, self._reply_limit(len(criteria))), 1
+            )
         sides = list(row.sides().values())
         outputs, reasons = (
             len(sides),
@@ -141,29 +150,35 @@ class _Load:
         ]
         counts = [count(text) for text in texts]
         prompt, shared = self._plan + sum(each.likely for each in counts), self._plan + counts[0].likely
-        margin, room = sum(each.most - each.likely for each in counts), self._room(reasons)
+        margin, reply_limit = sum(each.most - each.likely for each in counts), self._reply_limit(reasons)
         context = grader.client.window.size
         if context and prompt > context:
             # The provider refuses it, for free. Only an item in `agent` mode goes on, from an outline.
             if may_call and outputs == 1:
                 most, rounds = min(context, OUTLINE_PROMPT_TOKENS), max(OUTLINE_ROUNDS, grader.spec.max_steps)
-                outline = _Size(most // 2, _REASON * reasons, most, room, min(shared, most // 2))
+                outline = _RequestSize(
+                    most // 2, _REASON * reasons, most, reply_limit, min(shared, most // 2)
+                )
                 likely = _ROUNDS_ON_AN_OUTLINE + samples
-                self._ask(outline, times * likely, fewest=times, most=times * (rounds + samples))
+                self._count(outline, times * likely, fewest=times, most=times * (rounds + samples))
             return
         results = _RESULT * outputs * len(names)
         if names and may_call:
             prompt += _CALL * 3 * len(names)
-            calling = _Size(prompt, _CALL * len(names), prompt + margin, room, shared)
-            self._ask(calling, times)
-        scoring = _Size(prompt + results, _REASON * reasons, prompt + margin + 2 * results, room, shared)
+            calling = _RequestSize(prompt, _CALL * len(names), prompt + margin, reply_limit, shared)
+            self._count(calling, times)
+        scoring = _RequestSize(
+            prompt + results, _REASON * reasons, prompt + margin + 2 * results, reply_limit, shared
+        )
         # A judge that calls no tool scores in its first reply.
-        self._ask(scoring, times * samples, fewest=0 if names and may_call else times)
+        self._count(scoring, times * samples, fewest=0 if names and may_call else times)
 
-    def _room(self, reasons: int) -> int:
+    def _reply_limit(self, reasons: int) -> int:
         return self.grader.client.backend.quirks.reply_room(Request([], reply_tokens=400 + 200 * reasons))
 
-    def _ask(self, size: _Size, times: int, fewest: int | None = None, most: int | None = None) -> None:
+    def _count(
+        self, size: _RequestSize, times: int, fewest: int | None = None, most: int | None = None
+    ) -> None:
         self.requests += times
         self.read += times * size.read
         self.written += times * size.written
@@ -172,7 +187,7 @@ class _Load:
         self._most[size] += times if most is None else most
 
     def costs(self) -> tuple[float, float, float] | None:
-        """The likely, the least and the most. Each request is priced alone, as its size sets its tier."""
+        """Returns the likely, lowest and highest cost. A request's size sets its price tier."""
         pricing = self.grader.client.pricing_for(self.grader.spec.batch_api)
         if pricing.price is None:
             return None
@@ -195,20 +210,21 @@ class _Load:
 
 
 def estimate(graders: Sequence[Grader], works: Iterable[Work]) -> Estimate:
-    loads, items = [_Load(grader) for grader in graders], 0
+    """Returns the estimate for giving this work to each of these graders."""
+    judges, items = [_JudgeRequests(grader) for grader in graders], 0
     for row, conversations in works:
         items += 1
-        for load in loads:
-            load.add(row, conversations)
-    costs = [found for load in loads if (found := load.costs())]
+        for judge in judges:
+            judge.add(row, conversations)
+    costs = [found for judge in judges if (found := judge.costs())]
     likely, least, most = (sum(found[at] for found in costs) for at in range(3))
-    is_priced = len(costs) == len(loads)
+    is_priced = len(costs) == len(judges)
     return Estimate(
         items=items,
-        requests=sum(load.requests for load in loads),
-        input_tokens=sum(load.read for load in loads),
-        output_tokens=sum(load.written for load in loads),
+        requests=sum(judge.requests for judge in judges),
+        input_tokens=sum(judge.read for judge in judges),
+        output_tokens=sum(judge.written for judge in judges),
         cost=likely if is_priced else None,
         cost_range=(least, most) if is_priced else None,
-        seconds=max(load.seconds for load in loads),
+        seconds=max(judge.seconds for judge in judges),
     )

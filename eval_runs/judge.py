@@ -10,19 +10,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from amicus import event_loop
-from amicus.agent.build import build, single_grader
-from amicus.agent.engine import Engine, concurrency_of, fields_named_by, fields_read_by
+from amicus.agent.build import build
+from amicus.agent.engine import Engine, concurrency_of, fields_named_by
 from amicus.agent.models.limits.budget import Budget
 from amicus.agent.notices import Notices
 from amicus.agent.spec import Mode, Spec
-from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.compare import Debias
 from amicus.agent.tasks.rank import RankTask
 from amicus.agent.tasks.score import ScoreTask
 from amicus.agent.trace import Sink, Trace
 from amicus.criterion import Criterion
 from amicus.errors import InputError, needs_extra
-from amicus.eval_runs.batch import exclusive_stream, run_batch
+from amicus.eval_runs.batch import grade_in_order, numbered, stream_batch
 from amicus.eval_runs.datasets.field_mapper import FieldMapper
 from amicus.eval_runs.datasets.loader import Source, collect_async, read_rows, to_row, with_used_fields
 from amicus.eval_runs.datasets.pairs import read_lineups, read_pairs
@@ -32,10 +31,9 @@ from amicus.eval_runs.pairwise import PairwiseRun
 from amicus.eval_runs.results.run import Run
 from amicus.eval_runs.runners.live.run import LiveRun, open_live
 from amicus.eval_runs.runners.selection import runner_for
-from amicus.eval_runs.store import manifest
 from amicus.eval_runs.store.other_runs import other_scores
 from amicus.events import Decided
-from amicus.item import Item, Row
+from amicus.item import Item
 from amicus.options import option
 from amicus.process_state import per_process
 from amicus.prompts import built_in_rubrics
@@ -141,7 +139,7 @@ class Judge:
         self._in_flight = per_process(lambda: asyncio.Semaphore(2 * concurrency_of(self._engine())))
 
     def __repr__(self) -> str:
-        return f"Judge({self._name!r}, rubric={self.rubric.name!r})"
+        return f"Judge({self._engine().describe(_SCORE).judge.model!r}, rubric={self.rubric.name!r})"
 
     async def ascore(self, item: Item | Mapping[str, Any]) -> Verdict:
         """Grade one `Item`, or a mapping of its fields. If the judge cannot, the verdict is unscored.
@@ -183,7 +181,7 @@ class Judge:
     ) -> list[Verdict]:
         """A list of the verdicts, in input order. The arguments and errors are those of `astream`."""
         rows = await _read(lambda source, limit: list(self._items(source, limit)), items, limit)
-        return await event_loop.arun(self._in_order(_SCORE, rows, out))
+        return await event_loop.arun(grade_in_order(self._engine(), _SCORE, rows, out, self._on_event))
 
     def batch(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> list[Verdict]:
         """The synchronous version of `abatch`, with the same arguments, result and errors."""
@@ -227,16 +225,13 @@ class Judge:
             debias: Against position bias: "swap", "calibra", "pride" or "none".
             calibration: The file of a calibration to reuse, or to write if it is new.
             sample: How many pairs to calibrate on.
-            max_pairs: Judge only this many pairs, those that tell most.
+            max_pairs: Judge only this many pairs, chosen to tell the systems apart.
             confidence: Also ask the judge to state how sure it is.
         """
-        comparison = self._comparison(debias, calibration, sample, max_pairs, confidence)
+        run = PairwiseRun(self._engine(), debias, calibration, sample, max_pairs, confidence, self._on_event)
+        rows = await _read(read_pairs, with_used_fields(pairs, self._named), limit)
         with tempfile.TemporaryDirectory() as scratch:
-            return await event_loop.arun(
-                comparison.run(
-                    await _read(read_pairs, with_used_fields(pairs, self._named), limit), Path(out or scratch)
-                )
-            )
+            return await event_loop.arun(run.run(rows, Path(out or scratch)))
 
     def compare(self, pairs: Source, **options: Any) -> list[Verdict]:
         """The synchronous version of `acompare`, with the same arguments, result and errors."""
@@ -249,11 +244,8 @@ class Judge:
 
         The arguments and errors are those of `astream`.
         """
-        return await event_loop.arun(
-            self._side_by_side(
-                RankTask(), await _read(read_lineups, with_used_fields(items, self._named), limit), out
-            )
-        )
+        rows = numbered(await _read(read_lineups, with_used_fields(items, self._named), limit))
+        return await event_loop.arun(grade_in_order(self._engine(), RankTask(), rows, out, self._on_event))
 
     def rank(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> list[Verdict]:
         """The synchronous version of `arank`, with the same arguments, result and errors."""
@@ -276,7 +268,8 @@ class Judge:
 
         The arguments are those of `astream`. Raises `InputError` for a bad item or a missing rubric.
         """
-        return self._estimate((Work(item) for _, item in self._items(items, limit)), out, _SCORE)
+        works = (Work(item) for _, item in self._items(items, limit))
+        return estimate(self._engine().graders, remaining_work(self._engine(), _SCORE, works, out))
 
     def estimate_compare(
         self,
@@ -290,14 +283,9 @@ class Judge:
         max_pairs: int | None = None,
     ) -> Estimate:
         """Like `estimate`, for what `acompare` would do with these arguments."""
-        comparison = self._comparison(debias, calibration, sample, max_pairs, confidence=False)
-        return self._estimate(
-            comparison.works(read_pairs(with_used_fields(pairs, self._named), limit)), out, comparison.task()
-        )
-
-    @property
-    def _name(self) -> str:
-        return self._engine().describe(_SCORE).judge.model
+        run = PairwiseRun(self._engine(), debias, calibration, sample, max_pairs)
+        works = run.expected_work(read_pairs(with_used_fields(pairs, self._named), limit))
+        return estimate(self._engine().graders, remaining_work(self._engine(), run.task(), works, out))
 
     def _require_rubric(self) -> None:
         if self.rubric is GENERAL:
@@ -312,50 +300,11 @@ class Judge:
             read_rows(with_used_fields(items, self._named), Item, self.rubric.reads_output), limit
         )
 
-    def _comparison(
-        self, debias: Debias, calibration: str | Path | None, sample: int, most: int | None, confidence: bool
-    ) -> PairwiseRun:
-        saved = Path(calibration) if calibration else None
-        comparison = PairwiseRun(self._name, self._side_by_side, debias, saved, sample, most, confidence)
-        if comparison.calibrates:
-            single_grader(self._engine(), option("debias", debias))
-        return comparison
-
-    def _estimate(self, works: Iterable[Work], out: Folder | None, task: Task) -> Estimate:
-        if out and Path(out, manifest.FILE).exists():
-            works = remaining_work(
-                works, Run(out), self._engine().describe(task), fields_read_by(self._engine())
-            )
-        return estimate(self._engine().graders, works)
-
-    def _batch(
-        self, task: Task, rows: Iterable[tuple[str, Row]], out: Folder | None
-    ) -> AsyncGenerator[Verdict]:
-        folder = Path(out) if out else None
-        verdicts = run_batch(self._engine(), task, rows, folder, self._on_event)
-        return exclusive_stream(folder, verdicts) if folder else verdicts
-
-    def _reader(self, columns: Mapping[str, str]) -> ItemReader:  # TEMP
-        return row_reader(self, columns)  # TEMP
-
-    def _live(self, out: Path) -> AbstractAsyncContextManager[LiveRun]:  # TEMP
-        return live_run(self, out)  # TEMP
-
     async def _stream(self, items: Source, out: Folder | None, limit: int | None) -> AsyncGenerator[Verdict]:
         rows = self._items(await event_loop.on_callers_loop(collect_async(items, limit)), limit)
-        async with aclosing(self._batch(_SCORE, rows, out)) as verdicts:
+        async with aclosing(stream_batch(self._engine(), _SCORE, rows, out, self._on_event)) as verdicts:
             async for verdict in verdicts:
                 yield verdict
-
-    async def _in_order(
-        self, task: Task, rows: Sequence[tuple[str, Row]], out: Folder | None
-    ) -> list[Verdict]:
-        async with aclosing(self._batch(task, rows, out)) as stream:
-            verdicts = {verdict.id: verdict async for verdict in stream}
-        return [verdicts[row.id or ""] for _, row in rows]
-
-    async def _side_by_side(self, task: Task, rows: Sequence[Row], out: Folder | None) -> list[Verdict]:
-        return await self._in_order(task, [(f"Row {n}", row) for n, row in enumerate(rows, 1)], out)
 
 
 def engine_of(judge: Judge) -> Engine:
@@ -380,6 +329,7 @@ def live_run(judge: Judge, out: Path) -> AbstractAsyncContextManager[LiveRun]:
 
 
 async def _read(reader: Callable[[Source, int | None], T], source: Source, limit: int | None) -> T:
+    """Reads the rows on the caller's thread, to which a source such as a database cursor may be bound."""
     return await event_loop.on_callers_thread(partial(reader, await collect_async(source, limit), limit))
 
 

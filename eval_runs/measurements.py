@@ -22,7 +22,7 @@ _WINDOW = 32
 
 
 class Measurement(BaseModel):
-    """`skipped` names the tools whose fields the item lacks, and `errors` those that failed."""
+    """One item's evidence. `skipped` names the tools whose fields it lacks, `errors` failed ones."""
 
     id: str
     evidence: list[Evidence]
@@ -37,7 +37,7 @@ async def measure(
     cache: bool = True,
     seconds: float = DEFAULT_TOOL_TIMEOUT,
 ) -> AsyncGenerator[Measurement]:
-    """Yields in input order."""
+    """Runs the tools on each item, and yields the results in input order. `seconds` limits each call."""
     notices = Notices()
 
     async def one(position: int, item: Item) -> tuple[int, Measurement]:

@@ -1,7 +1,7 @@
-"""A run of pairs: calibrating first if asked, and choosing the pairs that tell most."""
+"""Runs a comparison of pairs: calibrates against position bias, and picks the most informative pairs."""
 
 import random
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -9,29 +9,32 @@ from typing import Literal, get_args
 import numpy as np
 from pydantic import BaseModel
 
+from amicus.agent.build import single_grader
+from amicus.agent.engine import Engine
 from amicus.agent.setup import PairSetup
 from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.compare import ARRANGEMENTS, CompareTask, Debias
+from amicus.agent.tasks.score import ScoreTask
+from amicus.agent.trace import Sink
 from amicus.analysis.calibration import Curve, fit_calibra, fit_pride
 from amicus.analysis.leaderboard import Game, most_informative
 from amicus.errors import InputError, RunStopped, unknown
+from amicus.eval_runs.batch import grade_in_order, numbered
 from amicus.eval_runs.estimate import Work
 from amicus.file_writer import FileKind
-from amicus.item import Row
 from amicus.options import option
 from amicus.pair import Pair
 from amicus.user_files import read_stored
 from amicus.verdict import Verdict
 
 FORMAT_VERSION = 1
-_LEAST_SAMPLE = 10
+_MIN_SAMPLE = 10
 _ROUNDS = 8
-
-# Grades the rows into a folder, and returns their verdicts in order.
-Grade = Callable[[Task, Sequence[Row], Path], Awaitable[list[Verdict]]]
 
 
 class Calibration(BaseModel):
+    """A calibration file: the curve that corrects one judge's position bias, fitted on `pairs` pairs."""
+
     version: int = FORMAT_VERSION
     judge: str
     method: Literal["calibra", "pride"]
@@ -48,22 +51,28 @@ _FILE = FileKind("a calibration", _load)
 
 @dataclass(frozen=True)
 class PairwiseRun:
-    """`calibration` is a file to reuse if it exists, and otherwise to write."""
+    """Compares pairs, with the options of `Judge.acompare`. Raises `InputError` for a bad `debias`."""
 
-    judge: str
-    grade: Grade
+    engine: Engine
     debias: Debias
-    calibration: Path | None
+    calibration: str | Path | None
     sample: int
     max_pairs: int | None
-    confidence: bool
+    confidence: bool = False
+    on_event: Sink | None = None
 
     def __post_init__(self) -> None:
         if self.debias not in get_args(Debias):
-            raise unknown(f"{option('debias')}", self.debias, get_args(Debias))
+            raise unknown(option("debias"), self.debias, get_args(Debias))
+        if self._calibrates:
+            single_grader(self.engine, option("debias", self.debias))
 
     @property
-    def calibrates(self) -> bool:
+    def _judge(self) -> str:
+        return self.engine.describe(ScoreTask()).judge.model
+
+    @property
+    def _calibrates(self) -> bool:
         return self.debias in ("calibra", "pride")
 
     @property
@@ -72,25 +81,27 @@ class PairwiseRun:
 
     @property
     def _sample_size(self) -> int:
-        return max(self.sample, _LEAST_SAMPLE)
+        return max(self.sample, _MIN_SAMPLE)
 
     def task(self, curve: Curve | None = None, earlier: Mapping[str, Verdict] | None = None) -> Task:
+        """Returns the task for one pair. `earlier` has the verdicts of the calibration's sample."""
         how = PairSetup(arrangements=self._arrangements, confidence=self.confidence, curve=curve)
         return CompareTask(how, earlier or {})
 
-    def works(self, pairs: Sequence[Pair]) -> Iterator[Work]:
-        """For an estimate, where any pairs can stand for those that will be chosen."""
-        reused = self.calibration and self.calibration.exists()
-        sampled = self._sample_size if self.calibrates and not reused else 0
+    def expected_work(self, pairs: Sequence[Pair]) -> Iterator[Work]:
+        """Yields the work to estimate. The first pairs stand in for those that the run will pick."""
+        reused = self.calibration and Path(self.calibration).exists()
+        sampled = self._sample_size if self._calibrates and not reused else 0
         for number, pair in enumerate(pairs[: max(self.max_pairs or len(pairs), sampled)]):
             yield Work(pair, len(ARRANGEMENTS if number < sampled else self._arrangements))
 
     async def run(self, pairs: Sequence[Pair], out: Path) -> list[Verdict]:
+        """Grades the pairs into the folder `out`. With `max_pairs`, picks them in rounds, by the results."""
         if self.max_pairs and not all(pair.system_a and pair.system_b for pair in pairs):
             raise InputError("Choosing pairs needs to know the systems: give every row its system.")
-        task = self.task(*await self._calibrate(pairs, out)) if self.calibrates else self.task()
+        task = self.task(*await self._calibrate(pairs, out)) if self._calibrates else self.task()
         if not self.max_pairs or self.max_pairs >= len(pairs):
-            return await self.grade(task, pairs, out)
+            return await self._grade(task, pairs, out)
         chosen: list[Pair] = []
         verdicts: list[Verdict] = []
         waiting = list(pairs)
@@ -100,16 +111,20 @@ class PairwiseRun:
                 picks = set(most_informative(games(zip(chosen, verdicts, strict=True)), options, count))
                 chosen += [waiting[i] for i in sorted(picks)]
                 waiting = [pair for i, pair in enumerate(waiting) if i not in picks]
-                verdicts = await self.grade(task, chosen, out)
+                verdicts = await self._grade(task, chosen, out)
         return verdicts
 
+    async def _grade(self, task: Task, pairs: Sequence[Pair], out: Path) -> list[Verdict]:
+        return await grade_in_order(self.engine, task, numbered(pairs), out, self.on_event)
+
     async def _calibrate(self, pairs: Sequence[Pair], out: Path) -> tuple[Curve, dict[str, Verdict]]:
-        path = self.calibration or out / "calibration.json"
+        """Returns the stored curve, or fits one on a sample and also returns the sample's verdicts."""
+        path = Path(self.calibration or out / "calibration.json")
         if self.calibration and path.exists() and not (out / "calibration").exists():
             return self._reuse(path), {}
-        if len(pairs) < _LEAST_SAMPLE:
+        if len(pairs) < _MIN_SAMPLE:
             raise InputError(
-                f"{option('debias', self.debias)} needs {_LEAST_SAMPLE} pairs or more. "
+                f"{option('debias', self.debias)} needs {_MIN_SAMPLE} pairs or more. "
                 f"Use {option('debias', 'swap')}."
             )
         if not path.exists():
@@ -119,10 +134,10 @@ class PairwiseRun:
         task = CompareTask(how)
         if not (out / "calibration").exists():
             # One pair shows whether the judge gives probabilities, before the rest is paid for.
-            self._check_probabilities(await self.grade(task, sample[:1], out / "calibration"))
-        verdicts = [v for v in await self.grade(task, sample, out / "calibration") if v.arrangements]
+            self._check_probabilities(await self._grade(task, sample[:1], out / "calibration"))
+        verdicts = [v for v in await self._grade(task, sample, out / "calibration") if v.arrangements]
         self._check_probabilities(verdicts)
-        if len(verdicts) < _LEAST_SAMPLE:
+        if len(verdicts) < _MIN_SAMPLE:
             raise RunStopped(
                 f"Only {len(verdicts)} pairs of the sample were judged; see {out / 'calibration'}."
             )
@@ -130,7 +145,7 @@ class PairwiseRun:
             method, fit = ("calibra", fit_calibra) if self.debias == "calibra" else ("pride", fit_pride)
             curve = fit(*(np.array([v.arrangements[name] for v in verdicts]) for name in ARRANGEMENTS))
             made = Calibration.model_validate(
-                {"judge": self.judge, "method": method, "pairs": len(verdicts), "curve": curve}
+                {"judge": self._judge, "method": method, "pairs": len(verdicts), "curve": curve}
             )
             _FILE.write(path, made.model_dump_json() + "\n")
         return self._reuse(path), {verdict.id: verdict for verdict in verdicts}
@@ -144,19 +159,19 @@ class PairwiseRun:
         if {verdict.method for verdict in verdicts} == {"single"} and not self.confidence:
             raise InputError(
                 f"{option('debias', self.debias)} needs logprobs or samples, "
-                f"and {self.judge} gives no logprobs. "
+                f"and {self._judge} gives no logprobs. "
                 f"Add {option('samples', 10)} with a new {option('out')}, or use {option('debias', 'swap')}."
             )
 
     def _reuse(self, path: Path) -> Curve:
         stored = _load(path)
-        if (stored.judge, stored.method) != (self.judge, self.debias):
+        if (stored.judge, stored.method) != (self._judge, self.debias):
             raise InputError(f"{path} was made for {stored.judge} with {option('debias', stored.method)}.")
         return stored.curve
 
 
 def games(entries: Iterable[tuple[Pair, Verdict]]) -> list[Game]:
-    """The decided pairs between two different, named systems."""
+    """Returns each decided pair between two different, named systems as a game for the leaderboard."""
     return [
         Game(pair.system_a, pair.system_b, verdict.p_a, *pair.lengths, pair.group_key)
         for pair, verdict in entries

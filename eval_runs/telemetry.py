@@ -1,4 +1,4 @@
-"""The event stream as OpenTelemetry spans and score events, by the GenAI conventions."""
+"""Exports a run's events as OpenTelemetry spans and score events, following the GenAI conventions."""
 
 import json
 import os
@@ -49,7 +49,7 @@ _WELL_KNOWN = {
 
 @cache
 def _providers() -> tuple[trace.TracerProvider, _logs.LoggerProvider]:
-    """The application's own where it has set them, and else ones that export as OTEL_* variables say."""
+    """Returns the application's providers if it has set any, or else ones that OTEL_* variables configure."""
     resource = Resource.create({"service.name": "amicus", **OTELResourceDetector().detect().attributes})
     spans, logs = trace.get_tracer_provider(), _logs.get_logger_provider()
     if not isinstance(spans, TracerProvider):
@@ -90,16 +90,16 @@ def _finish_reason(reply: Reply) -> str:
 
 
 class Telemetry:
-    """One `invoke_agent` span an item, with a child for each reply and tool call. Events go on to `then`.
+    """An event sink that makes a span for each item, reply and tool call, and passes events on to `then`.
 
     Reasons and the text of errors can quote the item, so they count as content, like prompts and replies.
     """
 
-    def __init__(self, grading: Engine, then: Sink | None) -> None:
+    def __init__(self, engine: Engine, then: Sink | None) -> None:
         spans, logs = _providers()
         self._tracer, self._logger, self._then = spans.get_tracer("amicus"), logs.get_logger("amicus"), then
-        self._backends = {grader.client.backend.name: grader.client.backend for grader in grading.graders}
-        self._rubric: Rubric = grading.spec.rubric
+        self._backends = {grader.client.backend.name: grader.client.backend for grader in engine.graders}
+        self._rubric: Rubric = engine.spec.rubric
         capture = os.environ.get(_CONTENT, "").strip().lower()
         self._on_spans, self._on_events = capture in _ON_SPANS, capture in _ON_EVENTS
         self._agents: dict[str, trace.Span] = {}

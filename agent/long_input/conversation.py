@@ -85,6 +85,3 @@ def _coverage(sections: Sequence[Section], tools: LongInputTools, trimmer: Promp
 def _percent(share: float) -> str:
     """Rounded down, so that 100% means all."""
     return f"{int(share * 1000) / 10:g}%"
-
-
-ROUNDS = OUTLINE_ROUNDS  # TEMP

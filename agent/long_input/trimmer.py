@@ -200,6 +200,3 @@ def _summary(turn: BaseMessage) -> str:
     notes = dict.fromkeys([turn.text, *(str(call.pop("notes", None) or "") for call in calls)])
     made = "; ".join(" ".join(f"{k}={v}".lstrip("=") for k, v in call.items()) for call in calls)
     return one_line(f"{' '.join(notes).strip()} [then: {made}]".strip())
-
-
-MOST_PROMPT = OUTLINE_PROMPT_TOKENS  # TEMP

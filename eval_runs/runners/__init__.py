@@ -1,1 +1,1 @@
-"""Ways to run a judge: a batch here, on Ray or as batch jobs; a chat; tools alone."""
+"""The ways to run a batch: in this process, live as items arrive, through the Batch API, or on Ray."""

@@ -1,4 +1,4 @@
-"""What the batch loop needs of a place where rows are graded."""
+"""The `Runner` protocol, and the default runner, which grades rows in this process."""
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -7,27 +7,27 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from amicus.agent.engine import Engine, concurrency_of
-from amicus.eval_runs.store.run_writer import GradeRow
 from amicus.agent.tasks.base import Task
+from amicus.eval_runs.store.run_writer import GradeRow
 
 
 class Executor(NamedTuple):
-    """`grade` takes a row, the plan and the row's trace. `window` rows are in flight at once."""
+    """An open runner: the function that grades one row, and how many rows to keep in flight (`window`)."""
 
     grade: GradeRow
     window: int
 
 
 class Runner(Protocol):
-    """Runs any judge or panel on any task. It is opened once the plan is written."""
+    """Decides where rows are graded: in this process, on Ray or through the Batch API."""
 
     def __call__(
-        self, grading: Engine, task: Task, folder: Path | None, /
+        self, engine: Engine, task: Task, folder: Path | None, /
     ) -> AbstractAsyncContextManager[Executor]:
-        """`folder` is the run's, if it is stored."""
+        """Opens the runner, after the plan is written. `folder` is None if the run is not stored."""
 
 
 @asynccontextmanager
-async def in_process(grading: Engine, task: Task, folder: Path | None) -> AsyncIterator[Executor]:
-    """The usual runner."""
-    yield Executor(partial(grading.grade, task), concurrency_of(grading))
+async def in_process(engine: Engine, task: Task, folder: Path | None) -> AsyncIterator[Executor]:
+    """Grades rows on this process's event loop."""
+    yield Executor(partial(engine.grade, task), concurrency_of(engine))

@@ -1,4 +1,4 @@
-"""Which runner a spec asks for. Each is imported only when it is chosen."""
+"""Chooses the runner that a spec asks for. Each is imported only when it is chosen."""
 
 from importlib.util import find_spec
 
@@ -9,7 +9,7 @@ from amicus.options import option
 
 
 def runner_for(spec: Spec) -> Runner:
-    """Raises `InputError` if two are asked for, or one that is not installed."""
+    """Returns the spec's runner. Raises `InputError` if it names two, or one that is not installed."""
     if spec.batch_api and spec.ray:
         raise InputError(
             f"Choose {option('batch_api')} or {option('ray')}: batch jobs run at the provider, "
@@ -21,7 +21,7 @@ def runner_for(spec: Spec) -> Runner:
         return through_batch_api
     if spec.ray:
         if not find_spec("ray"):
-            raise needs_extra(f"{option('ray')}", "ray")
+            raise needs_extra(option("ray"), "ray")
         from amicus.eval_runs.runners.ray_cluster.driver import on_ray
 
         return on_ray

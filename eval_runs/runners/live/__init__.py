@@ -1,1 +1,1 @@
-"""A run that stays open, and takes rows as they come."""
+"""Live scoring: a run that stays open, and grades items as they arrive."""

@@ -1,4 +1,4 @@
-"""Feeds a live run with lines, and gives each verdict as soon as it is known."""
+"""Feeds JSON Lines to a live run, and yields each verdict as soon as it is ready."""
 
 import asyncio
 from codecs import BOM_UTF8
@@ -15,7 +15,7 @@ from amicus.verdict import Verdict
 
 
 class LineResult(NamedTuple):
-    """What came of an item on a line, or why it could not be read."""
+    """The verdict on an item from this line of the input, or the error if it could not be read."""
 
     line: int
     result: Verdict | InputError
@@ -23,7 +23,7 @@ class LineResult(NamedTuple):
 
 @dataclass
 class Follower:
-    """`name` is the input's, for messages. Of the first `limit` items, the share `rate` is graded."""
+    """Grades a stream of lines, called `name` in errors. It samples the first `limit` items at `rate`."""
 
     reader: ItemReader
     name: str
@@ -35,20 +35,20 @@ class Follower:
     async def answers(
         self, run: AbstractAsyncContextManager[LiveRun], lines: AsyncIterable[bytes | None]
     ) -> AsyncGenerator[LineResult]:
-        """Reads only while few answers are owed, so a slow judge or a slow reader holds the writer back.
+        """Opens `run` and yields a result for each item. In an outage it raises the cause, as a batch does.
 
-        An outage ends it with its cause, as it ends a batch.
+        It stops reading while many results are pending, so a slow judge or consumer causes backpressure.
         """
         async with run as live:
             ready: asyncio.Queue[LineResult | Exception | None] = asyncio.Queue()
-            room = asyncio.Semaphore(2 * live.window)
-            feeding = asyncio.create_task(self._feed(live, lines, ready, room))
+            slots = asyncio.Semaphore(2 * live.window)
+            feeding = asyncio.create_task(self._feed(live, lines, ready, slots))
             try:
                 while answer := await ready.get():
                     if isinstance(answer, Exception):
                         raise answer
                     yield answer
-                    room.release()
+                    slots.release()
             finally:
                 feeding.cancel()
                 await asyncio.wait([feeding])
@@ -58,7 +58,7 @@ class Follower:
         live: LiveRun,
         lines: AsyncIterable[bytes | None],
         ready: asyncio.Queue[LineResult | Exception | None],
-        room: asyncio.Semaphore,
+        slots: asyncio.Semaphore,
     ) -> None:
         async def finish(ids: list[str]) -> None:
             if cause := await live.wait(ids):
@@ -66,7 +66,7 @@ class Follower:
 
         async def answer(line: int, id_: str) -> None:
             try:
-                # A later line with this id starts an unscored row again, and takes its verdict away.
+                # A later line with this id may restart an unscored row, which clears its verdict.
                 while id_ in live.pending:
                     await finish([id_])
             finally:
@@ -74,16 +74,16 @@ class Follower:
                     ready.put_nowait(LineResult(line, verdict))
 
         try:
-            async with asyncio.TaskGroup() as owed, aclosing(self._accepted(live, lines)) as accepted:
-                owed.create_task(finish(list(live.pending)))
+            async with asyncio.TaskGroup() as tasks, aclosing(self._accepted(live, lines)) as accepted:
+                tasks.create_task(finish(list(live.pending)))
                 async for line, result in accepted:
                     if isinstance(result, str):
-                        owed.create_task(answer(line, result))
+                        tasks.create_task(answer(line, result))
                     else:
                         ready.put_nowait(LineResult(line, result))
-                    await room.acquire()
+                    await slots.acquire()
         except ExceptionGroup as errors:
-            # A refusal only repeats the cause of the outage, which says who has to act.
+            # `Unavailable` only repeats the outage's cause, whose type decides the exit status.
             first = errors.exceptions[0]
             ready.put_nowait((live.outage.cause or first) if isinstance(first, Unavailable) else first)
         else:
@@ -92,7 +92,7 @@ class Follower:
     async def _accepted(
         self, live: LiveRun, lines: AsyncIterable[bytes | None]
     ) -> AsyncGenerator[tuple[int, str | InputError]]:
-        """The id under which each item is stored, or its fault."""
+        """Yields each item's line number with the id under which it was stored, or with its error."""
         async for line, record in self._records(lines):
             where = f"{self.name}, line {line}"
             try:

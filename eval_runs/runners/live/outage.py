@@ -1,4 +1,4 @@
-"""What a live run does while no row can be graded."""
+"""A circuit breaker for live runs, for times when no row can be graded, as when the endpoint is down."""
 
 import asyncio
 import math
@@ -8,21 +8,21 @@ from functools import partial
 from amicus.agent.models.limits.budget import BudgetSpent
 from amicus.errors import AmicusError, InputError
 
-Work = Callable[[], Awaitable[None]]
+Job = Callable[[], Awaitable[None]]
 
 _FIRST_PAUSE = 1.0
 _LONGEST_PAUSE = 30.0
 
 
 class Outage:
-    """An error that would end a batch begins an outage. Then one row at a time tries, until one succeeds.
+    """Opens on an error that would end a batch. Then it retries one row at a time, until one succeeds.
 
     `began` resolves to the error, and is replaced when the outage is over. `pause` is the time between tries.
     Outside an outage, `window` rows are worked on at once.
     """
 
     def __init__(self, window: int) -> None:
-        self._places, self._trying = asyncio.Semaphore(window), asyncio.Lock()
+        self._slots, self._retry_lock = asyncio.Semaphore(window), asyncio.Lock()
         self._clear()
 
     def _clear(self) -> None:
@@ -31,7 +31,7 @@ class Outage:
         self.pause, self._wants_row = _FIRST_PAUSE, False
 
     def begin(self, cause: AmicusError, lasting: bool = False) -> None:
-        """Nothing is tried again after a `lasting` cause, nor on a spent budget."""
+        """Starts an outage. There are no retries if the cause is `lasting`, or is a spent budget."""
         self.cause, self._wants_row = cause, isinstance(cause, InputError)
         if lasting or isinstance(cause, BudgetSpent):
             self.pause = math.inf
@@ -41,14 +41,14 @@ class Outage:
     def admits(self) -> bool:
         """Whether new rows may be taken.
 
-        A wrong key looks like a firewall that refuses one row's text. Only another row tells them apart,
-        so each refusal lets one request in.
+        A wrong key and a firewall that blocks one row's text give the same error. Only another row tells
+        them apart, so after each such error one more request is accepted.
         """
         admitted, self._wants_row = not self.cause or self._wants_row, False
         return admitted
 
-    async def outlast(self, work: Work, give_up: Callable[[AmicusError], Awaitable[None]]) -> None:
-        """Does the work as often as it takes, unless it is refused again after other work has succeeded."""
+    async def retry(self, work: Job, give_up: Callable[[AmicusError], Awaitable[None]]) -> None:
+        """Retries `work` until it succeeds. Calls `give_up` if it is refused again after others succeed."""
         refused_in = None
         while True:
             try:
@@ -63,14 +63,14 @@ class Outage:
             except AmicusError as error:
                 self.begin(error)
 
-    async def _attempt(self, work: Work) -> bool:
-        """False if an outage began or ended while it waited for its turn."""
+    async def _attempt(self, work: Job) -> bool:
+        """Runs `work` once. Returns False without running it if an outage began or ended meanwhile."""
         if not self.cause:
-            async with self._places:
+            async with self._slots:
                 if is_clear := not self.cause:
                     await work()
                 return is_clear
-        async with self._trying:
+        async with self._retry_lock:
             if not self.cause:
                 return False
             await asyncio.sleep(self.pause)

@@ -1,4 +1,4 @@
-"""The run behind the service and `follow`. It is used on the home loop only."""
+"""The open run behind `amicus serve` and `amicus score --follow`. Use it only on Amicus's event loop."""
 
 import asyncio
 import sqlite3
@@ -27,22 +27,23 @@ from amicus.verdict import Verdict
 
 
 class QueueFull(AmicusError):
-    """There is no room for more rows until some are graded."""
+    """The queue of waiting rows is at its limit."""
 
 
 class Unavailable(RunStopped):
-    """No row is taken during an outage."""
+    """Rows cannot be accepted, because of an outage or because the run cannot be written."""
 
 
 class LiveRun:
-    """A row is committed when it is accepted. From then on the run owns it, whoever still waits for it.
+    """Accepts rows and grades them in the background.
 
-    Only the ids of waiting rows are in memory.
+    A row is stored when it is accepted, so it is graded even if its client disconnects or the process
+    restarts. Only the ids of waiting rows are in memory.
     """
 
-    def __init__(self, sitting: RunWriter, executor: Executor, reads: Collection[str] | None) -> None:
+    def __init__(self, writer: RunWriter, executor: Executor, reads: Collection[str] | None) -> None:
         self.outage, self.window = Outage(executor.window), executor.window
-        self._sitting, self._store, self._executor, self._reads = sitting, sitting.store, executor, reads
+        self._writer, self._store, self._executor, self._reads = writer, writer.store, executor, reads
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._start(unfinished(self._store))
 
@@ -52,12 +53,12 @@ class LiveRun:
         return self._tasks.keys()
 
     def accept(self, items: Sequence[tuple[str, Item]], most_pending: int | None = None) -> list[str]:
-        """Takes all of the items, each with its place for messages, or none. Returns their ids.
+        """Stores all of the items or none, and returns their ids. Each comes with its location, for errors.
 
-        One that is scored or pending already needs no room, and is not graded again.
+        One that is already scored or pending does not count towards `most_pending`, and is not graded again.
         Raises `Conflict`, `QueueFull` or `Unavailable`.
         """
-        criteria, db = self._sitting.manifest.rubric.by_name, self._store.db
+        criteria, db = self._writer.manifest.rubric.by_name, self._store.db
         ids, due = [item.id or uuid.uuid4().hex for _, item in items], []
         try:
             db.commit()  # A rollback must not take other rows' events with it.
@@ -71,12 +72,12 @@ class LiveRun:
                 if due and most_pending is not None and len(self._tasks) + len(set(due)) > most_pending:
                     raise QueueFull(f"The queue has {len(self._tasks):,} items, and holds {most_pending:,}.")
         except sqlite3.Error as error:
-            raise Unavailable(str(write_error(self._sitting.out, error))) from error
+            raise Unavailable(str(write_error(self._writer.out, error))) from error
         self._start(dict.fromkeys(due))
         return ids
 
     async def wait(self, ids: Iterable[str], seconds: float | None = None) -> AmicusError | None:
-        """Until these rows have verdicts, the time is up, or there is an outage, whose cause is returned."""
+        """Waits for these rows' verdicts, for at most `seconds`. An outage ends it, and returns its cause."""
         if not (tasks := {self._tasks[id_] for id_ in ids if id_ in self._tasks}):
             return None
         began, ended = self.outage.began, asyncio.create_task(asyncio.wait(tasks))
@@ -89,7 +90,7 @@ class LiveRun:
         return began.result() if began.done() and not is_over else None
 
     def verdict(self, id_: str) -> Verdict | None:
-        """None while the row is pending. Raises `KeyError` if the run has no such row."""
+        """Returns a row's verdict, or None while it is pending. Raises `KeyError` for an unknown id."""
         for _, stored in list(self._store.entries(id_)):
             return Verdict.model_validate_json(stored) if stored else None
         raise KeyError(id_)
@@ -109,45 +110,45 @@ class LiveRun:
             self._tasks[id_] = asyncio.create_task(self._finish(id_))
 
     async def _finish(self, id_: str) -> None:
-        await self.outage.outlast(partial(self._grade, id_), partial(self._give_up, id_))
+        await self.outage.retry(partial(self._grade, id_), partial(self._give_up, id_))
         del self._tasks[id_]
 
     async def _grade(self, id_: str) -> None:
         try:
             with self._writing():
-                await self._sitting.plan()
+                await self._writer.plan()
                 ((row, _),) = self._store.entries(id_)
-                await self._sitting.grade_row(self._executor.grade, row)
+                await self._writer.grade_row(self._executor.grade, row)
         except AmicusError:
             raise
         except Exception as error:
-            # It ends this row only, or it would stop the run again at every restart.
+            # Only this row fails. Otherwise it would crash the run again at every restart.
             log.error("%s", traceback.format_exc())
             await self._give_up(id_, f"Amicus crashed: {error!r}")
 
     async def _give_up(self, id_: str, cause: object) -> None:
         with self._writing():
-            self._sitting.decided(Verdict(id=id_, status="unscored", error=str(cause)))
+            self._writer.decided(Verdict(id=id_, status="unscored", error=str(cause)))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise write_error(self._sitting.out, error) from error
+            raise write_error(self._writer.out, error) from error
 
 
 @asynccontextmanager
-async def open_live(grading: Engine, task: Task, out: Path, on_event: Sink | None) -> AsyncIterator[LiveRun]:
-    """Opens or begins the run in `out`, and takes up the rows that it has accepted but not finished."""
-    if grading.spec.batch_api:
+async def open_live(engine: Engine, task: Task, out: Path, on_event: Sink | None) -> AsyncIterator[LiveRun]:
+    """Opens or begins the run in `out`, and resumes the rows that it accepted but did not finish."""
+    if engine.spec.batch_api:
         raise InputError(f"{option('batch_api')} cannot score items as they come: its jobs take up to a day.")
-    reads = fields_read_by(grading)
-    async with open_run(out, grading.describe(task), None, reads) as (store, manifest, _):
-        sitting = RunWriter(grading, task, store, manifest, out, on_event)
-        sitting.begin()
-        async with runner_for(grading.spec)(grading, task, out) as executor:
-            live = LiveRun(sitting, executor, reads)
+    reads = fields_read_by(engine)
+    async with open_run(out, engine.describe(task), None, reads) as (store, manifest, _):
+        writer = RunWriter(engine, task, store, manifest, out, on_event)
+        writer.begin()
+        async with runner_for(engine.spec)(engine, task, out) as executor:
+            live = LiveRun(writer, executor, reads)
             if live.pending:
                 log.warning("Finishing %s items that were accepted earlier.", f"{len(live.pending):,}")
             try:
