@@ -63,7 +63,7 @@ class Work(NamedTuple):
 def remaining_work(
     engine: Engine, task: Task, works: Iterable[Work], out: str | Path | None
 ) -> Iterator[Work]:
-    """Leaves out the rows that the run in `out` has scored. Raises `InputError` if it could not be resumed."""
+    """Leaves out the rows that the run in `out` has scored. Raises `InputError` if it cannot resume."""
     if not (out and Path(out, manifest.FILE).exists()):
         yield from works
         return

@@ -1,7 +1,8 @@
 """Finds JSON objects in a reply, with the position of each value. It tolerates bad quotes and escapes.
 
 A JSON repair library would not do. Logprobs are matched to a score by its position, which a repair loses. A
-repair also closes a truncated object and keeps one of two equal keys, either of which could invent a score.
+repair also invents scores: it closes the truncated `{"score": 1`, keeps one of two equal keys, and reads
+`3 or 4` as 3.
 """
 
 import contextlib
