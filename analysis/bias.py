@@ -32,7 +32,7 @@ def mean_shift(differences: Floats, groups: Ints) -> Effect:
     return Effect(value, interval, _sign_flip_p(differences, groups))
 
 
-def favour(
+def trait_effect(
     judged: Floats, human: Floats, trait: Floats, others: Sequence[Floats], groups: Ints
 ) -> Effect | None:
     """Estimates the points that the judge gives for a unit of `trait`, among outputs with equal human labels.

@@ -168,10 +168,8 @@ def _curve(index: Floats, human: Floats, average: Averager) -> tuple[Floats, Flo
     from scipy.optimize import isotonic_regression
 
     parts = np.array_split(np.argsort(index, kind="stable"), min(max(len(index) // 25, 2), 10))
-    at, ratings = (
-        np.array([index[part].mean() for part in parts]),
-        np.array([average(human[part]) for part in parts]),
-    )
+    at = np.array([index[part].mean() for part in parts])
+    ratings = np.array([average(human[part]) for part in parts])
     if np.ptp(at) == 0:
         return at[:1], np.array([average(human)])
     ratings = isotonic_regression(ratings).x

@@ -27,7 +27,7 @@ def own_fields(judge: Judge) -> set[str]:
     return named_fields(judge) | ({"signals"} if has_checks else set())
 
 
-def fields_of(
+def item_fields(
     judge: Judge, id: object, input: object, output: object, reference: object, metadata: object
 ) -> dict[str, Any]:
     """Returns an item's fields. The context and the like come from `metadata`."""

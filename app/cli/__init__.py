@@ -82,7 +82,8 @@ class _RootGroup(ExitStatusGroup):
     """Loads only the command that is run, and lists the commands in `--help` without loading any."""
 
     def __init__(self, **arguments: Any) -> None:
-        super().__init__(**arguments | {"commands": _LazyCommands()})
+        arguments["commands"] = _LazyCommands()
+        super().__init__(**arguments)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))

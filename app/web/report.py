@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 from pydantic_core import to_json, to_jsonable_python
 
 from amicus.app.web.page_data.agreement_plots import agreement
-from amicus.app.web.page_data.item_detail import shown
+from amicus.app.web.page_data.item_detail import item_view
 from amicus.app.web.page_data.item_list import ItemQuery, matching
 from amicus.app.web.page_data.overview import overview, sliced
-from amicus.app.web.page_data.run_header import heading
+from amicus.app.web.page_data.run_header import read_header
 from amicus.eval_runs.store.run import StoredRun
 from amicus.file_writer import FileKind, read_start
 
@@ -59,7 +59,9 @@ def render_report(run: StoredRun, items: int, by: Iterable[str] = ()) -> str:
         include={"kind": True, "created": True, "mode": True, "judge": {"model"}, "rubric": {"name"}}
     )
     data = {
-        "heading": heading(run).model_dump(include={"name", "points", "criteria", "has_overall", "removed"})
+        "heading": read_header(run).model_dump(
+            include={"name", "points", "criteria", "has_overall", "removed"}
+        )
         | {"manifest": public},
         "overview": overview(run).model_dump(exclude={"summary": {"run"}, "fields": True}),
         "slices": [sliced(run, field) for field in by],
@@ -106,7 +108,7 @@ def _entry(run: StoredRun, id_: str) -> dict[str, object]:
     """Returns an item's data. Fields that the page does not show are left out of the file."""
     row, verdict = run[id_]
     labels = row.model_dump(include={"human"})
-    return {**dict(shown(run, row, verdict)), "item": labels, "events": run.events(id_)}
+    return {**dict(item_view(run, row, verdict)), "item": labels, "events": run.events(id_)}
 
 
 def _static(name: str) -> str:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from amicus.analysis.bias import favour, holm, mean_shift
+from amicus.analysis.bias import holm, mean_shift, trait_effect
 
 
 def test_holm_steps_down():
@@ -25,12 +25,12 @@ def test_length_that_goes_with_quality_is_no_bias_though_labels_are_noisy():
     random = np.random.default_rng(2)
     quality, groups = random.normal(size=400), np.arange(400) // 4
     human, judged, length = (quality + random.normal(0, 0.6, 400) for _ in range(3))
-    fair = favour(judged, human, length, [], groups)
+    fair = trait_effect(judged, human, length, [], groups)
     assert fair.interval[0] > 0, "one regression alone would raise an alarm"
     assert fair.p == 1
-    assert favour(judged + 3 * length, human, length, [], groups).value > 3
+    assert trait_effect(judged + 3 * length, human, length, [], groups).value > 3
 
 
 def test_a_trait_that_never_varies_has_no_slope():
     scores = np.arange(20.0)
-    assert favour(scores, scores, np.ones(20), [], np.arange(20)) is None
+    assert trait_effect(scores, scores, np.ones(20), [], np.arange(20)) is None

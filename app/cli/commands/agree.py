@@ -11,7 +11,7 @@ from amicus.app.cli.terminal import err, number, plain, say, show_json, show_tab
 from amicus.errors import InputError
 from amicus.eval_runs.store.criteria import OWN_CRITERIA
 from amicus.eval_runs.store.run import StoredRun
-from amicus.eval_runs.studies.agreement.labels import Columns
+from amicus.eval_runs.studies.agreement.labels import TableColumns
 from amicus.eval_runs.studies.agreement.report import Agreement, AgreementReport, agree_run, agree_table
 
 
@@ -56,7 +56,7 @@ def agree(
             f"{source} is a table, with one column of labels. Give --human-scale without a name."
         )
     elif score and human:
-        columns = Columns(score, human, group, system, ratings, beside or ())
+        columns = TableColumns(score, human, group, system, ratings, beside or ())
         report = agree_table(source, columns, read_scale(scale, "--scale"), label_scale)
     else:
         raise InputError(f"{source} is a table, so name its columns with --score COL and --human COL.")

@@ -60,8 +60,7 @@ def audit(
     source = for_rubric(mapped(file, columns, options.get("tools")), rubric_of(options))
     options, items = without_checks(options, "audit"), draw_sample(source, sample, limit)
     if dry_run:
-        rows = with_alterations(items, "batch_api" in options)
-        estimate = Judge(**options).estimate(rows, out=out)
+        estimate = Judge(**options).estimate(with_alterations(items), out=out)
         return show_json(estimate) if as_json else show_estimate(estimate)
     folder = out or new_run_folder(file)
     with resumable(folder), ProgressBar() as progress:

@@ -70,7 +70,8 @@ def apply(
     own_tools = choose_tools(tools or "none", stored.manifest.rubric)
     run(apply_fit(Fit.load(fit_file), stored, out, own_tools, other_scores(options.get("with_runs", ()))))
     fitted = LatestInput(out)
-    show_json(summarise(fitted)) if as_json else show_summary(summarise(fitted), fitted)
+    summary = summarise(fitted)
+    show_json(summary) if as_json else show_summary(summary, fitted)
 
 
 def _show_gains(report: FitReport) -> None:

@@ -20,10 +20,8 @@ class Highlighter:
     ) -> None:
         self._item, self._passages = item, passages
         input_count = len(item.input_messages)
-        self._input_pieces, self._output_pieces = (
-            message_pieces[:input_count],
-            message_pieces[input_count : len(item.messages)],
-        )
+        self._input_pieces = message_pieces[:input_count]
+        self._output_pieces = message_pieces[input_count : len(item.messages)]
         self._offsets: dict[str, list[tuple[str, list[tuple[Piece, int]]]]] = {}
 
     def highlight(self, evidence: Evidence, key: str) -> None:
@@ -74,7 +72,7 @@ class Highlighter:
 
 
 def _bounds(span: Span, text: str) -> tuple[int, int]:
-    """Returns a span's offsets. Without any, it covers the first match of its text, or else its whole step."""
+    """Returns a span's offsets. Without any, it covers the first match of its text, or its whole step."""
     if span.start is not None and span.end is not None:
         return span.start, span.end
     if span.text and (at := text.find(span.text)) >= 0:

@@ -48,7 +48,7 @@ def as_graded(run: StoredRun, row: Any) -> Row:
     return run.manifest.rubric.subject(row) if run.manifest.task.scores_criteria else row
 
 
-def shown(run: StoredRun, row: Row, verdict: Verdict) -> ItemView:
+def item_view(run: StoredRun, row: Row, verdict: Verdict) -> ItemView:
     """Builds the view of one row and its verdict."""
     criteria = criteria_of(run.manifest.rubric, row) if run.manifest.task.scores_criteria else {}
     parts: dict[str, Verdict | PartVerdict] = {"": verdict, **verdict.parts}
@@ -70,7 +70,7 @@ def detail(run: StoredRun, item_id: str) -> ItemDetail:
     row, verdict = run[item_id]
     graded = as_graded(run, row)
     return ItemDetail(
-        **dict(shown(run, row, verdict)),
+        **dict(item_view(run, row, verdict)),
         item=row.model_dump(mode="json"),
         texts={field: graded.texts(field) for field in ("input", "context", "reference")},
         outputs={side: item.output_text for side, item in graded.sides().items()},

@@ -153,10 +153,8 @@ def _like(text: str) -> str:
 
 
 def _list_entry(run: StoredRun, row: Row, verdict: Verdict) -> ListEntry:
-    outputs, sides = (
-        [item.output_text or str(item.shown().output) for item in row.sides().values()],
-        authors_of(row),
-    )
+    outputs = [item.output_text or str(item.shown().output) for item in row.sides().values()]
+    sides = authors_of(row)
     return ListEntry(
         id=verdict.id,
         systems=list(sides.values()),

@@ -61,7 +61,7 @@ def revision(run: StoredRun) -> str:
     return "-".join(map(str, [*positions, *written, is_running(run.folder)]))
 
 
-def heading(run: StoredRun) -> RunHeader:
+def read_header(run: StoredRun) -> RunHeader:
     """Reads a run's header."""
     # Read first, so that it is never newer than the counts.
     current, fixed = revision(run), fixed_criteria(run)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from amicus.app.web.page_data.item_detail import ItemView, shown
+from amicus.app.web.page_data.item_detail import ItemView, item_view
 from amicus.eval_runs.results.slim_records import slim_pages
 from amicus.eval_runs.store.run import StoredRun
 
@@ -66,7 +66,7 @@ def side_by_side(run: StoredRun, inputs: list[Matched], query: InputsQuery) -> I
         inputs = sorted(inputs, key=_gap, reverse=True)
 
     def answers(system: str, each: list[_ItemScore]) -> SystemOutputs:
-        items = [shown(run, *run[answer.id]) for answer in each[:_MOST_REPEATS]]
+        items = [item_view(run, *run[answer.id]) for answer in each[:_MOST_REPEATS]]
         return SystemOutputs(system=system, items=items, more=len(each) - len(items))
 
     return InputsPage(

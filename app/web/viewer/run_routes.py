@@ -14,7 +14,7 @@ from amicus.app.web.page_data import item_list, system_outputs
 from amicus.app.web.page_data.agreement_plots import agreement
 from amicus.app.web.page_data.item_detail import detail
 from amicus.app.web.page_data.overview import overview, sliced
-from amicus.app.web.page_data.run_header import heading, revision, run_folders
+from amicus.app.web.page_data.run_header import read_header, revision, run_folders
 from amicus.app.web.viewer.request_data import query_of, run_of
 from amicus.errors import InputError
 from amicus.eval_runs.results.diffs.report import diff_runs
@@ -41,7 +41,7 @@ def _runs(request: Request) -> Response:
     found, broken = [], []
     for folder in run_folders(request.app.state.root).values():
         try:
-            found.append(heading(StoredRun(folder)))
+            found.append(read_header(StoredRun(folder)))
         except InputError as error:
             broken.append(str(error))
     found.sort(key=lambda run: run.manifest.created, reverse=True)
@@ -49,7 +49,7 @@ def _runs(request: Request) -> Response:
 
 
 def _heading(request: Request) -> Response:
-    return _json(heading(run_of(request)))
+    return _json(read_header(run_of(request)))
 
 
 def _items(request: Request) -> Response:

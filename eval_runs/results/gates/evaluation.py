@@ -72,35 +72,35 @@ def _decide_pooled(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> l
     item that failed a required criterion, which a mean would hide.
     """
     rubric = run.manifest.rubric
-    gate_results = [gate_result for gate in gates for gate_result in _decide(gate, summary)]
+    results = [result for gate in gates for result in _decide(gate, summary)]
     if not allows(gates, "unscored"):
         causes = "".join(f" {count:,} unscored: {cause}" for cause, count in summary.causes.items())
         causes += f" {summary.pending:,} pending." * bool(summary.pending)
         detail = f"{summary.scored - summary.not_applicable:,} of {summary.items:,} scored.{causes}"
-        gate_results.append(GateResult.that(ALL_SCORED, not summary.unscored, detail))
+        results.append(GateResult.that(ALL_SCORED, not summary.unscored, detail))
     has_score = summary.scored > summary.not_applicable
-    if not has_score and not failures(gate_results):
-        gate_results.append(
+    if not has_score and not failures(results):
+        results.append(
             GateResult.that(ANY_JUDGED, False, f"None of the {summary.items:,} items has a score.")
         )
     if summary.app_failed and not allows(gates, "app_failed"):
         detail = f"It failed on {summary.app_failed:,} of {summary.items:,}."
-        gate_results.append(GateResult.that(ALL_ANSWERED, False, detail))
+        results.append(GateResult.that(ALL_ANSWERED, False, detail))
     has_required = summary.failed_required or any(criterion.required for criterion in rubric.criteria)
     if has_required and not allows(gates, "failed_required"):
-        gate_results.append(
+        results.append(
             GateResult.that(ALL_MET, not summary.failed_required, describe_required_failures(summary))
         )
-    gate_results += [
+    results += [
         GateResult.that(f"the required {c.name} is judged", False, f"It has no score on {count:,} items.")
         for c in rubric.criteria
         if c.required and (count := summary.criteria[c.name].unscored - summary.unscored)
     ]
-    gate_results += [
+    results += [
         GateResult.that(f"{name} votes", None, f"No vote on {count:,} items.")
         for name, count in summary.missing.items()
     ]
-    return gate_results + [_check_tool_ran(name, run) for name in _required_tools(gates, rubric)]
+    return results + [_check_tool_ran(name, run) for name in _required_tools(gates, rubric)]
 
 
 def _decide_by_system(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> list[GateResult]:
@@ -113,7 +113,7 @@ def _decide_by_system(gates: Sequence[Gate], run: StoredRun, summary: Summary) -
     named_items = sum(m.scored + m.not_applicable + m.unscored for m in summary.weighted_by_system.values())
     known = {(), *((as_value(system),) for system in summary.systems)}
     for_unknown_system = [gate for gate in gates if gate.field == "system" and gate.only not in known]
-    gate_results = [gate_result for gate in for_unknown_system for gate_result in _decide(gate, summary)]
+    results = [result for gate in for_unknown_system for result in _decide(gate, summary)]
     for system in [*summary.systems, *[None] * (named_items < summary.items)]:
         own = [
             replace(gate, field="", only=()) if gate.field == "system" else gate
@@ -121,11 +121,11 @@ def _decide_by_system(gates: Sequence[Gate], run: StoredRun, summary: Summary) -
             if gate.field != "system" or gate.only in ((), (as_value(system),))
         ]
         part = summarise(run, fields_of(own), system=system or "")
-        gate_results += [
-            gate_result.model_copy(update={"name": f"{system or 'no system'}: {gate_result.name}"})
-            for gate_result in _decide_pooled(own, run, part)
+        results += [
+            result.model_copy(update={"name": f"{system or 'no system'}: {result.name}"})
+            for result in _decide_pooled(own, run, part)
         ]
-    return gate_results
+    return results
 
 
 def describe_required_failures(summary: Summary) -> str:

@@ -69,7 +69,7 @@ def read_gates(rubric: Rubric, written: Iterable[str] = (), fail_under: Iterable
     """Parses gates, and `fail_under` entries such as `quality=4`. Raises `InputError` for an invalid one."""
     gates: list[Gate] = []
     for argument, entries, read in (
-        (f"{option('fail_under')}", fail_under, _parse_fail_under),
+        (option("fail_under"), fail_under, _parse_fail_under),
         ("The gate", written, _parse_gate),
     ):
         for entry in entries:

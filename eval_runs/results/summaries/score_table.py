@@ -46,10 +46,8 @@ class ScoreTable:
 
     def __init__(self, run: StoredRun, system: str | None = None) -> None:
         self.run, self.totals_builder = LatestInput.of(run), TotalsBuilder(run)
-        self.weighted, self.columns = (
-            ScoreColumn(WEIGHTED),
-            list(map(ScoreColumn, run.manifest.rubric.criteria)),
-        )
+        self.weighted = ScoreColumn(WEIGHTED)
+        self.columns = list(map(ScoreColumn, run.manifest.rubric.criteria))
         self.systems: dict[str, list[int]] = defaultdict(list)
         self.required_failures: dict[str, list[str]] = {}
         self.methods: Counter[str] = Counter()

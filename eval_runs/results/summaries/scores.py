@@ -105,10 +105,8 @@ def summarise_table(score_table: ScoreTable, by: Iterable[str] = ()) -> Summary:
 
 def slices_of(score_table: ScoreTable, fields: list[ItemField]) -> dict[str, list[Slice]]:
     """Computes the slices of each field. It reads the full items, since a field may be anywhere in one."""
-    indexes, rows = (
-        {field: SliceIndex() for field in fields},
-        {id_: at for at, id_ in enumerate(score_table.ids)},
-    )
+    indexes = {field: SliceIndex() for field in fields}
+    rows = {id_: at for at, id_ in enumerate(score_table.ids)}
     for item, _ in score_table.run:
         if item.id in rows:
             for field, index in indexes.items():

@@ -62,8 +62,7 @@ async def fit_run(run: StoredRun, others: OtherScores, tools: Sequence[Tool] = (
     if run.manifest.turns:
         raise InputError(
             f"{run.folder} was graded by {option('turns')}. Weights would apply to each turn, "
-            "and its labels are for "
-            "whole conversations. Fit a run that grades them whole."
+            "and its labels are for whole conversations. Fit a run that grades them whole."
         )
     entries = [(item, verdict) for item, verdict in ReviewLabels(run).entries if verdict.status == "scored"]
     items, used = [item for item, _ in entries], _tools(run, tools)

@@ -48,7 +48,7 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class Columns:
+class TableColumns:
     """The columns of a table that hold each field, as names or as dotted paths into nested rows."""
 
     score: str
@@ -94,7 +94,7 @@ def to_number(cell: object, scale: Scale | None, where: str) -> float | None:
 
 
 def read_table(
-    path: Path, columns: Columns, scale: Scale | None, human_scale: Scale | None
+    path: Path, columns: TableColumns, scale: Scale | None, human_scale: Scale | None
 ) -> list[Labelled]:
     """Reads the scores and labels of a table. Raises `InputError` for a missing column or a bad cell."""
     named = columns.score, columns.human, columns.group, columns.system, columns.ratings, *columns.beside

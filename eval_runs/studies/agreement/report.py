@@ -14,7 +14,7 @@ from amicus.analysis.resamples import Floats, codes
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.store.criteria import criteria_of, pooled, pooled_names
 from amicus.eval_runs.store.run import LatestInput, StoredRun
-from amicus.eval_runs.studies.agreement.labels import PASS_FAIL, Columns, Labelled, read_table
+from amicus.eval_runs.studies.agreement.labels import PASS_FAIL, Labelled, TableColumns, read_table
 from amicus.eval_runs.studies.agreement.rows import rows_of
 from amicus.eval_runs.studies.review.labels import ReviewLabels
 from amicus.options import option
@@ -115,7 +115,7 @@ def agree_run(
 
 
 def agree_table(
-    path: Path, columns: Columns, scale: Scale | None = None, human_scale: Scale | None = None
+    path: Path, columns: TableColumns, scale: Scale | None = None, human_scale: Scale | None = None
 ) -> AgreementReport:
     """Measures the agreement between a table's column of scores and its column of labels."""
     rows = read_table(path, columns, scale, human_scale)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from amicus.analysis.bias import ALPHA, Effect, favour, holm, mean_shift
+from amicus.analysis.bias import ALPHA, Effect, holm, mean_shift, trait_effect
 from amicus.analysis.resamples import codes
 from amicus.errors import InputError
 from amicus.eval_runs.judge import Judge
@@ -86,7 +86,7 @@ def with_alterations(sample: Sequence[Item]) -> Iterator[Item]:
 
 
 def audit(sample: Sequence[Item], *, out: str | Path, own: Sequence[str] = (), **options: Any) -> Audit:
-    """Grade the sample and its alterations into `out`, with the `Judge` that `options` describe.
+    """Grades the sample and its alterations into `out`, with the `Judge` that `options` describe.
 
     `own` names the systems that are the judge's model. By default that is a system with the judge's name.
     """
@@ -203,7 +203,7 @@ def _label_checks(
         is_own = np.array([item.system in own for item in items], dtype=float)
         groups = codes([item.group_key for item in items])
         for name, trait, other in (("length", length, is_own), ("self-preference", is_own, length)):
-            if effect := favour(judged, human, trait, [other], groups):
+            if effect := trait_effect(judged, human, trait, [other], groups):
                 shifts[name][criterion.name] = _shift(effect, len(items))
     checks = []
     for name, found in shifts.items():

@@ -143,13 +143,8 @@ def _pairs_across_groups(groups: Mapping[str, Sequence[Item]]) -> Iterator[Pair]
 
 def _joined(a: Item, b: Item) -> Pair:
     pair = _pair(a, a.output, b.output, a.system, b.system)
-    same = (a.input, a.context, a.reference, _criteria_fields(a)) == (
-        b.input,
-        b.context,
-        b.reference,
-        _criteria_fields(b),
-    )
-    return pair if same else pair.model_copy(update={_OTHER: _input_fields(b)})
+    asked_a, asked_b = ((item.input, item.context, item.reference, _criteria_fields(item)) for item in (a, b))
+    return pair if asked_a == asked_b else pair.model_copy(update={_OTHER: _input_fields(b)})
 
 
 def _pertinence_pairs(ranked: Sequence[Pair], only_a: Sequence[bool]) -> Iterator[Pair]:

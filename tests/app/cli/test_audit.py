@@ -92,3 +92,9 @@ def test_an_unknown_own_system_is_refused_before_any_request(audit, endpoint):
     result = audit(fair, "--own", "typo")
     assert (result.status, endpoint.requests) == (2, [])
     assert "other, scripted" in result.err
+
+
+def test_a_dry_run_counts_the_items_that_the_audit_grades_and_sends_nothing(audit, endpoint):
+    estimate = audit(fair, "--sample", "3", "--dry-run", "--json")
+    assert (estimate.status, endpoint.requests) == (0, [])
+    assert estimate.json["items"] == audit(fair, "--sample", "3", "--json").json["totals"]["items"] > 3

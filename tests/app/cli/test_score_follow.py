@@ -10,6 +10,7 @@ from support.live import flags, hold, started
 
 from amicus import Item, Run, event_loop
 from amicus.eval_runs.datasets.stream_reader import is_sampled
+from amicus.eval_runs.judge import live_run, row_reader
 from amicus.eval_runs.runners.live.follower import Follower
 
 
@@ -96,14 +97,14 @@ def test_a_sample_has_its_size_and_holds_a_smaller_one():
 
 def test_no_more_is_read_than_can_be_answered(make_judge):
     judge = make_judge(mode="plain", concurrency=2)
-    follower = Follower(judge._reader({}), "lines")
+    follower = Follower(row_reader(judge, {}), "lines")
 
     async def endless():
         while True:
             yield b'{"output": "1"}'
 
     async def take_one():
-        async with aclosing(follower.answers(judge._live(Path("run")), endless())) as answers:
+        async with aclosing(follower.answers(live_run(judge, Path("run")), endless())) as answers:
             await anext(answers)
             await asyncio.sleep(0.2)
 
