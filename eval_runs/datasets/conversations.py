@@ -12,7 +12,7 @@ from amicus.eval_runs.datasets.tool_calls import OTHER_NAMES, are_calls, listed_
 from amicus.field_types import as_messages, text_or_messages
 from amicus.item import Item
 from amicus.messages.formats.otel import are_choices
-from amicus.messages.model import NO_IMAGE, Image, Message, ToolCall, ToolResult, every_part, exchanges
+from amicus.messages.model import NO_IMAGE, Image, Message, Other, ToolCall, ToolResult, every_part, exchanges
 from amicus.messages.parser import read_messages
 
 Messages = list[dict[str, Any]]
@@ -165,9 +165,10 @@ def _add_steps(row: dict[str, Any]) -> None:
                 missing[each.call.name] -= 1
                 made = Message("assistant", [each.call, each.result] if each.result else [each.call])
                 outputs = [made.written(), *outputs]
-    elif not traced:
-        outputs = [message for message in steps if message not in outputs] + outputs
-    row["output"] = outputs
+    # A part that no parser knows may be a call, so it is kept even if the steps add no known call.
+    kept = list(every_part(_parse(outputs)))
+    unknown = [p for m in _parse(steps) for p in m.parts if isinstance(p, Other) and p not in kept]
+    row["output"] = [Message("assistant", [part]).written() for part in unknown] + outputs
 
 
 def _call_counts(messages: Messages) -> Counter[str]:

@@ -14,11 +14,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
+from amicus.agent.notices import log
 from amicus.errors import InputError
 from amicus.eval_runs.datasets.inspect_logs import archived_samples, is_archive, sample_record
 from amicus.eval_runs.datasets.spans import spans_in
 from amicus.eval_runs.datasets.tables import MAX_ROW_CHARACTERS, Recognise, text_table, workbook
-from amicus.text_encoding import open_text
+from amicus.text_encoding import UNICODE, open_text
 from amicus.user_files import DuplicateKey, dict_of_unique_keys, json_fault
 
 # The keys under which a JSON document may hold its rows.
@@ -75,7 +76,9 @@ def file_records(path: Path, recognise: Recognise) -> Generator[tuple[str, objec
             elif magic == b"\xd0\xcf\x11\xe0":
                 raise InputError(f"{name} is an old or encrypted Excel file. Save it as xlsx or CSV.")
             else:
-                text = open_text(file, name, allow_cp1252=True)
+                text = open_text(file, name, (*UNICODE, "cp1252"))
+                if text.encoding == "cp1252":
+                    log.warning("%s is not UTF-8, so it is read as Windows-1252.", name)
                 is_json = (
                     re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text.read(4096)) or ".json" in path.name.lower()
                 )

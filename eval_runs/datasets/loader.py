@@ -57,12 +57,12 @@ async def _collect(source: Unmapped, limit: int | None) -> Unmapped:
 
 
 def with_tool_fields(source: Source, tools: Iterable[Tool]) -> Mapped:
-    """The source, with the fields that these tools read marked as in use."""
+    """Returns the source, with the fields that these tools read marked as in use."""
     return with_used_fields(source, fields_named(tools))
 
 
 def with_used_fields(source: Source, fields: Iterable[str]) -> Mapped:
-    """The source, with these fields marked as in use."""
+    """Returns the source, with these fields marked as in use."""
     mapped = source if isinstance(source, Mapped) else Mapped(source, {})
     return replace(mapped, reads={*mapped.reads, *fields})
 

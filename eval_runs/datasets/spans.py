@@ -1,4 +1,4 @@
-"""A span of OpenTelemetry or OpenInference, a run of LangSmith or an observation of Langfuse."""
+"""Parses one span of a trace: OpenTelemetry's, OpenInference's, a LangSmith run or a Langfuse observation."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -11,13 +11,14 @@ from typing import Any
 from amicus.eval_runs.datasets.cells import parse_literal
 from amicus.eval_runs.datasets.json_paths import ABSENT, look_up
 from amicus.eval_runs.datasets.langfuse import unquoted
+from amicus.eval_runs.datasets.span_dialects import standard_attributes
 from amicus.field_types import plain_data
 from amicus.messages.dotted_keys import unflatten
 from amicus.messages.formats import SeveralAnswers
-from amicus.messages.model import Message, ToolCall, json_or_text
+from amicus.messages.model import Message, Other, ToolCall, json_or_text
 from amicus.messages.parser import read_messages
 
-# The first that a span has is read. The later ones say the same with less structure.
+# The attributes that hold each field of an item. The first that a span has is read.
 _ATTRIBUTES = {
     "input": ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "input.value"),
     "output": ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion", "output.value"),
@@ -25,19 +26,23 @@ _ATTRIBUTES = {
     "context": ("retrieval.documents",),
     "tools": ("gen_ai.tool.definitions",),
 }
-_PREFIXES = ("attributes.", "gen_ai.", "llm.", "retrieval.", "input.value", "output.value", "openinference.")
+_PREFIXES = (
+    "attributes.",
+    "gen_ai.",
+    "llm.",
+    "retrieval.",
+    "input.value",
+    "output.value",
+    "openinference.",
+    "ai.",
+    "traceloop.",
+)
 _TRACE_IDS = ("trace_id", "traceId", "context.trace_id")
 _SPAN_IDS = ("span_id", "spanId", "context.span_id", "id")
-_PARENTS: tuple[str, ...] = (
-    "parent_id",
-    "parent_span_id",
-    "parentSpanId",
-    "parent_run_id",
-    "parentObservationId",
-)
-_PARENTS += ("parent_observation_id",)
+_OBSERVATION_PARENTS = ("parentObservationId", "parent_observation_id")
+_PARENTS = ("parent_id", "parent_span_id", "parentSpanId", "parent_run_id", *_OBSERVATION_PARENTS)
 _STARTS = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp")
-_OBSERVATIONS: tuple[str, ...] = (
+_OBSERVATIONS = (
     "GENERATION",
     "SPAN",
     "EVENT",
@@ -46,27 +51,51 @@ _OBSERVATIONS: tuple[str, ...] = (
     "CHAIN",
     "RETRIEVER",
     "EVALUATOR",
+    "EMBEDDING",
+    "GUARDRAIL",
 )
-_OBSERVATIONS += ("EMBEDDING", "GUARDRAIL")
+# The namespaces of spans that a web server, an HTTP client or a database driver writes.
+_INFRASTRUCTURE = {"http", "url", "db", "net", "next"}
 
 
 class SpanKind(Enum):
-    """What a span does for the item. Each value lists the names that exports give it."""
+    """The kind of work that a span records. Each value lists the names that exports use for it."""
 
-    MODEL = ("llm", "chat", "generate_content", "text_completion", "generation")
+    MODEL = ("llm", "chat", "generate_content", "text_completion", "completion", "generation")
     TOOL = ("tool", "execute_tool")
     RETRIEVER = ("retriever", "retrieval")
-    AUXILIARY = ("embedding", "embeddings", "reranker", "guardrail", "evaluator", "prompt", "parser")
-    APP = ()
+    AUXILIARY = (
+        "embedding",
+        "embeddings",
+        "rerank",
+        "reranker",
+        "guardrail",
+        "evaluator",
+        "prompt",
+        "parser",
+    )
+    APP = (
+        "agent",
+        "invoke_agent",
+        "create_agent",
+        "workflow",
+        "invoke_workflow",
+        "chain",
+        "task",
+        "span",
+        "event",
+    )
+    UNKNOWN = ()
 
     @property
     def can_answer(self) -> bool:
-        return self in (SpanKind.MODEL, SpanKind.APP)
+        """Whether the output of such a span may be the app's answer."""
+        return self in (SpanKind.MODEL, SpanKind.APP, SpanKind.UNKNOWN)
 
 
 @dataclass
 class TraceSpan:
-    """What a trace needs of one span. `heard` and `said` are a model's messages."""
+    """A parsed span. `call` is set for a tool, `documents` for a retriever, and the messages for a model."""
 
     record: Mapping[str, Any]
     where: str
@@ -80,16 +109,22 @@ class TraceSpan:
     error: str
     call: ToolCall | None = None
     documents: list[Any] = field(default_factory=list)
-    heard: list[Message] = field(default_factory=list)
-    said: list[Message] = field(default_factory=list)
+    input_messages: list[Message] = field(default_factory=list)
+    output_messages: list[Message] = field(default_factory=list)
 
     @property
     def has_output(self) -> bool:
+        """Whether the span recorded an output."""
         return not is_blank(self.returned)
+
+    def as_unknown_part(self) -> Other:
+        """Returns the span as a message part, which shows the judge and `calls` that it was not read."""
+        details = _attributes(self.record) or {"input": self.asked, "output": self.returned}
+        return Other({"span": self.record.get("name"), **details})
 
 
 def split_span(record: Mapping[str, Any]) -> tuple[dict[str, Any], list[tuple[str, str, Any]]]:
-    """The rest of the record, and the field, path and value of each attribute that is read."""
+    """Extracts the attributes that hold an item's fields. Returns the rest, and each (field, path, value)."""
     attributes = _attributes(record)
     if not attributes.keys() & {"gen_ai", "llm", "openinference"} and look_up(attributes, "output") is ABSENT:
         return dict(record), []
@@ -109,7 +144,7 @@ def split_span(record: Mapping[str, Any]) -> tuple[dict[str, Any], list[tuple[st
 
 
 def spans_in(export: Mapping[str, Any]) -> Iterator[Any]:
-    """The spans of an OTLP file. One that belongs to no trace counts only if a model wrote something."""
+    """Yields the spans of an OTLP file, except those that have neither a trace id nor an output."""
     for resource in export["resourceSpans"]:
         for scope in resource.get("scopeSpans", ()):
             for given in scope.get("spans", ()):
@@ -119,20 +154,21 @@ def spans_in(export: Mapping[str, Any]) -> Iterator[Any]:
 
 
 def trace_id(record: Mapping[str, Any]) -> str:
-    """Empty if the record is no span, as is an item or a verdict that merely names its trace."""
+    """Returns a span's trace id, or "" for any other record, such as an item that only names its trace."""
     if not record.keys() & {*_TRACE_IDS, "context"} or not (trace := _first(record, *_TRACE_IDS)):
         return ""
     is_run = "run_type" in record or record.get("type") in _OBSERVATIONS
+    is_run |= "type" in record and bool(_first(record, *_OBSERVATION_PARENTS))
     is_span = _has_attributes(record) and not record.keys() & {"output", "messages"}
     return str(trace) if (is_run or is_span) and "weighted" not in record else ""
 
 
 def nested_spans(record: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """A run with its `child_runs`, or a trace with its `observations`, as one list."""
+    """Flattens a run with `child_runs`, or a trace with `observations`, into a list of spans."""
     for key, mark in ("child_runs", "run_type"), ("observations", "type"):
         inner = record.get(key)
         if isinstance(inner, list) and inner and all(isinstance(s, dict) and mark in s for s in inner):
-            if mark == "type" and not all(span["type"] in _OBSERVATIONS for span in inner):
+            if mark == "type" and not any(span["type"] in _OBSERVATIONS for span in inner):
                 break
             outer = {name: value for name, value in record.items() if name != key}
             children = [span | {"parent_id": _first(span, *_PARENTS) or outer.get("id")} for span in inner]
@@ -141,16 +177,9 @@ def nested_spans(record: Mapping[str, Any]) -> list[Mapping[str, Any]]:
 
 
 def read_span(record: Mapping[str, Any], where: str) -> TraceSpan:
-    """From a record in any of the four formats."""
+    """Parses a span in any supported format. `where` is its location in the file."""
     attributes = _attributes(record)
-    named = _first(attributes, "openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind")
-    name = str(named or _first(record, "run_type", "span_kind", "type")).lower()
-    kind = next((kind for kind in SpanKind if name in kind.value), SpanKind.APP)
-    if kind is SpanKind.APP and not named:
-        is_model = _first(attributes, *_ATTRIBUTES["output"][:-1])
-        kind = (
-            SpanKind.TOOL if _first(attributes, "gen_ai.tool.name") else SpanKind.MODEL if is_model else kind
-        )
+    kind = _kind(record, attributes)
     asked = _first(attributes, "gen_ai.tool.call.arguments", "tool_arguments", *_ATTRIBUTES["input"])
     returned = _first(attributes, "gen_ai.tool.call.result", "tool_response", *_ATTRIBUTES["output"])
     span = TraceSpan(
@@ -175,16 +204,30 @@ def read_span(record: Mapping[str, Any], where: str) -> TraceSpan:
     elif kind is SpanKind.MODEL:
         # Several choices are refused later, if this span's answer is the one to grade.
         with suppress(SeveralAnswers):
-            span.heard = read_messages(plain_data(span.asked), "user") or []
-            span.said = read_messages(plain_data(span.returned), "assistant") or []
+            span.input_messages = read_messages(plain_data(span.asked), "user") or []
+            span.output_messages = read_messages(plain_data(span.returned), "assistant") or []
     elif span.has_attributes and not attributes.keys() & {"gen_ai", "llm", "openinference", "input"}:
         # A failure of a web server or a database around the app says nothing of its answer.
         span.error = ""
     return span
 
 
+def _kind(record: Mapping[str, Any], attributes: Mapping[str, Any]) -> SpanKind:
+    """Returns the kind that a span declares or, if it declares none, the kind that its attributes imply."""
+    declared = _first(attributes, "openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind")
+    name = str(declared or _first(record, "run_type", "span_kind", "type")).lower()
+    kind = next((kind for kind in SpanKind if name in kind.value), SpanKind.UNKNOWN)
+    if declared or kind not in (SpanKind.APP, SpanKind.UNKNOWN):
+        return kind
+    if _first(attributes, "gen_ai.tool.name"):
+        return SpanKind.TOOL
+    if _first(attributes, *_ATTRIBUTES["output"][:-1]):
+        return SpanKind.MODEL
+    return SpanKind.APP if attributes.keys() & _INFRASTRUCTURE else kind
+
+
 def failure(record: Mapping[str, Any]) -> str:
-    """Why a span or a run failed. Empty if it did not."""
+    """Returns the error with which a span or a run failed, or "" if it did not fail."""
     # Any table may have a `level` or a `status_code` of its own.
     is_observation = record.keys() & {"statusMessage", "status_message"} and record.get("level") == "ERROR"
     status = _has_attributes(record) and _first(record, "status.code", "status.status_code", "status_code")
@@ -196,7 +239,7 @@ def failure(record: Mapping[str, Any]) -> str:
 
 
 def is_blank(value: object) -> bool:
-    """Whether nothing is there: null, also as a cell writes it, or a structure of nulls."""
+    """Whether a value is empty: None, a cell's spelling of null, or a list or dict of only those."""
     match value:
         case dict():
             return all(is_blank(inner) for key, inner in value.items() if key != "type")
@@ -221,7 +264,7 @@ def _first(record: Mapping[str, Any], *paths: str) -> Any:
 
 
 def _seconds(time: object) -> float:
-    """A time that is missing or cannot be read is 0, which leaves spans in the order of the file."""
+    """Parses a timestamp. A missing or invalid one is 0, which leaves spans in the order of the file."""
     with suppress(ValueError):
         return float(str(time))
     with suppress(ValueError):
@@ -235,9 +278,10 @@ def _has_attributes(record: Mapping[str, Any]) -> bool:
 
 
 def _attributes(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Nested, whether the record has them in one field or in a column each."""
+    """Returns a span's attributes as nested data, whether it has them in one field or in a column each."""
     flat = {key.removeprefix("attributes."): v for key, v in record.items() if str(key).startswith(_PREFIXES)}
-    return unflatten({key: v for key, v in (_given_attributes(record) | flat).items() if v not in (None, "")})
+    given = {key: v for key, v in (_given_attributes(record) | flat).items() if v not in (None, "")}
+    return unflatten(standard_attributes(given, str(record.get("name"))) | given)
 
 
 def _given_attributes(record: Mapping[str, Any]) -> dict[str, Any]:

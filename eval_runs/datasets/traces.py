@@ -17,7 +17,7 @@ Placed = tuple[str, object]
 
 
 def with_traces_joined(records: Iterable[Placed]) -> Iterator[Placed]:
-    """Other records pass at once. Traces follow them, in the order in which they first appear.
+    """Yields each record that is not a span, and then one record for each trace, in the order of the file.
 
     A trace's last span may be the last row of a file, so spans wait in a temporary database on disk.
     """
@@ -51,7 +51,7 @@ def with_traces_joined(records: Iterable[Placed]) -> Iterator[Placed]:
 
 
 def _joined(placed: list[tuple[str, Mapping[str, Any]]]) -> list[Placed]:
-    """The record of the span that answers, with the trace's calls and documents."""
+    """Returns the record of the span that has the answer, with the trace's calls and documents added."""
     read = [read_span(record, where) for where, record in placed]
     roots = [span for span in read if not span.parent]
     is_tree = len(read) > 1 and len(roots) == 1 and roots[0].kind.can_answer
@@ -67,7 +67,7 @@ def _joined(placed: list[tuple[str, Mapping[str, Any]]]) -> list[Placed]:
     spans = [
         span for span in spans if all(s.kind is not SpanKind.AUXILIARY for s in (span, *above[id(span)]))
     ]
-    # A model that a tool or a retriever calls does not speak for the app.
+    # A model that a tool or a retriever calls does not write the app's answer.
     own = [span for span in spans if all(s.kind.can_answer for s in (span, *above[id(span)]))]
     answers = [span for span in own if span.has_output or span.error]
     if is_tree and not roots[0].has_attributes:
@@ -83,9 +83,13 @@ def _joined(placed: list[tuple[str, Mapping[str, Any]]]) -> list[Placed]:
         record["input"] = asked
     if documents := {as_json(entry): entry for span in spans for entry in span.documents}:
         record["retrieval_context"] = list(documents.values())
-    callers = {id(parent) for span in own if span.said for parent in above[id(span)]}
+    callers = {id(parent) for span in own if span.output_messages for parent in above[id(span)]}
     models = [span for span in own if span.kind is SpanKind.MODEL and id(span) not in callers]
-    if len(spans) > 1 and (steps := _steps(models, [span for span in spans if span.call])):
+    tools = [span for span in spans if span.call]
+    # A span around the answer, or one that groups tool spans, is not itself a call.
+    wrappers = {id(span) for span in (main, *above[id(main)], *(by_id.get(tool.parent) for tool in tools))}
+    unknown = [span for span in spans if span.kind is SpanKind.UNKNOWN and id(span) not in wrappers]
+    if len(spans) > 1 and (steps := _steps(models, tools, unknown)):
         record["trace_steps"] = [message.written() for message in steps]
     return [(main.where, Cells(record) if isinstance(main.record, Cells) else record)]
 
@@ -97,16 +101,24 @@ def _ancestors(span: TraceSpan, by_id: Mapping[str, TraceSpan]) -> list[TraceSpa
     return list(found.values())
 
 
-def _steps(models: list[TraceSpan], tools: list[TraceSpan]) -> list[Message]:
-    """Each call once, whether a model's span shows it, a tool's span or both, and then its result."""
-    steps: list[tuple[Any, Message]] = []
+def _steps(models: list[TraceSpan], tools: list[TraceSpan], unknown: list[TraceSpan]) -> list[Message]:
+    """Returns a trace's calls, their results and its unknown spans as messages, in order of time.
+
+    A call is listed once, whether a model's span shows it, a tool's span or both.
+    """
+    steps = [(span.start, Message("assistant", [span.as_unknown_part()])) for span in unknown]
     # The result of a tool that has no span is in the next request to the model.
-    shown = {each.call.id: each.result for span in models for each in exchanges(span.heard) if each.call.id}
+    shown = {
+        each.call.id: each.result
+        for span in models
+        for each in exchanges(span.input_messages)
+        if each.call.id
+    }
     left: dict[str, list[TraceSpan]] = defaultdict(list)
     for span in tools:
         left[span.call.name if span.call else ""].append(span)
     for span in models:
-        for message in span.said:
+        for message in span.output_messages:
             calls = [part for part in message.parts if isinstance(part, ToolCall)]
             if calls or any(isinstance(part, Other) for part in message.parts):
                 steps.append((span.start, message))
@@ -125,7 +137,7 @@ def _steps(models: list[TraceSpan], tools: list[TraceSpan]) -> list[Message]:
 
 
 def _take_run(call: ToolCall, model: TraceSpan, spans: list[TraceSpan]) -> TraceSpan | None:
-    """Removes the tool's span that ran a call: the one with its id, else its arguments, else the next."""
+    """Removes and returns the tool span that ran a call, matched by id, else by arguments, else by order."""
     ranks = [
         (not (call.id and span.call.id == call.id), span.call.arguments != call.arguments, at)
         for at, span in enumerate(spans)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from amicus.agent.engine import fields_named_by
 from amicus.agent.trace import Sink
 from amicus.errors import unknown
 from amicus.eval_runs.judge import Judge, engine_of
@@ -13,7 +14,6 @@ from amicus.eval_runs.results.gates.evaluation import require_tools
 from amicus.eval_runs.results.gates.parser import Gate, read_gates
 from amicus.eval_runs.results.slices.fields import find_field
 from amicus.eval_runs.results.slices.values import SliceValue, as_value, values_in
-from amicus.eval_runs.runners.in_process import fields_named_by
 from amicus.eval_runs.suites.document import SuiteDocument
 from amicus.eval_runs.suites.judge_settings import make_judge, read_rubric
 from amicus.eval_runs.suites.rows import APP_RESULT_FIELDS, read_items, read_questions

@@ -4,12 +4,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from amicus import event_loop
+from amicus.agent.engine import fields_read_by
 from amicus.agent.notices import log
 from amicus.agent.tasks.score import ScoreTask
 from amicus.eval_runs.judge import engine_of
 from amicus.eval_runs.results.slices.fields import store_columns
 from amicus.eval_runs.runners.batch_api import job_store
-from amicus.eval_runs.runners.in_process import fields_read_by
 from amicus.eval_runs.store.archive import archive_and_clear, drop_outdated_verdicts
 from amicus.eval_runs.store.outputs import OutputStore, open_outputs
 from amicus.eval_runs.store.run_lock import lock

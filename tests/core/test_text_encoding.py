@@ -6,14 +6,14 @@ import tracemalloc
 import pytest
 
 from amicus import InputError
-from amicus.text_encoding import decode_document, open_text
+from amicus.text_encoding import UNICODE, open_text
 from amicus.user_files import read_text
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def decode(data):
-    return open_text(io.BytesIO(data), "items.csv", allow_cp1252=True).read()
+    return open_text(io.BytesIO(data), "items.csv", (*UNICODE, "cp1252")).read()
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -33,24 +33,26 @@ def test_valid_utf8_is_read_as_utf8_whatever_it_holds(cell):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_a_large_file_is_streamed_and_its_last_line_decides(encoding, caplog):
+def test_a_large_file_is_streamed_and_its_last_line_decides(encoding):
     decode("output\nCafé\n".encode(encoding))
-    caplog.clear()
     file = io.BytesIO((f"{'word ' * 200}\n" * 10_000 + "Café\n").encode(encoding))
     tracemalloc.start()
     try:
-        non_ascii = [line for line in open_text(file, "items.csv", allow_cp1252=True) if not line.isascii()]
+        non_ascii = [
+            line for line in open_text(file, "items.csv", (*UNICODE, "cp1252")) if not line.isascii()
+        ]
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert non_ascii == ["Café\n"] and peak < 2_000_000
-    assert ("read as Windows-1252" in caplog.text) == (encoding == "cp1252")
 
 
+@pytest.mark.parametrize("between", [0, 9000])
 @pytest.mark.parametrize(("first", "second"), [("utf-8", "cp1252"), ("cp1252", "utf-8")])
-def test_a_mix_of_encodings_is_refused(first, second):
-    with pytest.raises(InputError, match=r"items\.csv, line 3: .*Save the file as UTF-8"):
-        decode("output\nThe café is closed.\n".encode(first) + "So is the crêperie.\n".encode(second))
+def test_a_mix_of_encodings_is_refused(first, second, between):
+    start = "output\nThe café is closed.\n".encode(first) + b"plain\n" * between
+    with pytest.raises(InputError, match=rf"items\.csv, line {between + 3}: .*Save the file as UTF-8"):
+        decode(start + "So is the crêperie.\n".encode(second))
 
 
 def test_truncated_utf16_is_refused():
@@ -65,15 +67,7 @@ def test_a_typed_file_must_be_unicode(tmp_path, text, encoding):
         read_text(path)
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Le café est déjà prêt.", "cp1252"),
-        ("Столица России — Москва, большой город.", "cp1251"),
-        ("日本の首都は東京です。", "cp932"),
-        ("日本の首都は東京です。", "utf-16"),
-        ("Café", "utf-8-sig"),
-    ],
-)
-def test_a_document_may_be_in_any_common_encoding(text, encoding):
-    assert decode_document(f"{text}\r\n".encode(encoding)) == f"{text}\n"
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_be_at_the_end_of_a_very_long_line(encoding):
+    text = "word " * 50_000 + "café"
+    assert decode(text.encode(encoding)) == text

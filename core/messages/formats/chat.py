@@ -36,6 +36,7 @@ _NOT_CALLS = re.compile(r"^tools$|expected|reference|available|choice|definition
 
 
 def envelope(raw: dict[str, Any]) -> list[Any] | None:
+    """Returns the messages in a request or a response."""
     match raw:
         case {"messages": list(messages)}:
             system = [{"role": "system", "content": raw["system"]}] if raw.get("system") else []
@@ -51,7 +52,7 @@ def envelope(raw: dict[str, Any]) -> list[Any] | None:
 
 
 def read(raw: dict[str, Any], parts: PartParser) -> Message | None:
-    """Every dialect's message ends up here. A record that merely has a field `role` is none."""
+    """Parses a chat message, to which all formats convert. A record with a `role` but no content is None."""
     if "role" not in raw:
         return None
     role = ROLES.get(str(raw["role"]).lower(), str(raw["role"]))
@@ -82,6 +83,7 @@ def read(raw: dict[str, Any], parts: PartParser) -> Message | None:
 
 
 def part(raw: dict[str, Any], parts: PartParser) -> Part | None:
+    """Parses one content part."""
     match raw:
         case {"type": "text", "text": str(text)}:
             return Text(text)
@@ -93,7 +95,7 @@ def part(raw: dict[str, Any], parts: PartParser) -> Part | None:
 
 
 def _unread(message: dict[str, Any]) -> dict[str, Any]:
-    """The fields whose names suggest calls, and which nothing reads."""
+    """Returns the fields whose names suggest tool calls, but which no parser reads."""
     fields = {key: value for key, value in message.items() if key not in (*_CALLS, "function_call")}
     for holder in map(message.get, ("additional_kwargs", "metadata")):
         fields |= holder if isinstance(holder, dict) else {}
@@ -137,7 +139,7 @@ def _calls(raw: dict[str, Any], parts: PartParser) -> Iterator[Part]:
 
 
 def tool_call(entry: object) -> ToolCall | None:
-    """An entry of a list of calls, as OpenAI, LangChain, Inspect or DeepEval writes it."""
+    """Parses an entry of a list of calls, as OpenAI, LangChain, Inspect or DeepEval writes it."""
     match entry:
         case {"function": {"name": name} as inner} | {"custom": {"name": name} as inner}:
             pass

@@ -10,6 +10,7 @@ _TYPES |= {role: role for role in ("system", "tool", "function")}
 
 
 def envelope(raw: dict[str, Any]) -> list[Any] | None:
+    """Returns the message in a model's result."""
     match raw:
         case {"generations": [[dict(only)]] | [dict(only)]} if only.keys() & {"message", "text"}:
             return [only.get("message") or {"role": "assistant", "content": only["text"]}]
@@ -17,6 +18,7 @@ def envelope(raw: dict[str, Any]) -> list[Any] | None:
 
 
 def message(raw: dict[str, Any]) -> dict[str, Any] | None:
+    """Converts a dumped message to OpenAI's chat format."""
     match raw:
         case {"lc": 1, "id": [*_, str(kind)], "kwargs": dict(fields)} if "Message" in kind:
             from langchain_core.messages import convert_to_messages
@@ -26,11 +28,15 @@ def message(raw: dict[str, Any]) -> dict[str, Any] | None:
             return _flat(fields | {"type": kind})
         case {"type": str(kind), "content": _} if kind in _TYPES:
             return _flat(raw)
+        case {"type": str(kind), "additional_kwargs": dict()} if kind in _TYPES:
+            return _flat({"content": ""} | raw)
+        case {"role": role, "additional_kwargs": dict()}:
+            return _flat({"content": None} | raw | {"type": str(role)})
     return None
 
 
 def _flat(fields: dict[str, Any]) -> dict[str, Any]:
-    """A provider's own fields, such as a refusal, count where LangChain has made nothing of them."""
+    """Merges in `additional_kwargs`, the provider's own fields, unless LangChain has parsed them already."""
     own = {name: value for name, value in fields.items() if value or name == "content"}
     provided = dict(fields.get("additional_kwargs") or {})
     if own.keys() & {"tool_calls", "invalid_tool_calls"}:
@@ -39,6 +45,7 @@ def _flat(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def part(raw: dict[str, Any], parts: PartParser) -> Part | None:
+    """Parses one content block."""
     match raw:
         case {"type": "tool_call" | "function_call" | "server_tool_call", "name": name}:
             arguments = raw.get("args", raw.get("arguments"))

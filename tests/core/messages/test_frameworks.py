@@ -197,3 +197,30 @@ def test_thinking_ends_at_its_last_tag(thought):
 )
 def test_an_answer_may_speak_of_the_tag(answer):
     assert Item(output=answer).output_text == answer
+
+
+@pytest.mark.parametrize(
+    "dump",
+    [
+        lambda fields: {"type": "ai", **fields},
+        lambda fields: {"type": "ai", "content": "", "tool_calls": [], **fields},
+        lambda fields: {"type": "ai", "data": {"content": "", **fields}},
+        lambda fields: {"role": "assistant", **fields},
+        lambda fields: {"role": "assistant", "content": "", "tool_calls": [], **fields},
+        lambda fields: {"role": "ai", "tool_calls": [{"id": "a", "name": "tides", "args": PORT}], **fields},
+        lambda fields: {
+            "lc": 1,
+            "type": "constructor",
+            "id": ["AIMessage"],
+            "kwargs": {"content": "", **fields},
+        },
+    ],
+)
+def test_langchain_may_keep_calls_in_additional_kwargs(dump):
+    call = {"id": "a", "type": "function", "function": {"name": "tides", "arguments": json.dumps(PORT)}}
+    result = {"type": "tool", "tool_call_id": "a", "content": TIDE}
+    run = [dump({"additional_kwargs": {"tool_calls": [call]}}), result, {"type": "ai", "content": SAID}]
+    ((_, item),) = read_rows([{"input": ASKED, "output": run}], Item)
+    found = [(e.call.name, e.call.arguments, e.result.text) for e in exchanges(item.messages)]
+    assert found == [("tides", PORT, TIDE)]
+    assert not any(isinstance(part, Other) for part in every_part(item.messages))

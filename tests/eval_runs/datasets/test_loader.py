@@ -187,3 +187,9 @@ def test_a_hugging_face_dataset():
         assert [item.model_dump() for item in read(source)] == [item.model_dump() for item in expected]
     with pytest.raises(InputError, match="one split"):
         read(datasets.DatasetDict(train=split))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_only_windows_1252_is_read_with_a_warning(encoding, caplog):
+    (item,) = read(saved("output\nCafé\n".encode(encoding)))
+    assert item.output == "Café" and ("read as Windows-1252" in caplog.text) == (encoding == "cp1252")

@@ -6,7 +6,7 @@ import json
 import pandas
 import pytest
 
-from amicus import Item
+from amicus import Item, Judge, Rubric
 from amicus.eval_runs.datasets.field_mapper import FieldMapper
 from amicus.eval_runs.datasets.loader import read_rows
 from amicus.eval_runs.datasets.stream_reader import ItemReader
@@ -153,3 +153,101 @@ def test_rows_that_only_name_their_trace_stay_apart():
     rows = [{"trace_id": "t", "input": ASKED, "output": text, "attributes": {"lang": "en"}} for text in "ab"]
     runs = [RUNS[0] | {"id": name, "trace_id": "t", "parent_run_id": "gone"} for name in "cd"]
     assert [item.id for item in read(rows + runs)] == ["1", "2", "c", "d"]
+
+
+def vercel(number, parent, operation, **attributes):
+    named = {f"ai.{key.replace('_', '.')}": value for key, value in attributes.items()}
+    return span(number, parent, {"ai.operationId": operation, **named}, name=operation)
+
+
+def traceloop(number, parent, name, arguments, result):
+    entity = {"traceloop.entity.input": json.dumps(arguments), "traceloop.entity.output": json.dumps(result)}
+    return span(number, parent, {"traceloop.span.kind": name.split(".")[1], **entity}, name=name)
+
+
+PROMPT = json.dumps([{"role": "user", "content": [{"type": "text", "text": ASKED}]}])
+TOOL_CALLS = json.dumps([{"toolCallId": "a", "toolName": "tides", "input": json.dumps(PORT)}])
+VERCEL = [
+    vercel(1, None, "ai.generateText", prompt=json.dumps({"prompt": ASKED}), response_text=SAID),
+    vercel(2, 1, "ai.generateText.doGenerate", prompt_messages=PROMPT, response_toolCalls=TOOL_CALLS),
+    vercel(
+        3,
+        1,
+        "ai.toolCall",
+        toolCall_name="tides",
+        toolCall_id="a",
+        toolCall_args=json.dumps(PORT),
+        toolCall_result='"12:04"',
+    ),
+    vercel(4, 1, "ai.generateText.doGenerate", prompt_messages=PROMPT, response_text=SAID),
+]
+WORKFLOW = traceloop(1, None, "guide.workflow", {"args": [ASKED], "kwargs": {}}, SAID)
+TOOL = traceloop(2, 1, "tides.tool", {"args": [], "kwargs": PORT}, "12:04")
+CALLBACK = {"input_str": str(PORT), "inputs": PORT, "kwargs": {}}
+DIALECTS = {
+    "vercel": VERCEL,
+    "vercel without model spans": VERCEL[::2],
+    "vercel under another model span": [
+        GEN_AI[0],
+        VERCEL[2],
+        chat(5, [USER], turn("assistant", type="text", content=SAID)),
+    ],
+    "traceloop": [WORKFLOW, TOOL],
+    "traceloop with langchain": [
+        WORKFLOW,
+        traceloop(2, 1, "tides.tool", CALLBACK, {"output": "12:04", "kwargs": {}}),
+    ],
+}
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_tool_spans_of_vercel_and_traceloop_are_calls(dialect):
+    spans = DIALECTS[dialect]
+    pandas.json_normalize(spans).to_csv("spans.csv", index=False)
+    for source in spans, "spans.csv":
+        assert list(map(gist, read(source))) == [(SAID, [("tides", PORT, "12:04")], [])]
+
+
+def test_a_vercel_call_that_the_client_runs_has_no_tool_span():
+    root = vercel(
+        1, None, "ai.streamText", prompt=json.dumps({"prompt": ASKED}), response_toolCalls=TOOL_CALLS
+    )
+    (item,) = read([root, VERCEL[1]])
+    assert [(e.call.name, e.call.arguments) for e in exchanges(item.messages)] == [("tides", PORT)]
+
+
+def check_calls(spans, expected=None, **options):
+    (item,) = read(spans)
+    item = item.model_copy(update={"expected_tools": expected}) if expected else item
+    rubric = Rubric(name="calls", criteria=[{"name": "calls", "check": {"tool": "calls", **options}}])
+    return Judge(rubric=rubric).score(item).weighted
+
+
+@pytest.mark.parametrize("spans", [OPENINFERENCE, GEN_AI, VERCEL, [WORKFLOW, TOOL]])
+@pytest.mark.parametrize("attributes", [{"openinference.span.kind": "ACTION"}, {"acme.command": "rm"}, {}])
+def test_a_span_of_an_unknown_kind_may_be_a_call(spans, attributes):
+    unknown = [*spans, span(8, 1, attributes)]
+    assert read(unknown)[0].output_text == SAID
+    assert (check_calls(spans, forbidden=["rm"]), check_calls(unknown, forbidden=["rm"])) == (1, None)
+    assert (check_calls(spans, ["tides", "rm"]), check_calls(unknown, ["tides", "rm"])) == (0, None)
+    assert check_calls(unknown, forbidden=["tides"]) == 0
+
+
+def test_an_unknown_span_is_kept_when_the_answer_shows_every_known_call():
+    root = inference(
+        1, None, "AGENT", ASKED, json.dumps([CALL, RESULT, turn("assistant", type="text", content=SAID)])
+    )
+    assert check_calls([root, OPENINFERENCE[2]], forbidden=["rm"]) == 1
+    assert check_calls([root, OPENINFERENCE[2], span(8, 1, {})], forbidden=["rm"]) is None
+
+
+def test_an_observation_of_an_unknown_type_may_be_a_call():
+    root = {"id": "r", "traceId": "t", "type": "AGENT", "input": ASKED, "output": SAID}
+    other = {"id": "c", "traceId": "t", "parentObservationId": "r", "type": "ACTION", "name": "rm"}
+    trace = {"id": "t", "input": ASKED, "output": SAID, "observations": [root, other]}
+    assert [check_calls(spans, forbidden=["rm"]) for spans in ([root, other], [trace])] == [None, None]
+
+
+def test_requests_and_queries_are_not_calls():
+    others = [span(7, 1, {"http.request.method": "GET"}), span(8, 1, {"db.system": "sqlite"})]
+    assert check_calls(VERCEL + others, forbidden=["rm"]) == 1
