@@ -16,7 +16,7 @@ from amicus.agent.models.limits.token_rate import TokenRate
 
 # In seconds: the time that a request takes to leave, the longest stall of the event loop that fits in the
 # limits' margin, and the time that the first request takes to open its connection.
-_SEND_TIME = 0.006
+_SEND_TIME = 0.01
 _HARMLESS_STALL = 0.01
 _CONNECT_TIME = 0.4
 
@@ -49,7 +49,6 @@ class RateLimiter:
         self._queues: tuple[deque[Reservation], deque[Reservation]] = deque(), deque()
         self._limits: Counter[RateLimits] = Counter()
         self._in_flight = 0
-        self._has_sent = False
         self._changed = asyncio.Event()
         self._dispatcher: asyncio.Task[None] | None = None
 
@@ -89,10 +88,10 @@ class RateLimiter:
                     async with asyncio.timeout(None if wait == math.inf else wait):
                         await self._changed.wait()
                 continue
-            await self._requests.acquire(self._request_rate())
+            number = await self._requests.acquire(self._request_rate())
             # Meanwhile the queue may have changed, or a 429 may have begun a pause.
             if (first := self._first_waiting()) and time.monotonic() >= self._learned.paused_until:
-                self._grant(first)
+                self._grant(first, number)
 
     def _first_waiting(self) -> Reservation | None:
         for queue in self._queues:
@@ -110,15 +109,15 @@ class RateLimiter:
         start = self._tokens.earliest_start(reservation.demand, self._token_rate(), now)
         return max(start, self._learned.paused_until) - now
 
-    def _grant(self, reservation: Reservation) -> None:
-        reservation.at = now = time.monotonic()
+    def _grant(self, reservation: Reservation, number: int) -> None:
+        reservation.at = time.monotonic()
         self._tokens.reserve(reservation, reservation.demand, self._token_rate())
         self._learned.record_sent(reservation)
         if min(self._request_rate(), self._token_rate()) < math.inf:
-            asyncio.get_running_loop().call_later(_SEND_TIME, self._check_for_stall, now + _SEND_TIME)
-        if not self._has_sent:
-            self._has_sent = True
-            self._allow_for_delay(_CONNECT_TIME)
+            if number == 1:
+                self._record_late(reservation, number, _CONNECT_TIME)
+            else:
+                asyncio.get_running_loop().call_later(_SEND_TIME, self._check_for_stall, reservation, number)
         self._in_flight += 1
         reservation.granted.set_result(None)
 
@@ -127,14 +126,15 @@ class RateLimiter:
         self._limits -= Counter([reservation.limits])
         self._changed.set()
 
-    def _check_for_stall(self, expected: float) -> None:
+    def _check_for_stall(self, reservation: Reservation, number: int) -> None:
         """If this runs late, the event loop stalled, and the request that was just granted left late."""
-        if (late := time.monotonic() - expected - _HARMLESS_STALL) > 0:
-            self._allow_for_delay(late)
+        if (late := time.monotonic() - reservation.at - _SEND_TIME) > _HARMLESS_STALL:
+            self._record_late(reservation, number, late)
 
-    def _allow_for_delay(self, seconds: float) -> None:
-        self._requests.allow_for_delay(seconds)
-        self._tokens.allow_for_delay(seconds)
+    def _record_late(self, reservation: Reservation, number: int, seconds: float) -> None:
+        reservation.at += seconds
+        self._requests.record_late(number, reservation.at)
+        self._tokens.record_late(reservation, self._token_rate())
 
     def _request_rate(self) -> float:
         """Requests a second: the user's limit or else the headers', and no more than 429s have allowed."""

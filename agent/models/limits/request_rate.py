@@ -1,7 +1,9 @@
 """The limit on requests a minute, enforced by asyncio-throttle."""
 
+import asyncio
 import math
 import time
+from collections import deque
 
 from asyncio_throttle.throttler import Throttler
 
@@ -22,26 +24,30 @@ class RequestRate:
 
     def __init__(self) -> None:
         self._each_second, self._each_burst = Throttler(1), Throttler(1)
-        self._delay = self._delay_expires = 0.0
+        self._count = 0
+        # The number and the time of each request that reached the server late.
+        self._late: deque[tuple[int, float]] = deque()
 
-    async def acquire(self, rate: float) -> None:
-        """Waits until one more request fits in `rate` requests a second, which may be infinite."""
+    async def acquire(self, rate: float) -> int:
+        """Waits until a request fits in `rate` requests a second, which may be infinite. Returns its number."""
+        self._count += 1
         if rate == math.inf:
-            return
+            self._late.clear()
+            return self._count
         burst, second = self._each_burst, self._each_second
         burst.rate_limit = math.ceil(rate * _BURST_SECONDS)
         burst.period = burst.rate_limit / rate - _BURST_SLACK
         burst.retry_interval = max(_BURST_SLACK / 3, burst.period / 100)
-        await burst.acquire()
-        if time.monotonic() > self._delay_expires:
-            self._delay = 0
         second.rate_limit = math.ceil(rate)
-        second.period = second.rate_limit / rate * MARGIN + self._delay
+        second.period = second.rate_limit / rate * MARGIN
         second.retry_interval = second.period / 400
+        while self._late and self._late[0][0] + second.rate_limit <= self._count:
+            _, arrived = self._late.popleft()
+            await asyncio.sleep(arrived + second.period - time.monotonic())
+        await burst.acquire()
         await second.acquire()
+        return self._count
 
-    def allow_for_delay(self, seconds: float) -> None:
-        """Lengthens the current window, because a request in it reached the server this much later."""
-        self._each_second.period += max(seconds - self._delay, 0)
-        self._delay = max(self._delay, seconds)
-        self._delay_expires = time.monotonic() + self._each_second.period
+    def record_late(self, number: int, arrived: float) -> None:
+        """Keeps a request's place in the window for a whole period from when it reached the server."""
+        self._late.append((number, arrived))

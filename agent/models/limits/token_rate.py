@@ -57,10 +57,9 @@ class TokenRate:
         self._next_start += (used - request.tokens) * MARGIN / rate
         request.tokens = used
 
-    def allow_for_delay(self, seconds: float) -> None:
-        """Postpones later requests, because one reached the server this much later."""
-        if self._window:
-            self._next_start += seconds
+    def record_late(self, request: SentRequest, rate: float) -> None:
+        """Spaces the next request from the time at which a late one reached the server."""
+        self._next_start = max(self._next_start, request.at + request.tokens * MARGIN / rate)
 
     def _estimate(self, demand: Demand) -> float:
         reply = demand.most_reply_tokens / 4 if self._reply_tokens is None else self._reply_tokens

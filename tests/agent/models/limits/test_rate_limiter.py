@@ -120,7 +120,8 @@ def test_order_is_kept_evenly_with_items_in_progress_first(simulate):
 
         async def ask(name, continuing):
             reservation = await limiter.enter(Demand(1, 1, 1, continuing=continuing), RateLimits(8, rpm=60))
-            served.append((name, reservation.at))
+            served.append((name, asyncio.get_running_loop().time()))
+            limiter.leave(reservation, RequestOutcome())
 
         await asyncio.gather(*(ask(name, name == "c") for name in "abcd"))
         return served
@@ -136,12 +137,18 @@ def test_a_seconds_requests_are_spread_over_it(simulate):
     assert max(Counter(int(at * 10) for at, _ in server.served).values()) <= 20
 
 
-def test_requests_that_a_stalled_event_loop_sends_late_do_not_break_the_limit(simulate):
+@pytest.mark.parametrize(("every", "stall"), [(2.71, 0.2), (0.71, 0.03)])
+@pytest.mark.parametrize(
+    ("allowance", "limits"), [(50, RateLimits(16, rpm=3000)), (20_000, RateLimits(16, tpm=1_200_000))]
+)
+def test_requests_that_a_stalled_event_loop_sends_late_do_not_break_the_limit(
+    simulate, every, stall, allowance, limits
+):
     async def load_with_stalls(server):
         loop = asyncio.get_running_loop()
-        for number in range(1, 12):
-            loop.call_later(2.71 * number, loop.stall, 0.2)
-        return await server.load(RateLimits(64, rpm=6000), 30)
+        for number in range(1, int(30 / every)):
+            loop.call_later(every * number, loop.stall, stall)
+        return await server.load(limits, 30)
 
-    used, refused = simulate(load_with_stalls(Server(100)))
-    assert used >= 0.8 and refused == 0
+    used, refused = simulate(load_with_stalls(Server(allowance, tokens=bool(limits.tpm))))
+    assert used >= 0.95 - stall / every and refused == 0
