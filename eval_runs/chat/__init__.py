@@ -1,1 +1,1 @@
-"""Chat sessions, and where they are kept."""
+"""Chat sessions with a judge."""

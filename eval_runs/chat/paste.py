@@ -13,7 +13,7 @@ from amicus.item import Item
 
 
 def pasted_record(text: str, named: Collection[str] = ()) -> dict[str, Any] | None:
-    """The item's fields, if the text is a row or a conversation. Those `named` stay as they are."""
+    """The item's fields, if the text is a JSON row or conversation. Fields in `named` are not renamed."""
     record = parse_literal(text)
     if isinstance(record, list) and as_messages(record, "user"):
         record = {"messages": record}
@@ -26,6 +26,7 @@ def pasted_record(text: str, named: Collection[str] = ()) -> dict[str, Any] | No
 
 
 def typed_fields(fields: Mapping[str, str]) -> dict[str, Any]:
+    """Parses the text that the user typed for each field, as a cell of a data file is parsed."""
     return {name: parsed(text, name, is_text=True) for name, text in fields.items()}
 
 
@@ -54,22 +55,29 @@ _GRADE = re.compile(
 
 @dataclass(frozen=True)
 class Paste:
-    """`remark` is what stands before the first label, unless it only asks for a grade."""
+    """The labelled fields of a message, such as "Source: ..." and "Answer: ...".
+
+    `remark` is the text before the first label, unless that only asks for a grade.
+    """
 
     fields: dict[str, str]
     remark: str = ""
 
 
 def asks_for_grade(text: str) -> bool:
+    """Whether the message is only a request for a grade, such as "please score it again"."""
     return _GRADE.fullmatch(text.strip()) is not None
 
 
 def read_paste(text: str) -> Paste | None:
-    """Labels count at the start of a line. Within a line, it takes both an input's and an output's."""
+    """Splits a message into fields at its labels, or returns None if it has none.
+
+    A label must start a line, unless the message has labels for both an input and an output.
+    """
     if changed := _NEW_OUTPUT.match(text):
         return Paste({"output": changed[1]})
     labels, inline = _labels(_ON_ITS_LINE, text), _labels(_ANYWHERE, text)
-    if not _is_whole(labels) and _is_whole(inline):
+    if not _has_input_and_output(labels) and _has_input_and_output(inline):
         labels = inline
     if not labels:
         return None
@@ -85,7 +93,7 @@ def read_paste(text: str) -> Paste | None:
 
 
 def _labels(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
-    """A label that comes again, or one for the output inside the output, is part of the text."""
+    """Finds the labels. One that is repeated, or names a filled field after the output, is plain text."""
     found: list[re.Match[str]] = []
     for match in pattern.finditer(text):
         repeated = any(match["label"].lower() == earlier["label"].lower() for earlier in found)
@@ -99,5 +107,5 @@ def _field(label: re.Match[str]) -> str:
     return _FIELD_OF.get(label["label"].casefold(), "input")
 
 
-def _is_whole(labels: list[re.Match[str]]) -> bool:
+def _has_input_and_output(labels: list[re.Match[str]]) -> bool:
     return {"input", "output"} <= set(map(_field, labels))

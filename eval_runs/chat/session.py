@@ -8,7 +8,8 @@ from typing import Any
 
 from amicus import event_loop
 from amicus.agent.build import rebuild, single_grader
-from amicus.agent.engine import Engine, Grader
+from amicus.agent.engine import Engine, fields_named_by, setup_of
+from amicus.agent.grader import Grader
 from amicus.agent.notices import Notices, log
 from amicus.agent.spec import Spec
 from amicus.agent.tasks import chat
@@ -17,7 +18,6 @@ from amicus.agent.trace import Sink, Trace
 from amicus.agent.weights.fitted import FittedWeights
 from amicus.errors import InputError, Unscorable, unknown
 from amicus.eval_runs.chat.paste import Paste, asks_for_grade, pasted_record, read_paste, typed_fields
-from amicus.agent.engine import fields_named_by, setup_of
 from amicus.eval_runs.store.chats import SavedChat, load_session, save_session
 from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Streamed, TextMessage
@@ -40,7 +40,7 @@ COMMANDS = {
     "/help": "show this",
 }
 _KEPT_IN_REWORDING = ("weight", "better", "optional", "required", "points", "each")
-_PASTE = "Paste 'Source: ...' and 'Answer: ...' in one message for a grade, then ask about it."
+_HOW_TO_PASTE = "Paste 'Source: ...' and 'Answer: ...' in one message for a grade, then ask about it."
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ class ChatAnswer:
 
 
 class Session:
-    """Made by `Judge.session`. A turn is stored when it ends; one that is cancelled changes nothing.
+    """A chat with a judge, made by `Judge.session`. Each turn is stored, unless it is cancelled.
 
-    While it is `pinned` it stays on its item: labelled text is talk, and only a command edits the item.
+    A `pinned` session stays on its item: pasted text is an ordinary message, and only commands edit the item.
     """
 
     pinned = False
@@ -67,15 +67,15 @@ class Session:
         self, grader: Grader, id: str | None, run: str | Path | None, item: str | None, on_event: Sink | None
     ) -> None:
         self.id = id or secrets.token_hex(4)
-        self._grader = self._usual = grader
-        self._on_event, self._notices, self._one_turn = on_event, Notices(), asyncio.Lock()
+        self._grader = self._original_grader = grader
+        self._on_event, self._notices, self._turn_lock = on_event, Notices(), asyncio.Lock()
         setup = setup_of(grader, ScoreTask()).model_copy(update={"prompts": {}})
         self.saved = (load_session(id) if id else None) or SavedChat(id=self.id, setup=setup)
         self.saved.setup = setup
         if run is not None:
             self.saved.run = str(StoredRun(run).folder.resolve())
         if item is not None and item != self.saved.fields.get("id"):
-            _open(self.saved, item)
+            _open_item(self.saved, item)
 
     @property
     def item(self) -> Item | None:
@@ -90,10 +90,10 @@ class Session:
     @property
     def rubric(self) -> Rubric:
         """The judge's rubric, with any criteria that this session added or reworded."""
-        return self.saved.rubric or self._usual.rubric
+        return self.saved.rubric or self._original_grader.rubric
 
     async def send(self, text: str, on_event: Sink | None = None) -> ChatAnswer:
-        """Take one turn and return its `ChatAnswer`. `text` is talk, a labelled paste or a command.
+        """Take one turn and return its `ChatAnswer`. `text` is a message, a labelled paste or a command.
 
         `on_event` gets the turn's events, with the answer's text as `Streamed` ones. Raises `InputError` for
         an empty message or a bad command, and another `AmicusError` if the judge cannot answer.
@@ -110,8 +110,8 @@ class Session:
                 hook(event)
 
         if not text:
-            raise InputError(f"The message is empty. {_PASTE}")
-        async with self._one_turn:
+            raise InputError(f"The message is empty. {_HOW_TO_PASTE}")
+        async with self._turn_lock:
             draft = self.saved.model_copy(deep=True)
             answer = await self._answer(
                 draft, text, Trace(draft.fields.get("id"), sink, self._notices, streams=True)
@@ -125,7 +125,8 @@ class Session:
         word = text.split()[0]
         if word.startswith("/") and word[1:].isalpha():
             return await self._command(draft, word.lower(), text[len(word) :].strip(), trace)
-        if not self.pinned and (record := pasted_record(text, fields_named_by(self._usual))):
+        named = fields_named_by(Engine(self._grader.spec, [self._grader]))
+        if not self.pinned and (record := pasted_record(text, named)):
             _warn_of_replacing(draft, "item")
             draft.fields = {}
             _edit(draft, record)
@@ -134,9 +135,9 @@ class Session:
             _warn_of_replacing(draft, " and ".join(paste.fields))
             _edit(draft, typed_fields(paste.fields))
             if draft.item is None:
-                return _note("Now give the text to grade, after 'Answer:' or /output.", trace)
+                return _plain_answer("Now give the text to grade, after 'Answer:' or /output.", trace)
             pasted = f"(I set the {' and '.join(paste.fields)}.)"
-            if paste.remark.endswith("?") and self._usual.capabilities.reasons:
+            if paste.remark.endswith("?") and self._original_grader.capabilities.reasons:
                 return await self._turn(draft, f"{pasted} {paste.remark}", trace, grading=False)
             return await self._turn(draft, f"{pasted} {paste.remark or 'Grade it.'}", trace, grading=True)
         return await self._turn(draft, text, trace, grading=bool(draft.item) and asks_for_grade(text))
@@ -151,37 +152,39 @@ class Session:
                 if not rest:
                     raise InputError(f"Write the text after {name}.")
                 _edit(draft, typed_fields({name[1:]: rest}))
-                return _note(f"The {name[1:]} is set. /grade gives a verdict.", trace)
+                return _plain_answer(f"The {name[1:]} is set. /grade gives a verdict.", trace)
             case "/criterion":
                 draft.rubric = _with_criterion(self.rubric, rest)
-                self._grader = _with_rubric(self._usual, draft.rubric, trace)
+                self._grader = _with_rubric(self._original_grader, draft.rubric, trace)
                 draft.stale = True
                 names = ", ".join(draft.rubric.by_name)
-                return _note(f"The criteria are {names}. /grade gives a verdict.", trace)
+                return _plain_answer(f"The criteria are {names}. /grade gives a verdict.", trace)
             case "/grade":
                 return await self._turn(draft, "Grade it.", trace, grading=True)
             case "/item":
                 if rest:
-                    _open(draft, rest)
-                return _note(_describe(draft), trace, None if draft.stale else draft.verdict)
+                    _open_item(draft, rest)
+                return _plain_answer(_describe(draft), trace, None if draft.stale else draft.verdict)
             case "/new":
                 draft.fields, draft.verdict, draft.evidence, draft.messages = {}, None, [], []
-                return _note(_PASTE, trace)
+                return _plain_answer(_HOW_TO_PASTE, trace)
             case "/help":
-                return _note("\n".join([_PASTE, *(f"{n:<11} {use}" for n, use in COMMANDS.items())]), trace)
+                return _plain_answer(
+                    "\n".join([_HOW_TO_PASTE, *(f"{n:<11} {use}" for n, use in COMMANDS.items())]), trace
+                )
         raise unknown("command", name, COMMANDS)
 
     async def _turn(self, draft: SavedChat, text: str, trace: Trace, grading: bool) -> ChatAnswer:
         item, previous = draft.item, draft.verdict
         if self._grader.rubric != self.rubric:
-            self._grader = _with_rubric(self._usual, self.rubric, trace)
+            self._grader = _with_rubric(self._original_grader, self.rubric, trace)
         if not grading:
             topic = chat.Topic(item, None if draft.stale else previous, draft.evidence)
             turn = await chat.talk(self._grader, topic, draft.messages, text, trace)
         elif item:
             turn = await _grade(self._grader, item, trace)
         else:
-            raise InputError(f"There is nothing to grade yet. {_PASTE}")
+            raise InputError(f"There is nothing to grade yet. {_HOW_TO_PASTE}")
         draft.evidence = turn.evidence
         draft.messages += [
             TextMessage(role="user", content=text),
@@ -195,7 +198,7 @@ class Session:
 
 
 def chat_grader(grading: Engine, spec: Spec) -> Grader:
-    """The judge `local` has no sense of general quality, so with no rubric it checks the source."""
+    """The grader for a chat. With no rubric, the judge `local` grades faithfulness and not quality."""
     grader = single_grader(grading, "A chat")
     if grader.rubric is not GENERAL or not grader.by_tools:
         return grader
@@ -204,7 +207,7 @@ def chat_grader(grading: Engine, spec: Spec) -> Grader:
 
 
 def _with_criterion(rubric: Rubric, written: str) -> Rubric:
-    """A criterion that is reworded is weighed as it was."""
+    """Adds the criterion "NAME: MEANING". If the name exists, it is reworded and keeps its settings."""
     [added] = inline_rubric([written]).criteria
     criteria = {criterion.name.lower(): criterion for criterion in rubric.criteria}
     if not rubric.needs_judge:
@@ -225,15 +228,15 @@ def _with_rubric(grader: Grader, rubric: Rubric, trace: Trace) -> Grader:
 
 
 async def _grade(grader: Grader, item: Item, trace: Trace) -> chat.ChatReply:
-    """The judge sees nothing of the conversation, so two verdicts differ only by what was changed."""
+    """Grades the item without the chat's messages, so that two verdicts differ only by the edits."""
     quiet = replace(trace, streams=False)
-    # Turns are graded at once, and their replies would run into each other.
+    # A conversation's turns are graded concurrently, so their streamed replies would be interleaved.
     verdict = await ScoreTask().decide(
         item, grader, await grader.plan(quiet), quiet if grader.spec.turns else trace
     )
     if verdict.error:
         raise Unscorable(verdict.error)
-    text = trace.said or _note("\n".join(_reasons(verdict)), trace).text
+    text = trace.said or _plain_answer("\n".join(_reasons(verdict)), trace).text
     return chat.ChatReply(text, verdict, verdict.evidence)
 
 
@@ -244,36 +247,36 @@ def _reasons(verdict: Verdict) -> list[str]:
     return reasons + [str(verdict.first_wrong_step)] * bool(verdict.first_wrong_step)
 
 
-def _note(text: str, trace: Trace, verdict: Verdict | None = None) -> ChatAnswer:
+def _plain_answer(text: str, trace: Trace, verdict: Verdict | None = None) -> ChatAnswer:
     trace.emit(Streamed(text=text))
     return ChatAnswer(text, verdict)
 
 
 def _paste_in(text: str, saved: SavedChat) -> Paste | None:
-    """A dispute of a stored item may well quote its "answer:", so there a paste must begin with its label."""
+    """The paste in a message. For a run's item it must begin with a label, as a dispute may quote one."""
     paste = read_paste(text)
-    return None if paste and paste.remark and _is_stored(saved) else paste
+    return None if paste and paste.remark and _is_from_run(saved) else paste
 
 
-def _is_stored(saved: SavedChat) -> bool:
+def _is_from_run(saved: SavedChat) -> bool:
     return bool(saved.run) and "id" in saved.fields
 
 
 def _warn_of_replacing(saved: SavedChat, what: str) -> None:
-    if _is_stored(saved):
+    if _is_from_run(saved):
         log.warning(
             "Your text replaces the %s in this chat. `/item %s` restores it.", what, saved.fields["id"]
         )
 
 
 def _edit(saved: SavedChat, fields: dict[str, Any]) -> None:
-    """A new input with a new output is a new item. Signals and evidence were measured on the old text."""
+    """Sets fields, and drops the signals and evidence. A new input with a new output replaces the item."""
     kept = {} if {"input", "output"} <= fields.keys() else saved.fields
     saved.fields = {name: value for name, value in kept.items() if name != "signals"} | fields
     saved.evidence, saved.stale = [], True
 
 
-def _open(saved: SavedChat, item_id: str) -> None:
+def _open_item(saved: SavedChat, item_id: str) -> None:
     if saved.run is None:
         raise InputError(
             "This chat is about no run. "
@@ -287,7 +290,7 @@ def _open(saved: SavedChat, item_id: str) -> None:
 
 def _describe(saved: SavedChat) -> str:
     if (item := saved.item) is None:
-        return f"No item is open. {_PASTE}"
+        return f"No item is open. {_HOW_TO_PASTE}"
     fields = ("input", "context", "reference", "steps", "output")
     item = (saved.rubric or saved.setup.rubric).subject(item)
     texts = [f"{field.title()}: {text}" for field in fields for text in item.texts(field)]

@@ -1,4 +1,4 @@
-"""Readies a run's folder for another setup or other outputs, and keeps what it held under `earlier/`."""
+"""Copies a suite's run to `earlier/`, and clears the verdicts that a new attempt replaces."""
 
 import shutil
 import sqlite3
@@ -26,12 +26,12 @@ _DATABASES = (database.FILE, reviews.FILE, OUTPUTS_FILE)
 def archive_and_clear(folder: Path, outputs: OutputStore, keeps_outputs: bool) -> None:
     """Keeps a copy of the folder, and then empties it for a new attempt. The caller holds the lock.
 
-    Outputs that are kept keep their items and reviews.
+    With `keeps_outputs`, the outputs, their items and their reviews stay.
     """
     run = StoredRun(folder) if _holds_a_run(folder) else None
     has_verdicts = run and any(verdict.status == "scored" for _, verdict in run)
     if has_verdicts or (run and reviews.reviews_of(run)) or (len(outputs) and not keeps_outputs):
-        log.warning("This is a new run. The one before is kept in %s.", _keep(folder))
+        log.warning("This is a new run. The one before is kept in %s.", _archive(folder))
     if run:
         with closing(RunDatabase.for_writing(folder)) as store, store.db:
             for table in ["verdicts", "events", "charges", *([] if keeps_outputs else ["items", "rows"])]:
@@ -54,7 +54,7 @@ def drop_outdated_verdicts(
 ) -> None:
     """Removes the verdicts that no longer hold, and the items that are gone. The caller holds the lock.
 
-    The run is copied first, unless it `is_kept` already.
+    The run is copied first, unless `is_kept` says that it has been archived already.
     """
     if not _holds_a_run(folder):
         return
@@ -64,7 +64,7 @@ def drop_outdated_verdicts(
         v.id: v.id in reviewed or (v.status == "scored" and not item.failure) for item, v in run
     }
     with closing(RunDatabase.for_writing(folder)) as store:
-        # A failure is scored anew, at no cost, since its cause may be another.
+        # An item whose target failed is scored again, which is free, since the error may have changed.
         same = {item.id for item in items if not (item.failure or store.differs(item, reads))}
         outdated = is_worth_keeping.keys() - same
         changes = run.manifest.changes(setup)
@@ -75,13 +75,13 @@ def drop_outdated_verdicts(
                 "%s, so %s verdicts no longer hold. The run as it was is kept in %s.",
                 cause,
                 f"{lost:,}",
-                _keep(folder),
+                _archive(folder),
             )
         reviews.forget_reviews(run, dropped if "rubric" in changes else outdated)
         store.forget([*dropped, None] if changes else dropped)
 
 
-def _keep(folder: Path) -> Path:
+def _archive(folder: Path) -> Path:
     copy = next(path for number in count(1) if not (path := folder / FOLDER / str(number)).exists())
     with copy_run(folder, copy) as draft:
         if attempt := attempt_in(draft):
@@ -91,7 +91,7 @@ def _keep(folder: Path) -> Path:
 
 @contextmanager
 def copy_run(folder: Path, to: Path) -> Iterator[Path]:
-    """Yields a hidden copy of a run's files, which gets the name `to` only if the block ends well."""
+    """Yields a hidden copy of a run's files, which gets the name `to` only if the block does not raise."""
     draft = to.with_name(f".{to.name}.part")
     try:
         shutil.rmtree(draft, ignore_errors=True)

@@ -10,7 +10,7 @@ OWN_CRITERIA = "[own criteria]"
 
 
 def criteria_of(rubric: Rubric, row: Row) -> dict[str, Criterion]:
-    """The rubric's and then the row's own, by name. If its own cannot be used, its verdict says why."""
+    """The rubric's criteria and the row's own, by name. Invalid ones of the row are left out."""
     try:
         return rubric.for_item(row).by_name
     except Unscorable:
@@ -18,7 +18,7 @@ def criteria_of(rubric: Rubric, row: Row) -> dict[str, Criterion]:
 
 
 def pooled(rubric: Rubric, row: Row) -> dict[str, list[Criterion]]:
-    """The row's criteria, under the names that mean the same on every row: the rubric's, and `OWN_CRITERIA`."""
+    """Groups a row's criteria for statistics: the rubric's by name, and its own under `OWN_CRITERIA`."""
     fixed = {criterion.name: [criterion] for criterion in rubric.criteria}
     if not rubric.criteria_from:
         return fixed
@@ -31,7 +31,7 @@ def pooled_names(rubric: Rubric) -> list[str]:
 
 
 def traits(criterion: Criterion) -> list[str]:
-    """What a reader must know to make sense of its score, in a few words each."""
+    """Short labels for a criterion's settings, such as "lower is better" and "optional"."""
     check, points = criterion.check, criterion.points or 0
     found = {
         "lower is better": criterion.better == "lower",

@@ -52,7 +52,7 @@ _JOINED = "FROM items JOIN rows USING (id) LEFT JOIN verdicts USING (id)"
 _PAGE = 200
 # Few enough that a page's objects are freed before they set off the garbage collector.
 _RAW_PAGE = 100
-_NAMES = {"system", "system_a", "system_b", "group"}
+_NAME_FIELDS = {"system", "system_a", "system_b", "group"}
 
 
 def _is_run(path: Path) -> bool:
@@ -73,15 +73,19 @@ def changed_item_error(row: Row, where: str) -> InputError:
 
 
 class RunDatabase:
-    """`listed` marks the items of the latest input; the others are left from an earlier one."""
+    """Reads and writes `run.db`.
+
+    An item is `listed` if it is in the run's latest input. The others are left from an earlier input.
+    `reads` names the user's own fields that tools read, which count as part of a row's content.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
-        self._keys: dict[str, str] = {}
+        self._instruction_keys: dict[str, str] = {}
 
     @classmethod
     def for_writing(cls, folder: Path | None) -> "RunDatabase":
-        """With no folder, the store is a temporary file that goes when it is closed."""
+        """Opens or creates the database. With no folder, it is a temporary file, deleted on closing."""
         db = sqlite3.connect(folder / FILE if folder else "", timeout=30)
         # A commit survives the death of the process without waiting for the disk.
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
@@ -90,6 +94,7 @@ class RunDatabase:
 
     @classmethod
     def for_reading(cls, folder: Path) -> "RunDatabase":
+        """Opens the database read-only. The run may still be going."""
         uri = (folder / FILE).resolve().as_uri()
         # In a read-only folder SQLite cannot make the side files that a live run needs.
         for access in ("mode=ro", "immutable=1"):
@@ -102,6 +107,7 @@ class RunDatabase:
         raise InputError(f"{folder / FILE} cannot be read: {cause}")
 
     def close(self) -> None:
+        """Closes the connection, and discards what is not committed."""
         self.db.close()
 
     def has_results(self) -> bool:
@@ -113,18 +119,18 @@ class RunDatabase:
         return self.db.execute(query).fetchone() is not None
 
     def charge(self, charge: Charge) -> None:
-        """Commits at once, so that a request that is in flight at a kill still counts."""
+        """Stores a request's charge and commits, so that it counts even if the process is killed."""
         with self.db:
             self.db.execute("REPLACE INTO charges VALUES (?, ?, ?, ?, ?, ?, ?)", charge)
 
     def charges(self) -> Iterator[Charge]:
-        """Those of every request, over all attempts at the run."""
+        """The charge of every request, over all attempts at the run."""
         has_table = self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'charges'").fetchone()
         return map(
             Charge._make, self.db.execute("SELECT * FROM charges" if has_table else _CHARGES_OF_REPLIES)
         )
 
-    def served(self, model: str) -> set[tuple[str, str]]:
+    def served_models(self, model: str) -> set[tuple[str, str]]:
         """The models and service tiers that the provider has named in its replies for this judge."""
         query = (
             "SELECT DISTINCT coalesce(json_extract(body, '$.reply.served_model'), ''), "
@@ -138,10 +144,10 @@ class RunDatabase:
         self.db.execute("UPDATE items SET listed = 0")
 
     def list_row(self, row: Row, position: int, where: str, reads: Collection[str] | None) -> None:
-        """Refuses a scored row whose text has changed, or one of the own fields that tools read."""
+        """Stores a row of the latest input. Raises if its id is taken, or if it changed after being scored."""
         fingerprint = row.fingerprint()
         try:
-            query = "SELECT listed, position, fingerprint FROM items WHERE id = ?"
+            query = "SELECT listed, position FROM items WHERE id = ?"
             known = self.db.execute(query, [row.id]).fetchone()
         except UnicodeEncodeError as error:
             raise InputError(
@@ -149,7 +155,7 @@ class RunDatabase:
             ) from error
         if known and known[0]:
             raise InputError(f"{where}: field 'id': '{row.id}' is already the id of row {known[1]}.")
-        if known and (known[2] != fingerprint or self.own_fields_differ(row, reads)):
+        if known and self.differs(row, reads):
             if self.db.execute(
                 "SELECT 1 FROM verdicts WHERE id = ? AND status = 'scored'", [row.id]
             ).fetchone():
@@ -170,7 +176,12 @@ class RunDatabase:
     def differs(self, row: Row, reads: Collection[str] | None) -> bool:
         """Whether the row that is stored under this one's id would be graded another way."""
         known = self.db.execute("SELECT fingerprint FROM items WHERE id = ?", [row.id]).fetchone()
-        return bool(known) and (known[0] != row.fingerprint() or self.own_fields_differ(row, reads))
+        if not known:
+            return False
+        if known[0] != row.fingerprint():
+            return True
+        stored = type(row).model_validate_json(self._stored_row(row.id))
+        return digest(own_fields(stored, reads)) != digest(own_fields(row, reads))
 
     def forget(self, ids: Collection[str | None]) -> None:
         """Removes these rows with their verdicts, traces and charges. None stands for the run's own steps."""
@@ -179,22 +190,17 @@ class RunDatabase:
             for table, column in columns.items():
                 self.db.executemany(f"DELETE FROM {table} WHERE {column} IS ?", ([id_] for id_ in ids))
 
-    def own_fields_differ(self, row: Row, reads: Collection[str] | None) -> bool:
-        """From those of the stored row with its id."""
-        (body,) = self.db.execute("SELECT body FROM rows WHERE id = ?", [row.id]).fetchone()
-        return digest(own_fields(type(row).model_validate_json(body), reads)) != digest(
-            own_fields(row, reads)
-        )
+    def _stored_row(self, id_: str | None) -> str:
+        return str(self.db.execute("SELECT body FROM rows WHERE id = ?", [id_]).fetchone()[0])
 
     def _with_earlier_names(self, row: Row) -> Row:
-        """Resuming without the `Mapped` that named the systems or groups must not erase them."""
-        (body,) = self.db.execute("SELECT body FROM rows WHERE id = ?", [row.id]).fetchone()
-        earlier = json.loads(body)
-        absent = _NAMES - row.model_fields_set
+        """Keeps the stored system and group, if the run is resumed without the mapping that named them."""
+        earlier = json.loads(self._stored_row(row.id))
+        absent = _NAME_FIELDS - row.model_fields_set
         return row.model_copy(update={field: earlier[field] for field in absent if field in earlier})
 
     def end_listing(self) -> int:
-        """Returns how many items have a verdict but are no longer in the input."""
+        """Commits the listing, and returns how many items have a verdict but have left the input."""
         self.db.execute("DELETE FROM items WHERE NOT listed AND id NOT IN (SELECT id FROM verdicts)")
         self.db.commit()
         return int(self.db.execute("SELECT count(*) FROM items WHERE NOT listed").fetchone()[0])
@@ -233,8 +239,11 @@ class RunDatabase:
             yield page
 
     def record(self, event: Event) -> None:
+        """Appends an event to the trace. A `Decided` event also sets its item's verdict."""
         if isinstance(event, Prompted):
-            event = event.model_copy(update={"messages": list(map(self._shorten, event.messages))})
+            event = event.model_copy(
+                update={"messages": list(map(self._with_instruction_key, event.messages))}
+            )
         self.db.execute(
             "INSERT INTO events (item, body) VALUES (?, ?)", [event.item, event.model_dump_json()]
         )
@@ -244,18 +253,18 @@ class RunDatabase:
                 "REPLACE INTO verdicts VALUES (?, ?, ?)",
                 [verdict.id, verdict.status, verdict.model_dump_json()],
             )
-        # These cost money or time to get again. Other events ride along with the next of them.
+        # These cost money or time to get again. Other events are committed with the next of them.
         if isinstance(event, Decided | Replied | ToolAnswered):
             self.db.commit()
 
-    def _shorten(self, message: TextMessage) -> TextMessage:
-        """The instructions are the same for every item, so they are stored once."""
+    def _with_instruction_key(self, message: TextMessage) -> TextMessage:
+        """Replaces a system message with a key. It is the same for every item, so it is stored once."""
         if message.role != "system":
             return message
-        if message.content not in self._keys:
-            self._keys[message.content] = key = digest(message.content)
+        if message.content not in self._instruction_keys:
+            self._instruction_keys[message.content] = key = digest(message.content)
             self.db.execute("INSERT OR IGNORE INTO instructions VALUES (?, ?)", [key, message.content])
-        return TextMessage(role="system", content=self._keys[message.content])
+        return TextMessage(role="system", content=self._instruction_keys[message.content])
 
     def events(self, item: str | None) -> Iterator[Event]:
         """The trace of one item, or with None the steps of the run itself."""

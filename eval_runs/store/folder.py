@@ -9,9 +9,10 @@ import filelock
 
 from amicus.agent.setup import Setup
 from amicus.errors import RunStopped
-from amicus.eval_runs.store import database, manifest, run_lock
+from amicus.eval_runs.store import database, run_lock
 from amicus.eval_runs.store.database import RunDatabase
-from amicus.eval_runs.store.manifest import Manifest
+from amicus.eval_runs.store.manifest import FILE as MANIFEST_NAME
+from amicus.eval_runs.store.manifest import MANIFEST_FILE, Manifest
 from amicus.event_loop import from_caller
 from amicus.item import Item, Row
 
@@ -20,29 +21,29 @@ from amicus.item import Item, Row
 async def open_run(
     folder: Path | None, setup: Setup, rows: Iterable[tuple[str, Row]] | None, reads: Collection[str] | None
 ) -> AsyncIterator[tuple[RunDatabase, Manifest, int]]:
-    """Every row is read and checked before this yields. The number is of items left from earlier input.
+    """Yields the database, the manifest and the number of items that are left from an earlier input.
 
-    With None for `rows`, the run keeps those that it has.
+    Every row is checked and stored first. With None for `rows`, the run keeps the rows that it has.
     """
     with contextlib.ExitStack() as stack:
-        described = Manifest(**dict(setup))
+        manifest = Manifest(**dict(setup))
         try:
             if folder:
                 stack.callback(_remove_if_unused, folder, made=not folder.exists())
                 run_lock.lock(folder, stack)
                 database.DATABASE_FILE.check(folder / database.FILE)
-            opened = stack.enter_context(contextlib.closing(RunDatabase.for_writing(folder)))
+            store = stack.enter_context(contextlib.closing(RunDatabase.for_writing(folder)))
             # A run that never got a reply, say for a misspelt model, can start again under other settings.
-            if folder and opened.has_results():
-                described = Manifest.load(folder)
-                described.check_same(setup, folder)
+            if folder and store.has_results():
+                manifest = Manifest.load(folder)
+                manifest.check_same(setup, folder)
             elif folder:
-                manifest.MANIFEST_FILE.check(folder / manifest.FILE)
-            left = 0 if rows is None else await _list(rows, opened, described, reads)
+                MANIFEST_FILE.check(folder / MANIFEST_NAME)
+            left = 0 if rows is None else await _store_rows(rows, store, manifest, reads)
             if folder:
-                described.save(folder)
-            stack.callback(_commit, opened)
-            yield opened, described, left
+                manifest.save(folder)
+            stack.callback(_commit, store)
+            yield store, manifest, left
         except (sqlite3.Error, OSError) as error:
             raise write_error(folder, error) from error
 
@@ -52,26 +53,26 @@ def write_error(folder: Path | None, error: Exception) -> RunStopped:
     return RunStopped(f"The run cannot be written to {folder or 'the temporary folder'}: {error}")
 
 
-async def _list(
-    rows: Iterable[tuple[str, Row]], opened: RunDatabase, described: Manifest, reads: Collection[str] | None
+async def _store_rows(
+    rows: Iterable[tuple[str, Row]], store: RunDatabase, manifest: Manifest, reads: Collection[str] | None
 ) -> int:
-    opened.begin_listing()
+    store.begin_listing()
     position = 0
     async for where, row in from_caller(rows):
         position += 1
-        row = row.labelled_as(described.rubric.by_name) if isinstance(row, Item) else row
-        opened.list_row(row, position, where, reads)
-    return opened.end_listing()
+        row = row.labelled_as(manifest.rubric.by_name) if isinstance(row, Item) else row
+        store.list_row(row, position, where, reads)
+    return store.end_listing()
 
 
-def _commit(opened: RunDatabase) -> None:
+def _commit(store: RunDatabase) -> None:
     with contextlib.suppress(sqlite3.Error):
-        opened.db.commit()
+        store.db.commit()
 
 
 def _remove_if_unused(folder: Path, made: bool) -> None:
-    """Bad input leaves no empty run behind."""
-    if made and not (folder / manifest.FILE).exists():
+    """Removes a new folder that never became a run, as after bad input."""
+    if made and not (folder / MANIFEST_NAME).exists():
         with contextlib.suppress(OSError), filelock.FileLock(folder / run_lock.FILE, blocking=False):
             (folder / database.FILE).unlink(missing_ok=True)
         with contextlib.suppress(OSError):

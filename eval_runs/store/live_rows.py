@@ -1,4 +1,4 @@
-"""Adds rows to a run as they arrive, and leaves those that it has as they are."""
+"""Adds rows to a live run one at a time, without changing those that it already has."""
 
 from collections.abc import Collection
 
@@ -8,18 +8,17 @@ from amicus.item import Row
 
 
 class IdConflict(InputError):
-    """The id of a row belongs to another."""
+    """A new row has the id of a stored row with other content."""
 
 
 def add_row(store: RunDatabase, row: Row, where: str, reads: Collection[str] | None) -> bool:
-    """Returns whether the row is still to be graded. The caller commits, or rolls back on an error."""
+    """Stores the row, and returns whether it still needs grading. The caller commits or rolls back."""
     db = store.db
-    known = db.execute("SELECT listed, fingerprint FROM items WHERE id = ?", [row.id]).fetchone()
-    if known and (known[1] != row.fingerprint() or store.own_fields_differ(row, reads)):
+    if store.differs(row, reads):
         raise IdConflict(
             f"{where}: the id '{row.id}' belongs to an item with other content. Give it a new id."
         )
-    if not (known and known[0]):
+    if not db.execute("SELECT 1 FROM items WHERE id = ? AND listed", [row.id]).fetchone():
         (last,) = db.execute("SELECT max(position) FROM items WHERE listed = 1").fetchone()
         store.list_row(row, (last or 0) + 1, where, reads)
     # As when a batch resumes, a row that ended unscored gets another try.

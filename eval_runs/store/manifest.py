@@ -11,7 +11,9 @@ from amicus.agent.models.limits.prices import Price
 from amicus.agent.notices import log
 from amicus.agent.setup import Setup
 from amicus.agent.tasks.base import Task
-from amicus.agent.tasks.registry import TASKS
+from amicus.agent.tasks.compare import CompareTask
+from amicus.agent.tasks.rank import RankTask
+from amicus.agent.tasks.score import ScoreTask
 from amicus.agent.upgrades import upgraded
 from amicus.criterion import Criterion
 from amicus.errors import InputError
@@ -24,6 +26,7 @@ from amicus.verdict import optional_field
 FORMAT_VERSION = 1
 FILE = "manifest.json"
 
+_TASKS: dict[str, type[Task]] = {task.kind: task for task in (ScoreTask, CompareTask, RankTask)}
 _PACKAGES = ("amicus-eval", "langgraph", "langchain-openai", "openai", "torch", "transformers")
 
 
@@ -32,9 +35,9 @@ def _versions() -> dict[str, str]:
 
 
 class Manifest(Setup):
-    """`price` is the first that was known, and holds for requests that were stored without a cost.
+    """A run's setup, with its date, its package versions and the judge's price.
 
-    A panel has no one `price`. `prices` has those of its members that are known, by name.
+    `price` applies to requests that were stored without a cost. A panel has `prices` instead, by member.
     """
 
     version: int = FORMAT_VERSION
@@ -45,14 +48,14 @@ class Manifest(Setup):
 
     @cached_property
     def task(self) -> Task:
-        """What was done with each row."""
-        if self.kind not in TASKS:
+        """The task that graded each row: scoring, comparing or ranking."""
+        if self.kind not in _TASKS:
             raise InputError(f"This Amicus does not know runs of the kind '{self.kind}'. Upgrade Amicus.")
-        return TASKS[self.kind].of(self)
+        return _TASKS[self.kind].of(self)
 
     @property
     def criteria(self) -> list[Criterion]:
-        """Those that each verdict has a score for."""
+        """The criteria that each verdict has a score for. Empty for pairs and rankings."""
         return self.rubric.criteria if self.task.scores_criteria else []
 
     def priced(self, charge: Charge) -> Charge:
@@ -68,24 +71,26 @@ class Manifest(Setup):
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
+        """Reads a run's manifest. Raises `InputError` if the folder is not a run."""
         if not (folder / FILE).is_file():
             raise InputError(f"{folder} is not a run: it has no {FILE}.")
         return read_stored(cls, folder / FILE, "manifest")
 
     def save(self, folder: Path) -> None:
+        """Writes the manifest into the run's folder."""
         MANIFEST_FILE.write(folder / FILE, self.model_dump_json(indent=2))
 
     def changes(self, setup: Setup) -> list[str]:
-        """What keeps this run from going on under `setup`."""
-        excused = upgraded(self, setup)
-        return [name for name in self._differences(setup) if name not in excused]
+        """The names of the settings that differ in `setup`, and so keep the run from being resumed."""
+        changed_by_upgrade = upgraded(self, setup)
+        return [name for name in self._differences(setup) if name not in changed_by_upgrade]
 
     def _differences(self, setup: Setup) -> list[str]:
-        """With no plan given, the stored one stands."""
+        """The settings that differ. A setup without a plan accepts the stored plan."""
         return [name for name in self.differences(setup) if name != "plan" or setup.plan is not None]
 
     def check_same(self, setup: Setup, folder: Path) -> None:
-        """Refuse to add verdicts that were made another way."""
+        """Raises `InputError` if the run cannot be resumed with `setup`."""
         if changed := self.changes(setup):
             raise InputError(
                 f"{folder} holds a run with a different {' and '.join(changed)}. "

@@ -1,4 +1,4 @@
-"""Other judges' runs, as inputs of a fit."""
+"""Reads other judges' scores from their runs, as inputs for fitted weights."""
 
 from collections.abc import Sequence
 from pathlib import Path

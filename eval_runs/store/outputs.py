@@ -1,4 +1,4 @@
-"""`outputs.db`: what a suite's targets wrote, apart from any verdict on it."""
+"""`outputs.db`: the outputs of a suite's targets, stored separately so that they can be graded again."""
 
 import json
 import sqlite3
@@ -7,8 +7,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from amicus.errors import InputError, RunStopped
+from amicus.errors import InputError
 from amicus.eval_runs.store import manifest
+from amicus.eval_runs.store.folder import write_error
 from amicus.file_writer import FileKind
 from amicus.options import option
 from amicus.user_files import check_version
@@ -40,7 +41,7 @@ _OUTPUTS_FILE = FileKind("a suite's outputs", _holds_outputs)
 
 
 class OutputStore:
-    """The results of one attempt, each committed as it comes."""
+    """The result of each call of a target, which is an output or a failure."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -49,32 +50,36 @@ class OutputStore:
         return int(self._db.execute("SELECT count(*) FROM outputs").fetchone()[0])
 
     def has(self, key: str, or_failure: bool = False) -> bool:
+        """Whether an output is stored under this key. With `or_failure`, a failure counts too."""
         query = "SELECT 1 FROM outputs WHERE key = ? AND failed <= ?"
         return bool(self._db.execute(query, [key, or_failure]).fetchone())
 
     def get(self, key: str) -> dict[str, Any]:
+        """The result that is stored under this key."""
         (body,) = self._db.execute("SELECT body FROM outputs WHERE key = ?", [key]).fetchone()
         result: dict[str, Any] = json.loads(body)
         return result
 
     def put(self, key: str, target: str, definition: str, result: dict[str, Any]) -> None:
+        """Stores a result and commits it."""
         with self._db:
             values = [key, target, definition, "target_error" in result, json.dumps(result)]
             self._db.execute("REPLACE INTO outputs VALUES (?, ?, ?, ?, ?)", values)
 
     def clear(self) -> None:
+        """Deletes all results."""
         with self._db:
             self._db.execute("DELETE FROM outputs")
 
     def definition(self, target: str) -> str:
-        """That under which this target was last called. Empty if it never was."""
+        """The definition that this target had when it was last called. Empty if it never was."""
         query = "SELECT definition FROM outputs WHERE target = ? ORDER BY rowid DESC LIMIT 1"
         return next((str(definition) for (definition,) in self._db.execute(query, [target])), "")
 
 
 @contextmanager
 def open_outputs(folder: Path) -> Iterator[OutputStore]:
-    """Refuses the folder of a run that no suite made, since a suite replaces verdicts."""
+    """Opens or creates the store. A run that no suite made is refused, since a suite replaces verdicts."""
     path = folder / FILE
     if (folder / manifest.FILE).exists() and not path.exists():
         raise InputError(f"{folder} holds a run that no suite made. Choose another {option('out')}.")
@@ -86,4 +91,4 @@ def open_outputs(folder: Path) -> Iterator[OutputStore]:
             db.executescript(_SCHEMA)
             yield OutputStore(db)
     except sqlite3.Error as error:
-        raise RunStopped(f"The run cannot be written to {folder}: {error}") from error
+        raise write_error(folder, error) from error

@@ -1,4 +1,4 @@
-"""`reviews.db`: what people made of a run's verdicts."""
+"""`reviews.db`: the scores that human reviewers gave to a run's items."""
 
 import sqlite3
 import unicodedata
@@ -55,7 +55,7 @@ class Review(BaseModel):
 
 
 def save_review(run: StoredRun, review: Review) -> None:
-    """Adds to the record. A reviewer's later review of an item counts in place of the earlier one."""
+    """Checks and stores a review. It supersedes that reviewer's earlier review of the item."""
     item, _ = run.of_items()[review.item]
     criteria, where = criteria_of(run.manifest.rubric, item), f"The review of '{review.item}'"
     if not (review.scores or review.not_applicable or review.withdrawn):
@@ -87,11 +87,12 @@ def reviews_of(run: StoredRun, item: str | None = None, reviewer: str | None = N
 
 
 def mark_draft_seen(run: StoredRun, item: str, reviewer: str) -> None:
-    """No later review of the item by this person is blind, even if they skip it now."""
+    """Records that the reviewer saw the judge's scores, so no later review of theirs counts as blind."""
     _write(run, "INSERT OR IGNORE INTO drafts_seen VALUES (?, ?)", [item, _person(reviewer)])
 
 
 def has_seen_draft(run: StoredRun, item: str, reviewer: str) -> bool:
+    """Whether the reviewer has been shown the judge's scores for this item."""
     person = _person(reviewer)
     return any(not r.blind and _person(r.reviewer) == person for r in _history(run, item)) or bool(
         _read(run, "drafts_seen", "SELECT 1 FROM drafts_seen WHERE item = ? AND reviewer = ?", [item, person])
@@ -99,7 +100,7 @@ def has_seen_draft(run: StoredRun, item: str, reviewer: str) -> bool:
 
 
 def _person(reviewer: str) -> str:
-    """A name is the same in any case or spacing."""
+    """Normalizes a reviewer's name, so that case and spacing do not matter."""
     return " ".join(unicodedata.normalize("NFKC", reviewer).casefold().split())
 
 
@@ -110,7 +111,7 @@ def _history(run: StoredRun, item: str | None) -> list[Review]:
 
 
 def _read(run: StoredRun, table: str, query: str, values: list[str]) -> list[tuple[str]]:
-    """The table may be missing: the first reviewer may be creating the file just now."""
+    """Runs a query. The table may be missing, if the first reviewer is still creating the file."""
     if not (run.folder / FILE).exists():
         return []
     with _opened(run, "rw") as (db, _):
@@ -125,7 +126,7 @@ def _write(run: StoredRun, statement: str, values: list[str]) -> None:
 
 
 def forget_reviews(run: StoredRun, items: Iterable[str]) -> None:
-    """For items whose text is about to be replaced."""
+    """Deletes the reviews of these items, whose text is about to be replaced."""
     if (run.folder / FILE).exists():
         with _opened(run, "rw") as (db, version), db:
             if version:
@@ -133,6 +134,7 @@ def forget_reviews(run: StoredRun, items: Iterable[str]) -> None:
 
 
 def by_item(reviews: Sequence[Review]) -> dict[str, list[Review]]:
+    """Groups reviews by the id of their item."""
     grouped = defaultdict(list)
     for review in reviews:
         grouped[review.item].append(review)
@@ -147,7 +149,7 @@ def mean_scores(reviews: Sequence[Review]) -> dict[str, float]:
 
 @contextmanager
 def _opened(run: StoredRun, mode: str) -> Iterator[tuple[sqlite3.Connection, int]]:
-    """A file of its own, so that neither a live run nor a second reviewer has to wait for long."""
+    """Yields a connection and the format version. The file is separate, so a live run never blocks it."""
     path = run.folder / FILE
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, timeout=30)) as db:

@@ -18,7 +18,7 @@ PENDING = "pending: the run is still going"
 
 
 class StoredRun:
-    """Iterating gives each item, pair or lineup with its verdict, in input order."""
+    """A run's folder. Iterating gives each item, pair or lineup with its verdict, in input order."""
 
     _latest = False
 
@@ -57,15 +57,16 @@ class StoredRun:
 
 
 class LatestInput(StoredRun):
-    """A run without the rows that earlier inputs left in it, which must not sway any figure."""
+    """A run with only the rows of its latest input. Statistics leave out those of earlier inputs."""
 
     _latest = True
 
     @classmethod
     def of(cls, run: StoredRun) -> "LatestInput":
+        """The same run, limited to its latest input."""
         return run if isinstance(run, cls) else cls(run.folder)
 
 
 def why_undecided(folder: Path) -> str:
-    """The cause that stands for a verdict which the run does not hold."""
+    """The error to show for an item without a verdict: the run is still going, or it stopped."""
     return PENDING if is_running(folder) else NOT_REACHED

@@ -1,4 +1,4 @@
-"""`run.lock`, which a run's one writer holds."""
+"""`run.lock`: the file lock that lets only one process write to a run."""
 
 import contextlib
 import threading
@@ -13,7 +13,7 @@ FILE = "run.lock"
 
 # A reader holds the lock for an instant, to see whether it is free.
 _GRACE_SECONDS = 0.5
-_LOOKING = threading.Lock()
+_PROBE_LOCK = threading.Lock()
 
 
 def lock(folder: Path, stack: contextlib.ExitStack) -> None:
@@ -30,11 +30,11 @@ def lock(folder: Path, stack: contextlib.ExitStack) -> None:
 
 
 def is_running(folder: Path) -> bool:
-    """Whether a process is at work on the run. False where the folder is read-only."""
+    """Whether a process is writing to the run. False where the folder is read-only."""
     if not (folder / FILE).exists():
         return False
     try:
-        with _LOOKING, filelock.FileLock(folder / FILE, blocking=False):
+        with _PROBE_LOCK, filelock.FileLock(folder / FILE, blocking=False):
             return False
     except OSError as error:
         return isinstance(error, filelock.Timeout)

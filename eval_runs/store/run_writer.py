@@ -1,4 +1,4 @@
-"""One process's work on a run, whether its rows came in a batch or come one by one."""
+"""Writes a run's events and verdicts, and resumes it. Batches and live runs both use it."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -19,7 +19,7 @@ GradeRow = Callable[[Any, str, Trace], Awaitable[Verdict]]
 
 
 class RunWriter:
-    """Ties a judge to an open run: each event is stored, and what earlier sittings did is not done again."""
+    """Stores each event of an open run, and reuses the plan, replies and verdicts that it already has."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class RunWriter:
         """Charges the budget with what the run has spent. Returns whether any row is not yet scored."""
         total, done = self.store.progress()
         self._sink(Started(total=total, done=done))
-        # An attempt that got no plan binds the run to none only once it has verdicts.
+        # A run whose plan is empty may still get one, until it has scored an item.
         self._needs_plan = self.manifest.plan is None or not (self.manifest.plan or done)
         if self.out:
             self._record_prices()
@@ -50,7 +50,7 @@ class RunWriter:
         for client in (grader.client for grader in self._grading.graders):
             if isinstance(client.admission, LocalAdmission) and (budget := client.admission.budget):
                 budget.resume(run, lambda: map(self.manifest.priced, self.store.charges()))
-                client.pricing.served |= self.store.served(client.backend.name)
+                client.pricing.served |= self.store.served_models(client.backend.name)
 
     def _record_prices(self) -> None:
         spec, manifest = self._grading.spec, self.manifest
@@ -70,7 +70,7 @@ class RunWriter:
             self._needs_plan = False
 
     async def grade_row(self, grade: GradeRow, row: str, stored: str | None = None) -> Verdict:
-        """The verdict of a row, both as the store holds them. It is committed before it is returned."""
+        """Grades a row, given as JSON, and commits its verdict. A `stored` verdict is returned as it is."""
         if stored:
             return Verdict.model_validate_json(stored)
         item = self._task.row.model_validate_json(row)

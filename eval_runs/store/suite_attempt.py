@@ -34,11 +34,15 @@ class Attempt(BaseModel):
         return not (self.finished or self.superseded)
 
     def save(self, folder: Path) -> None:
+        """Writes `attempt.json` into the run's folder."""
         _ATTEMPT_FILE.write(folder / FILE, self.model_dump_json(indent=2))
 
 
 def attempt_in(folder: Path) -> Attempt | None:
-    """None if no suite made the folder. Without the file, an attempt that got as far as grading is over."""
+    """The folder's latest attempt, or None if no suite made the folder.
+
+    Earlier releases wrote no `attempt.json`. Their attempt counts as finished if grading began.
+    """
     if (folder / FILE).exists():
         return read_stored(Attempt, folder / FILE, "suite's attempt")
     return Attempt(finished=(folder / manifest.FILE).exists()) if (folder / outputs.FILE).exists() else None
@@ -62,7 +66,7 @@ def why_unfinished(folder: Path) -> str:
 
 
 def attempt_notes(folder: Path) -> list[str]:
-    """What a reader of the results must know of where they come from."""
+    """Notes for a report: whether the attempt is unfinished, and how many stored outputs it reused."""
     attempt = attempt_in(folder) or Attempt()
     notes = [why_unfinished(folder)]
     if attempt.regraded:

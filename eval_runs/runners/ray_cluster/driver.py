@@ -35,17 +35,17 @@ from amicus.verdict import Verdict
 
 Node = dict[str, Any]
 
-_ITEMS_A_WORKER = 16
+_ITEMS_PER_WORKER = 16
 _START_SECONDS = 300
 _TRIES = 5
-_TRIES_IN_COMPANY = 2
+_CONCURRENT_TRIES = 2
 
 _joined: list[str] = []
 
 
 @asynccontextmanager
 async def on_ray(grading: Engine, task: Task, folder: Path | None) -> AsyncIterator[Executor]:
-    """`folder` goes unused: nothing on the cluster touches the run's files."""
+    """Starts the actors, and yields an executor that grades on them. Workers never use the run's `folder`."""
     workers = _Workers(grading, _pickled(grading, task))
     await asyncio.to_thread(_join, grading.spec.ray or "auto")
     try:
@@ -64,20 +64,20 @@ class _Workers:
         self._model_tools = [tool for tool in grading.spec.tools if tool.card.uses_model]
         self._hosts: list[Any] = []
         self._handles: dict[int, WorkerHandle] = {}
-        self._alone = asyncio.Lock()
+        self._retry_lock = asyncio.Lock()
 
     async def start(self) -> None:
         nodes = await asyncio.to_thread(_nodes)
-        self._slots = _slots(nodes, self._concurrency)
+        self._slots = _worker_nodes(nodes, self._concurrency)
         self._loads = [0] * len(self._slots)
         self._starting = [asyncio.Lock() for _ in self._slots]
         if self._model_tools:
             host, tools = ray.remote(ModelHost), cloudpickle.dumps(self._model_tools)
             self._hosts = [
-                host.options(max_restarts=-1, max_task_retries=_TRIES, **place).remote(tools)
-                for place in _host_places(nodes)
+                host.options(max_restarts=-1, max_task_retries=_TRIES, **options).remote(tools)
+                for options in _host_options(nodes)
             ]
-        hosts = [_started(host.ready.remote()) for host in self._hosts]
+        hosts = [_wait_for_start(host.ready.remote()) for host in self._hosts]
         await gather([*hosts, *map(self._handle, range(len(self._slots)))])
 
     async def stop(self) -> None:
@@ -87,8 +87,8 @@ class _Workers:
 
     async def grade(self, item: Row, plan: str, trace: Trace) -> Verdict:
         for attempt in range(_TRIES):
-            # An item that kills its worker takes others with it. Taking turns tells them apart.
-            async with self._alone if attempt >= _TRIES_IN_COMPANY else contextlib.nullcontext():
+            # An item that kills its worker fails the others there too, so later tries run one at a time.
+            async with self._retry_lock if attempt >= _CONCURRENT_TRIES else contextlib.nullcontext():
                 slot = self._loads.index(min(self._loads))
                 self._loads[slot] += 1
                 try:
@@ -105,10 +105,16 @@ class _Workers:
             if slot not in self._handles or not self._handles[slot].alive:
                 # Workers mostly wait for the judge, so they reserve no CPU. They reserve a little memory,
                 # because Ray puts an actor that reserves nothing on a random node.
-                options = {"num_cpus": 0, "memory": 2**20, "scheduling_strategy": _near(self._slots[slot])}
+                options = {
+                    "num_cpus": 0,
+                    "memory": 2**20,
+                    "scheduling_strategy": _prefer_node(self._slots[slot]),
+                }
                 worker: Any = ray.remote(Worker).options(**options).remote()
                 try:
-                    await _started(worker.start.remote(self._setup, self._hosts, slot, self._concurrency))
+                    await _wait_for_start(
+                        worker.start.remote(self._setup, self._hosts, slot, self._concurrency)
+                    )
                 except BaseException:
                     ray.kill(worker)
                     raise
@@ -117,7 +123,7 @@ class _Workers:
 
 
 def _pickled(grading: Engine, task: Task) -> bytes:
-    """The task, the spec, and each model's own. The budget stays with the driver."""
+    """Pickles what a worker needs: the task, the judge's spec and each model's spec, without the budget."""
     # A check may name a function that is registered in this process alone.
     checks = [checker.tool for checker in grading.graders[0].checkers.values()]
     functions = [tool for tool in checks if isinstance(tool, FunctionTool)]
@@ -140,7 +146,7 @@ def _pickled(grading: Engine, task: Task) -> bytes:
 
 
 def _join(address: str) -> None:
-    """Ray allows a process one connection, so it is kept, and one that the user made is used as it is."""
+    """Connects to the cluster, or reuses this process's connection, since Ray allows only one."""
     if ray.is_initialized():
         if _joined and address not in ("auto", *_joined):
             raise InputError(
@@ -149,7 +155,7 @@ def _join(address: str) -> None:
         return
     try:
         if address != "auto":
-            _knock(address)
+            _check_reachable(address)
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, RuntimeError, RayError) as error:
         raise InputError(
@@ -159,15 +165,15 @@ def _join(address: str) -> None:
     _joined[:] = [address]
 
 
-def _knock(address: str) -> None:
-    """Ray retries a wrong address for minutes, and given 'local' it starts a cluster of its own."""
+def _check_reachable(address: str) -> None:
+    """Fails fast. Ray retries a wrong address for minutes, and given 'local' it starts its own cluster."""
     parts = urlsplit(address if "://" in address else f"//{address}")
     if not (parts.hostname and parts.port):
         raise ValueError("it needs a host and a port")
     socket.create_connection((parts.hostname, parts.port), timeout=10).close()
 
 
-async def _started(actor: Awaitable[object]) -> None:
+async def _wait_for_start(actor: Awaitable[object]) -> None:
     try:
         async with asyncio.timeout(_START_SECONDS):
             await actor
@@ -182,29 +188,29 @@ async def _started(actor: Awaitable[object]) -> None:
 
 
 def _nodes() -> list[Node]:
-    """A head that was started with no CPUs is meant to do no work."""
+    """The live nodes that have a CPU. A head that was started with none is meant to do no work."""
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
     if not nodes:
         raise RunStopped("No node of the Ray cluster has a CPU to work with. Add one with `ray start`.")
     return nodes
 
 
-def _slots(nodes: Sequence[Node], concurrency: int) -> list[Node]:
+def _worker_nodes(nodes: Sequence[Node], concurrency: int) -> list[Node]:
     """The node of each worker: one on every node, and at most one a CPU, as the concurrency needs them."""
     cpus = [(rank, node) for node in nodes for rank in range(int(node["Resources"]["CPU"]))]
-    wanted = min(concurrency, max(len(nodes), concurrency // _ITEMS_A_WORKER))
+    wanted = min(concurrency, max(len(nodes), concurrency // _ITEMS_PER_WORKER))
     return [node for _, node in sorted(cpus, key=lambda cpu: cpu[0])[:wanted]]
 
 
-def _host_places(nodes: Sequence[Node]) -> list[dict[str, Any]]:
-    """One model host a GPU. With no GPU, one a node, on half of its CPUs."""
+def _host_options(nodes: Sequence[Node]) -> list[dict[str, Any]]:
+    """Actor options for the model hosts: one for each GPU, or else one for each node on half its CPUs."""
     gpus = [node for node in nodes for _ in range(int(node["Resources"].get("GPU", 0)))]
-    return [{"num_gpus": 1, "scheduling_strategy": _near(node)} for node in gpus] or [
-        {"num_cpus": max(1, node["Resources"]["CPU"] // 2), "scheduling_strategy": _near(node)}
+    return [{"num_gpus": 1, "scheduling_strategy": _prefer_node(node)} for node in gpus] or [
+        {"num_cpus": max(1, node["Resources"]["CPU"] // 2), "scheduling_strategy": _prefer_node(node)}
         for node in nodes
     ]
 
 
-def _near(node: Node) -> NodeAffinitySchedulingStrategy:
-    """Soft, so that an actor moves when its node is lost."""
+def _prefer_node(node: Node) -> NodeAffinitySchedulingStrategy:
+    """Schedules an actor on this node, or on another if this one is lost."""
     return NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)

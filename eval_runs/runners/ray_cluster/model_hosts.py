@@ -25,10 +25,10 @@ class ModelHost:
         self._tools: dict[str, Tool] = {tool.card.name: tool for tool in cloudpickle.loads(tools)}
 
     async def ready(self) -> None:
-        """Answers once the constructor has run."""
+        """Returns once the constructor has run."""
 
     async def measure(self, name: str, item: Item, given: dict[str, Any], seconds: float) -> Evidence | str:
-        """A failure comes back as its message: the judge reads it, and Ray would add a traceback."""
+        """Runs a tool. An error is returned as its message, since Ray would add a traceback to it."""
         tool = self._tools[name]
         try:
             return await event_loop.arun(
@@ -38,8 +38,8 @@ class ModelHost:
             return str(error) or type(error).__name__
 
 
-class Pool:
-    """Sends each call to the host for which this worker is waiting least."""
+class HostPool:
+    """Sends each tool call to the model host that has the fewest open calls from this worker."""
 
     def __init__(self, hosts: Sequence[Any], first: int) -> None:
         # Workers start at different hosts, or all would break a tie the same way.
@@ -47,6 +47,7 @@ class Pool:
         self._waiting: Counter[int] = Counter()
 
     async def measure(self, name: str, item: Item, arguments: BaseModel) -> Evidence:
+        """Runs a tool on a host. Raises `RuntimeError` if the tool fails or the host dies."""
         given = {field: getattr(arguments, field) for field in arguments.model_fields_set}
         host = min(range(len(self._hosts)), key=self._waiting.__getitem__)
         self._waiting[host] += 1
@@ -63,7 +64,7 @@ class Pool:
         return result
 
     def proxy(self, tool: Tool) -> Tool:
-        """The same card, arguments and identity, so that prompts and cache keys do not change."""
+        """A tool that runs `tool` on a host. Its card and identity are the same, and so are cache keys."""
 
         async def measure(_: object, item: Item, arguments: BaseModel) -> Evidence:
             return await self.measure(tool.card.name, item, arguments)

@@ -1,4 +1,4 @@
-"""What the driver of a Ray run and its workers say to each other.
+"""The messages between the driver of a Ray run and its workers.
 
 Each direction is one ordered stream. A reply is therefore in the driver's store before the driver
 hears of that item's next request, or of its verdict, and no event needs a round trip of its own.
@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Grade:
+    """Tells a worker to grade an item. Later messages name it by `job`."""
+
     job: int
     item: Row
     plan: str
@@ -28,12 +30,14 @@ class Grade:
 
 @dataclass(frozen=True)
 class Cancel:
+    """Tells a worker to stop grading an item."""
+
     job: int
 
 
 @dataclass(frozen=True)
 class Admit:
-    """The driver's answer to `Enter`."""
+    """The driver's answer to `Enter`: the request may be sent, unless there is a `refusal`."""
 
     request: int
     refusal: Exception | None = None
@@ -41,7 +45,7 @@ class Admit:
 
 @dataclass(frozen=True)
 class Enter:
-    """`model` counts into the judges of a panel."""
+    """Asks the driver to admit a request. `model` is the index of the judge in a panel."""
 
     request: int
     model: int
@@ -50,7 +54,7 @@ class Enter:
 
 @dataclass(frozen=True)
 class Leave:
-    """Also withdraws a request that is still waiting."""
+    """Tells the driver how a request ended, or withdraws one that is still waiting."""
 
     request: int
     outcome: RequestOutcome
@@ -58,24 +62,32 @@ class Leave:
 
 @dataclass(frozen=True)
 class Record:
+    """An event for the driver to store in the item's trace."""
+
     job: int
     event: Event
 
 
 @dataclass(frozen=True)
 class Charged:
+    """A request's charge, for the driver to store."""
+
     job: int
     charge: Charge
 
 
 @dataclass(frozen=True)
 class Notice:
+    """A warning for the driver to show to the user."""
+
     message: str
     topic: str = ""
 
 
 @dataclass(frozen=True)
 class Finish:
+    """An item's verdict, or the error that ended its grading."""
+
     job: int
     result: Verdict | Exception
 
@@ -91,8 +103,10 @@ class Outbox(Generic[T]):
         self._queue: asyncio.Queue[T] = asyncio.Queue()
 
     def put(self, message: T) -> None:
+        """Queues a message."""
         self._queue.put_nowait(message)
 
     async def take(self) -> list[T]:
+        """Waits for a message, and returns all that are queued."""
         first = await self._queue.get()
         return [first, *(self._queue.get_nowait() for _ in range(self._queue.qsize()))]

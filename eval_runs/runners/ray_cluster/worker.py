@@ -1,4 +1,4 @@
-"""The Ray actor that runs the graph. It can be lost, since the limits and the store are the driver's."""
+"""The Ray actor that runs the graph. It is replaceable, since the driver has the limits and the store."""
 
 import asyncio
 import itertools
@@ -17,15 +17,15 @@ from amicus.agent.models.limits.admission import Demand, RequestOutcome
 from amicus.agent.notices import Notices, log
 from amicus.errors import AmicusError
 from amicus.eval_runs.runners.ray_cluster import protocol
-from amicus.eval_runs.runners.ray_cluster.model_hosts import Pool
+from amicus.eval_runs.runners.ray_cluster.model_hosts import HostPool
 from amicus.verdict import Verdict
 
 _requests = itertools.count()
 
 
 @dataclass
-class _DriversAdmission:
-    """One model's. All of a worker's share `waiting`, where their requests wait for the driver."""
+class _RemoteAdmission:
+    """An `Admission` that asks the driver. `waiting` has a future for each request that awaits its answer."""
 
     model: int
     concurrency: int
@@ -52,8 +52,8 @@ class _DriversAdmission:
         self.outbox.put(protocol.Leave(ticket, outcome))
 
 
-class _DriversNotices(Notices, logging.Handler):
-    """Passes on notices, with their topics, and warnings that were logged on any thread."""
+class _RemoteNotices(Notices, logging.Handler):
+    """Forwards notices to the driver, and also warnings that were logged on any thread."""
 
     def __init__(self, outbox: protocol.Outbox[protocol.ToDriver]) -> None:
         Notices.__init__(self)
@@ -68,29 +68,32 @@ class _DriversNotices(Notices, logging.Handler):
 
 
 class Worker:
-    """Ray calls these methods on its own loop, and they hand the work to Amicus's."""
+    """Grades items for the driver. Ray calls it on Ray's event loop, and the work runs on Amicus's."""
 
     async def start(self, setup: bytes, hosts: Sequence[Any], number: int, concurrency: int) -> None:
-        await event_loop.arun(self._start(setup, Pool(hosts, number), concurrency))
+        """Builds the judge from the driver's pickled `setup`."""
+        await event_loop.arun(self._start(setup, HostPool(hosts, number), concurrency))
 
     async def deliver(self, messages: list[protocol.ToWorker]) -> None:
+        """Handles messages from the driver."""
         await event_loop.arun(self._deliver(messages))
 
     async def collect(self) -> list[protocol.ToDriver]:
+        """Waits for messages to the driver, and returns them."""
         return await event_loop.arun(self._outbox.take())
 
-    async def _start(self, setup: bytes, pool: Pool, concurrency: int) -> None:
+    async def _start(self, setup: bytes, pool: HostPool, concurrency: int) -> None:
         self._task, spec, *models = cloudpickle.loads(setup)
         self._outbox: protocol.Outbox[protocol.ToDriver] = protocol.Outbox()
         self._waiting: dict[int, asyncio.Future[Exception | None]] = {}
         self._jobs: dict[int, asyncio.Task[None]] = {}
         tools = [pool.proxy(tool) if tool.card.uses_model else tool for tool in spec.tools]
         clients = [
-            connect(own, _DriversAdmission(number, concurrency, self._outbox, self._waiting))
+            connect(own, _RemoteAdmission(number, concurrency, self._outbox, self._waiting))
             for number, own in enumerate(models)
         ]
         self._grading = build(spec.replace(tools=tools), clients)
-        self._notices = _DriversNotices(self._outbox)
+        self._notices = _RemoteNotices(self._outbox)
         log.addHandler(self._notices)
 
     async def _deliver(self, messages: list[protocol.ToWorker]) -> None:

@@ -23,6 +23,8 @@ class WorkerLost(Exception):
 
 
 class WorkerHandle:
+    """Exchanges messages with one worker, until it dies or is closed."""
+
     def __init__(self, worker: Any, admissions: Sequence[Admission]) -> None:
         self._worker, self._admissions = worker, admissions
         self._outbox: protocol.Outbox[protocol.ToWorker] = protocol.Outbox()
@@ -35,9 +37,11 @@ class WorkerHandle:
 
     @property
     def alive(self) -> bool:
+        """Whether the worker can still take items."""
         return not self._serving.done()
 
     async def grade(self, item: Row, plan: str, trace: Trace) -> Verdict:
+        """Has the worker grade an item. Raises `WorkerLost` if it dies first."""
         job, verdict = next(self._numbers), asyncio.get_running_loop().create_future()
         self._jobs[job], self._notices = (trace, verdict), trace.notices
         sent = replace(trace, sink=None, on_charge=None, notices=Notices())
@@ -57,6 +61,7 @@ class WorkerHandle:
         return result
 
     async def close(self) -> None:
+        """Kills the worker, and releases the admissions that it held."""
         self._serving.cancel()
         await asyncio.gather(self._serving, return_exceptions=True)
 
@@ -66,7 +71,7 @@ class WorkerHandle:
         except (RayActorError, OutOfMemoryError):
             pass
         finally:
-            # One that is only out of reach must not go on sending once its tickets are given back.
+            # A worker that is only unreachable must not send requests after its tickets are released.
             ray.kill(self._worker)
             for request in [*self._waiting, *self._tickets]:
                 await self._leave(request, RequestOutcome())
