@@ -1,4 +1,4 @@
-"""A tool's arguments as a JSON schema that is short and stands by itself."""
+"""Builds the compact, self-contained JSON Schema of a tool's arguments that a judge is sent."""
 
 import json
 from collections.abc import Mapping
@@ -6,41 +6,33 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from amicus.tools.json_schema import NAMED_SCHEMAS, NESTED_SCHEMAS, Validator
+
 Schema = dict[str, Any]
 
-# The keywords that hold schemas. Any other holds data, in which a key `title` is no keyword.
-_BY_NAME = ("properties", "patternProperties", "dependentSchemas")
-_NESTED = (
-    *("items", "prefixItems", "additionalProperties", "propertyNames", "contains"),
-    *("anyOf", "oneOf", "allOf", "not", "if", "then", "else"),
-)
 _UNREAD = ("title", "$schema", "$id", "$defs", "definitions", "discriminator")
 
 
 class SchemaArguments(BaseModel):
-    """Arguments whose schema was written elsewhere, as by a server."""
+    """Arguments that are validated against a given JSON Schema, such as an MCP server's."""
 
     model_config = ConfigDict(extra="allow")
     written: ClassVar[Schema]
 
     @model_validator(mode="after")
-    def _fit(self) -> Self:
-        from jsonschema import Draft202012Validator, exceptions, validators
-        from referencing import Registry
-
-        # With an empty registry, a `$ref` cannot make us fetch a URL.
-        checker = validators.validator_for(self.written, Draft202012Validator)
+    def _validate(self) -> Self:
         try:
-            errors = list(checker(self.written, registry=Registry()).iter_errors(self.model_extra))
-        except Exception:
-            # The schema is at fault and not the call, so the tool has the last word.
+            validator = Validator(self.written)
+        except ValueError:
+            # The schema is invalid, so the tool itself must check the call.
             return self
-        if error := exceptions.best_match(errors):
-            raise ValueError(": ".join([*map(str, error.absolute_path), error.message]))
+        if found := next(validator.violations(self.model_extra), None):
+            raise ValueError(": ".join([*map(str, found.path), found.message]))
         return self
 
 
 def arguments_from(schema: Mapping[str, Any]) -> type[BaseModel]:
+    """An arguments model that validates against this JSON Schema."""
     return type("Arguments", (SchemaArguments,), {"written": dict(schema), "__module__": __name__})
 
 
@@ -50,6 +42,7 @@ def inline_references(schema: Schema) -> Schema:
 
 
 def parameters_of(arguments: type[BaseModel]) -> Schema:
+    """The JSON Schema of an arguments model, as it is sent to the judge."""
     if issubclass(arguments, SchemaArguments):
         schema = inline_references(arguments.written)
     else:
@@ -59,9 +52,9 @@ def parameters_of(arguments: type[BaseModel]) -> Schema:
 
 
 class _Inliner:
-    """Many providers follow no `$ref`, so only a type that contains itself keeps one.
+    """Inlines each `$ref`, which many providers do not follow. Only a recursive type keeps one.
 
-    `terse` also drops defaults, and the null of what may be left out.
+    `terse` also drops defaults, and null from the types of optional properties.
     """
 
     def __init__(self, root: Schema, terse: bool) -> None:
@@ -87,8 +80,8 @@ class _Inliner:
         if not isinstance(node, dict):
             return node
         tidy = {key: value for key, value in node.items() if key not in self._unread}
-        tidy |= {key: self._tidy(tidy[key], within) for key in _NESTED if key in tidy}
-        for key in _BY_NAME:
+        tidy |= {key: self._tidy(tidy[key], within) for key in NESTED_SCHEMAS if key in tidy}
+        for key in NAMED_SCHEMAS:
             if isinstance(tidy.get(key), dict):
                 tidy[key] = {name: self._tidy(entry, within) for name, entry in tidy[key].items()}
         if isinstance(tidy.get("enum"), list) and "" in tidy["enum"]:
@@ -106,7 +99,7 @@ class _Inliner:
 
 
 def _in_words(schema: Schema) -> Schema:
-    """Gemini refuses an enum with an empty string. The choice stays, and calls are still checked for it."""
+    """Moves an enum into the description, because Gemini refuses an enum with an empty string."""
     choices = schema["enum"]
     listed = ", ".join(json.dumps(choice, ensure_ascii=False) for choice in choices)
     kind = {"type": "string"} if all(isinstance(choice, str) for choice in choices) else {}

@@ -55,9 +55,11 @@ class Card(BaseModel):
 
     @property
     def installed(self) -> bool:
+        """Whether the packages that the tool needs are installed."""
         return not self.uses_model or models_installed()
 
     def suits(self, item: Item) -> bool:
+        """Whether the item has a field that the tool needs."""
         return not self.needs or any(map(item.has, self.needs))
 
     def runs_alone(self, item: Item) -> bool:
@@ -66,15 +68,15 @@ class Card(BaseModel):
 
 
 class NoArguments(BaseModel):
-    """The base of a tool's arguments. None is required, since the tool already has the item."""
+    """The arguments of a tool that needs only the item."""
 
 
 @runtime_checkable
 class Tool(Protocol):
-    """Usually a frozen dataclass, whose fields are its options.
+    """The interface of a tool. It is usually a frozen dataclass, whose fields are its options.
 
-    For use as a check it may have `flags`, the details that are a pass or a fail, and `slip`, which says
-    what is amiss with its options.
+    For use as a check it may have `flags`, the names of its pass/fail details, and `slip`, which describes a
+    mistake in its options.
     """
 
     @property
@@ -87,17 +89,19 @@ class Tool(Protocol):
 
 
 def arguments_for(tool: Tool, item: Item, by_judge: bool = True) -> type[BaseModel]:
-    """A tool whose arguments depend on the item has a method of this name."""
+    """The tool's arguments model for this item, from its own `arguments_for` method if it has one."""
     method = getattr(tool, "arguments_for", None)
     arguments: type[BaseModel] = method(item, by_judge) if method else tool.arguments
     return arguments
 
 
 def models_installed() -> bool:
+    """Whether the packages that run local models are installed."""
     return all(find_spec(package) for package in ("torch", "transformers"))
 
 
 def models_of(tool: Tool) -> list[str]:
+    """The names of the local models in the tool's options."""
     return [value for name, value in _options(tool).items() if name.endswith("model")]
 
 
@@ -109,8 +113,9 @@ def identity(tool: Tool) -> dict[str, Any]:
 
 
 def is_same_identity(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    """Whether two identities agree. One that an earlier release stored does not say what was captured."""
-    unknown = {} if "captured" in one and "captured" in other else {"captured": None}
+    """Whether two identities agree. Captured values count only if both have a fingerprint of one scheme."""
+    schemes = [each["captured"].rpartition(":")[0] for each in (one, other) if "captured" in each]
+    unknown = {} if len(schemes) == 2 and schemes[0] == schemes[1] else {"captured": None}
     return digest({**one, **unknown}) == digest({**other, **unknown})
 
 
@@ -125,7 +130,7 @@ def fields_read(tools: Collection[Tool]) -> set[str] | None:
 
 
 def own_fields(row: Row, names: Collection[str] | None) -> dict[str, Any]:
-    """Those of `names` that the row has, or all with None, as they are once stored."""
+    """The row's extra fields with these `names`, or all of them with None, as JSON data."""
     chosen = {name for name in row.model_extra or {} if names is None or name in names}
     return json.loads(row.model_dump_json(include=chosen, fallback=str)) if chosen else {}
 

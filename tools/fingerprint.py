@@ -28,6 +28,8 @@ from pydantic import BaseModel
 
 from amicus.item import digest
 
+# Fingerprints of different schemes cannot be compared.
+_SCHEME = 2
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), "<frozen")
 _SCALARS = (str, Number, Enum, PurePath, range, datetime.date, datetime.time, datetime.timedelta)
 _MUTATORS = {"add", "append", "appendleft", "clear", "extend", "insert", "pop", "setdefault", "update"}
@@ -43,7 +45,7 @@ def fingerprint(subject: object) -> str:
     # A pass may find a name that matters to a value which it has already passed.
     while known < (known := len(walk.names) + len(walk.assigned) + len(walk.mutated)):
         walk.run()
-    return digest(walk.run(is_final=True))
+    return f"{_SCHEME}:{digest(walk.run(is_final=True))}"
 
 
 class _Walk:
@@ -126,7 +128,7 @@ class _Walk:
         # `co_names` holds attributes as well as globals. A name that may be either counts as a global.
         attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
         attributes -= {node.id for node in nodes if isinstance(node, ast.Name)}
-        used = {name for c in codes for name in c.co_names if name not in c.co_varnames} - attributes
+        used = names - attributes if source else names
         read = {name: self._variable(scope, name, scope[name]) for name in sorted(used) if name in scope}
         # Two lambdas may share a line. Compiled code is the second choice, as it differs between Pythons.
         compiled = [
@@ -188,10 +190,12 @@ class _Walk:
 
 @functools.lru_cache(4096)
 def _parse(code: CodeType) -> tuple[str, list[ast.AST]]:
-    """A function's source and its syntax nodes. Both are empty if the source is not available."""
+    """A function's source and its syntax nodes. The source is empty if it is not what is running."""
     try:
         source = textwrap.dedent(inspect.getsource(code))
-        return source, list(ast.walk(ast.parse(source)))
+        # The file may have been edited since it was imported.
+        on_disk = compile("".join(inspect.findsource(code)[0]), code.co_filename, "exec", dont_inherit=True)
+        return source if code in _with_nested(on_disk) else "", list(ast.walk(ast.parse(source)))
     except (OSError, SyntaxError):
         return "", []
 

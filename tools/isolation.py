@@ -1,4 +1,4 @@
-"""Runs a tool's code where it can neither block Amicus's loop, nor end it, nor hold up the exit."""
+"""Runs a tool's code so that it cannot block or stop the event loop, or delay the process's exit."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ def _failure(error: BaseException) -> RuntimeError:
 
 
 class DaemonExecutor(ThreadPoolExecutor):
-    """A thread for each call. Python joins a pool's threads at exit, and would wait for one that hangs."""
+    """Runs each call in a daemon thread, so that a call that hangs does not delay the exit."""
 
     def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
@@ -44,7 +44,7 @@ def _turns(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
 
 
 async def in_thread(work: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    """Waiting for a turn is off the clock, and a call that is given up hands its turn on."""
+    """Runs a function in a thread. The tool's timeout is paused while it waits for a free one."""
     loop = asyncio.get_running_loop()
     with timeout_paused():
         await _turns(loop).acquire()
@@ -68,7 +68,7 @@ async def catch_exits(work: Coroutine[Any, Any, T]) -> T:
 
 @cache
 def _spare_loop(pid: int) -> asyncio.AbstractEventLoop:
-    """One for all async tools, so that they can share clients. A forked child needs its own."""
+    """The event loop that async tools share when the caller has none. Each process has its own."""
     loop = asyncio.new_event_loop()
     loop.set_default_executor(DaemonExecutor())
 

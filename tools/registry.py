@@ -29,7 +29,7 @@ def tool_names() -> list[str]:
 
 
 def is_built_in(tool: Tool) -> bool:
-    """Whether its name and options are enough to make it again."""
+    """Whether the tool is one of Amicus's own, and so can be rebuilt from its name and options."""
     point = _entry_points().get(tool.card.name)
     return point is not None and type(tool) is point.load()
 

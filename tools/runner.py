@@ -1,4 +1,4 @@
-"""Runs a tool on an item, within limits. What a model worked out is kept on disk, by content."""
+"""Runs a tool on an item with a timeout, and caches the results of tools that use a model."""
 
 import asyncio
 
@@ -17,7 +17,7 @@ from amicus.tools.truncation import truncate_evidence
 async def run_tool(
     tool: Tool, item: Item, arguments: BaseModel, cache: bool, seconds: float = DEFAULT_TOOL_TIMEOUT
 ) -> Evidence:
-    """A failure of any kind is raised as an `Exception`, and is not cached."""
+    """Runs a tool, or returns its cached result. A failure is raised as an `Exception` and not cached."""
     given = arguments.model_dump(mode="json", exclude_defaults=True)
     key = _key(tool, item, given) if cache and tool.card.uses_model else None
     if key and (kept := open_cache("tools").get(key)):

@@ -56,7 +56,7 @@ _GENERAL = ("python", "nli")
 
 
 def informs(card: Card, criterion: Criterion) -> bool:
-    """A criterion's own list decides. Without one, a tool informs it if it mentions the tool's topics."""
+    """Whether a tool is relevant to a criterion: by the criterion's list of tools, or else by its topics."""
     if criterion.tools:
         return card.name in (spec.partition(":")[0] for spec in criterion.tools)
     text = f"{criterion.name} {criterion.definition}".replace("_", " ")
@@ -94,7 +94,7 @@ def _suited(rubric: Rubric) -> list[Tool]:
 
 
 def every_tool() -> list[Tool]:
-    """A plugin that is broken is named and left out."""
+    """Builds all installed tools. A plugin that fails to load is reported and skipped."""
     tools = []
     for name in tool_names():
         try:

@@ -1,4 +1,4 @@
-"""A tool's time limit. The clock stops while the tool waits for what all items share."""
+"""A tool's timeout, which pauses while the tool waits for a shared thread or model."""
 
 import asyncio
 import time
@@ -20,7 +20,7 @@ class _Clock:
         self._since, self._waits = time.monotonic(), 0
 
     def left(self, waits: int = 0) -> float:
-        """The seconds that remain, noting that `waits` more waits are under way from now."""
+        """The seconds that remain, after adding `waits` to the count of pauses in progress."""
         now = time.monotonic()
         self._left -= 0 if self._waits else now - self._since
         self._since, self._waits = now, self._waits + waits
@@ -32,7 +32,7 @@ _clock: ContextVar[_Clock] = ContextVar("clock")
 
 @contextmanager
 def timeout_paused() -> Iterator[float]:
-    """The time inside is not the calling tool's. Yields its limit, for work that is timed elsewhere."""
+    """Pauses the calling tool's timeout. Yields its limit, for work that is timed elsewhere."""
     clock = _clock.get(_Clock(DEFAULT_TOOL_TIMEOUT))
     clock.left(+1)
     try:
@@ -42,7 +42,7 @@ def timeout_paused() -> Iterator[float]:
 
 
 async def with_timeout(seconds: float, work: Coroutine[Any, Any, T]) -> T:
-    """Unlike `asyncio.timeout`, this does not wait for work that ignores its cancellation."""
+    """Awaits work with a timeout. Unlike `asyncio.timeout`, it never waits for cancelled work to end."""
     clock, context = _Clock(seconds), copy_context()
     context.run(_clock.set, clock)
     task = asyncio.create_task(work, context=context)

@@ -1,4 +1,4 @@
-"""The size limit of a tool's result. Each cut is announced where it is made."""
+"""Truncates a tool's result to the size limits, and marks each cut."""
 
 from itertools import islice
 from typing import TypeVar
@@ -14,13 +14,13 @@ _DETAILS = 50
 
 
 def truncate_text(text: str, most: int = _CHARACTERS) -> str:
-    """Lone surrogates are replaced too, since they cannot be stored."""
+    """Truncates a text, and replaces lone surrogates, which cannot be stored."""
     kept = text[:most].encode(errors="replace").decode()
     return kept if len(text) <= most else f"{kept}… [cut to {most:,} of {len(text):,} characters]"
 
 
 def truncate_evidence(evidence: Evidence) -> Evidence:
-    """Of too many findings, the faults are kept first."""
+    """Truncates the texts, details and findings of evidence. Faults are kept before other findings."""
     findings, details, note = evidence.findings, evidence.details, truncate_text(evidence.note)
     if len(findings) > _FINDINGS:
         note += f" [cut to {_FINDINGS} of {len(findings):,} findings]"

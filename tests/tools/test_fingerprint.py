@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 from functools import partial
@@ -13,6 +14,7 @@ from langchain_core.tools import StructuredTool
 from amicus import InputError, Mapped
 from amicus.tools.actions.custom import from_function
 from amicus.tools.base import identity
+from amicus.tools.fingerprint import fingerprint
 from amicus.tools.registry import as_tool
 
 SETTINGS = {"factor": 1}
@@ -154,11 +156,24 @@ def test_an_unfinished_item_is_measured_again(make_judge):
     assert make_judge(**options).batch([{"output": "a", "factor": 3}], out="run")[0].evidence[0].value == 3
 
 
-def test_a_run_stored_without_captured_values_resumes(make_judge):
+def test_a_file_edited_after_its_import_does_not_get_the_old_codes_results():
+    path = Path("mine.py").resolve()
+
+    def load(factor):
+        path.write_text(f"def size(output):\n    return len(output) * {factor}\n", encoding="utf-8")
+        return runpy.run_path(str(path))["size"]
+
+    old, new = load(2), load(30)
+    assert fingerprint(old) != fingerprint(new)
+
+
+@pytest.mark.parametrize("stored", [{}, {"captured": "0123456789abcdef"}])
+def test_a_run_stored_by_an_earlier_release_resumes(make_judge, stored):
     judge, rows = make_judge(tools=[made(closure(2))], mode="fusion"), [{"output": "a"}]
     first = judge.batch(rows, out="run")
     manifest = json.loads(Path("run/manifest.json").read_bytes())
     del manifest["tools"]["mine"]["captured"]
+    manifest["tools"]["mine"] |= stored
     Path("run/manifest.json").write_text(json.dumps(manifest), encoding="utf-8")
     assert judge.batch(rows, out="run") == first
 

@@ -1,4 +1,4 @@
-"""What a user's tool returned, as evidence."""
+"""Converts the return value of a user's tool to evidence."""
 
 import contextlib
 import json

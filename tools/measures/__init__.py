@@ -1,1 +1,1 @@
-"""Tools that are bound to the item: each measures it as it stands."""
+"""Tools that measure the item itself, and so need no arguments from the judge."""

@@ -24,6 +24,8 @@ class Arguments(BaseModel):
 
 @dataclass(frozen=True)
 class Ask:
+    """Scores an item by a local model's probability of "yes" to a question about it."""
+
     model: str = "google/flan-t5-base"
     question: str = "Is the response sensible and well written?"
 

@@ -20,6 +20,8 @@ _MOST_PASSAGES = 50
 
 @dataclass(frozen=True)
 class Facts:
+    """Looks up each number, date and name of the output in the source."""
+
     card: ClassVar = Card(
         name="facts",
         measures="Finds numbers, dates and names that the source lacks; beats reading when there are many.",

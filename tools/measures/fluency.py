@@ -17,6 +17,8 @@ _STUMBLING = -5.5
 
 @dataclass(frozen=True)
 class Fluency:
+    """Scores fluency by the probability that a local language model gives the output's tokens."""
+
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
     card: ClassVar = Card(

@@ -25,6 +25,8 @@ _SURPRISING = math.log(0.005)
 
 @dataclass(frozen=True)
 class Likelihood:
+    """Scores the output by the probability that a local summarisation model gives its tokens."""
+
     model: str = "facebook/bart-large-cnn"
 
     card: ClassVar = Card(

@@ -19,12 +19,15 @@ from amicus.tools.measures.arithmetic.calculator import format_number
 from amicus.tools.measures.arithmetic.equivalence import number_in, same_number
 from amicus.tools.measures.arithmetic.final_answers import final_answer
 from amicus.tools.measures.arithmetic.quantities import Quantity
-from amicus.tools.measures.calls.records import at_step, brief, values_in
+from amicus.tools.text.json_values import brief, values_in
+from amicus.tools.text.sources import at_step
 from amicus.tools.text.unicode import Normalized, compose, form_for, normalize, normalize_data
 
 _REFERENCE = {"field": "reference"}
 _MEANS_A_FIELD = re.compile(r"\$?(reference)|\{\{\s*(\w+)\s*\}\}")
 _SEPARATOR = re.compile(r"[;|\n，、；]|(?<!\d),|,(?!\d{3})")
+# One space between two words stands for any white space, such as a line break.
+_WORD_GAP = re.compile(r"(?<=\S) (?=\S)")
 
 # The result of one comparison: None if it holds, a fault, or why there is no verdict.
 _Result = Finding | str | None
@@ -47,7 +50,7 @@ def _target(written: object) -> object:
 
 
 def _texts(value: object) -> list[str]:
-    """A list of plain values is several texts. Any other structure is its JSON."""
+    """Converts a target to texts: one for each entry of a flat list, or the JSON of any other structure."""
     value = plain_data(value)
     listed = value if isinstance(value, list) else [value]
     if any(isinstance(entry, dict | list) for entry in listed):
@@ -76,7 +79,7 @@ class _MatchCard(Card):
 
 @dataclass(frozen=True)
 class Match:
-    """Each target is a text, a list of texts, or `{"field": NAME}`. With none, it is the reference."""
+    """Compares the output with a text, a list, or `{"field": NAME}`. The default is the reference."""
 
     equals: Target = None
     contains: Target = None
@@ -166,7 +169,7 @@ class Match:
         return Finding.at(Span.of(output, 0, len(output)), f"it is not {_any_of(texts)}")
 
     def _contains(self, kind: str, texts: list[str], item: Item) -> list[_Result]:
-        """What is banned is looked for in each of the writer's messages, and all else in its answer."""
+        """Looks for required texts in the final answer, and for banned ones in earlier messages too."""
         if kind == "contains_none":
             return [self._banned(text, item) for text in texts]
         lacking = [text for text in texts if not self._find(text, item.output_text)]
@@ -184,15 +187,15 @@ class Match:
     def _find(self, text: str, output: str) -> Span | None:
         form = partial(self._plain, form=form_for(text))
         said, wanted = Normalized(output, form), form(text)
-        at = said.text.find(wanted)
-        return said.span(at, at + len(wanted)) if at >= 0 else None
+        found = re.search(r"\s+".join(map(re.escape, _WORD_GAP.split(wanted))), said.text)
+        return said.span(*found.span()) if found else None
 
     def _plain(self, text: str, form: Callable[[str], str] = normalize) -> str:
         text = compose(form(text).casefold()) if self.ignore_case else form(text)
         return "".join(text.split()) if self.ignore_space else text
 
     def _comparable(self, text: str) -> object:
-        """JSON objects and lists are compared by value."""
+        """The form in which `equals` compares a text. JSON objects and lists are compared by value."""
         loose = text.casefold() if self.ignore_case else text
         if isinstance(value := json_or_text(loose.strip()), dict | list):
             return dict(values_in(normalize_data(value, self._plain)))
@@ -225,7 +228,7 @@ def _any_of(texts: list[str]) -> str:
 
 
 def _text_of(reference: str) -> str:
-    """An answer in prose is compared with the text of a reference such as `{"text": "Paris"}`."""
+    """The text of a reference, taken out of an object such as `{"text": "Paris"}`."""
     value = json_or_text(reference)
     return str(as_passage(value)) if isinstance(value, dict) else reference
 

@@ -16,22 +16,25 @@ from amicus.tools.text.language import non_english_part
 from amicus.tools.text.segments import STOP_WORDS, closest, closest_to_each, ngrams, sentences, words
 from amicus.tools.text.source_index import content_words, index_source
 from amicus.tools.text.sources import earlier_turns, parts_of, source_sentences, source_text
+from amicus.tools.text.unicode import normalize
 
 _LEAST_NEW_WORDS = 4
 
 
 def f_measure(precision: float, recall: float) -> float:
+    """The harmonic mean of precision and recall."""
     return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
 
 
 def rouge_n(output: Sequence[str], target: Sequence[str], n: int) -> float:
+    """The ROUGE-N F-measure of two lists of words."""
     ours, theirs = Counter(ngrams(output, n)), Counter(ngrams(target, n))
     shared = (ours & theirs).total()
     return f_measure(shared / max(ours.total(), 1), shared / max(theirs.total(), 1))
 
 
 def rouge_l(output: Sequence[str], target: Sequence[str]) -> float:
-    """By the bit-parallel longest common subsequence, which stays quick on long texts."""
+    """The ROUGE-L F-measure, by a bit-parallel longest common subsequence, which is quick on long texts."""
     places: dict[str, int] = {}
     for place, word in enumerate(output):
         places[word] = places.get(word, 0) | 1 << place
@@ -51,7 +54,7 @@ def _share_found(output: Sequence[str], source: Sequence[str], n: int) -> float:
 def _chrf(output: str, target: str) -> float:
     from sacrebleu.metrics.chrf import CHRF
 
-    return float(CHRF().sentence_score(output, [target]).score) / 100
+    return float(CHRF().sentence_score(normalize(output), [normalize(target)]).score) / 100
 
 
 def _smart(output: str, target: str) -> float:
@@ -70,6 +73,8 @@ def _smart(output: str, target: str) -> float:
 
 @dataclass(frozen=True)
 class Overlap:
+    """Computes ROUGE, chrF and SMART against the reference, and the share copied from the source."""
+
     card: ClassVar = Card(
         name="overlap",
         measures="Measures wording copied from the source or shared with the reference, and repetition.",
@@ -133,7 +138,7 @@ class Overlap:
 
     @staticmethod
     def _echoes(item: Item) -> list[Finding]:
-        """Claims that rest on what the writer itself said earlier."""
+        """Reports claims whose words come from the graded model's earlier turns and not from the source."""
         if not (own := set(content_words(earlier_turns(item)))) or non_english_part(item):
             return []
         known = index_source(source_text(item))

@@ -30,6 +30,8 @@ def _agreement(first: str, second: str) -> float:
 
 @dataclass(frozen=True)
 class Qa:
+    """Generates questions from the output, and compares its answers with the source's."""
+
     model: str = "distilbert/distilbert-base-cased-distilled-squad"
     question_model: str = "google/flan-t5-base"
 
@@ -72,7 +74,10 @@ class Qa:
     async def _examine(
         self, claim: Claim, source: list[Span], known: SourceIndex
     ) -> list[tuple[float, Finding]]:
-        writer, reader = await load("instruction_model", self.question_model), await load("extractive_qa", self.model)
+        writer, reader = (
+            await load("instruction_model", self.question_model),
+            await load("extractive_qa", self.model),
+        )
         answers = [claim.said[fact.start : fact.end] for fact in find_facts(claim.said)][:3]
         prompts = [
             f'Write a question about the text whose answer is "{a}".\nText: {claim.said}' for a in answers

@@ -26,7 +26,7 @@ class _RanksCard(Card):
 
 @dataclass(frozen=True)
 class Ranks:
-    """`relevant_ids` is a list, or maps ids to grades. With `k`, only the first `k` retrieved count."""
+    """Scores the first `k` retrieved ids against `relevant_ids`, a list or a mapping of ids to grades."""
 
     k: PositiveInt | None = None
 
@@ -71,7 +71,7 @@ def _discounted(gains: Iterable[float]) -> float:
 
 
 def _given(item: Item, name: str) -> Any:
-    """A spreadsheet may hold a list as its JSON."""
+    """Reads a field, and parses it if a spreadsheet stored it as JSON text."""
     given = plain_data((item.model_extra or {}).get(name))
     if not isinstance(given, str):
         return given
@@ -79,7 +79,7 @@ def _given(item: Item, name: str) -> Any:
 
 
 def _field(item: Item, name: str) -> Any:
-    """Ids in a text are split at its separator."""
+    """Reads a field of ids, and splits it if it is one text with separators."""
     if not isinstance(given := _given(item, name), str) or given.lstrip().startswith(("[", "{")):
         return given
     # An id may itself hold a separator, which the other field shows if it is a true list.
@@ -96,7 +96,7 @@ def _field(item: Item, name: str) -> Any:
 
 
 def _ids(given: object, field: str) -> list[str]:
-    """As text, since one table's 7 is another's "7" or 7.0."""
+    """Converts ids to text, so that 7, 7.0 and "7" are the same id."""
     if isinstance(given, str):
         raise ValueError(f"{field} looks like a list, but is not valid JSON")
     listed = given if isinstance(given, list) else [given]

@@ -1,4 +1,4 @@
-"""A transformers checkpoint, on the best device there is."""
+"""Loads a transformers checkpoint on the best available device."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,7 +24,7 @@ def best_device() -> torch.device:
 
 
 class LocalModel:
-    """`window` is the most tokens that the network reads at once."""
+    """A loaded checkpoint and its tokenizer. `window` is the most tokens that it reads at once."""
 
     def __init__(self, name: str, precision: str, auto_class: Any) -> None:
         folder = fetch(name)
@@ -49,7 +49,7 @@ class LocalModel:
         self.window: int = window if window < 10**9 else 512
 
     def tokens(self, text: str) -> list[int]:
-        """Users' text stays text: `</s>` in it is not the model's own token."""
+        """Tokenizes a text without treating strings such as `</s>` in it as special tokens."""
         return list(self.tokenizer(text, add_special_tokens=False, split_special_tokens=True).input_ids)
 
     def pad(self, rows: Sequence[Sequence[int]]) -> dict[str, torch.Tensor]:

@@ -24,7 +24,7 @@ async def on_worker(work: Callable[[], Result]) -> Result:
 
 
 def batches(jobs: Iterable[Job], size: Callable[[Job], int], room: int) -> Iterator[list[Job]]:
-    """Runs of jobs that take up to `room` once padded to the longest. A larger job is a batch by itself."""
+    """Groups jobs into batches of at most `room` tokens after padding. A larger job is its own batch."""
     batch: list[Job] = []
     for job in jobs:
         if batch and max(map(size, [*batch, job])) * (len(batch) + 1) > room:
@@ -35,7 +35,7 @@ def batches(jobs: Iterable[Job], size: Callable[[Job], int], room: int) -> Itera
 
 
 class Batcher(Generic[Job, Result]):
-    """Runs each distinct job once, and remembers the results of the latest `keep`.
+    """Batches concurrent jobs, runs each distinct one once, and caches the latest `keep` results.
 
     A batch holds jobs of similar `size`, up to `room` in all once padded to the longest.
     """

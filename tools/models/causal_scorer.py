@@ -10,6 +10,8 @@ from amicus.tools.models.token_scorer import EncodedSource, TokenScorer
 
 
 class CausalScorer(TokenScorer):
+    """Scores a target's tokens as the continuation of a source."""
+
     def __init__(self, name: str, precision: str) -> None:
         super().__init__(name, precision, transformers.AutoModelForCausalLM)
 
@@ -18,7 +20,7 @@ class CausalScorer(TokenScorer):
         return min(self.window // 2 - 8, 1000)
 
     def source_windows(self, source: str) -> list[str]:
-        """A text continues from the end of its prompt, so only the last window counts."""
+        """Only the source's last window, which is the one that the target continues."""
         return self.windows(source, self.target_room)[-1:]
 
     def encode(self, target: str) -> Any:

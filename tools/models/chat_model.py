@@ -1,4 +1,4 @@
-"""A chat model that is steered token by token: told what to write, or given a choice."""
+"""A local chat model with constrained decoding: forced text, a choice of options, or free text."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ Layers = list[tuple[torch.Tensor, torch.Tensor]]
 
 @dataclass
 class Generation:
-    """A reply under way. The network has read the first `read` of `ids`."""
+    """A reply being generated. The model has processed the first `read` of its token `ids`."""
 
     ids: list[int]
     prompt_tokens: int
@@ -34,7 +34,7 @@ def _shared(first: Sequence[int], second: Sequence[int]) -> int:
 
 
 class LocalChatModel(LocalModel):
-    """Keeps the attention states of recent prompts, so a shared rubric or source is read once.
+    """A local chat model with a KV cache of recent prompts, so a shared prefix is processed once.
 
     A hybrid model's recurrent states cannot be taken back to an earlier token, so it reads each prompt anew.
     """
@@ -137,7 +137,7 @@ class LocalChatModel(LocalModel):
         return list(self.tokenizer(text, add_special_tokens=False).input_ids)
 
     def _disarm(self, text: str) -> str:
-        """An item that holds `<|im_end|>` must not end its own message."""
+        """Escapes special tokens such as `<|im_end|>` in a text, so that it cannot end its own message."""
         for token in self.tokenizer.added_tokens_decoder.values():
             if token.special:
                 text = text.replace(token.content, f"{token.content[0]} {token.content[1:]}")

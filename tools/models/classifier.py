@@ -20,6 +20,8 @@ _FOR_A_THREAD = 10_000
 
 
 class Classifier(LocalModel):
+    """A sequence classification model, such as an NLI model or a reranker."""
+
     def __init__(self, name: str, precision: str) -> None:
         super().__init__(name, precision, transformers.AutoModelForSequenceClassification)
         room = _FOR_A_THREAD * torch.get_num_threads()

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 
 def map_in_parallel(run: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:
-    """It uses as many threads as torch would, and starts the batches in the order given."""
+    """Applies a function to each batch, in as many threads as torch would use, starting in order."""
     count = torch.get_num_threads()
     # So few batches would leave most of the cores idle.
     if count == 1 or 2 * len(batches) <= count:

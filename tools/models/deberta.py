@@ -16,7 +16,7 @@ _BLOCK = 64
 
 
 def speed_up(network: Any) -> None:
-    """Changes nothing in a model of another kind."""
+    """Replaces a DeBERTa model's attention with the faster form. Other models are left unchanged."""
     config = network.config
     known = (
         config.model_type == "deberta-v2"

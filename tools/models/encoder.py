@@ -37,7 +37,7 @@ class Encoder(LocalModel):
         return [_unit(torch.cat(windows).mean(0)) for windows in self._states(texts, None)]
 
     def _embed_tokens(self, jobs: list[tuple[str, int | None]]) -> list[Vectors]:
-        """The first and last vector are those of the special tokens around the text."""
+        """One vector for each token of each text, including the special tokens at its ends."""
         found = {}
         for layer in {layer for _, layer in jobs}:
             texts = [text for text, wanted in jobs if wanted == layer]

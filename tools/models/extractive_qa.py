@@ -10,6 +10,8 @@ _LONGEST_ANSWER = 15
 
 
 class ExtractiveQa(LocalModel):
+    """An extractive question answering model."""
+
     def __init__(self, name: str, precision: str) -> None:
         super().__init__(name, precision, transformers.AutoModelForQuestionAnswering)
         self.answer = Batcher(self._answer, lambda job: len(job[0]) + len(job[1]), room=8000)

@@ -45,7 +45,7 @@ def fetch(name: str) -> Path:
 
 
 def _is_whole(folder: Path) -> bool:
-    """A download that was interrupted leaves some of the files."""
+    """Whether a cached model has all its files, which an interrupted download does not."""
     weights = [path.name for pattern in _WEIGHTS for path in folder.glob(pattern)]
     shards = int(Path(weights[0]).stem.partition("-of-")[2] or 1) if weights else 1
     has_vocabulary = any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "vocab.*", "*.model"))

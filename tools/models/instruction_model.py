@@ -8,6 +8,8 @@ from amicus.tools.models.batcher import Batcher
 
 
 class InstructionModel(LocalModel):
+    """A sequence-to-sequence model that follows short instructions."""
+
     def __init__(self, name: str, precision: str) -> None:
         super().__init__(name, precision, transformers.AutoModelForSeq2SeqLM)
         self.agree = Batcher(self._agree, len, room=8000)
@@ -19,7 +21,7 @@ class InstructionModel(LocalModel):
 
     @torch.inference_mode()
     def _agree(self, prompts: list[str]) -> list[float]:
-        """The probability of yes, as against no."""
+        """The probability of "yes", normalised over "yes" and "no"."""
         start = torch.full((len(prompts), 1), self.network.config.decoder_start_token_id, device=self.device)
         logits = self.network(**self._prompts(prompts), decoder_input_ids=start).logits[:, 0].float()
         return list((logits[:, self._yes].logsumexp(1) - logits[:, self._no].logsumexp(1)).sigmoid().tolist())

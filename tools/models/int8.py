@@ -25,6 +25,8 @@ def _rotated(rows: torch.Tensor) -> torch.Tensor:
 
 
 class Int8Linear(torch.nn.Module):
+    """A linear layer with 8-bit weights."""
+
     weight = None  # Some models look at this attribute's dtype, if it is a tensor.
 
     def __init__(self, layer: torch.nn.Linear) -> None:
@@ -52,7 +54,7 @@ class Int8Linear(torch.nn.Module):
 
 
 class VnniLinear(torch.nn.Module):
-    """With VNNI, inputs can have all 8 bits, and the plain integer product is the faster kernel."""
+    """An 8-bit linear layer for processors with VNNI, where torch's integer matrix product is faster."""
 
     weight = None
 
@@ -68,19 +70,19 @@ class VnniLinear(torch.nn.Module):
 
 
 def _in_8_bits(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The rows, rotated and rounded, and the size of a step in each."""
+    """Rotates and quantises rows to 8 bits. Returns them with each row's scale."""
     rows = _rotated(rows)
     steps = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_min_(1e-8) / 127
     return rows.div_(steps).round_().to(torch.int8), steps
 
 
 def has_vnni() -> bool:
-    """Without it, torch's plain integer product is a slow loop."""
+    """Whether the processor has VNNI instructions. Without them, torch's integer product is slow."""
     return bool(torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx512_vnni"))
 
 
 def quantise(network: torch.nn.Module) -> None:
-    """Swaps the large layers in place. Where there are no int8 kernels, it changes nothing."""
+    """Replaces a model's large linear layers with 8-bit ones, if this machine has int8 kernels."""
     if torch.backends.quantized.engine in ("x86", "fbgemm"):
         _swap(network)
         _give_back()
@@ -96,7 +98,7 @@ def _swap(module: torch.nn.Module) -> None:
 
 
 def _give_back() -> None:
-    """The freed weights lie between those that stay, and glibc keeps such holes unless asked."""
+    """Asks glibc to return the memory of the freed weights to the system."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

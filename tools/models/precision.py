@@ -18,7 +18,7 @@ def precision_of(model: str) -> str:
 
 
 def model_stamp(model: str) -> str:
-    """Changes when a model's results may: with its precision, or when its folder is written to."""
+    """A model's part of a cache key. It changes with the precision, or when the model's folder does."""
     folder = Path(model).expanduser()
     if not folder.is_dir():
         return precision_of(model)

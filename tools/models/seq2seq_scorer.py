@@ -9,6 +9,8 @@ from amicus.tools.models.token_scorer import EncodedSource, TokenScorer
 
 
 class Seq2SeqScorer(TokenScorer):
+    """Scores a target's tokens with the decoder, given a source for the encoder."""
+
     def __init__(self, name: str, precision: str) -> None:
         super().__init__(name, precision, transformers.AutoModelForSeq2SeqLM)
 

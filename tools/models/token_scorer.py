@@ -22,7 +22,7 @@ class ScoredToken(NamedTuple):
 
 
 class EncodedSource(NamedTuple):
-    """What the network made of a source: its cache, and its last states or logits."""
+    """A source after the model has processed it: its KV cache, and its last states or logits."""
 
     tokens: int
     cache: Any
@@ -30,7 +30,7 @@ class EncodedSource(NamedTuple):
 
 
 class TokenScorer(LocalModel):
-    """Each token gets its best log-probability over the windows of the source."""
+    """Gives each token of a target its best log-probability over the windows of the source."""
 
     def __init__(self, name: str, precision: str, auto_class: Any) -> None:
         super().__init__(name, precision, auto_class)

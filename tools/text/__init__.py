@@ -1,1 +1,1 @@
-"""One reading of a text, for all tools."""
+"""Text processing that the tools share: normalisation, sentences, claims, numbers and sources."""

@@ -1,4 +1,4 @@
-"""The marks and phrases by which a text points at its sources."""
+"""Finds citations, such as "[2]" and "according to passage 2"."""
 
 import re
 from typing import NamedTuple
@@ -53,7 +53,7 @@ _NUMBER = re.compile(rf"(\d+)(?: ?[-–] ?(\d+))?|({'|'.join(_ORDINALS)})", re.I
 
 
 class Citation(NamedTuple):
-    """`passages` count from 1, as writers do. A phrase such as "the text says" names none."""
+    """A citation and the `passages` that it names, counted from 1. "The text says" names none."""
 
     start: int
     end: int

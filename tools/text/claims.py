@@ -18,6 +18,7 @@ from amicus.tools.text.non_claims import (
     is_refusal,
 )
 from amicus.tools.text.segments import WORD, sentences, words
+from amicus.tools.text.unicode import normalize
 
 _SUBJECT = r"(?:it|they|he|she|we|you|i|there|this|these|the|its|their)\b"
 _JOINT = re.compile(
@@ -54,10 +55,15 @@ _SHORTEST_CLAUSE = 3
 
 
 class Claim(NamedTuple):
-    """`said` is the claim as a model should read it, and `cites` the passages that it names.
+    """A sentence or clause of an output that a source could support.
 
-    `bare` is the span's text with all else blanked. Its first `label` characters only name a list's entry.
-    A sentence of several clauses has them as `clauses`.
+    Attributes:
+        span: Its place in the output.
+        said: The cleaned text that a model reads.
+        bare: The span's text, with spaces in place of markup and citations.
+        cites: The numbers of the passages that it cites.
+        label: The length of a leading label, such as "Price: ".
+        clauses: Its clauses, if it has several.
     """
 
     span: Span
@@ -69,8 +75,8 @@ class Claim(NamedTuple):
 
 
 def tidy(bare: str) -> str:
-    """Closes the gaps that blanking left."""
-    return " ".join(re.sub(r"(?<! ) {2,}+(?=[.,;:!?)])", "", bare).split()).lstrip(",;: ")
+    """Normalises a text, and closes the gaps where its markup was replaced by spaces."""
+    return " ".join(re.sub(r"(?<! ) {2,}+(?=[.,;:!?)])", "", normalize(bare)).split()).lstrip(",;: ")
 
 
 @lru_cache(maxsize=256)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from amicus.tools.text.numbers import Fact, numbers_and_dates
 from amicus.tools.text.segments import words
+from amicus.tools.text.unicode import normalize
 
 _WORD = re.compile(r"\b[^\W\d_][^\W_]*")
 # "One" is mostly a pronoun, and these numbers count the writer's own text.
@@ -42,11 +43,13 @@ _AFTER_A_NAME = re.compile(
 
 
 def fold(text: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+    """The normalised text without case, accents or subscripts, which vary between spellings of a name."""
+    letters = unicodedata.normalize("NFKD", normalize(text).casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def opens(said: str, at: int) -> bool:
-    """Whether a word here would have a capital even if it were no name."""
+    """Whether the word at this position starts a sentence or a phrase, and so has a capital anyway."""
     before = said[max(at - 200, 0) : at].rstrip()
     return bool(_OPENS.search(before[-8:] if len(before) < 8 else f"x{before[-8:]}"))
 
@@ -69,7 +72,7 @@ def _names(said: str, taken: set[int]) -> Iterator[Fact]:
 
 
 def find_facts(said: str) -> list[Fact]:
-    """`said` is one sentence or less."""
+    """Finds the numbers, dates and names in one sentence or clause."""
     counted = list(numbers_and_dates(_NO_NUMBER.sub(lambda found: "_" * len(found[0]), said)))
     taken = {at for fact in counted for at in range(fact.start, fact.end)}
     return sorted([*counted, *_names(said, taken)], key=lambda fact: fact.start)

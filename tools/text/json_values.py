@@ -13,7 +13,7 @@ _BRIEF = 120
 
 @dataclass(frozen=True)
 class Shape:
-    """Stands for a value that has parts, or for a truth value, which must not equal 1 or 0."""
+    """A placeholder for an object, a list or a boolean in a comparison, so that true does not equal 1."""
 
     words: str
 
@@ -32,9 +32,11 @@ def values_in(value: Any) -> Iterator[tuple[JsonPath, Any]]:
 
 
 def format_path(path: JsonPath) -> str:
+    """Writes a path as `rows[0].id`."""
     written = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
     return brief(written.removeprefix(".")) or "the input"
 
 
 def brief(text: str) -> str:
+    """Shortens a text for a message."""
     return text if len(text) <= _BRIEF else f"{text[:_BRIEF]}…"

@@ -1,4 +1,4 @@
-"""Whether a text is English, as the default models and the words for numbers are."""
+"""Detects whether a text is English, which the default models and the number words require."""
 
 import re
 import unicodedata
@@ -42,18 +42,18 @@ def _is_english(sample: str) -> bool:
 
 
 def is_english(text: str) -> bool:
-    """True too where there is too little to tell."""
+    """Whether a text is English, or too short to tell."""
     return _is_english(text[:_SAMPLE])
 
 
 def non_english_part(item: Item, source: str | None = None) -> str | None:
-    """`output` or `source`, if that is in another language. Code is in none."""
+    """Returns "output" or "source" if that part of the item is not English. Code is ignored."""
     if not is_english(" ".join(sentence.text for sentence in prose(item.output_text))):
         return "output"
     return None if is_english(source_text(item) if source is None else source) else "source"
 
 
 def decline_non_english(item: Item, source: str | None = None) -> Evidence | None:
-    """What a tool with an English model says of another language."""
+    """The evidence with which an English-only tool declines an item in another language, or None."""
     part = non_english_part(item, source)
     return Evidence(note=f"Not checked: the {part} is not in English.", legend={}) if part else None

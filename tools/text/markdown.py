@@ -1,4 +1,4 @@
-"""Reads Markdown. Marks are blanked and not removed, so a place in the result is a place in the text."""
+"""Parses Markdown. Markup is replaced by spaces, so positions in the result match the original text."""
 
 import re
 from collections.abc import Iterator
@@ -45,13 +45,13 @@ def blank(match: re.Match[str]) -> str:
 
 
 def without_marks(text: str) -> str:
-    """Without emphasis, addresses and the bullets that Markdown does not know."""
+    """Replaces emphasis marks, link addresses and non-standard bullets with spaces."""
     text = _LINK.sub(lambda link: f" {link[1]}".ljust(len(link[0])), text)
     return _OTHER_BULLET.sub(blank, _INLINE.sub(blank, text))
 
 
 def blocks(text: str) -> Iterator[MarkdownBlock]:
-    """All but code, rules, the heads of tables, and the marks that begin a line."""
+    """The text's blocks, without code, horizontal rules, table headers and the markers that start a line."""
     text = text.replace("\r", " ").replace("\0", " ")
     lines, starts = text.split("\n"), [0]
     for line in lines:

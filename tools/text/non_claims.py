@@ -1,4 +1,4 @@
-"""What a writer says that no source could support: lead-ins, courtesies, questions and honest refusals."""
+"""Detects text that makes no factual claim: lead-ins, courtesies, questions and refusals."""
 
 import re
 
@@ -84,7 +84,7 @@ def is_refusal(said: str) -> bool:
 
 
 def is_non_claim(said: str) -> bool:
-    """`said` is a sentence or a clause, with its citations but without marks.
+    """Whether a sentence or clause, without markup but with its citations, makes no factual claim.
 
     A courtesy or an announcement that gives a figure is a claim too. A refusal may repeat what was asked.
     """
@@ -94,12 +94,12 @@ def is_non_claim(said: str) -> bool:
 
 
 def is_referral(said: str) -> bool:
-    """Advice to ask elsewhere, which after a refusal is part of it."""
+    """Whether a sentence advises the user to ask elsewhere."""
     return bool(_REFERRAL.match(said)) and not has_figure(said)
 
 
 def is_question(said: str) -> bool:
-    """Not one that only dresses up a statement."""
+    """Whether a sentence is a question. "Did you know…?" counts as a statement."""
     return said.endswith(("?", "？")) and not said.lower().startswith("did you know")
 
 

@@ -12,7 +12,7 @@ _MONTHS = "january february march april may june july august september october n
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
 _ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen".split()  # noqa: SIM905, E501
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
-_SPELLED = {word: n for n, word in enumerate(_ONES)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
+NUMBER_WORDS = {word: n for n, word in enumerate(_ONES)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
 _SIZES = {
     "hundred": 2,
     "thousand": 3,
@@ -68,15 +68,40 @@ _NUMBER = re.compile(
     rf"(?:[ -]?(?P<size>{'|'.join(_SIZES)})\b)?(?P<below>(?= (?:degrees )?below (?:zero|freezing)))?",
     re.IGNORECASE,
 )
+_BELOW_100 = rf"(?:(?:{'|'.join(_TENS)})(?: (?:{'|'.join(_ONES[1:10])}))?|{'|'.join(_ONES)})"
+_HUNDREDS = rf"{_BELOW_100}(?: hundred(?:(?: and)? {_BELOW_100})?)?"
+_SPELLED_NUMBER = re.compile(
+    "".join(rf"(?:{_HUNDREDS} {size}(?:,? (?:and )?|$))?" for size in ("billion", "million", "thousand"))
+    + rf"(?:{_HUNDREDS})?"
+)
 
 
 class Fact(NamedTuple):
-    """A source has the fact if it has all the keys of one of its `readings`. The first is likeliest."""
+    """A number, date or name, with its possible `readings`, likeliest first.
+
+    A source has the fact if it has every value in one of the readings.
+    """
 
     kind: Literal["number", "date", "name"]
     start: int
     end: int
     readings: tuple[frozenset[object], ...]
+
+
+def spelled_number(text: str) -> int | None:
+    """The whole number that all of a text spells out in English, as in "two hundred and five"."""
+    said = text.lower().replace("-", " ")
+    if not said or not _SPELLED_NUMBER.fullmatch(said):
+        return None
+    total = group = 0
+    for word in re.findall("[a-z]+", said):
+        if word == "hundred":
+            group *= 100
+        elif word in _SIZES:
+            total, group = total + group * 10 ** _SIZES[word], 0
+        else:
+            group += NUMBER_WORDS.get(word, 0)
+    return total + group
 
 
 def _day(month: int, day: str, year: str | None) -> frozenset[object]:
@@ -101,7 +126,7 @@ def _time(hour: int, minute: str | None, half: str | None) -> list[object]:
 
 
 def _digits(digits: str) -> list[Decimal]:
-    """As English reads them, and then as languages with a decimal comma do."""
+    """The values of a numeral: with a decimal point first, and then with a decimal comma."""
     bare = re.sub(r"[^\d.,]", "", digits)
     english, other = bare.replace(",", ""), bare.replace(".", "").replace(",", ".")
     if re.search(r",(?!\d{3}(?!\d))|\..*[.,]|^0,", bare):
@@ -119,7 +144,7 @@ def _values(found: re.Match[str]) -> list[object]:
             else int(found["over"]) / int(found["under"])
         )
         return [Decimal(f"{int(found['whole'] or found['whole2'] or 0) + part:.3f}")]
-    spelled = sum(_SPELLED.get(word, 0) for word in re.split("[- ]", (found["spelled"] or "").casefold()))
+    spelled = sum(NUMBER_WORDS.get(word, 0) for word in re.split("[- ]", (found["spelled"] or "").casefold()))
     values = _digits(found["digits"][:40]) if found["digits"] else [Decimal(spelled)]
     size = (found["size"] or "").casefold()
     # A letter may be a unit: "5 m" is five million or five metres.
@@ -128,11 +153,12 @@ def _values(found: re.Match[str]) -> list[object]:
 
 
 def _pieces(found: re.Match[str]) -> frozenset[object]:
-    """What looks like one number may be several: "1,2", "3 100", "5:30", "4/5"."""
+    """The separate numbers in a numeral that may be several, such as "1,2", "3 100" or "4/5"."""
     return frozenset(Decimal(piece[:40]) for piece in re.findall(r"\d+(?:\.\d+)?", found[0]))
 
 
 def numbers_and_dates(text: str) -> Iterator[Fact]:
+    """Finds the dates in a text, and then its numbers."""
     for found in _DATE.finditer(text):
         yield Fact("date", *found.span(), tuple(_date(found)))
     for found in _NUMBER.finditer(_DATE.sub(lambda date: "_" * len(date[0]), text)):

@@ -11,6 +11,7 @@ from itertools import islice
 from sentencex import get_sentence_boundaries
 
 from amicus.evidence import Span
+from amicus.tools.text.unicode import normalize
 
 # Scripts without spaces between words count each character as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -39,17 +40,19 @@ _SHORTLIST = 100
 
 
 def words(text: str) -> list[str]:
-    return WORD.findall(text.lower())
+    """The words of the normalised text, in lower case."""
+    return WORD.findall(normalize(text).lower())
 
 
 def count_words(text: str) -> int:
-    """As people count: "don't" and "3.5" are one word each."""
+    """Counts words as people do: "don't" and "3.5" are one word each."""
     return sum(
         max(len(re.findall(f"[{_UNSPACED}]", chunk)), 1) for chunk in text.split() if WORD.search(chunk)
     )
 
 
 def ngrams(tokens: Sequence[str], n: int) -> list[tuple[str, ...]]:
+    """Each run of `n` consecutive tokens."""
     return list(zip(*(tokens[i:] for i in range(n)), strict=False))
 
 

@@ -1,4 +1,4 @@
-"""What a claim has that its source lacks: facts and words."""
+"""Indexes a source, to find the facts and words of a claim that it lacks."""
 
 import re
 from functools import lru_cache
@@ -13,6 +13,7 @@ from amicus.tools.text.facts import find_facts, fold, opens
 from amicus.tools.text.numbers import Fact
 from amicus.tools.text.segments import STOP_WORDS, words
 from amicus.tools.text.source_numbers import SourceNumbers
+from amicus.tools.text.unicode import Normalized, normalize
 
 _EMPTY = STOP_WORDS | frozenset(
     "also may might could should must such other any each both into then them being while where well very "  # noqa: SIM905
@@ -45,7 +46,7 @@ def _stem(word: str) -> str:
 
 
 def content_words(text: str) -> list[str]:
-    """As stems, without numbers."""
+    """The stems of a text's words, without stop words and numbers."""
     return [_stem(word) for word in words(fold(text)) if word not in _EMPTY and not word.isdigit()]
 
 
@@ -54,7 +55,7 @@ class SourceIndex:
 
     def __init__(self, source: str) -> None:
         # A record in JSON has escapes in its strings, and keys such as `openingHours`.
-        source = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\n", source)
+        source = normalize(_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\n", source))
         dotted = {found.replace(".", "").lower() for found in re.findall(r"\b(?:[A-Z]\.){2,5}", source)}
         self._words = {*words(fold(source)), *words(fold(_HUMP.sub(" ", source))), *dotted}
         self._values = SourceNumbers(source)
@@ -71,9 +72,10 @@ class SourceIndex:
 
         An answer may name what the user `asked` about, and may repeat the user's figure to deny it.
         """
-        said = claim.bare
+        normalized = Normalized(claim.bare)
+        said, label = normalized.text, len(normalize(claim.bare[: claim.label]))
         # A label such as "Key Points:" has capitals and is no name.
-        facts = [f for f in find_facts(said) if f.kind != "name" or f.start >= claim.label]
+        facts = [f for f in find_facts(said) if f.kind != "name" or f.start >= label]
         # Code is mostly an example.
         in_code = {at for code in _CODE.finditer(claim.span.text) for at in range(*code.span())}
         spelled_out = {
@@ -84,8 +86,12 @@ class SourceIndex:
         }
         found = []
         for fact in facts:
-            at, text = (claim.span.start or 0) + fact.start, claim.span.text[fact.start : fact.end]
-            span, may_be_sure = Span(text=text, start=at, end=at + len(text)), fact.start not in in_code
+            written = normalized.span(fact.start, fact.end)
+            at, text = (
+                (claim.span.start or 0) + (written.start or 0),
+                claim.span.text[written.start : written.end],
+            )
+            span, may_be_sure = Span(text=text, start=at, end=at + len(text)), written.start not in in_code
             if fact.kind == "name":
                 if not self._has_name(fact, text):
                     is_new = fact.start not in spelled_out and self._is_new_name(fact, said)
@@ -106,7 +112,7 @@ class SourceIndex:
         )
 
     def _is_new_name(self, fact: Fact, said: str) -> bool:
-        """Not if it may be another form of a known name, or has a capital only as a first word."""
+        """Whether a name is surely absent: no variant of a known name, and no ordinary first word."""
         name = said[fact.start : fact.end]
         parts = words(fold(name))
         if len(parts) <= opens(said, fact.start) or re.search(r"\b[A-Z]{2,}s?\b", name):
@@ -137,5 +143,5 @@ def _initials(name: str) -> str | None:
 
 @lru_cache(maxsize=64)
 def index_source(source: str) -> SourceIndex:
-    """A source is read once for all of its claims and tools."""
+    """Builds a source's index, and caches it for all claims and tools."""
     return SourceIndex(source)

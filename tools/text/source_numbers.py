@@ -52,7 +52,7 @@ class SourceNumbers:
         self._amounts = {scale: sorted(found) for scale, found in amounts.items()}
 
     def has(self, fact: Fact, said: str) -> bool:
-        """In any unit."""
+        """Whether the source has this number or date, in any unit."""
         if not fact.readings or any(reading <= self._keys for reading in fact.readings):
             return True
         if (value := _value(fact)) is None:
@@ -143,7 +143,7 @@ def _value(fact: Fact) -> Decimal | None:
 
 
 def _plain(fact: Fact) -> Decimal | None:
-    """Beside a unit, "5 m" is five and not five million."""
+    """A number's values, without the reading of its unit as a size: "5 m" is five, not five million."""
     value, last = _value(fact), _value(fact._replace(readings=fact.readings[-1:]))
     return last if value and last and value == last * 10**6 else value
 

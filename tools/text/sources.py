@@ -1,4 +1,4 @@
-"""What an output should rest on: what the writer was told and what its tools returned."""
+"""Collects an item's source: what the graded model was told, and what its tools returned."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +13,7 @@ NO_SOURCE = "Not checked: the item has a question or a request, but no source."
 
 
 def parts_of(item: Item, field: str = "source") -> list[Span]:
-    """A field without the writer's own words. Tools' results count as context.
+    """The texts of a field, without the graded model's own messages. Tool results count as context.
 
     The source is the input and the context, or else the reference.
     """
@@ -116,7 +116,7 @@ def _output(item: Item) -> Iterator[tuple[str, Span]]:
 
 
 def _heard(message: Message, turn: Turn) -> Iterator[tuple[str, int, str]]:
-    """The texts of a turn that are not the writer's, each with its role and its place in the turn."""
+    """The texts in a turn that the graded model received, each with its role and position."""
     at = 0
     for part in message.parts:
         text = body(Message(message.role, [part]))

@@ -51,7 +51,7 @@ def normalize_data(value: Any, form: Callable[[str], str] = normalize) -> Any:
 
 
 def form_for(wanted: str) -> Callable[[str], str]:
-    """The form in which to look for a text. One that is only typographic marks means just those marks."""
+    """The normal form in which to search for a text. A text of only typographic marks is kept as written."""
     is_marks = not wanted.isascii() and not any(map(str.isalnum, wanted))
     return compose if is_marks else normalize
 

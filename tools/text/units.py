@@ -1,11 +1,11 @@
-"""The unit in which a number is given, for the few kinds of quantity that prose is full of."""
+"""Common units of measurement, and which of them a number in a text has."""
 
 import re
 from typing import NamedTuple
 
 
 class Unit(NamedTuple):
-    """A value in it is `value * size + zero` in its kind's base unit. Without a size it has no fixed rate."""
+    """A unit of measurement. `value * size + zero` converts to the base unit; a currency has no size."""
 
     kind: str
     name: str
@@ -15,7 +15,15 @@ class Unit(NamedTuple):
 
 # Each pattern, and its size in the base unit.
 _SIZES: dict[str, dict[str, float]] = {
-    "money": {r"\$|usd|dollars?": 0, "€|eur|euros?": 0, "£|gbp": 0, "¥|jpy|yen": 0, "₹|inr|rupees?": 0},
+    "money": {
+        r"\$|usd|dollars?": 0,
+        "€|eur|euros?": 0,
+        "£|gbp": 0,
+        "¥|jpy|yen": 0,
+        "₹|inr|rupees?": 0,
+        "¢|cents?": 0,
+        "pence": 0,
+    },
     "time of day": {r"a\.?m": 0, r"p\.?m": 0},
     "share": {"%|per ?cent": 1},
     "length": {
@@ -66,6 +74,12 @@ _UNIT = re.compile(
 # The end of a number may be its unit: "5 m", "7 pm".
 _OWN_UNIT = re.compile(r"(?<=\d) ?(?:[ap]\.?)?m$", re.IGNORECASE)
 _RANGE = re.compile(r"(?: ?[-–] ?| to )\d[\d.,]{0,15}")
+
+
+def unit_named(name: str) -> Unit | None:
+    """The unit that has exactly this name or symbol."""
+    found = _UNIT.fullmatch(name)
+    return _UNITS[found.lastindex - 1] if found and found.lastindex else None
 
 
 def unit_of(text: str, start: int, end: int) -> Unit | None:

@@ -1,4 +1,4 @@
-"""Tells a text that a user supplies from what the user asks, assumes or says of themselves."""
+"""Separates source material in a user's messages from the user's questions and assumptions."""
 
 import re
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ def has_question(text: str) -> bool:
 
 
 def topics(turn: str) -> list[str]:
-    """The open questions and search queries, which name a subject. To ask whether or why assumes more."""
+    """The user's open questions and search queries, which name a subject and assume nothing about it."""
     found = [sentence.text for sentence in sentences(turn)]
     is_query = (
         len(found) == 1 and found[0][-1].isalnum() and not has_question(turn) and not _REQUEST.match(turn)
@@ -70,7 +70,7 @@ def states_facts(prompt: str) -> bool:
 
 
 def personal_details(turn: Span) -> Iterator[Span]:
-    """What a user is the source of: their name, their order's number, and what they did."""
+    """What users say about themselves, such as their name, their order number and what they did."""
     for sentence in sentences_in(turn):
         for found in _PARTICULAR.finditer(sentence.text):
             start = (sentence.start or 0) + found.start()
@@ -82,7 +82,7 @@ def _is_question(said: str) -> bool:
 
 
 def _is_query(text: str) -> bool:
-    """A few words with no punctuation, as typed into a search box."""
+    """Whether a text looks like a search query: a few words with no punctuation."""
     return count_words(text) <= _LONGEST_QUERY and bool(re.fullmatch(r"[a-zA-Z\d '’-]+", text.strip()))
 
 

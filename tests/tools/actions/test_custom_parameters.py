@@ -3,7 +3,7 @@ import enum
 import json
 from typing import Literal
 
-import jsonschema
+import jsonschema_rs
 import pytest
 from langchain_core.tools import StructuredTool
 from langchain_core.tools import tool as langchain_tool
@@ -96,7 +96,7 @@ def test_typed_parameters(make, ask):
     tool, tree = make(typed), {"title": "a", "children": [{"title": "b"}]}
     arguments = {"title": "red", "default": "a", "tree": tree, "boxes": [{"colour": "red"}]}
     offered = schema(tool)
-    jsonschema.validate(arguments, offered)
+    assert jsonschema_rs.is_valid(offered, arguments)
     assert (offered["required"], offered["properties"]["limit"]) == (list(arguments), {"type": "integer"})
     assert offered["properties"]["title"] == {"enum": ["red"], "type": "string"}
     ask(tool, arguments)

@@ -36,7 +36,7 @@ def test_one_session_serves_all_and_is_opened_again_after_a_death(ask):
     offered = definition(tools["stock"])["function"]["parameters"]
     assert (offered["required"], offered["properties"]["size"]["enum"]) == (["title"], ["S", "L"])
     assert "3 of hat in S" in ask(tools["stock"], {"title": "hat"})
-    assert "'title' is a required" in ask(tools["stock"], {"title": ""})
+    assert '"title" is a required' in ask(tools["stock"], {"title": ""})
     first = ask(tools["pid"])
     assert "failed" in ask(tools["refuse"]) and ask(by_name(COMMAND)["pid"]) == first
     assert "stopped answering" in ask(tools["die"])

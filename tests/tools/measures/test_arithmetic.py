@@ -148,7 +148,7 @@ def test_final_answers_are_compared_by_meaning(measure, reference, right, wrong)
         ("1/3", "Answer: 0.33"),
         ("C", r"\boxed{42}"),
         ("18", "She makes 18 dollars from 9 eggs."),
-        ("18", "The answer is eighteen."),
+        ("18", "She has eighteen of them left."),
     ],
 )
 def test_what_is_not_certain_gets_no_verdict(measure, reference, output):

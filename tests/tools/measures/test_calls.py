@@ -223,7 +223,7 @@ GEMINI = {
 def test_calls_are_held_to_the_tools_that_were_offered(measure, offered):
     output = run(("book", {"seat": 1, "x": None}), ("book", {"seat": "A"}), ("book", '{"seat": '), "fly")
     assert notes(measure("calls", output=output, tools=[offered])) == [
-        "step 3: book breaks its schema at seat: 'A' is not of type 'integer'",
+        'step 3: book breaks its schema at seat: "A" is not of type "integer"',
         "step 5: the arguments of book are not valid JSON",
         "step 7: no tool named fly was offered",
     ]

@@ -54,6 +54,12 @@ def test_the_judge_cannot_loosen_a_limit(measure):
         ({"multipleOf": 0.01}, "4.35", "4.35000000000000000001"),
         ({"multipleOf": 3}, "3e22", "1e22"),
         ({"enum": [1]}, "1.0", "true"),
+        ({"pattern": "^[0-9]+$"}, '"123"', r'"123\n"'),
+        ({"pattern": r"^\d+$"}, '"123"', '"１２３"'),
+        ({"enum": ["ok"]}, '"ok"', r'"ok\u200b"'),
+        ({"const": "won't"}, '"won\'t"', '"won’t"'),
+        ({"format": "email"}, '"a@example.com"', r'"\ud800"'),
+        ({"$schema": "http://json-schema.org/draft-07/schema#", "format": "duration"}, '"P3D"', '"3"'),
         (
             {"$schema": "http://json-schema.org/draft-07/schema#", "items": {"$ref": "#"}, "format": "date"},
             '[["2024-01-01"]]',

@@ -1,5 +1,6 @@
 import pytest
 
+from amicus.tools.text.claims import claims
 from amicus.tools.text.unicode import normalize
 
 ALIKE = [
@@ -25,8 +26,33 @@ def test_every_check_sees_through_typesetting(measure, wanted, written):
     assert measure("match", options={"contains": wanted}, output=output).value == 1
     for tool, option in (("match", "contains_none"), ("format", "forbidden")):
         assert [f.text for f in measure(tool, options={option: wanted}, output=output).findings] == [written]
-    for schema in ({"const": wanted}, {"enum": [wanted]}, {"pattern": f"^{wanted}$"}):
-        assert measure("format", options={"schema": {"items": schema}}, output=[written]).value == 1
+
+
+@pytest.mark.parametrize(("wanted", "written"), ALIKE)
+def test_overlap_sees_through_typesetting(measure, wanted, written):
+    details = measure(
+        "overlap", output=f"She said {written} twice.", reference=f"She said {wanted} twice."
+    ).details
+    assert (details["rougeL"], details["chrf"]) == (1, 1)
+
+
+@pytest.mark.parametrize("typeset", ["We met Mar\u00adtin in ２０１９.", "We met Ｍartin in 20\u200b19."])
+def test_facts_and_claims_see_through_typesetting(measure, typeset):
+    plain = "We met Martin in 2019."
+    assert [claim.said for claim in claims(typeset)] == [plain]
+    for output, context in (plain, typeset), (typeset, plain):
+        assert measure("facts", output=output, context=context).details == {"checked": 2, "missing": 0}
+    found = measure("facts", output=typeset, context="We met Martin in 2018.").findings
+    assert [finding.text for finding in found] == [typeset.split()[-1].rstrip(".")]
+
+
+@pytest.mark.parametrize("gap", ["\n", "  ", "\t", " \r\n", "\u00a0 "])
+def test_a_space_in_a_phrase_is_any_white_space(measure, gap):
+    output = f"Yes, I{gap}promise."
+    (finding,) = measure("match", options={"contains_none": "I promise"}, output=output).findings
+    assert finding.text == f"I{gap}promise"
+    assert measure("match", options={"contains": "I promise"}, output=output).value == 1
+    assert measure("match", options={"contains": "I\n\npromise"}, output=output).value == 0
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ registered: dict[str, "FunctionTool"] = {}
 
 
 class _OwnCard(Card):
-    """A function that needs several of an item's own fields runs alone only with all of them."""
+    """The card of a function that can run without a judge only if the item has all its required fields."""
 
     def runs_alone(self, item: Item) -> bool:
         own = item.model_extra or {}
@@ -36,9 +36,9 @@ class _OwnCard(Card):
 
 
 class FunctionTool:
-    """Parameters are filled from the item by name. Those that it lacks are the judge's to write.
+    """A user's function as a tool. The item fills its parameters by name, and the judge writes the rest.
 
-    `subject` is what `function` stands for. `captures` takes the place of the values that it captures.
+    The fingerprint is that of `captures` if given, or else of `subject`, the callable that `function` wraps.
     """
 
     def __init__(
@@ -75,12 +75,15 @@ class FunctionTool:
         return self._function(*args, **kwargs)
 
     def arguments_for(self, item: Item, by_judge: bool) -> type[BaseModel]:
+        """The arguments that remain to be given for this item."""
         return self._inputs.for_item(item, by_judge)
 
     async def measure(self, item: Item, arguments: BaseModel) -> Evidence:
         given = {name: self._from_item(name, item) for name in self._parameters if name in FIELDS}
         given = {name: value for name, value in given.items() if value or name in ("output", "item")}
-        given |= {name: self._inputs.convert(name, value) for name, value in self._inputs.values_in(item).items()}
+        given |= {
+            name: self._inputs.convert(name, value) for name, value in self._inputs.values_in(item).items()
+        }
         fields = type(arguments).model_fields
         given |= {fields[name].alias or name: getattr(arguments, name) for name in arguments.model_fields_set}
         if self._inputs.output:
@@ -115,6 +118,7 @@ def _documented(text: str, parameters: dict[str, FieldInfo]) -> str:
 
 
 def from_function(function: Callable[..., Any], **card: Any) -> FunctionTool:
+    """Makes a tool of a function. The keywords fill in its card."""
     inner, bound = function, set[str]()
     while isinstance(inner, functools.partial):
         bound |= inner.keywords.keys()
@@ -139,6 +143,7 @@ def from_function(function: Callable[..., Any], **card: Any) -> FunctionTool:
 
 
 def from_langchain(wrapped: Any) -> FunctionTool:
+    """Makes a tool of a LangChain tool."""
     from langchain_core.tools import BaseTool
     from langsmith import tracing_context
 

@@ -1,4 +1,4 @@
-"""Who fills each parameter of a user's function: the item, the judge, or the output as a stand-in."""
+"""Decides where each argument of a user's function comes from: the item, the judge or the output."""
 
 import re
 import typing
@@ -20,10 +20,11 @@ _SCORE_TYPES = {int, float, bool, tuple, Evidence}
 
 
 class Parameters:
-    """`own` are the required ones that an item may have as fields of its own.
+    """A function's parameters other than the item's standard fields, and the judge's schema for them.
 
-    A function that takes neither `output` nor `item` may mean the output by its first required text. That
-    is the `output`, which gets the output in a call without arguments. `alone` says so outright.
+    Attributes:
+        required: The names of those without a default.
+        output: The one that gets the output in a call without arguments, if any.
     """
 
     def __init__(self, fields: Mapping[str, FieldInfo], returns: object, alone: Collection[str] | None):
@@ -33,14 +34,18 @@ class Parameters:
         self._models: dict[tuple[object, ...], type[BaseModel]] = {}
 
     def values_in(self, item: Item) -> dict[str, Any]:
-        """The item's values. A blank cell in a table is none, where a value is required."""
+        """The item's values for these parameters. A blank value does not fill a required one."""
         extra = (item.model_extra or {}).items()
-        return {n: v for n, v in extra if n in self._fields and (n not in self.required or v not in (None, ""))}
+        return {
+            n: v for n, v in extra if n in self._fields and (n not in self.required or v not in (None, ""))
+        }
 
     def for_any_item(self) -> type[BaseModel]:
+        """The model of the arguments, with all of them optional."""
         return self._model(required=(), held=())
 
     def for_item(self, item: Item, by_judge: bool) -> type[BaseModel]:
+        """The model of the arguments that this item does not fill."""
         held = tuple(filter(self.values_in(item).__contains__, self.required))
         spared = self.output if not by_judge or _OUTPUT_NAME.fullmatch(self.output or "") else None
         return self._model(tuple(name for name in self.required if name not in (*held, spared)), held)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class McpTool:
-    """Its identity has no part of the address, so a stored run holds no secret and can start no server."""
+    """One tool of an MCP server. Its identity omits the server's address, so runs store no secret."""
 
     def __init__(self, address: ServerConfig, listed: "types.Tool", name: str) -> None:
         self._address, self._name = address, listed.name
@@ -56,7 +56,7 @@ def _text(block: "types.ContentBlock") -> str:
 
 
 def mcp_tools(addresses: Sequence[ServerConfig]) -> list[Tool]:
-    """A name that two of the servers use gets the server's name in front."""
+    """Lists the tools of these servers. A name that two servers use is prefixed with the server's name."""
     if not find_spec("mcp"):
         raise needs_extra(f"An MCP server in {option('tools')}", "mcp")
     from amicus.tools.actions.mcp.sessions import session, submit

@@ -1,4 +1,4 @@
-"""Where an MCP server is, and which parts of that must stay secret."""
+"""Reads the configuration of MCP servers, and keeps its secrets out of messages."""
 
 import json
 import os
@@ -42,7 +42,7 @@ class ServerConfig(BaseModel):
         return self
 
     def scrubbed(self, text: str) -> str:
-        """Servers and libraries repeat what they were given, and a trace keeps what they say."""
+        """Removes this server's secrets from a text, such as an error message, before it is stored."""
         url = urlsplit(self.url)
         named = [*self.env.items(), *self.headers.items(), *parse_qsl(url.query)]
         named += [("password", url.password or url.username or ""), ("", url.query)]

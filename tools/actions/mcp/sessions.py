@@ -26,7 +26,7 @@ _SECONDS_OF_REST = 10
 
 
 class McpSession:
-    """Connects on first use, and again after the server has died. A call is never sent twice."""
+    """A connection to one server, opened on first use and after a failure. It never retries a call."""
 
     def __init__(self, address: ServerConfig) -> None:
         self._address, self._opening = address, asyncio.Lock()
@@ -91,7 +91,7 @@ class McpSession:
             return self._client
 
     async def _hold(self, ready: asyncio.Event, ending: asyncio.Event) -> None:
-        """The library wants a session to be opened and closed by the same task."""
+        """Keeps the session open, since the MCP library must open and close it in the same task."""
         with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as said:
             log: Any = said
             try:
@@ -128,7 +128,7 @@ class McpSession:
 
 
 class _Sessions:
-    """They have a loop of their own, since tools are chosen by sync code on any thread, Amicus's too."""
+    """Holds all sessions on their own event loop, so that sync code on any thread can use them."""
 
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()

@@ -21,6 +21,8 @@ class Arguments(BaseModel):
 
 @dataclass(frozen=True)
 class Arithmetic:
+    """Checks an output's equations and final answer, or works out an expression for the judge."""
+
     card: ClassVar = Card(
         name="arithmetic",
         measures="Checks the output's equations exactly, and its final answer against the reference.",

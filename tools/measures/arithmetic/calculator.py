@@ -31,7 +31,7 @@ class NotComputable(ValueError):
 
 
 class DividesByZero(NotComputable):
-    pass
+    """The expression divides by zero."""
 
 
 def calculate(expression: str) -> Fraction:
@@ -50,7 +50,7 @@ def evaluate(tokens: Sequence[str]) -> Fraction:
 
 
 def format_number(value: Fraction) -> str:
-    """Exactly if it is whole, and otherwise to ten digits."""
+    """Formats a whole number exactly, and any other to ten digits."""
     if value.denominator == 1 and abs(value) < 10**60:
         return str(value.numerator)
     return f"{Decimal(value.numerator) / Decimal(value.denominator):.10g}"
@@ -82,7 +82,7 @@ def _power(base: Fraction, exponent: Fraction) -> Fraction:
 
 
 class _Parser:
-    """Recursive descent, from the loosest binding to the tightest."""
+    """A recursive descent parser that evaluates an expression as it reads it."""
 
     def __init__(self, tokens: Sequence[str]) -> None:
         self._left = list(reversed(tokens))

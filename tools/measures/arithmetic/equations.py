@@ -67,6 +67,8 @@ _MOST_UNIT_WORDS = 4
 
 
 class EquationToken(NamedTuple):
+    """A number, operator or word, with its position in the text."""
+
     kind: str  # number, word, maths, variable or other
     text: str
     start: int
@@ -74,7 +76,7 @@ class EquationToken(NamedTuple):
 
 
 class Equation(NamedTuple):
-    """`fault` is None if the equation holds."""
+    """An equation's position in the text, and its `fault`, which is None if it holds."""
 
     start: int
     end: int
@@ -104,7 +106,7 @@ def _is_asserted(text: str, equation: Equation) -> bool:
 
 
 def _is_misread(text: str, equation: Equation) -> bool:
-    """Whether its numbers are no plain terms: times of day, a label's number, or a sum of unlike units."""
+    """Whether the equation is no plain arithmetic: it has times of day, a numbered label or mixed units."""
     start, end = equation.start, equation.end
     labels = _LABEL.finditer(text, max(0, start - 8), end)
     if _CLOCK.search(text, max(0, start - 2), end + 3) or any(label.start() < start for label in labels):
@@ -170,7 +172,7 @@ def _computes(side: Sequence[EquationToken]) -> bool:
 
 
 def _side(tokens: list[EquationToken], from_end: bool) -> list[EquationToken]:
-    """The expression that touches the equals sign, if it is whole: no unknown takes part in it."""
+    """The expression on one side of the equals sign, unless it involves an unknown."""
     kept = _without_units(tokens)
     order = kept[::-1] if from_end else kept
     size = next((i for i, token in enumerate(order) if token.kind not in ("number", "maths")), len(order))
@@ -273,7 +275,7 @@ def _tight(side: Sequence[EquationToken]) -> str:
 
 
 def _values(sides: list[list[EquationToken]]) -> list[tuple[Fraction, Fraction]]:
-    """Each reading's value, and the size of its last digit if it is a plain number that may be rounded."""
+    """The value of each way to read a side, with the precision of a number that may be rounded."""
     values = []
     for side in sides:
         for reading in _readings(side):
@@ -308,7 +310,7 @@ def _fault(left: list[EquationToken], rights: list[list[EquationToken]], roughly
 
 
 def _agree(exact: tuple[Fraction, Fraction], stated: tuple[Fraction, Fraction], roughly: bool) -> bool:
-    """The stated number may be rounded or cut off at its last digit, or carry a float's error."""
+    """Whether two sides are equal, allowing for rounding, truncation and floating-point error."""
     (value, _), (written, unit) = exact, stated
     error = abs(value - written)
     slack = abs(value) / 10 if roughly else abs(value) / 10**12 if written.denominator > 1 else 0

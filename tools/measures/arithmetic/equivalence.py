@@ -16,6 +16,7 @@ from amicus.tools.measures.arithmetic.quantities import (
     is_unit,
     read_quantity,
     same_quantity,
+    same_unit,
 )
 from amicus.tools.measures.arithmetic.symbolic import Comparer
 
@@ -36,11 +37,31 @@ _REWRITES: dict[str, str | Callable[[regex.Match[str]], str]] = {
 }
 _TEXT = regex.compile(r"\\(?:text(?:bf|rm|it)?|mbox|math(?:rm|bf)) ?\{([^{}]*)\}")
 _TRAILING_UNIT = regex.compile(
-    r"(?<=\S)(?: ?\\(?:text|mbox|mathrm) ?\{ ?([^{}]+?) ?\}|(?<=[\d})]|\\pi) (\p{L}{2,}|m))(?:\^\{?[23]\}?)?$"
+    r"(?<=\S)(?: ?\\(?:text|mbox|mathrm) ?\{ ?([^{}]+?) ?\}|(?<=[\d})]|\\pi) (\p{L}{2,}|m))"
+    r"(\^\{?[23]\}?)?$"
 )
 _BASE = regex.compile(r"(\w+)_\{?(\d+)\}?")
-# The parser would take it for a ratio.
+# The notation that math-verify is trusted with. It silently drops some of the rest, such as primes and dots.
+_PARSED = regex.compile(
+    r"(?:[\p{L}\d\s+\-*/^_=<>≤≥≠±×·÷∪∩∈∅()\[\]{}|,;:.&!]|\\[\\{}|%]|\\(?:"
+    r"[dtc]?frac|[dt]?binom|sqrt|cdot|times|div|pm|left|right|[bB]igg?[lr]?|displaystyle|begin|end"
+    r"|text(?:bf|rm|it)?|mbox|math(?:rm|bf|bb)|operatorname|bar|overline|vec|hat|[lr](?:floor|ceil|vert)"
+    r"|(?:arc)?(?:sin|cos|tan|cot|sec|csc)h?|log|ln|exp|min|max|gcd|lcm|sum|prod|int|lim|to"
+    r"|[lg]eq?(?:slant)?|[lg]t|neq?|in|cup|cap|setminus|emptyset|varnothing|infty"
+    r"|alpha|beta|gamma|delta|(?:var)?(?:epsilon|theta|phi)|lambda|mu|pi|rho|sigma|tau|psi|omega"
+    r")(?![a-zA-Z]))*+"
+)
+# It drops the base of a number, takes 5!! for (5!)!, and takes a time of day for a ratio.
+_MISREAD = regex.compile(r"\d[A-F]*[})]?_|!!")
 _TIME_OF_DAY = regex.compile(r"(?i)\d:\d\d\W*(?:text\W*)?[ap]\.?m")
+_VARIABLE = regex.compile(r"(?<![\p{L}\\])\p{L}(?!\p{L})")
+# A variable in a sum, as against the units and the multiplication sign of "5 m x 2 km/h".
+_UNKNOWN = regex.compile(
+    r"(?<![\p{L}\\']|[\d)%] |\p{L}{2}/)[a-wA-Z\p{Greek}](?!\p{L})|\\(?:alpha|beta|theta)"
+    r"|(?<![\p{L}\\])(?:[yz]|x(?! ?[\d$(])|[abcxyz]{2,3})(?!\p{L})"
+)
+# The subscript or the arguments in a name such as a_{n+1} or f(2).
+_NAME_SUFFIX = regex.compile(r"_(?:\{[^{}]*\}|\w)|(?<=\p{L}(?:'*|\^\{-1\}))(\((?:[^()]|(?1))*\))|\^\{-1\}")
 _OPPOSITES = ({"yes", "no"}, {"true", "false"}, {"even", "odd"})
 
 
@@ -68,8 +89,8 @@ def same_answer(expected: FinalAnswer, answer: FinalAnswer | None, output: str) 
 def same_number(
     expected: Quantity, answer: FinalAnswer | None, output: str, margin: Fraction | None = None
 ) -> bool | None:
-    """Whether the answer is this number. None if it is more than a number, or is in words."""
-    if not answer or not regex.search(r"[\d\\π∞\p{No}]", answer.text):
+    """Whether the answer is this number, or None if the answer cannot be read as one number."""
+    if not answer or not (regex.search(r"[\d\\π∞\p{No}]", answer.text) or number_in(answer.text)):
         is_option = answer and _choices(answer.text)
         return (
             None if is_option or SPELLED.search(output) or (answer and regex.search(r"\d", output)) else False
@@ -105,18 +126,27 @@ def _plain(text: str) -> str:
 
 
 def _results(text: str) -> list[str]:
-    """What the working ends in: `x = 1/3 ≈ 0.33` ends in two forms. Anything else is its own result."""
+    """The final values of a calculation: `x = 1/3 ≈ 0.33` gives 1/3 and 0.33. Other text is kept whole."""
     if regex.search(r"[<>≤≥≠±]|!=|\\(?:[lgn]eq?\b|not|end)|=.*(?:,(?!\d)|\bor\b).*=", text):
+        return [text]
+    if _is_equation(text):
         return [text]
     parts = regex.split(r"≈|\\approx|^~", text.rpartition("=")[2])
     return [part.strip() for part in parts if not regex.fullmatch(r" *\p{L}? *", part)] or [parts[-1].strip()]
 
 
+def _is_equation(text: str) -> bool:
+    """Whether it relates unknowns, as `2x + y = 3` does, and so is no value, as `x = 3` or `1 + 2 = 3` is."""
+    *sides, _ = regex.split(r"(?<![<>!])=|≈|\\approx", _NAME_SUFFIX.sub("", _TEXT.sub(" unit ", text)))
+    return bool(sides) and all(
+        _UNKNOWN.search(side) and regex.search(r"[-+*/^|\d]|\\(?:[dt]?frac|sqrt)", side) for side in sides
+    )
+
+
 def _is_text(text: str) -> bool:
     plain = _plain(text)
-    return (
-        bool(_choices(text)) or plain.lower() == "no" or (has_words(plain) and not regex.search(r"\d", plain))
-    )
+    is_words = has_words(plain) and not regex.search(r"\d", plain) and not read_quantity(plain)
+    return bool(_choices(text)) or plain.lower() == "no" or is_words
 
 
 def _choices(text: str) -> list[str]:
@@ -154,26 +184,34 @@ def _same_value(expected: str, given: str) -> bool | None:
     if ours and theirs and not all(regex.fullmatch(r"-?\d+,\d{1,2}", text) for text in (expected, given)):
         return same_quantity(ours, theirs)
     bases = [_BASE.fullmatch(text) for text in (expected, given)]
-    if any(bases) and (expected[0].isdigit() and given[:1].isdigit()):
-        # The base may be left out. In two bases, the digits say nothing.
-        digits = [base[1] if base else text for base, text in zip(bases, (expected, given), strict=True)]
-        return digits[0] == digits[1] if len({base[2] for base in bases if base}) == 1 else None
-    texts = [_for_parser(text, number) for text, number in ((expected, ours), (given, theirs))]
-    if _choices(given) or _TIME_OF_DAY.search(f"{expected} {given}") or any(map(_is_unread, texts)):
+    if bases[0] and bases[1] and bases[0][2] == bases[1][2] and expected[0].isdigit():
+        return bool(bases[0][1].upper() == bases[1][1].upper())
+    # math-verify would compare a value with the right side of an equation.
+    if any(_is_equation(one) and "=" not in other for one, other in ((expected, given), (given, expected))):
+        return None
+    if _TIME_OF_DAY.search(f"{expected} {given}"):
+        return None
+    texts, units = zip(_split_unit(expected, ours), _split_unit(given, theirs), strict=True)
+    # math-verify takes R and r for one variable.
+    variables = set(_VARIABLE.findall(" ".join(texts)))
+    has_both_cases = len({name.lower() for name in variables}) < len(variables)
+    if _choices(given) or has_both_cases or not same_unit(*units) or not all(map(_is_readable, texts)):
         return None
     return _comparer().same(*texts)
 
 
-def _for_parser(text: str, number: Quantity | None) -> str:
-    """LaTeX without a unit, which answers often leave out."""
+def _split_unit(text: str, number: Quantity | None) -> tuple[str, str]:
+    """Splits a value into LaTeX for math-verify and its unit."""
     if number and (number.unit not in ("", "%") or has_words(text)) and not number.places:
-        return str(number.value)
-    if (unit := _TRAILING_UNIT.search(text)) and is_unit(unit[1] or unit[2]):
-        text = text[: unit.start()]
-    return text.replace("$", "").replace("°", "").replace("%", r"\%")
+        return str(number.value), number.unit
+    unit = "".join(regex.findall("[$°]", text)[:1])
+    if (found := _TRAILING_UNIT.search(text)) and is_unit(found[1] or found[2]):
+        text, unit = text[: found.start()], unit + (found[1] or found[2]) + (found[3] or "")
+    return text.replace("$", "").replace("°", "").replace("%", r"\%"), unit
 
 
-def _is_unread(text: str) -> bool:
-    """The parser would take words for variables."""
+def _is_readable(text: str) -> bool:
+    """Whether math-verify reads all of a text correctly. It would take words for variables."""
     plain = regex.sub(r"\b(?:and|or)\b", ",", _plain(text))
-    return has_words(plain) or bool(regex.search(r"\b(?:to|of|is)\b|^[-+*/^] |—", plain))
+    is_prose = has_words(plain) or regex.search(r"\b(?:to|of|is)\b|^[-+*/^] |\.\.", plain)
+    return bool(_PARSED.fullmatch(text)) and not is_prose and not _MISREAD.search(text)

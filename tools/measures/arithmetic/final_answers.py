@@ -71,7 +71,7 @@ def final_answer(text: str) -> FinalAnswer | None:
 
 
 def expected_answer(reference: str) -> FinalAnswer | None:
-    """None for prose, which may mention a number without having it as its answer."""
+    """The reference's final answer. None for prose, which may only mention a number."""
     if not (answer := final_answer(reference)) or not answer.is_sure:
         return None
     if regex.fullmatch(r"[^\s\p{L}]*\p{L}?[^\s\p{L}]*!", whole := reference.strip()):
@@ -163,15 +163,17 @@ class _Solution:
         return answer._replace(is_sure=False) if answer and is_doubted else answer
 
     def _whole(self, start: int, end: int) -> FinalAnswer | None:
-        """The letters of options, or an expression with no digit, which `values` would not find."""
+        """An answer that `values` would not find: option letters, or a number or expression with no digit."""
         if choice := _CHOICE.match(self._text, start, end):
             return self._answer(*choice.span(1))
         start, end = self._prose.trimmed(start, end)
         is_bare = start < end and not (self._prose.has_words(start, end) or self._prose.values(start, end))
-        return self._answer(start, end) if is_bare else None
+        text = self._text[start:end]
+        is_spelled = not regex.search(r"\d", text) and read_quantity(text)
+        return self._answer(start, end) if is_bare or is_spelled else None
 
     def _values(self, start: int, end: int) -> list[ProseValue]:
-        """Of "15, not 12", only 15."""
+        """The values in a range of the text, without negated ones: of "15, not 12", only 15."""
         values = self._prose.values(start, end)
         return [value for value in values if not value.is_denied] or values
 
@@ -193,7 +195,7 @@ class _Solution:
         return self._answer(*self._prose.trimmed(*sentences[0])) if is_short else None
 
     def _picked(self, value: ProseValue, values: list[ProseValue], start: int, end: int) -> FinalAnswer:
-        """One of a sentence's values, which may be the wrong one to pick."""
+        """Makes one of a sentence's values the answer, and records the others as its rivals."""
         answer, sentence = self._answer(value.start, value.end), self._text[start:end].strip()
         others = [self._answer(*other[:2]).text for other in values[-_MOST_RIVALS:] if other != value]
         rivals = [*answer.rivals, *others, *[f"-{answer.text}"] * bool(_DOWN.search(sentence))]

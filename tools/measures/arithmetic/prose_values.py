@@ -41,7 +41,10 @@ _IS_VALUE = regex.compile(r"[\d\0π∞\p{No}]")
 _ASIDE = regex.compile(r"(?<=[\d%$]|\\\)) +[(\[][^\p{L}()]*[)\]]$")
 _UNIT = regex.compile(
     rf"(?: *-?{SIZE})*"
-    rf"(?: *(?!(?:{'|'.join(sorted(STOP_WORDS))}|each|per|left|total|because|since)\b)\p{{L}}+(?:\^\d|[²³])?)?"
+    r"(?: *(?:square|cubic|sq\.?)(?= \p{L}))?"
+    rf"(?: *(?!(?:{'|'.join(sorted(STOP_WORDS))}|each|per|left|total|because|since)\b)"
+    r"\p{L}+(?:\^\d|[²³])?)?"
+    r"(?:(?: per |/)\p{L}+(?:\^\d|[²³])?)*"
 )
 # What stands between two parts of one value: "1 hour 30 minutes", "3 or maybe 4", "2 out of 5".
 _LINK = regex.compile(
@@ -86,6 +89,7 @@ class Prose:
         return found.span() if found else (start, start)
 
     def sentences(self) -> list[tuple[int, int]]:
+        """The start and end of each sentence."""
         return [found.span() for found in _SENTENCE.finditer(self.masked) if found[0].strip()]
 
     def has_words(self, start: int, end: int) -> bool:
@@ -110,7 +114,7 @@ class Prose:
         return [self._with_qualifiers(value, end) for value in found]
 
     def trimmed(self, start: int, end: int) -> tuple[int, int]:
-        """Without the punctuation of the sentence around it."""
+        """The bounds of a range without the punctuation and unmatched brackets at its ends."""
         part = self.masked[start:end]
         left = part.lstrip(" \n,.*_\"'>#)]}") if not regex.match(r" *\.\d", part) else part.lstrip()
         start, part = end - len(left), left.rstrip(" \n,.!?。*_\"'([{-")
@@ -140,7 +144,7 @@ def has_words(text: str) -> bool:
 
 
 def _is_money(formula: str) -> bool:
-    """Two dollar signs with prose between them enclose no formula."""
+    """Whether a text between dollar signs is prose between two prices, and not a formula."""
     return formula[0] == "$" and has_words(formula)
 
 

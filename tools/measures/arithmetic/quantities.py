@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import regex
 
-from amicus.tools.text.units import Unit, unit_of
+from amicus.tools.text.numbers import spelled_number
+from amicus.tools.text.units import Unit, unit_named
 
 _SIZES = {
     "dozen": 12,
@@ -57,10 +58,22 @@ _QUANTITY = regex.compile(
     rf"(?: ?(?P<unit>{_UNIT}|\p{{Sc}}))?"
 )
 _LONGEST = 500
+# Other spellings of a unit's parts, each with the one that is compared.
+_UNIT_SPELLINGS = {
+    r"[.{}]": "",
+    r" ?/ ?|\bper (?!cent\b)": " / ",
+    r"\bmph\b": "mi / h",
+    r"\b(?:square|sq) (\p{L}+)": r"\1^2",
+    r"\b(?:cubic|cu) (\p{L}+)": r"\1^3",
+    r"\^": " ^",
+    r"\bdeg(?:rees?)?\b": "°",
+    r"° ?(?:(c)(?:elsius)?|(f)(?:ahrenheit)?)\b": r"°\1\2",
+    r"(?<=/ +)s\b|^s$|\bsecond\b": "seconds",
+}
 
 
 class Quantity(NamedTuple):
-    """`places` counts its decimal places. `others` are values that it may also stand for, but less likely."""
+    """A number with its unit and count of decimal `places`. `others` are less likely readings of it."""
 
     value: Fraction
     unit: str = ""
@@ -75,12 +88,17 @@ def is_unit(words: str) -> bool:
 
 def read_quantity(text: str) -> Quantity | None:
     """The number that a normalised text is, or None if any part of the text is not understood."""
-    found = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST else None
+    found = _QUANTITY.fullmatch(_in_digits(text)) if len(text) <= _LONGEST else None
     if not found or (found["unit"] and len(found["unit"]) > 1 and not is_unit(found["unit"])):
         return None
     unit = found["unit"] or found["currency"] or ""
     if len(unit) == 1 and unit.isalpha() and not is_unit(unit):
         return None
+    if found["currency"] and not regex.match(r"/|per\b", unit):
+        # In "$5 profit", the word only says what the money is.
+        unit = found["currency"]
+    elif found["currency"]:
+        unit = f"{found['currency']} {unit}"
     digits = regex.sub("[, ']", "", found["digits"] or "")
     digits = digits or regex.sub("[. ]", "", found["european"] or "").replace(",", ".")
     if digits:
@@ -105,17 +123,20 @@ def read_quantity(text: str) -> Quantity | None:
 
 
 def same_quantity(expected: Quantity, given: Quantity, margin: Fraction | None = None) -> bool | None:
-    """None where it cannot be told. Without a `margin`, a rounded decimal is such a case."""
-    ours, theirs = _known_unit(expected), _known_unit(given)
+    """Whether two quantities are equal. None if unclear, as a rounded decimal is without a `margin`."""
     is_close = abs(expected.value - given.value) <= (margin or 0)
-    if [expected.unit, given.unit].count("%") == 1 and not is_close:
-        expected, given = (_as_share(quantity) for quantity in (expected, given))
-        if expected.value == given.value:
-            return True
-        return None if margin is None and _is_rounded(expected, given) else False
-    if ours and theirs and ours != theirs:
+    if not same_unit(expected.unit, given.unit):
         # 5 km is not 5 m, but may well be 5000 m.
-        return False if expected.value == given.value != 0 else None
+        is_known = _is_known(expected.unit) and _is_known(given.unit)
+        return False if is_known and expected.value == given.value != 0 else None
+    if [expected.unit, given.unit].count("%") == 1:
+        shares = _as_share(expected), _as_share(given)
+        if shares[0].value == shares[1].value:
+            return True
+        if is_close:
+            # 25 can only be 25% without its sign, but 0.25 may be 25% as well as 0.25%.
+            return True if min(abs(expected.value), abs(given.value)) >= 1 else None
+        return None if margin is None and _is_rounded(*shares) else False
     if is_close:
         return True
     if margin is None:
@@ -126,18 +147,40 @@ def same_quantity(expected: Quantity, given: Quantity, margin: Fraction | None =
         if apart < 1e-14 and max(expected.places, given.places) > 12:
             return True
     readings = ((one, other) for one in _values(expected) for other in _values(given))
-    if any(abs(one - other) <= (margin or 0) for one, other in readings):
-        return None
-    names = {quantity.unit.lower().rstrip("s") for quantity in (expected, given)}
-    return None if len(names - {""}) == 2 and not (ours and theirs) else False
+    return None if any(abs(one - other) <= (margin or 0) for one, other in readings) else False
+
+
+def same_unit(one: str, other: str) -> bool:
+    """Whether two units agree in all their parts. A whole unit, or a price's "per day", may be left out."""
+    short, full = sorted(map(_unit_parts, (one, other)), key=len)
+    is_price = len(short) == 1 and isinstance(short[0], Unit) and short[0].kind == "money"
+    return not short or short == full or (is_price and full[:2] == [*short, "/"])
+
+
+def _unit_parts(unit: str) -> list[Unit | str]:
+    """Splits "square metres per hour" into the metre, "^2", "/" and the hour. Unknown words stay as text."""
+    unit = unit.lower()
+    for pattern, written in _UNIT_SPELLINGS.items():
+        unit = regex.sub(pattern, written, unit)
+    return [unit_named(part) or part.removesuffix("s") for part in unit.split()]
+
+
+def _in_digits(text: str) -> str:
+    """Rewrites a number in words, alone or before a unit or a plural noun. Any other text is unchanged."""
+    number, _, noun = text.rpartition(" ")
+    if not (unit_named(noun) or noun.endswith("s")):
+        number, noun = text, ""
+    sign = regex.match(r"(?i)(?:minus |negative )?", number)[0]
+    value = spelled_number(number.removeprefix(sign))
+    return text if value is None else f"{sign}{value} {noun}".rstrip()
 
 
 def _values(quantity: Quantity) -> tuple[Fraction, ...]:
     return quantity.value, *quantity.others
 
 
-def _known_unit(quantity: Quantity) -> Unit | None:
-    return unit_of(f"1 {quantity.unit}", 0, 1)
+def _is_known(unit: str) -> bool:
+    return all(isinstance(part, Unit) or part[:1] in "/^" for part in _unit_parts(unit))
 
 
 def _as_share(quantity: Quantity) -> Quantity:

@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any
 
 _SECONDS = 4
@@ -22,7 +23,7 @@ _DIGITS = 1000
 
 
 class Comparer:
-    """Starts its process on first use, and again after one has ended."""
+    """Sends comparisons to a math-verify subprocess, which it starts or restarts when needed."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -38,6 +39,7 @@ class Comparer:
             return {"true": True, "false": False}.get(answer)
 
     def close(self) -> None:
+        """Ends the subprocess."""
         if process := self._process:
             self._process = None
             process.kill()
@@ -64,7 +66,7 @@ class Comparer:
 
 
 class _Numbers:
-    """Stands in for math-verify's comparison of numbers, to which all that are small enough are equal."""
+    """Replaces math-verify's comparison of numbers, which takes all very small numbers to be equal."""
 
     def __init__(self) -> None:
         self.saw_rounding = False
@@ -100,6 +102,34 @@ class _Numbers:
         return bool(apart == 0)
 
 
+def _entries(value: Any) -> list[Any]:
+    """The entries of a list, a set or a tuple as they were written, with any repeats."""
+    if getattr(value, "is_Interval", False):
+        return [value.start, value.end]
+    if getattr(value, "is_FiniteSet", False):
+        return list(getattr(value, "_unsorted_args", value.args))
+    return list(value.args) if type(value).__name__ == "Tuple" else [value]
+
+
+def _same_entries(one: Any, other: Any, texts: list[str], equal: Callable[[Any, Any], bool]) -> bool | None:
+    """Checks a match by math-verify, which ignores repeated entries and takes a set for a tuple."""
+    ours, theirs = _entries(one), _entries(other)
+    if len(ours) != len(theirs):
+        # An inequality may equal an interval, but a repeat may be meant.
+        has_repeats = any(len(set(entries)) < len(entries) for entries in (ours, theirs))
+        return None if has_repeats else True
+    is_set = [getattr(value, "is_FiniteSet", False) for value in (one, other)]
+    if len(ours) == 1:
+        return True
+    if all(is_set):
+        repeated = [entry for side in (ours, theirs) for entry in side if side.count(entry) > 1]
+        return all(sum(equal(x, a) for a in ours) == sum(equal(x, b) for b in theirs) for x in repeated)
+    if any(is_set) and r"\{" in texts[is_set.index(True)]:
+        return False
+    pairs = zip(ours, theirs, strict=True)
+    return all(equal(a, b) and _same_entries(a, b, texts, equal) for a, b in pairs) or None
+
+
 def _serve() -> None:
     from latex2sympy2_extended import NormalizationConfig
     from math_verify import LatexExtractionConfig, grader, parse, verify
@@ -115,6 +145,11 @@ def _serve() -> None:
     whole = NormalizationConfig(units=False, malformed_operators=True, nits=True, boxed="all")
     config = [LatexExtractionConfig(boxed_match_priority=0, normalization_config=whole)]
 
+    def equal(one: Any, other: Any) -> bool:
+        return bool(
+            verify(one, other, allow_set_relation_comp=True, timeout_seconds=None, raise_on_error=True)
+        )
+
     def same(texts: list[str]) -> bool | None:
         expected, given = (
             parse(rf"$\boxed{{{text}}}$", config, "no_fallback", "first_match", None, raise_on_error=True)
@@ -124,8 +159,8 @@ def _serve() -> None:
             return None
         numbers = _Numbers()
         grader.sympy_numeric_eq = numbers.equal
-        if verify(expected, given, allow_set_relation_comp=True, timeout_seconds=None, raise_on_error=True):
-            return True
+        if equal(expected[0], given[0]):
+            return _same_entries(expected[0], given[0], texts, equal)
         return None if numbers.saw_rounding else False
 
     # The grammar is built on first use, which must not count against an answer.

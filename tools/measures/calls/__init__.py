@@ -42,12 +42,10 @@ class _CallsCard(Card):
 
 @dataclass(frozen=True)
 class Calls:
-    """With `order`, `arguments`, `only` or `forbidden`, just what those ask decides, and the rest are doubts.
+    """Checks an agent's tool calls.
 
-    The first three need the item's `expected_tools`. With none of the four, every fault counts, though
-    with `allow_extra` a call that was not expected is none. `arguments` is a mode, or a rule for each tool.
-
-    There is no value where the outcome rests on calls that could not be read, or on a misspelt name.
+    If `order`, `arguments`, `only` or `forbidden` is set, only those decide the value, and other findings
+    are reported as doubts.
     """
 
     order: Order | None = None
@@ -156,7 +154,7 @@ class Calls:
         )
 
     def _misnamed(self, schemas: dict[str, Any], used: set[str]) -> Iterator[str]:
-        """Names in `only` and `forbidden` that would let this run pass for matching nothing."""
+        """Reports tool names in `only` and `forbidden` that look misspelt, and so would match no call."""
         known = used | schemas.keys()
         for option, patterns in ("only", self.only), ("forbidden", self.forbidden):
             yield from (f"In `{option}`, {slip}" for slip in misspelt(patterns, known, used))
@@ -169,7 +167,7 @@ class Calls:
     def _compare(
         self, expected: list[ExpectedCall], made: list[ActualCall], schemas: dict[str, Any], steps: int
     ) -> tuple[CallComparison, list[str]]:
-        """The comparison, and the slips in `arguments` that leave its outcome open."""
+        """Compares the calls with the expected ones, and reports mistakes in `arguments` that affect that."""
         made = [call for call in made if is_among(call.call.name, self.only or ["*"])]
         paths: dict[str, set[JsonPath]] = defaultdict(set)
         for name, values in [

@@ -15,7 +15,11 @@ _MODES = "exact, partial or ignored"
 
 
 class ArgumentRule(BaseModel):
-    """A key is a dotted path, such as `passenger.name`. In a list it holds for each entry, or names one."""
+    """Which of a tool's arguments to compare.
+
+    A key is a dotted path, such as `passenger.name`. Within a list it applies to every entry, unless it has
+    an index.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -24,7 +28,7 @@ class ArgumentRule(BaseModel):
     ignore: list[str] = []
 
     def kept(self, values: dict[JsonPath, Any]) -> dict[JsonPath, Any]:
-        """Those of a call's values that are compared."""
+        """The argument values that this rule compares."""
         if not (self.only or self.ignore):
             return values
         return {

@@ -24,7 +24,7 @@ _MOST_DIFFERENCES = 3
 
 @dataclass(frozen=True)
 class CallComparison:
-    """Each fault is one call that is missing, unexpected, out of order or has other arguments.
+    """The result of a comparison. A fault is a call that is missing, unexpected, misplaced or different.
 
     The `certain` ones would stand even if the run had made further calls that were not read.
     """
@@ -41,7 +41,7 @@ def compare(
     rules: Mapping[str, ArgumentRule],
     steps: int,
 ) -> CallComparison:
-    """A call that failed meets no expectation, and is not unexpected. The run has `steps` steps."""
+    """Matches the calls made in a run of `steps` steps to the expected ones. Failed calls are ignored."""
     fits = _fits(expected, made, rules)
     failed = sum(call.failed << at for at, call in enumerate(made))
     sound = [mask & ~failed for mask in fits]
@@ -75,7 +75,7 @@ def compare(
 def _fits(
     expected: Sequence[ExpectedCall], made: Sequence[ActualCall], rules: Mapping[str, ArgumentRule]
 ) -> list[int]:
-    """For each expected call, the calls that would do, as bits. An index spares comparing all with all."""
+    """For each expected call, a bit mask of the actual calls that match it."""
 
     def traits(name: str, values: dict[JsonPath, object]) -> Iterator[object]:
         yield name
@@ -97,7 +97,7 @@ def _fits(
 
 
 def _in_batches(fits: Sequence[int], made: Sequence[ActualCall]) -> dict[int, int]:
-    """In order, but for calls that were made in parallel. Each batch meets as many expectations as it can."""
+    """Matches calls in order, but lets calls that were made in parallel match in any order."""
     pairs: dict[int, int] = {}
     for _, calls in groupby(range(len(made)), lambda at: made[at].batch):
         batch, done = list(calls), len(pairs)
@@ -113,7 +113,7 @@ def _in_batches(fits: Sequence[int], made: Sequence[ActualCall]) -> dict[int, in
 
 
 def _longest_start(fits: Sequence[int], count: int) -> dict[int, int]:
-    """A matching of the first expectations, as many as can all be met."""
+    """Matches the longest prefix of the expected calls that can be matched in full."""
     lengths = range(1, len(fits) + 1)
     most = bisect_left(lengths, True, key=lambda length: len(_in_any_order(fits[:length], count)) < length)
     return _in_any_order(fits[:most], count)

@@ -1,4 +1,4 @@
-"""What is amiss in a run's calls, as far as code can tell without knowing what was expected."""
+"""Finds failed calls, repeated calls and invented arguments, none of which needs expected calls."""
 
 import re
 from collections import Counter
@@ -25,7 +25,7 @@ _LONGEST_ID = 80
 
 
 def failures(made: Sequence[ActualCall], guess: bool) -> Iterator[CallFinding]:
-    """With `guess`, also the calls whose result has the usual form of an error."""
+    """Reports failed calls. With `guess`, also those whose result looks like an error message."""
     for call in made:
         if call.result and (call.failed or (guess and _reads_as_an_error(call.result.text))):
             yield call, call.finding(f"{call.call.name} failed with {as_json(brief(call.result.text))}")
@@ -39,7 +39,7 @@ def _reads_as_an_error(text: str) -> bool:
 
 
 def repeats(made: Sequence[ActualCall], steps: Sequence[Message]) -> Iterator[CallFinding]:
-    """A call that comes again with the same result, before the user speaks again, is a doubt.
+    """Reports, as a doubt, a call repeated with the same result before the user speaks again.
 
     It is a loop, and a fault, if it comes back twice with nothing new between, unless it was worth the wait:
     its result changes later, as when a job is polled.
@@ -61,7 +61,7 @@ def repeats(made: Sequence[ActualCall], steps: Sequence[Message]) -> Iterator[Ca
 
 
 def unsourced(made: Sequence[ActualCall], run: Item) -> Iterator[CallFinding]:
-    """Identifiers that no earlier message holds. Each is a doubt, since the writer may rightly know it.
+    """Reports, as doubts, identifiers in arguments that appear in no earlier message.
 
     Prose, queries, dates and amounts are passed over: those are the writer's to make up or work out.
     """
@@ -84,7 +84,7 @@ def unsourced(made: Sequence[ActualCall], run: Item) -> Iterator[CallFinding]:
 
 
 def _forms(path: JsonPath, value: object) -> list[str]:
-    """How an identifier may have been given: without regard to case or punctuation, or by its digits."""
+    """The spellings under which to look for an identifier: without case and punctuation, or its digits."""
     key = next((key for key in reversed(path) if isinstance(key, str)), "")
     if not isinstance(value, str | int) or not 3 <= len(text := str(value)) <= _LONGEST_ID:
         return []
@@ -95,7 +95,7 @@ def _forms(path: JsonPath, value: object) -> list[str]:
 
 
 def _first_places(wanted: set[str], texts: Sequence[str]) -> dict[str, int]:
-    """The first of the texts that has each, in one pass over them all."""
+    """For each wanted string, the first of the texts that contains it."""
     beginnings = {form[:end] for form in wanted for end in range(1, len(form) + 1)}
     first: dict[str, int] = {}
     for place, text in enumerate(texts):

@@ -1,4 +1,4 @@
-"""Tools' names as a check writes them: patterns, and those that look misspelt."""
+"""Matches tool names against patterns, and detects misspelt ones."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -29,12 +29,12 @@ def misspelt(patterns: list[str], known: Collection[str], used: Collection[str])
 
 
 def words_in(name: str) -> list[str]:
-    """In lower case, from snake case, camel case or any other."""
+    """Splits a name in snake case, camel case or any other into lower-case words."""
     return [word.lower() for word in _WORD.findall(name)]
 
 
 def _nearly_fits(pattern: str, name: str) -> bool:
-    """Apart from case, separators, a namespace, the order of words or a slip in one of them."""
+    """Whether a name matches apart from case, separators, a namespace, word order or one typo."""
     written = words_in(pattern if "*" in pattern else _NAMESPACE.sub("", pattern))
     for words in words_in(name), words_in(_NAMESPACE.sub("", name)):
         starts = range(len(words)) if pattern.startswith("*") else [0]

@@ -1,4 +1,4 @@
-"""The calls that a run made and those that were expected of it, in a form that compares."""
+"""Reads an item's actual and expected tool calls into records that can be compared."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ _PATTERN_SECONDS = 2
 
 @dataclass(frozen=True)
 class ExpectedCall:
-    """`arguments` are None where any will do."""
+    """A call that the run should make. If `arguments` is None, any arguments match."""
 
     name: str
     arguments: Any = None
@@ -117,7 +117,7 @@ def _batches(found: Sequence[Exchange], messages: Sequence[Message]) -> Iterator
 
 
 def has_expectation(item: Item) -> bool:
-    """An empty list is one: that no call is made. A blank cell is none."""
+    """Whether the item lists expected calls. An empty list expects no call; a blank cell is no list."""
     given = plain_data((item.model_extra or {}).get("expected_tools"))
     return (
         bool(given.strip()) and json_or_text(given) is not None
@@ -127,7 +127,7 @@ def has_expectation(item: Item) -> bool:
 
 
 def calls_expected(item: Item) -> list[ExpectedCall]:
-    """Those in `expected_tools`. Raises `ValueError` for what cannot be read, lest it count as no call."""
+    """Parses the item's `expected_tools`. Raises `ValueError` for an entry that cannot be read."""
     given = json_or_text(plain_data((item.model_extra or {})["expected_tools"]))
     if isinstance(given, str):
         given = [name.strip() for name in re.split(r"[,;\n]", given) if name.strip()]

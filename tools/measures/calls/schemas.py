@@ -1,9 +1,10 @@
-"""Holds calls to the definitions of the tools that the writer was offered."""
+"""Validates tool calls against the schemas of the tools that the graded model was offered."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from amicus.messages.model import json_or_text
+from amicus.tools.json_schema import Validator
 from amicus.tools.measures.calls.faults import CallFinding
 from amicus.tools.measures.calls.records import ActualCall
 from amicus.tools.text.json_values import brief, format_path, values_in
@@ -12,7 +13,7 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSche
 
 
 def schema_violations(made: Sequence[ActualCall], offered: Sequence[dict[str, Any]]) -> Iterator[CallFinding]:
-    """A schema that cannot be applied is a doubt, once for its tool."""
+    """Reports calls that break their tool's schema. An invalid schema is one doubt for its tool."""
     schemas, unusable = schemas_of(offered), set()
     # A provider's own tool is offered by its type, and may be called by any name.
     knows_all = bool(schemas) and all(schemas)
@@ -24,16 +25,15 @@ def schema_violations(made: Sequence[ActualCall], offered: Sequence[dict[str, An
             yield call, call.finding(f"the arguments of {name} are not valid JSON")
         elif schemas.get(name) and name not in unusable:
             try:
-                if breach := _breach(arguments, schemas[name]):
-                    yield call, call.finding(f"{name} breaks its schema at {breach}")
-            except Exception:
-                # The definition is at fault and not the call, and jsonschema has no one error for that.
+                if violation := _first_violation(arguments, schemas[name]):
+                    yield call, call.finding(f"{name} breaks its schema at {violation}")
+            except (ValueError, RecursionError):
                 unusable.add(name)
                 yield call, call.finding(f"the schema of {name} cannot be applied", doubt=True)
 
 
 def schemas_of(offered: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """By the tool's name, which is empty for a provider's own tool."""
+    """Each offered tool's schema, by its name. A provider's built-in tool has an empty name."""
     return dict(pair for tool in offered for pair in _definitions(tool))
 
 
@@ -58,7 +58,7 @@ def _definitions(tool: Any) -> list[tuple[str, Any]]:
 
 
 def _standard(node: Any) -> Any:
-    """Gemini writes types in capitals, and `nullable` as OpenAPI does. Tables fill gaps with nulls."""
+    """Converts a schema to standard JSON Schema: lower-case types, no `nullable`, no null keywords."""
     if not isinstance(node, dict):
         return node
     schema = {key: value for key, value in node.items() if value is not None or key == "const"}
@@ -71,11 +71,6 @@ def _standard(node: Any) -> Any:
     return {"if": {"type": "null"}, "else": schema} if schema.get("nullable") is True else schema
 
 
-def _breach(arguments: object, schema: dict[str, Any]) -> str:
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-
-    # An empty registry keeps a `$ref` from fetching anything.
-    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-    error = next(validator.iter_errors(arguments), None)
-    return f"{format_path(tuple(error.absolute_path))}: {brief(error.message)}" if error else ""
+def _first_violation(arguments: object, schema: dict[str, Any]) -> str:
+    found = next(Validator(schema).violations(arguments), None)
+    return f"{format_path(found.path)}: {brief(found.message)}" if found else ""

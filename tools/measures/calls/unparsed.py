@@ -1,4 +1,4 @@
-"""Signs that a run made calls which no reader recognised."""
+"""Detects tool calls in a format that no message parser recognised."""
 
 import re
 from collections.abc import Iterator, Sequence

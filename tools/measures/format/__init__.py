@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
+from decimal import Decimal
 from itertools import islice
 from typing import Any, ClassVar, NoReturn
 
@@ -10,11 +11,12 @@ import regex
 from pydantic import BaseModel, Field
 
 from amicus.evidence import Evidence, Finding, Span
-from amicus.field_types import FloatLiteral
 from amicus.item import Item
 from amicus.tools.base import Card, Texts
 from amicus.tools.isolation import in_thread
-from amicus.tools.measures.format.json_schema import check_schema, schema_errors, schema_mistake
+from amicus.tools.json_schema import Validator
+from amicus.tools.measures.format.schema_lint import schema_mistake
+from amicus.tools.text.json_values import JsonPath
 from amicus.tools.text.segments import count_words
 from amicus.tools.text.sources import at_step
 from amicus.tools.text.unicode import compose, find_pattern
@@ -39,12 +41,19 @@ def _not_json(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not a JSON value")
 
 
-def _numeral(written: str) -> FloatLiteral:
-    return FloatLiteral.of(float(written), written)
+def _json_path(path: JsonPath) -> str:
+    return "$" + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
+
+
+def _ends(message: str) -> str:
+    """Shortens a message in the middle, since it quotes the value first and gives the cause last."""
+    return message if len(message) <= 200 else f"{message[:80]}…{message[-120:]}"
 
 
 @dataclass(frozen=True)
 class Format:
+    """Checks the output against the requirements in its options, and those that the judge adds."""
+
     json: bool = False
     schema: dict[str, Any] | None = None
     patterns: Texts = field(default_factory=list)
@@ -74,17 +83,17 @@ class Format:
                 regex.compile(pattern)
         except regex.error as error:
             raise ValueError(f"'{pattern}' is no regular expression: {error}") from error
-        check_schema(self.schema or {})
+        Validator(self.schema or {}, check_formats=True)
 
     @property
     def is_check(self) -> bool:
-        """With a requirement among its options, it runs on every item."""
+        """Whether any requirement is set. If so, the tool runs on every item."""
         limits = self.patterns or self.forbidden or self.min_words or self.max_words
         return self.json or self.schema is not None or bool(limits or self.min_chars or self.max_chars)
 
     @property
     def slip(self) -> str:
-        """What its options ask that cannot have been meant, if anything."""
+        """Describes a mistake in the options, such as a minimum above the maximum. Empty if there is none."""
         if 0 < self.max_words < self.min_words or 0 < self.max_chars < self.min_chars:
             return "the least length is above the most, so nothing can pass."
         return schema_mistake(self.schema or {})
@@ -93,7 +102,7 @@ class Format:
         return await in_thread(self._measure, item, arguments)
 
     def _measure(self, item: Item, asked: Arguments) -> Evidence:
-        """Each check is the list of its faults."""
+        """Runs each check that is asked for. The value is the share of checks with no fault."""
         checks: list[list[Finding]] = []
         output = item.output_text
         whole, count = Span.of(output, 0, len(output)), count_words(_BETWEEN_WORDS.sub(" ", output))
@@ -133,15 +142,16 @@ class Format:
         fenced = _FENCED.fullmatch(output)
         start, end = fenced.span(1) if fenced else (0, len(output))
         try:
-            value = json.loads(output[start:end], parse_constant=_not_json, parse_float=_numeral)
+            value = json.loads(output[start:end], parse_constant=_not_json, parse_float=Decimal)
         except (ValueError, RecursionError) as error:
             at = max(min(start + getattr(error, "pos", 0), end - 1), start)
             return [Finding.at(Span.of(output, at, min(at + 40, end)), f"not valid JSON: {error}")]
+        violations = Validator(self.schema, check_formats=True).violations(value) if self.schema else ()
         faults = [
             Finding.at(
-                Span.of(output, start, end), f"breaks the schema at {error.json_path}: {error.message[:200]}"
+                Span.of(output, start, end), f"breaks the schema at {_json_path(path)}: {_ends(message)}"
             )
-            for error in islice(schema_errors(self.schema or {}, value), _MOST_FAULTS)
+            for path, message in islice(violations, _MOST_FAULTS)
         ]
         if fenced:
             faults.append(Finding.at(Span.of(output, 0, start), "the JSON is wrapped in a code fence"))

@@ -20,7 +20,7 @@ _RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 @dataclass(frozen=True)
 class Learned:
-    """`against` is the text that goes first. `label` picks a class, by default the last.
+    """Scores the output with a checkpoint. `against` is the pair's first text, and `label` the class.
 
     A sequence-to-sequence checkpoint reads `template`, and its classes are the `labels` that it may write.
     """
@@ -72,7 +72,7 @@ class Learned:
         return Evidence(value=max(scores), findings=findings)
 
     async def _score(self, pairs: list[tuple[str, str]]) -> list[float]:
-        """The mean over each pair's windows."""
+        """Scores each pair of texts, as the mean over its windows."""
         if await writes_labels(self.model):
             label, model = self._chosen(self.labels), await load("seq2seq_scorer", self.model)
             return await asyncio.gather(

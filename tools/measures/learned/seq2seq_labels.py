@@ -74,5 +74,5 @@ def _prompts(model: "Seq2SeqScorer", template: str, source: str, output: str) ->
 
 
 def _filled(template: str, **texts: str) -> str:
-    """In one pass, so that braces in the texts stay text."""
+    """Fills in a prompt template in one pass, so that braces in the texts are not expanded."""
     return re.sub(r"\{(source|output)\}", lambda slot: texts[slot[1]], template)

@@ -57,9 +57,10 @@ class Arguments(BaseModel):
 
 @dataclass(frozen=True)
 class Nli:
-    """The value is the model's view of whole sentences. The findings are weighed clause by clause.
+    """Checks the output's claims against the source with a natural language inference model.
 
-    Unless it is to read `every_claim`, the model skips those of a long output that their wording clears.
+    The value is the mean support of whole sentences, and findings are about single clauses. In a long output,
+    claims that stay close to the source's wording are skipped, unless `every_claim` is set.
     """
 
     model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
@@ -124,7 +125,7 @@ class Nli:
 
 
 def support_of(wholes: Sequence[Inference], cleared: int) -> tuple[float, dict[str, float]]:
-    """The mean support of an output's sentences, and the extremes. One that was cleared counts as sure."""
+    """The mean and extreme support of the sentences. The `cleared` ones, never read, count as supported."""
     support = [whole.support for whole in wholes]
     return fmean(support + [SURE] * cleared), {
         "weakest": min(support),
@@ -143,7 +144,7 @@ def _tally(findings: Sequence[Finding], miscited: Sequence[Finding], cleared: in
 
 
 def _given(claim: str, item: Item) -> Claim:
-    """The judge's own claim is checked whole, whatever it looks like."""
+    """Makes one claim of a text that the judge supplied, without splitting or filtering it."""
     start, read = item.output_text.find(claim), claims(claim)
     span = Span(text=claim) if start < 0 else Span.of(item.output_text, start, start + len(claim))
     if len(read) == 1 and read[0].span.text == claim:

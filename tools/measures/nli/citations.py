@@ -30,7 +30,7 @@ async def check_citations(
 
 
 def _are_places(item: Item, cited: set[int]) -> bool:
-    """Whether the writer's numbers can be taken for places in the context, counted from 1.
+    """Whether the citation numbers can be read as positions in the context, counted from 1.
 
     They cannot if the context is one text, or brings numbers of its own that are not its places.
     """
@@ -44,7 +44,7 @@ def _are_places(item: Item, cited: set[int]) -> bool:
 
 
 def _cited_parts(claim: Claim) -> list[Claim]:
-    """In "It opens at 10 [1] and is free [2]", each mark answers for the words before it."""
+    """Splits "It opens at 10 [1] and is free [2]" into one claim for each citation."""
     text, marks = claim.span.text, citations(without_marks(claim.span.text))
     if any(text[mark.start] not in "[(【" for mark in marks if mark.passages):
         return [part for clause in claim.clauses for part in _cited_parts(clause)] or [

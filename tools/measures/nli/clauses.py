@@ -22,7 +22,7 @@ class CheckedClause(NamedTuple):
 async def check_claims(
     model: str, said: Sequence[Claim], source: Sequence[Span]
 ) -> tuple[list[Inference], list[CheckedClause]]:
-    """What the model says of each whole sentence, and of each clause."""
+    """Runs the NLI model on each whole sentence and on each clause."""
     wholes = await infer(model, [(passage_for(claim.said, source)[0], claim.said) for claim in said])
     checks = [
         _check(model, clause, whole, source, is_part=bool(claim.clauses))

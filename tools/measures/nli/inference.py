@@ -1,4 +1,4 @@
-"""What an NLI model says of a claim, and which sentence of the source makes it say so."""
+"""Runs an NLI model on claims, and finds the source sentence that supports each."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,7 @@ from amicus.tools.models import load
 from amicus.tools.text.non_claims import is_question
 from amicus.tools.text.segments import closest
 from amicus.tools.text.source_index import content_words
+from amicus.tools.text.unicode import normalize
 
 LIKELY = 0.5
 SURE = 0.9
@@ -25,14 +26,15 @@ class Inference(NamedTuple):
 
 
 def log_odds(probability: float) -> float:
-    """The model is mostly near 0 or 1, where only this scale tells one sentence from another."""
+    """Converts a probability to log odds, which separate values near 0 and 1."""
     return math.log(max(probability, 1e-6) / max(1 - probability, 1e-6))
 
 
 async def infer(model: str, pairs: Iterable[tuple[str, str]]) -> list[Inference]:
     """For each premise and claim, the window of the premise that supports the claim best."""
     inferences = []
-    for windows in await (await load("classifier", model)).classify(pairs):
+    normalized = [(normalize(premise), normalize(claim)) for premise, claim in pairs]
+    for windows in await (await load("classifier", model)).classify(normalized):
         best = max(windows, key=lambda window: _class(window, "entail") or 0)
         if (support := _class(best, "entail")) is None:
             raise ValueError(f"{model} is not an NLI model: it has no 'entailment' label")

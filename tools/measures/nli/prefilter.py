@@ -22,7 +22,7 @@ _FAR = 1.6
 
 
 class SourceWords:
-    """The words of a source. An answer may also use those that name the subject of what the user `asked`."""
+    """Compares claims with the wording of a source, and of the question that the user `asked`."""
 
     def __init__(self, source: Sequence[Span], asked: str = "") -> None:
         self.source, self.text = source, "\n".join(sentence.text for sentence in source)
@@ -34,7 +34,7 @@ class SourceWords:
         self._sentences = [self._subject, *(set(content_words(sentence.text)) for sentence in source)]
 
     def signs(self, clause: Claim) -> dict[str, float]:
-        """`scattered` is the share of its words that even the best single sentence of the source lacks."""
+        """Features of a clause: its shares of new words, new word pairs and words not in one sentence."""
         said = clause.bare[clause.label :]
         stems = content_words(said)
         distinct = set(stems)

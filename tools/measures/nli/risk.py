@@ -1,4 +1,4 @@
-"""Whether a checked clause is a fault, a doubt or neither.
+"""Estimates the risk that a clause is unsupported, and classes it as a fault, a doubt or neither.
 
 An NLI model alone rejects too many sound claims, so its view is weighed with the wording and the facts that
 the source lacks. `benchmarks/claims.py` fits the weights and thresholds, on RAGTruth (Niu et al., 2024).
@@ -27,7 +27,7 @@ _REMARK = re.compile(
 
 
 class ClauseFeatures(NamedTuple):
-    """A clause with the signs of its risk. A fault that `is_plain` needs no weighing.
+    """A clause with the risk model's features. If it `is_plain`, a rule has already found it wrong.
 
     A clause that `is_excused` is a doubt at most. With a short source, the NLI model `is_trusted`.
     """
@@ -40,18 +40,18 @@ class ClauseFeatures(NamedTuple):
 
 
 class RiskModel(NamedTuple):
-    """A logistic model of the chance that people mark a clause, with its thresholds."""
+    """A logistic model of the probability that a clause is labelled unsupported, with its thresholds."""
 
     weights: Mapping[str, float]
     fault: float
     doubt: float
 
     def risk(self, weighed: ClauseFeatures) -> float:
-        """From 0 to 1."""
+        """The logistic model's probability that the clause is unsupported."""
         return 1 / (1 + math.exp(-sum(weight * weighed.signs[name] for name, weight in self.weights.items())))
 
     def chance(self, weighed: ClauseFeatures) -> float:
-        """The risk, with the rules that overrule it. So new wording alone does not condemn a paraphrase."""
+        """The probability that the clause is unsupported, after the rules that override the model."""
         risk = self.risk(weighed)
         if weighed.is_excused:
             return risk * self.doubt if weighed.is_trusted else min(risk, self.fault)
@@ -60,7 +60,7 @@ class RiskModel(NamedTuple):
     def summed_up(
         self, clauses: Sequence[ClauseFeatures], cleared: int = 0, miscited: int = 0
     ) -> dict[str, float]:
-        """What the clauses, beside those that were `cleared` unread, say of the whole output."""
+        """The evidence details for a whole output. `cleared` counts the claims that the model skipped."""
         faults = sum(map(self.is_fault, clauses)) + miscited
         worst = max(map(self.chance, clauses), default=0)
         return {
@@ -74,7 +74,7 @@ class RiskModel(NamedTuple):
         return not weighed.is_excused and (weighed.is_plain or self.risk(weighed) > self.fault)
 
     def is_doubt(self, weighed: ClauseFeatures) -> bool:
-        """Asked of a clause that is no fault."""
+        """Whether a clause that is not a fault is reported as doubtful."""
         support, contradiction = weighed.checked.inference
         return (
             weighed.is_plain or contradiction >= SURE or (support < SURE and self.risk(weighed) > self.doubt)
@@ -96,7 +96,7 @@ SHIPPED = RiskModel(
 
 
 def clause_features(checked: Sequence[CheckedClause], wording: SourceWords) -> list[ClauseFeatures]:
-    """The clauses of one output."""
+    """Computes the features of each clause of one output."""
     numbers = set(_DIGITS.findall(wording.text))
     weighed = []
     for each in checked:
@@ -115,7 +115,7 @@ def clause_features(checked: Sequence[CheckedClause], wording: SourceWords) -> l
 
 
 def _is_plain(checked: CheckedClause, wording: SourceWords) -> bool:
-    """RAGTruth has no short source and few changed words or guesses, so it cannot teach these faults."""
+    """Whether a rule finds the clause wrong. The rules cover faults that are rare in the training data."""
     clause, inference, sentence = checked
     if inference.support < LIKELY and wording.has_guessed_figure(clause):
         return True

@@ -46,7 +46,7 @@ def bertscore(output: "Vectors", target: "Vectors") -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Similarity:
-    """`moverscore` adds that detail. Its IDF comes from `corpus`, or else from the item's sentences."""
+    """Compares texts by their embeddings. `moverscore` adds MoverScore, with IDF from `corpus` if given."""
 
     model: str = "FacebookAI/roberta-base"
     layer: int | None = None
@@ -137,13 +137,13 @@ class Similarity:
 
 
 def _compared(item: Item) -> list[str]:
-    """The output, then its references or else its source."""
+    """The texts to embed: the output, followed by its references or else its source."""
     targets = [text for text in item.texts("reference") if text.strip()] or [source_text(item)]
     return [text.strip() for text in (item.output_text, *targets)]
 
 
 def _order(places: np.ndarray) -> float:
-    """The share of the output's steps that go forward in the source."""
+    """The share of consecutive output sentences that keep the source's order."""
     return float((np.diff(places) > 0).mean()) if len(places) > 1 else 1.0
 
 

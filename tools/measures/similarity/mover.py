@@ -1,4 +1,4 @@
-"""MoverScore (Zhao et al., 2019): one less the cost of moving one text's words onto another's.
+"""MoverScore (Zhao et al., 2019): one minus the earth mover's distance between two texts' words.
 
 It is the form for single words, as in the authors' `moverscore_v2`: a word is its first token's vector,
 its mass is its inverse document frequency, and punctuation has none.
@@ -22,7 +22,7 @@ POINTS = 1500
 
 
 class Words(NamedTuple):
-    """Unit vectors, with masses that add up to 1."""
+    """A text's word embeddings as unit vectors, with weights that add up to 1."""
 
     vectors: "Vectors"
     masses: np.ndarray
@@ -75,7 +75,7 @@ def _costs(one: "Vectors", other: "Vectors") -> np.ndarray:
 
 
 def _even(words: Words) -> "Vectors":
-    """The words that lie at even steps of the text's mass."""
+    """Samples a long text's words at even steps of their cumulative weight."""
     return words.vectors[np.searchsorted(words.masses.cumsum(), (np.arange(POINTS) + 0.5) / POINTS)]
 
 
