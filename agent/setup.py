@@ -10,7 +10,7 @@ from amicus.rubric import Rubric
 from amicus.tools.base import is_same_identity
 from amicus.verdict import optional_field
 
-# Raised when built-in prompts, rubrics or tools change, so that a run begun before can still be resumed.
+# Increase this when built-in prompts, rubrics or tools change, so that earlier runs can still be resumed.
 REVISION = 3
 
 # A criterion's `needs` decides whether an item is graded, and does not affect its scores.

@@ -142,7 +142,7 @@ class Toolbox(Tools):
         tool = self._tools[call.name]
         if not tool.card.suits(self.item):
             raise ValueError(f"it needs the item's {' or '.join(tool.card.needs)}, which this item lacks")
-        # A judge that calls functions has seen the schema, and is held to it.
+        # A judge that uses function calling has seen the schema, so its arguments must match it.
         return validated(call, arguments_for(tool, self.item, by_judge=bool(call.id or call.arguments)))
 
     async def _answer(self, call: Call, key: str) -> ToolAnswered:

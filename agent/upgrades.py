@@ -1,4 +1,4 @@
-"""Tells the changes of a new release from the user's own, so that earlier runs resume and fits apply."""
+"""Recognizes what an upgrade changed in built-in prompts, rubrics and tools, so that runs still resume."""
 
 from collections.abc import Mapping
 from typing import Any

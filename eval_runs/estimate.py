@@ -14,6 +14,7 @@ from amicus.agent.models.token_counts import count
 from amicus.agent.spec import OUTLINE_PROMPT_TOKENS, OUTLINE_ROUNDS
 from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.turns import turns_of
+from amicus.criterion import Criterion
 from amicus.errors import Unscorable
 from amicus.eval_runs.store import manifest
 from amicus.eval_runs.store.database import changed_item_error
@@ -132,46 +133,43 @@ class _JudgeRequests:
         if not criteria or grader.skips_model([c.name for c in criteria]):
             return
         if self._plan and not self.requests:
-            self._count(
-                _RequestSize(6 * self._plan, self._plan, 12 * self._plan, self._reply_limit(len(criteria))), 1
-            )
+            limit = self._reply_limit(len(criteria))
+            self._count(_RequestSize(6 * self._plan, self._plan, 12 * self._plan, limit), 1)
         sides = list(row.sides().values())
-        outputs, reasons = (
-            len(sides),
-            sum(len(row.context) if c.each else 1 for c in criteria) if len(sides) == 1 else 1,
-        )
+        reasons = sum(len(row.context) if c.each else 1 for c in criteria) if len(sides) == 1 else 1
         names = [tool.card.name for tool in grader.spec.tools if tool.card.suits(sides[0])]
-        may_call, shown = grader.spec.mode == "agent", [side.shown() for side in sides]
-        texts = [
-            grader.instructions("score", grader.form, names, grader.spec.plan or "", may_call),
+        may_call, limit = grader.spec.mode == "agent", self._reply_limit(reasons)
+        counts = [count(text) for text in self._prompt_texts(sides, criteria, names)]
+        prompt, shared = self._plan + sum(each.likely for each in counts), self._plan + counts[0].likely
+        margin = sum(each.most - each.likely for each in counts)
+        context = grader.client.window.size
+        if context and prompt > context:
+            # The provider refuses it, for free. Only an item in `agent` mode goes on, from an outline.
+            if may_call and len(sides) == 1:
+                most, rounds = min(context, OUTLINE_PROMPT_TOKENS), max(OUTLINE_ROUNDS, grader.spec.max_steps)
+                outline = _RequestSize(most // 2, _REASON * reasons, most, limit, min(shared, most // 2))
+                likely = _ROUNDS_ON_AN_OUTLINE + samples
+                self._count(outline, times * likely, fewest=times, most=times * (rounds + samples))
+            return
+        results = _RESULT * len(sides) * len(names)
+        if names and may_call:
+            prompt += _CALL * 3 * len(names)
+            self._count(_RequestSize(prompt, _CALL * len(names), prompt + margin, limit, shared), times)
+        longest = prompt + margin + 2 * results
+        scoring = _RequestSize(prompt + results, _REASON * reasons, longest, limit, shared)
+        # A judge that calls no tool scores in its first reply.
+        self._count(scoring, times * samples, fewest=0 if names and may_call else times)
+
+    def _prompt_texts(self, sides: list[Item], criteria: Sequence[Criterion], tools: list[str]) -> list[str]:
+        """Returns the texts of the first prompt, beginning with the instructions that items share."""
+        grader, shown = self.grader, [side.shown() for side in sides]
+        may_call = grader.spec.mode == "agent"
+        return [
+            grader.instructions("score", grader.form, tools, grader.spec.plan or "", may_call),
             grader.prompts.render("item", item=shown[0], results=[]),
             *(criterion.definition for criterion in criteria if criterion.name not in grader.rubric.by_name),
             *(str(item.output) for item in shown[1:]),
         ]
-        counts = [count(text) for text in texts]
-        prompt, shared = self._plan + sum(each.likely for each in counts), self._plan + counts[0].likely
-        margin, reply_limit = sum(each.most - each.likely for each in counts), self._reply_limit(reasons)
-        context = grader.client.window.size
-        if context and prompt > context:
-            # The provider refuses it, for free. Only an item in `agent` mode goes on, from an outline.
-            if may_call and outputs == 1:
-                most, rounds = min(context, OUTLINE_PROMPT_TOKENS), max(OUTLINE_ROUNDS, grader.spec.max_steps)
-                outline = _RequestSize(
-                    most // 2, _REASON * reasons, most, reply_limit, min(shared, most // 2)
-                )
-                likely = _ROUNDS_ON_AN_OUTLINE + samples
-                self._count(outline, times * likely, fewest=times, most=times * (rounds + samples))
-            return
-        results = _RESULT * outputs * len(names)
-        if names and may_call:
-            prompt += _CALL * 3 * len(names)
-            calling = _RequestSize(prompt, _CALL * len(names), prompt + margin, reply_limit, shared)
-            self._count(calling, times)
-        scoring = _RequestSize(
-            prompt + results, _REASON * reasons, prompt + margin + 2 * results, reply_limit, shared
-        )
-        # A judge that calls no tool scores in its first reply.
-        self._count(scoring, times * samples, fewest=0 if names and may_call else times)
 
     def _reply_limit(self, reasons: int) -> int:
         return self.grader.client.backend.quirks.reply_room(Request([], reply_tokens=400 + 200 * reasons))

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from amicus.agent.grader import Grader
+from amicus.agent.models.faults import TooLong
 from amicus.agent.models.token_counts import count
 from amicus.agent.question import ItemMessage, Question
 from amicus.agent.tasks.scorecard import Scorecard
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
-from amicus.errors import Unscorable
 from amicus.events import Call, Streamed, TextMessage
 from amicus.evidence import Evidence
 from amicus.item import Item
@@ -61,8 +61,8 @@ async def talk(
     while True:
         try:
             return await _ask(grader, topic, [*kept, TextMessage(role="user", content=text)], trace)
-        except Unscorable as cause:
-            if not kept or not any(sign in str(cause) for sign in ("too long", "the prompt has", "larger")):
+        except TooLong:
+            if not kept:
                 raise
             kept = kept[2 * max(len(kept) // 4, 1) :]
 

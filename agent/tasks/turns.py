@@ -60,7 +60,7 @@ def _by_turn(item: Item) -> dict[str, object]:
 def _runs_on_each(checker: Checker, by_turn: Collection[str]) -> bool:
     """Whether a check reads only the answer, or compares with something that each turn has of its own."""
     card = checker.tool.card
-    # A count, such as that of the calls, is one of the whole run.
+    # A check on a count, such as the number of calls, applies to the whole run.
     compared = {*card.needs, *(() if checker.check.detail else card.reads or ())}
     return checker.reads_only_the_answer or not compared.isdisjoint(by_turn)
 

@@ -16,7 +16,7 @@ from amicus.tools.text.sources import has_source, supporting_parts, user_text
 from amicus.tools.text.user_turns import has_question
 
 _FENCE = re.compile(r"^[^\S\n]*+(?:```|~~~)", re.MULTILINE)
-# Prose seldom ends a line so, assigns, or calls a function.
+# Signs of source code: the punctuation that ends its lines, assignments and function calls.
 _CODE_LINE = re.compile(r"[{}]$|\);$|\):$|\w [-+*]?= \S|\w\(\)|^(?:def|return|import|SELECT) ")
 # A key of JSON, of a Python dict or object, or of JSON inside a string, and an element of XML.
 _KEY = re.compile(
