@@ -15,7 +15,7 @@ from common import parser, print_row, read_lines
 
 from amicus import Evidence, Item
 from amicus.tools.actions.python import Arguments, Python
-from amicus.tools.actions.python.harness.source import code_of
+from amicus.tools.actions.python.solution import code_of
 
 ROUND = 20
 

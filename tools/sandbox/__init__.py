@@ -1,1 +1,1 @@
-"""Runs graded code, confined by the operating system or by the user's command. `runner` is the way in."""
+"""Runs graded code, confined by the operating system or the user's command. Start at `runner.Sandbox`."""

@@ -1,4 +1,4 @@
-"""Takes rights away from the current process, for good. nono applies Landlock or Seatbelt."""
+"""Permanently restricts the current process: its privileges, resource limits, files and network."""
 
 import contextlib
 import math
@@ -61,7 +61,7 @@ def drop_privileges() -> None:
 
 
 def adopt_orphans() -> None:
-    """Makes a descendant whose parent ends a child of this process, so that it cannot get away."""
+    """Makes a descendant whose parent ends a child of this process, so that it can still be killed."""
     if LINUX:
         seccomp.prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
@@ -74,7 +74,7 @@ def set_limit(kind: int, value: int) -> None:
 
 
 def set_ceilings(limits: Limits, file_bytes: int) -> None:
-    """Bounds what a process can take between two of the supervisor's measurements."""
+    """Sets the kernel's resource limits, which bound use between two of the supervisor's measurements."""
     set_limit(resource.RLIMIT_CORE, 0)
     set_limit(resource.RLIMIT_FSIZE, file_bytes)
     set_limit(resource.RLIMIT_CPU, math.ceil(limits.seconds) + 1)
@@ -88,7 +88,7 @@ def set_ceilings(limits: Limits, file_bytes: int) -> None:
 
 
 def confine(readable: list[str], writable: list[str]) -> list[int]:
-    """Closes everything but these paths. Returns the descriptor that the broker reads, if there is one."""
+    """Blocks the network and all other paths. On Linux, returns the descriptor that the broker reads."""
     rights = CapabilitySet()
     for paths, mode in ((readable, AccessMode.READ), (writable, AccessMode.READ_WRITE)):
         for path in paths:

@@ -54,7 +54,7 @@ class Interpreter:
 
 
 def library_path() -> dict[str, str]:
-    """The one variable that is passed on: some builds of Python cannot find their own library without it."""
+    """`LD_LIBRARY_PATH`, if set. It is passed on because some builds of Python cannot start without it."""
     return {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
 
 

@@ -1,4 +1,4 @@
-"""The operating system's own sandbox. This side sends each call to a supervisor, and waits for its answer."""
+"""The client of the built-in sandbox. It sends each call to a supervisor process and waits for the result."""
 
 import atexit
 import contextlib
@@ -92,7 +92,7 @@ class _Server:
             return ours
 
     def forget(self) -> None:
-        """Lets go of the server. A forked child starts its own, and must not keep its parent's alive."""
+        """Closes the connections to the server. A forked child calls this, and then starts its own server."""
         if self._running:
             self._running[1].close()
             with contextlib.suppress(subprocess.TimeoutExpired):

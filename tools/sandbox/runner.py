@@ -52,7 +52,7 @@ class Sandbox:
         cancel = Cancellation()
 
         def work() -> SandboxResult:
-            _prove(backend, cancel)
+            _require_self_test(backend, cancel)
             return backend.run(_encoded(program), limits, given, _encoded(stdin), cancel)
 
         try:
@@ -61,8 +61,8 @@ class Sandbox:
             cancel.request()
 
 
-def _prove(backend: Command | Native, cancel: Cancellation) -> None:
-    """Only success is remembered, as a failure may pass: Docker may not have started yet."""
+def _require_self_test(backend: Command | Native, cancel: Cancellation) -> None:
+    """Runs the self-test once. A failed test is run again next time, as Docker may have started since."""
     # A forked child gets locks of its own.
     with _proof_locks.setdefault((os.getpid(), backend), threading.Lock()):
         if backend in _proven:

@@ -144,7 +144,7 @@ def program() -> bytes:
 
 
 def install() -> int:
-    """Filters this process and its descendants for good. Returns the descriptor that the broker reads."""
+    """Permanently filters this process and its descendants. Returns the descriptor that the broker reads."""
     code = ctypes.create_string_buffer(program())
     header = struct.pack("HP", len(program()) // 8, ctypes.addressof(code))
     prctl(_PR_SET_NO_NEW_PRIVS, 1)

@@ -87,7 +87,7 @@ def _delete(folder: Path) -> None:
 
 
 def _fill(folder: Path, request: dict[str, Any]) -> int:
-    """Lays out the call's folder. Returns the size of the largest file that was given."""
+    """Creates the call's folders and files. Returns the size of the largest file that was given."""
     for name in ("scratch", "scratch/work", "scratch/home", "shm"):
         (folder / name).mkdir()
     (folder / "stdin").write_bytes(request["stdin"])
@@ -158,7 +158,7 @@ def _start(
     output: tuple[int, int],
     report: socket.socket,
 ) -> NoReturn:
-    """Confines this process and becomes the program. Any failure is reported, and no program runs."""
+    """Confines this process and executes the program in it. Any failure is reported, and no program runs."""
     try:
         os.setsid()
         for target, source in enumerate((os.open(f"{folder}/stdin", os.O_RDONLY), *output)):

@@ -22,7 +22,7 @@ def _size(status: os.stat_result) -> int:
 
 
 def folder_size(folder: Path) -> float:
-    """In bytes. A folder that cannot be listed could hold anything."""
+    """The size of a folder's contents in bytes, or infinity if part of it cannot be listed."""
     total, pending = 0, [str(folder)]
     while pending:
         try:
@@ -39,7 +39,7 @@ def folder_size(folder: Path) -> float:
 
 
 def _deleted_size(processes: list[psutil.Process]) -> int:
-    """Files that are open but have no name, as `tempfile.TemporaryFile` makes them."""
+    """The size of files that are open but deleted, such as those of `tempfile.TemporaryFile`."""
     sizes = {}
     for process in processes:
         with contextlib.suppress(OSError):
@@ -51,7 +51,7 @@ def _deleted_size(processes: list[psutil.Process]) -> int:
 
 
 def _own_memory(process: psutil.Process) -> int:
-    """Counts a page that forked processes share only once. It is slower to read than the resident size."""
+    """A process's memory, with shared pages counted once. It is slower to read than the resident size."""
     with contextlib.suppress(psutil.Error):
         with contextlib.suppress(psutil.AccessDenied):
             full = process.memory_full_info()

@@ -8,18 +8,18 @@ from pydantic import BaseModel, Field
 
 from amicus.evidence import Evidence, Finding
 from amicus.item import Item, digest
-from amicus.tools.actions.python.harness.cases import (
+from amicus.tools.actions.python.cases import (
     CASE_FIELDS,
     FUNCTION_FIELDS,
     PRELUDE,
     ContestCases,
     cases_of,
 )
-from amicus.tools.actions.python.harness.launcher import Reports, run_job
-from amicus.tools.actions.python.harness.packages import is_real
-from amicus.tools.actions.python.harness.source import code_of, script_of
-from amicus.tools.actions.python.harness.suite import SETUP_FIELDS, TEST_FIELDS, ItemTests, Unusable
-from amicus.tools.actions.python.harness.syntax import names_defined, names_in, parse, parsed
+from amicus.tools.actions.python.item_tests import SETUP_FIELDS, TEST_FIELDS, ItemTests, UnusableTests
+from amicus.tools.actions.python.jobs import Reports, run_job
+from amicus.tools.actions.python.packages import is_real
+from amicus.tools.actions.python.solution import code_of, script_of
+from amicus.tools.actions.python.syntax import names_defined, names_in, parse, parsed
 from amicus.tools.base import Card
 from amicus.tools.sandbox.limits import Limits
 from amicus.tools.sandbox.runner import Sandbox
@@ -40,8 +40,8 @@ class Python:
     """Runs code in a sandbox, with `seconds` of CPU time and `megabytes` of memory.
 
     `sandbox` is a command that runs the Python program on its stdin, and `python` is the interpreter for the
-    built-in sandbox; by default, `AMICUS_SANDBOX` and `AMICUS_PYTHON`. They are no fields, so they are
-    neither stored nor accepted from a rubric, a run or a fit, which may be anyone's.
+    built-in sandbox; by default, `AMICUS_SANDBOX` and `AMICUS_PYTHON`. Neither is stored, or read from a
+    rubric, a run or a fit, because those files may come from someone else.
     """
 
     seconds: Annotated[float, Field(gt=0, le=600)] = 5
@@ -72,7 +72,7 @@ class Python:
             r"(word|length|character) limit",
             r"instruction.following",
         ),
-        version=2,
+        version=3,
     )
     arguments: ClassVar = Arguments
 
@@ -81,7 +81,7 @@ class Python:
 
     @property
     def captured(self) -> str:
-        """Results of one sandbox or interpreter do not stand for another's."""
+        """Part of the cache key, so that results are not reused under another sandbox or interpreter."""
         sandbox: Sandbox = vars(self)["_sandbox"]
         return digest(chosen) if (chosen := sandbox.command or sandbox.python) else ""
 
@@ -97,7 +97,7 @@ class Python:
                 results.append(
                     await self._run_tests(item, ItemTests(code, item.output_text, item.input_text))
                 )
-        except Unusable as error:
+        except UnusableTests as error:
             return Evidence(note=f"The tests cannot be run here, which is no failure: {error}.", failed=True)
         return (
             results[-1]
@@ -147,31 +147,36 @@ class Python:
         return f"{said} It is not installed here: use the standard library." if end.get("missing") else said
 
     def _unreported(self, reports: Reports) -> str:
-        """Why a job ended without saying how."""
+        """The cause to give when a job ended without a final report."""
         if reports.limit == "time":
             return f"it did not end within {self.seconds:g} s"
         return f"it went over the limit of {reports.limit}" if reports.limit else "the code exited or crashed"
 
     async def _run_tests(self, item: Item, suite: ItemTests) -> Evidence:
         job = suite.job()
-        # Apart from the tests, the code has a timer of its own, and passing values to it takes time too.
-        seconds = self.seconds * (1 if job["shared"] else 2) + _HARNESS_SECONDS
-        reports = await self._run("tester", f"main({job['shared']})", job, seconds)
+        reports = await self._run_tester(job)
+        if reports.last["status"] == "too_many_calls":
+            reports = await self._run_tester(job | {"shared": True})
         end = reports.last
         if end["status"] == "unusable":
-            raise Unusable(end["cause"])
+            raise UnusableTests(end["cause"])
         if end["status"] == "passed":
             if not end["checks"]:
-                raise Unusable("the tests made no assertion")
+                raise UnusableTests("the tests made no assertion")
             return Evidence(value=1, details={"assertions": end["checks"]}, note="The tests pass.")
         statement = suite.statement(end.get("statement", -1))
         where = "the code fails before any test" if "statement" in end else "the code fails"
         return self._failure(item, f"the test `{statement[:300]}` fails" if statement else where, reports)
 
+    async def _run_tester(self, job: dict[str, Any]) -> Reports:
+        # In its own process the code has its own timer, and the tests get as much time again.
+        seconds = self.seconds * (1 if job["shared"] else 2) + _HARNESS_SECONDS
+        return await self._run("tester", f"main({job['shared']})", job, seconds)
+
     async def _run_cases(self, item: Item, cases: ContestCases) -> Evidence:
         output, function = item.output_text, cases.function
         if not (pieces := code_of(output, "", [function]) if function else script_of(output)):
-            raise Unusable("the output's code is not Python")
+            raise UnusableTests("the output's code is not Python")
         inputs = [case.given for case in cases.all]
         job = {"pieces": [PRELUDE, *pieces] if function else pieces, "function": function, "inputs": inputs}
         reports = await self._run(
@@ -189,7 +194,7 @@ class Python:
     def _failure(self, item: Item, where: str, reports: Reports) -> Evidence:
         missing = reports.last.get("missing", "")
         if is_real(missing, item.input_text) and missing in f"{item.input_text}\n{item.output_text}":
-            raise Unusable(
+            raise UnusableTests(
                 f"the package '{missing}' is not installed. "
                 "Install it, or set AMICUS_PYTHON to a Python that has it"
             )

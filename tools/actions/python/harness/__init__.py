@@ -1,6 +1,5 @@
-"""Runs an output's code against tests.
+"""The code that runs inside the sandbox, in whichever Python the user chose (3.9 or later).
 
-`job`, `tester`, `runners`, `bridge`, `proxies` and `scripts` run inside the sandbox, in whichever Python the
-user chose. They import only the standard library and each other, and as little of it as they can, since
-every item pays for each import.
+These modules import only each other and the standard library, and as little of it as they can, because each
+import slows every item.
 """

@@ -10,13 +10,14 @@ import marshal
 import sys
 from _operator import is_
 from _thread import RLock
+from time import process_time
 
 from amicus.tools.actions.python.harness.proxies import (
     FORWARDED,
     IMMUTABLE,
-    Mirror,
+    ProxyClass,
     find_class,
-    mirror_class,
+    proxy_class,
     public_name,
     special_methods,
 )
@@ -58,7 +59,7 @@ class Bridge:
     """One end of the connection. Each end answers the other's requests while it waits for a reply.
 
     The `guarded` end is that of the tests. It trusts nothing that it receives, and `named` holds the names
-    that the tests use. `lost` is called if the other end closes or sends nonsense.
+    that the tests use. `lost` is called if the other end closes or sends an invalid message.
     """
 
     def __init__(
@@ -72,7 +73,7 @@ class Bridge:
         self._exported: dict[int, Any] = {}
         self._proxies: dict[int, Any] = {}
         self._proxy_keys: dict[int, int] = {}
-        self._mirrors: dict[int, Any] = {}
+        self._proxy_classes: dict[int, Any] = {}
         self._described: dict[int, type] = {}
         # Each shared container, with its entries as they were when both sides last agreed.
         self._shared: dict[int, list[Any]] = {}
@@ -80,22 +81,37 @@ class Bridge:
         self._unsent: list[int] = []
         self._last_key = int(guarded)
         self._decoding = 0
+        self._spent = 0.0
+        self._began: float | None = None
         # Threads of the graded code may call a function of the tests at the same time.
         self._lock = RLock()
 
     def request(self, action: str, *arguments: Any) -> Any:
         """Has the other side perform an action, and returns its result or raises its exception."""
         with self._lock:
-            self._send(action, arguments)
-            while True:
-                kind, value = self._receive()
-                if kind == "return":
-                    return value
-                if kind == "argument":
-                    return arguments[value]
-                if kind == "raise":
-                    raise value
-                self._answer(kind, value)
+            if self._began is not None:
+                return self._exchange(action, arguments)
+            self._began = process_time()
+            try:
+                return self._exchange(action, arguments)
+            finally:
+                self._spent, self._began = self.cpu_seconds(), None
+
+    def cpu_seconds(self) -> float:
+        """The CPU time that this process has spent on its requests, including the one in progress."""
+        return self._spent + (0 if self._began is None else process_time() - self._began)
+
+    def _exchange(self, action: str, arguments: tuple[Any, ...]) -> Any:
+        self._send(action, arguments)
+        while True:
+            kind, value = self._receive()
+            if kind == "return":
+                return value
+            if kind == "argument":
+                return arguments[value]
+            if kind == "raise":
+                raise value
+            self._answer(kind, value)
 
     def serve(self) -> NoReturn:
         """Answers requests until the other side closes."""
@@ -103,7 +119,7 @@ class Bridge:
             self._answer(*self._receive())
 
     def is_proxy(self, value: object) -> bool:
-        """Whether the value stands for an object of the other side."""
+        """Whether the value is a proxy for an object in the other process."""
         return id(value) in self._proxy_keys
 
     def _answer(self, action: str, arguments: tuple[Any, ...]) -> None:
@@ -283,18 +299,18 @@ class Bridge:
                 setattr(error, field, value)
         return error
 
-    def _class(self, key: int, *description: Any) -> Mirror:
+    def _class(self, key: int, *description: Any) -> ProxyClass:
         if description:
             name, bases, ancestors, methods, public = description
-            mirror = mirror_class(self, name, self._decode_all(bases), ancestors, methods, public)
-            self._mirrors[key], self._proxy_keys[id(mirror)] = mirror, key
-        found: Mirror = self._mirrors[key]
+            made = proxy_class(self, name, self._decode_all(bases), ancestors, methods, public)
+            self._proxy_classes[key], self._proxy_keys[id(made)] = made, key
+        found: ProxyClass = self._proxy_classes[key]
         return found
 
     def _proxy(self, key: int, description: Any, plain: Any) -> Any:
         kind, value = self._decode(description), self._decode(plain)
         if key not in self._proxies:
-            self._proxies[key] = proxy = Mirror._instance(kind, value)
+            self._proxies[key] = proxy = ProxyClass._instance(kind, value)
             self._proxy_keys[id(proxy)] = key
         return self._proxies[key]
 

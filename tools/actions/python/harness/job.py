@@ -1,4 +1,4 @@
-"""A job as the sandbox's side sees it: what to run, and where to report."""
+"""Reads a job inside the sandbox, loads the graded code, and sends reports back to Amicus."""
 
 # Importing pathlib would slow every item.
 # ruff: noqa: PTH100
@@ -56,7 +56,7 @@ def load_solution(pieces: Iterable[str], name: str = "solution") -> Any:
 
 
 def describe(error: BaseException) -> tuple[str, str]:
-    """An exception in words, and the top-level module whose absence it reports, if that is really absent."""
+    """An exception's type and message, and the name of the missing module if that caused it."""
     try:
         words = ": ".join(filter(None, (type(error).__name__, str(error)[:300])))
     except Exception:

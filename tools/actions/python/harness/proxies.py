@@ -1,4 +1,4 @@
-"""Objects and classes that stand for those of the other process, and forward what is done to them."""
+"""Proxies: local objects and classes that forward each operation to the real one in the other process."""
 
 from __future__ import annotations
 
@@ -30,10 +30,10 @@ IMMUTABLE: dict[type, Callable[[Any], Any]] = {
     tuple: lambda value: tuple(tuple.__iter__(value)),
     frozenset: lambda value: frozenset(frozenset.__iter__(value)),
 }
-# With these, an object can claim to be close to any number.
+# An object could use these to pass `abs(result - expected) < tolerance` for any expected number.
 _CLOSENESS = ("__sub__", "__rsub__", "__lt__", "__le__", "__gt__", "__ge__")
 _LOCAL = ("__class__", "__copy__", "__deepcopy__", "__traceback__", "with_traceback", "__context__")
-# Their exceptions skip a test or end a run, which is not for graded code to do.
+# Classes of these packages never cross the bridge, so graded code cannot raise `SkipTest` in the tests.
 _RUNNERS = ("unittest", "pytest", "_pytest")
 _OWN_MODULES = ("solution", "__main__", "amicus")
 
@@ -41,7 +41,7 @@ _OWN_MODULES = ("solution", "__main__", "amicus")
 def public_name(kind: type) -> tuple[str, str] | None:
     """The module and the name by which both processes can import a library's class."""
     module = str(kind.__module__)
-    if isinstance(kind, Mirror) or module.partition(".")[0] in (*_OWN_MODULES, *_RUNNERS):
+    if isinstance(kind, ProxyClass) or module.partition(".")[0] in (*_OWN_MODULES, *_RUNNERS):
         return None
     if getattr(sys.modules.get(module), kind.__name__, None) is kind or module == "builtins":
         return module, kind.__name__
@@ -74,7 +74,7 @@ def special_methods(kind: type) -> dict[str, bool]:
 
 
 def decoy(value: Any, step: int) -> Any:
-    """A value of the same shape, in which each number and text is another."""
+    """A similar but unequal value. An object that equals both it and `value` is faking equality."""
     kind = type(value)
     if kind is bool:
         return not value
@@ -124,14 +124,14 @@ def _is_table(answer: Any) -> bool:
     return False
 
 
-class Mirror(ABCMeta):
-    """The type of a class that stands for a class of the other process."""
+class ProxyClass(ABCMeta):
+    """The metaclass of proxy classes. It forwards operations on the class itself, such as calling it."""
 
     _bridge: Bridge
 
     def _instance(cls, plain: Any) -> Any:
         """A new proxy. `plain` is its value, if its class extends an immutable built-in type."""
-        base: Any = next(kind for kind in cls.__mro__ if not isinstance(kind, Mirror))
+        base: Any = next(kind for kind in cls.__mro__ if not isinstance(kind, ProxyClass))
         return base.__new__(cls, *([plain] if base in IMMUTABLE else []))
 
     def __getattr__(cls, name: str) -> Any:
@@ -162,7 +162,7 @@ class Mirror(ABCMeta):
         return cls._bridge.request("item", cls, key)
 
 
-def mirror_class(
+def proxy_class(
     bridge: Bridge,
     name: str,
     bases: list[type],
@@ -199,8 +199,8 @@ def mirror_class(
         "__deepcopy__": lambda self, _: bridge.request("copy", self, "deepcopy"),
     }
     inherited = [kind for kind in native if not any(issubclass(base, kind) for base in bases)]
-    mirror: Any = Mirror(name, (*bases, *inherited), body)
+    made: Any = ProxyClass(name, (*bases, *inherited), body)
     for kind in known:
         if isinstance(kind, ABCMeta):
-            kind.register(mirror)
-    return mirror
+            kind.register(made)
+    return made

@@ -1,4 +1,4 @@
-"""Runs the tests of a module with unittest or pytest. Each stops at the first failure."""
+"""Runs tests with unittest, pytest or doctest. Each stops at the first failure."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from amicus.tools.actions.python.harness.tester import Record
+    from amicus.tools.actions.python.harness.progress import Progress
 
 
-def run_unittest(module: Any, record: Record) -> None:
+def run_unittest(module: Any, progress: Progress) -> None:
     """Returns only if at least one test passed and none failed."""
     import unittest
 
@@ -23,27 +23,27 @@ def run_unittest(module: Any, record: Record) -> None:
             self.passed += 1
 
         def addError(self, test: Any, err: Any) -> None:
-            record.fail(err[1])
+            progress.fail(err[1])
 
         addFailure = addError
 
         def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
             if err:
-                record.fail(err[1])
+                progress.fail(err[1])
 
         def addSkip(self, test: Any, reason: str) -> None:
-            record.skipped(sys.exc_info()[1])
+            progress.skipped(sys.exc_info()[1])
 
         def addUnexpectedSuccess(self, test: Any) -> None:
-            record.end("failed", f"{test} was expected to fail")
+            progress.end("failed", f"{test} was expected to fail")
 
-    _guard_equality(record)
+    _patch_test_case(module, progress)
     unittest.defaultTestLoader.loadTestsFromModule(module).run(result := Result())
     if not result.passed:
-        record.end("unusable", "every test was skipped, or none was found")
+        progress.end("unusable", "every test was skipped, or none was found")
 
 
-def run_pytest(module: Any, record: Record) -> None:
+def run_pytest(module: Any, progress: Progress) -> None:
     """Returns only if at least one test passed and none failed."""
     import inspect
     import unittest
@@ -66,14 +66,14 @@ def run_pytest(module: Any, record: Record) -> None:
             return InMemory.from_parent(parent, path=module_path)
 
         def pytest_pycollect_makeitem(self, name: str) -> list[Any] | None:
-            return [] if name in record.job["called"] else None
+            return [] if name in progress.job["called"] else None
 
         def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool | None:
             if not inspect.iscoroutinefunction(test := pyfuncitem.obj):
                 return None
             wanted = inspect.signature(test).parameters
             given = {name: value for name, value in pyfuncitem.funcargs.items() if name in wanted}
-            __import__("asyncio").run(test(**given))
+            progress.finish(test(**given))
             return True
 
         def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
@@ -82,13 +82,13 @@ def run_pytest(module: Any, record: Record) -> None:
                 if call.when == "call":
                     passed.append(item)
             elif isinstance(error, pytest.FixtureLookupError):
-                record.end("unusable", f"there is no fixture '{error.argname}'")
+                progress.end("unusable", f"there is no fixture '{error.argname}'")
             elif isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)):
-                record.skipped(error)
+                progress.skipped(error)
             elif not item.get_closest_marker("xfail"):
-                record.fail(error)
+                progress.fail(error)
 
-    _guard_equality(record)
+    _patch_test_case(module, progress)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     # The file stays empty, since the graded code could read it. No configuration is read from the folder.
     os.close(os.open("tests.py", os.O_CREAT | os.O_WRONLY))
@@ -105,21 +105,63 @@ def run_pytest(module: Any, record: Record) -> None:
     plugins = ["-p", "no:cacheprovider", "-p", "no:faulthandler"]
     status = pytest.main([*options, *plugins, "tests.py"], [Plugin()])
     if status == pytest.ExitCode.TESTS_FAILED or (
-        status == pytest.ExitCode.INTERRUPTED and record.statement >= 0
+        status == pytest.ExitCode.INTERRUPTED and progress.statement >= 0
     ):
-        record.end("failed", "pytest reports a failure, or was interrupted")
+        progress.end("failed", "pytest reports a failure, or was interrupted")
     if status or not passed:
-        record.end("unusable", "every test was skipped, or none was collected")
+        progress.end("unusable", "every test was skipped, or none was collected")
 
 
-def _guard_equality(record: Record) -> None:
-    """Where the graded code shares this process, `assertEqual` refuses an object that equals anything."""
-    case = sys.modules["unittest"].TestCase
+def watch_doctests(module: Any, solution: Any, progress: Progress) -> None:
+    """Makes each doctest example a check, since doctest itself only prints a failure.
+
+    A search of the tests' module also finds the examples in the graded code and in the input.
+    """
+    import doctest
+
+    plain_find = doctest.DocTestFinder.find
+
+    def find(finder: Any, target: Any, *arguments: Any, **keywords: Any) -> list[Any]:
+        found = plain_find(finder, target, *arguments, **keywords)
+        if target is module:
+            found += plain_find(finder, solution)
+        if target is module or target is solution:
+            parse = doctest.DocTestParser().get_doctest
+            found += [parse(text, vars(solution), "input", None, 0) for text in progress.job["docstrings"]]
+        if not any(test.examples for test in found) and progress.job["named"].isdisjoint(defined):
+            progress.end("unusable", "doctest found no examples")
+        return found
+
+    def passed(*_: Any) -> None:
+        progress.checks += 1
+
+    def failed(runner: Any, out: Any, test: Any, example: Any, got: Any) -> None:
+        given = got.strip() if isinstance(got, str) else got[1]
+        source, expected = example.source.strip(), example.want.strip()
+        progress.end("failed", f"`{source:.200}` gave {given!r:.200}, and not {expected!r:.200}")
+
+    defined = [name for name, value in vars(solution).items() if type(value) is not type(sys)]
+    runner: Any = doctest.DocTestRunner
+    runner.report_success = passed
+    runner.report_failure = runner.report_unexpected_exception = failed
+    doctest.DocTestFinder.find = find  # type: ignore[method-assign, assignment]
+
+
+def _patch_test_case(module: Any, progress: Progress) -> None:
+    """Makes any `TestCase` await its async tests, and `assertEqual` refuse an object that equals anything."""
+    unittest = sys.modules["unittest"]
+    case = unittest.TestCase
     plain = case.assertEqual
 
     def assert_equal(self: Any, first: Any, second: Any, msg: Any = None) -> None:
         plain(self, first, second, msg)
-        self.assertTrue(record.same(first, second))
+        self.assertTrue(progress.same(first, second))
 
-    if record.job["shared"]:
+    # With two processes, the proxies already refuse such an object.
+    if progress.job["shared"]:
         case.assertEqual = assert_equal
+    case._callTestMethod = lambda _, method: progress.finish(method())
+    for each in list(vars(module).values()):
+        is_own = type(each) is type and each.__module__ == module.__name__
+        if is_own and each.__bases__ == (case,) and "asyncSetUp" in vars(each):
+            each.__bases__ = (unittest.IsolatedAsyncioTestCase,)

@@ -14,8 +14,8 @@ import time
 
 from amicus.tools.actions.python.harness.bridge import Bridge
 from amicus.tools.actions.python.harness.job import Job, close_streams, describe, load_solution
-from amicus.tools.actions.python.harness.proxies import decoy
-from amicus.tools.actions.python.harness.runners import run_pytest, run_unittest
+from amicus.tools.actions.python.harness.progress import Progress, traceback_files
+from amicus.tools.actions.python.harness.runners import run_pytest, run_unittest, watch_doctests
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,46 +25,8 @@ if TYPE_CHECKING:
 _Module = type(sys)
 _NICKNAMES = {"np": "numpy", "pd": "pandas"}
 _ITIMER_PROF, _SIGPROF = 2, 27
-
-
-class Record:
-    """How far the tests have got. The instrumented tests call `at` and `same`."""
-
-    def __init__(self, job: Job) -> None:
-        self.job, self.statement, self.checks, self.values = job, -1, 0, ""
-
-    def at(self, statement: int, checks: int) -> None:
-        """Notes that a statement is about to run, and whether it checks something."""
-        self.statement, self.values = statement, ""
-        self.checks += checks
-
-    def same(self, left: Any, right: Any) -> Any:
-        """`left == right`, with a note of the values if they differ."""
-        same = left == right
-        if same is False:
-            self.values = f"{left!r:.200} != {right!r:.200}"
-        elif self.job["shared"] and (_equals_anything(left, right) or _equals_anything(right, left)):
-            self.values = "the result claims to equal anything"
-            return False
-        return same
-
-    def end(self, status: str, cause: str = "", missing: str = "") -> NoReturn:
-        """Reports `passed`, `failed` or `unusable`, and ends the process, so that no test can catch it."""
-        self.job.report(
-            status=status, cause=cause, missing=missing, statement=self.statement, checks=self.checks
-        )
-
-    def fail(self, error: BaseException) -> NoReturn:
-        """Ends with an exception that the tests did not expect."""
-        cause, missing = describe(error)
-        self.end(
-            "failed", self.values if self.values and isinstance(error, AssertionError) else cause, missing
-        )
-
-    def skipped(self, error: BaseException | None) -> None:
-        """Fails if it was the graded code that skipped a test."""
-        if error and "solution.py" in _files(error):
-            self.end("failed", "the code skipped the test")
+# The share of the time limit that the tests' process may spend on passing calls and values.
+_BRIDGE_SHARE = 1 / 3
 
 
 class _Globals(dict):  # type: ignore[type-arg]
@@ -83,7 +45,7 @@ def main(shared: bool) -> None:
     """Runs the job on stdin. With `shared`, the tests need the graded code in their own process."""
     child = None if shared else _fork()
     job = Job()
-    record = Record(job)
+    progress = Progress(job)
     close_streams()
     # The graded code can write to the working folder, so the tests import nothing from it.
     sys.path[:] = [path for path in sys.path if path and os.path.abspath(path) != os.getcwd()]
@@ -91,30 +53,32 @@ def main(shared: bool) -> None:
         tests = compile(job["tests"], "tests.py", "exec")
         space, aliases = _prepare(job)
     except BaseException as error:
-        record.end("unusable", describe(error)[0])
+        progress.end("unusable", describe(error)[0])
     module = sys.modules["__main__"] = _Module("__main__")
-    vars(module).update(space, __file__=os.path.abspath("tests.py"), **{job["recorder"]: record})
+    vars(module).update(space, __file__=os.path.abspath("tests.py"), **{job["progress"]: progress})
     try:
-        solution = _load_apart(record, *child) if child else _load_here(job)
+        solution = _load_apart(progress, *child) if child else _load_here(job)
         sys.modules.update(dict.fromkeys(aliases, solution))
         hidden = {*job["redefined"], "open", "input", "print"} if shared else job["redefined"]
         names = _Globals({name: value for name, value in job.builtins.items() if name not in hidden})
         names.find = lambda name: getattr(solution if name in job["wanted"] else builtins, name)
         vars(module)["__builtins__"] = names
+        if "doctest" in {*job["imports"], *job["unimported"]}:
+            watch_doctests(module, solution, progress)
         try:
             exec(tests, vars(module))
         except SystemExit as error:
             # A script of tests may end with `sys.exit(0)`.
-            if error.code or _files(error)[-1] != "tests.py":
+            if error.code or traceback_files(error)[-1] != "tests.py":
                 raise
         if job["runner"]:
-            (run_pytest if job["runner"] == "pytest" else run_unittest)(module, record)
+            (run_pytest if job["runner"] == "pytest" else run_unittest)(module, progress)
     except BaseException as error:
         if type(error).__name__ in ("SkipTest", "Skipped") and type(error).__module__ != "solution":
-            record.skipped(error)
-            record.end("unusable", "the tests were skipped")
-        record.fail(error)
-    record.end("passed")
+            progress.skipped(error)
+            progress.end("unusable", "the tests were skipped")
+        progress.fail(error)
+    progress.end("passed")
 
 
 def _prepare(job: Job) -> tuple[dict[str, Any], list[str]]:
@@ -191,30 +155,33 @@ def _serve(bridge: Bridge) -> NoReturn:
 
 
 class _Handle:
-    """Stands for the solution's module, since a module itself crosses the bridge only by name."""
+    """Holds the graded code's globals. The bridge makes a proxy for it, which it does not for a module."""
 
     def __init__(self, module: Any) -> None:
         self.__dict__ = vars(module)
 
 
-def _load_apart(record: Record, pid: int, reader: int, writer: int) -> Any:
+def _load_apart(progress: Progress, pid: int, reader: int, writer: int) -> Any:
+    """Loads the graded code in the child process, and returns a module that forwards to it."""
     import select
 
-    seconds = record.job["seconds"]
+    seconds = progress.job["seconds"]
     too_slow = f"it did not end within {seconds:g} s"
 
     def lost() -> NoReturn:
         os.kill(pid, 9)
         code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        record.end("failed", too_slow if code == -_SIGPROF else "the code exited or crashed")
+        progress.end("failed", too_slow if code == -_SIGPROF else "the code exited or crashed")
 
     def wait() -> None:
+        if bridge.cpu_seconds() > seconds * _BRIDGE_SHARE:
+            progress.end("too_many_calls")
         if not select.select([reader], [], [], 3 * seconds + 5)[0]:
-            record.end("failed", too_slow)
+            progress.end("failed", too_slow)
 
     bridge = Bridge(os.fdopen(reader, "rb"), os.fdopen(writer, "wb"), lost, guarded=True)
-    bridge.named, bridge.wait = set(record.job["named"]), wait
-    handle = bridge.request("load", tuple(record.job["pieces"]), seconds)
+    bridge.named, bridge.wait = set(progress.job["named"]), wait
+    handle = bridge.request("load", tuple(progress.job["pieces"]), seconds)
 
     class Solution(_Module):  # type: ignore[valid-type, misc]
         # `from solution import *` must not replace the built-ins. The tests find its names anyway.
@@ -246,20 +213,3 @@ def _load_here(job: Job) -> Any:
             setattr(each, name, value)
     solution.__all__, solution.__path__ = (), ()
     return solution
-
-
-def _equals_anything(result: Any, expected: Any) -> bool:
-    try:
-        other = decoy(expected, 1)
-        return (other == expected) is False and (result == other) is True
-    except Exception:
-        return False
-
-
-def _files(error: BaseException) -> list[str]:
-    """The file of each frame that an exception passed through, outermost first."""
-    files, step = [], error.__traceback__
-    while step:
-        files.append(step.tb_frame.f_code.co_filename)
-        step = step.tb_next
-    return files

@@ -2,15 +2,16 @@
 
 import ast
 import re
-import secrets
 import sys
 import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from amicus.tools.actions.python.harness.packages import is_well_known
-from amicus.tools.actions.python.harness.source import blocks, code_of, is_empty, stub_of
-from amicus.tools.actions.python.harness.syntax import (
+from amicus.tools.actions.python.blocks import blocks
+from amicus.tools.actions.python.instrumentation import Instrumenter, is_test_class, rename_duplicates
+from amicus.tools.actions.python.packages import is_well_known
+from amicus.tools.actions.python.solution import code_of, is_empty, stub_of
+from amicus.tools.actions.python.syntax import (
     BUILTINS,
     DEFINITIONS,
     FUNCTIONS,
@@ -26,7 +27,7 @@ TEST_FIELDS = ("tests", "test", "test_list")
 SETUP_FIELDS = ("test_imports", "test_setup_code")
 
 _SOLUTION_NAMES = ("solution", "main", "submission", "answer", "candidate", "program", "module", "app")
-# Tests can run apart from the graded code if they use only these modules, and none of the names below.
+# Tests get a process of their own if they use only these modules, and none of the names below.
 _STATELESS = """
     __future__ array base64 bisect cmath collections copy csv datetime decimal fractions functools hashlib
     heapq io itertools json math numbers numpy np operator os pathlib pprint pytest random re shutil
@@ -38,9 +39,11 @@ _STATEFUL = """
     localcontext getsizeof getrefcount get_type_hints globals __code__ __closure__ __mro__ __bases__
     __doc__ __module__ __subclasses__ sleep
 """.split()  # noqa: SIM905
+_SETTERS = ("tzset", "umask", "putenv", "errstate", "printoptions", "field_size_limit", "register_dialect")
+_SYS_CONSTANTS = ("exit", "exc_info", "path", "maxsize", "float_info", "platform", "version", "version_info")
 
 
-class Unusable(Exception):
+class UnusableTests(Exception):
     """The tests cannot be run, through no fault of the output."""
 
 
@@ -51,24 +54,25 @@ class ItemTests:
         setup = [node for name in SETUP_FIELDS if fields.get(name) for node in _read(fields[name], name)]
         name = next(name for name in TEST_FIELDS if fields.get(name))
         self._tree = ast.Module([*setup, *_read(fields[name], name)], [])
+        rename_duplicates(self._tree.body)
         self._names = names_in(self._tree)
         self._input, self._entry_point = input, str(fields.get("entry_point") or "")
         if self._entry_point and not parsed(self._entry_point):
-            raise Unusable("`entry_point` is not a name")
+            raise UnusableTests("`entry_point` is not a name")
         self._pieces = code_of(output, input, {*self._names.free, self._entry_point})
         if not self._pieces:
-            raise Unusable("the output's code is not Python")
+            raise UnusableTests("the output's code is not Python")
         self._code = names_in(*map(parsed, self._pieces))
-        self._lend(setup)
-        self._offer()
-        self._recorder = _Recorder()
+        self._share_setup(setup)
+        self._share_callbacks()
+        self._instrumenter = Instrumenter()
 
     def statement(self, index: int) -> str:
         """The statement of the tests that the tester knows by this number."""
-        return self._recorder.statement(index)
+        return self._instrumenter.statement(index)
 
     def job(self) -> dict[str, Any]:
-        """What the tester is sent."""
+        """The job for `harness.tester`: the code, the instrumented tests, and how to run them."""
         names, stub = self._names, stub_of(self._input)
         runner, calls = self._runner()
         called = names_in(*calls).used
@@ -92,8 +96,8 @@ class ItemTests:
         body = [node for node in [*self._tree.body, *calls] if not self._is_unused_pytest(node)]
         return {
             "pieces": self._pieces,
-            "tests": self._retarget(ast.unparse(self._recorder.visit(ast.Module(body, [])))),
-            "recorder": self._recorder.name,
+            "tests": self._retarget(ast.unparse(self._instrumenter.visit(ast.Module(body, [])))),
+            "progress": self._instrumenter.name,
             "runner": runner,
             "shared": shared,
             "imports": imports,
@@ -101,6 +105,7 @@ class ItemTests:
             "unimported": unimported,
             "stub": stub,
             "helpers": helpers,
+            "docstrings": _docstrings(self._input) if "doctest" in {*imports, *unimported} else [],
             "redefined": redefined,
             "wanted": {*((names.used | called | self._code.bound) - BUILTINS), *redefined},
             "named": names.used.union(*names.attributes.values()),
@@ -108,27 +113,27 @@ class ItemTests:
         }
 
     def _retarget(self, tests: str) -> str:
-        """Tests that were written for one file with the code patch its names in `__main__`."""
+        """Redirects patches of `__main__.name` to `solution.name`, for names that the output defines."""
         theirs = self._code.bound - self._names.bound
         return re.sub(
             r"(?<=['\"])__main__(?=\.(\w+))", lambda m: "solution" if m[1] in theirs else m[0], tests
         )
 
-    def _lend(self, setup: list[ast.stmt]) -> None:
+    def _share_setup(self, setup: list[ast.stmt]) -> None:
         """Gives the code what it lacks of the tests' set-up, imports and classes, such as `ListNode`."""
         lacking, lent = self._code.free, list[ast.stmt]()
         for node in reversed(self._tree.body if lacking else []):
-            is_test = isinstance(node, ast.ClassDef) and _is_test_class(node)
+            is_test = isinstance(node, ast.ClassDef) and is_test_class(node)
             may_lend = node in setup or (isinstance(node, (*IMPORTS, ast.ClassDef)) and not is_test)
             if may_lend and names_bound(node) & lacking:
                 lent.insert(0, node)
                 lacking = lacking | names_in(node).free
         if lent:
             self._pieces.insert(0, ast.unparse(ast.Module(lent, [])))
-            # Both sides must mean one class by its name.
+            # The tests then use the code's copy of the class, so that `isinstance` works.
             self._tree.body = [n for n in self._tree.body if not (n in lent and isinstance(n, ast.ClassDef))]
 
-    def _offer(self) -> None:
+    def _share_callbacks(self) -> None:
         """Lets the code call a function of the tests that the task promises it, such as `guess(n)`."""
         promised = self._code.free.intersection(re.findall(r"\w+(?=[(`])", self._input))
         for index, node in reversed(list(enumerate(self._tree.body))):
@@ -156,7 +161,7 @@ class ItemTests:
         return is_import and "pytest" not in self._names.used
 
     def _redefined(self, imports: dict[str, bool], called: set[str]) -> set[str]:
-        """The built-ins that the task is to write anew. The tests get Python's own version of every other."""
+        """The built-ins that the task asks the output to rewrite. The tests get Python's own for the rest."""
         redefined = BUILTINS.intersection(n for piece in self._pieces for n in names_defined(parsed(piece)))
         if not (self._names.free or any(imports.values()) or called & self._code.bound - BUILTINS):
             return set(redefined & called if called & redefined else redefined)
@@ -164,7 +169,7 @@ class ItemTests:
         return set(redefined & {self._entry_point, *asked})
 
     def _needs_one_process(self, modules: list[str], imports: dict[str, bool]) -> bool:
-        """Whether the tests patch, extend or look inside the graded code. The output has no say in this."""
+        """Whether the tests patch, extend or inspect the graded code, or change the interpreter's state."""
         names = self._names
         imported = {each.name for node in names.imports for each in node.names}
         words = names.used.union(
@@ -172,6 +177,8 @@ class ItemTests:
         )
         libraries = {module.partition(".")[0] for module in modules if not imports.get(module)}
         if words.intersection(_STATEFUL) or any(map(is_well_known, libraries.difference(_STATELESS))):
+            return True
+        if any(map(_changes_interpreter, self._module_members())):
             return True
         theirs = names.free.union(
             *(names_bound(node) for node in names.imports if any(map(imports.get, _modules(node))))
@@ -183,30 +190,45 @@ class ItemTests:
             if isinstance(node, DEFINITIONS)
         )
 
+    def _module_members(self) -> list[str]:
+        """What the tests take from libraries, as dotted names such as `sys.exit`."""
+        modules = {name: name for name in self._names.free & {*_STATELESS}}
+        members = []
+        for node in self._names.imports:
+            for each in node.names:
+                if isinstance(node, ast.Import):
+                    modules[each.asname or each.name] = each.name
+                else:
+                    members.append(f"{node.module}.{each.name}")
+        for name, module in modules.items():
+            members += [f"{module}.{attribute}" for attribute in self._names.attributes.get(name, ())]
+        return members
+
     def _runner(self) -> tuple[str, list[ast.stmt]]:
-        """The runner that the tests need, and calls of the tests that are plain enough to need none."""
+        """The runner to use (`unittest`, `pytest` or none), and direct calls of the tests that need none."""
         checks, calls, runner = [], [], ""
         needs_pytest = "pytest" in self._names.used or any(
             "pytest" in _modules(n) and isinstance(n, ast.ImportFrom) for n in self._names.imports
         )
         for node in self._tree.body:
-            if isinstance(node, ast.ClassDef) and _is_test_class(node):
+            if isinstance(node, ast.ClassDef) and is_test_class(node):
                 if any("TestCase" in ast.unparse(base) for base in node.bases):
                     runner = "unittest"
                     continue
                 methods = [each for each in node.body if isinstance(each, FUNCTIONS)]
                 needs_pytest |= bool(node.bases) or not all(_is_plain(each, 1) for each in methods)
-                calls += [_call(each, f"{node.name}().") for each in methods if each.name.startswith("test")]
+                calls += [f"{node.name}().{each.name}()" for each in methods if each.name.startswith("test")]
                 runner = runner or ("pytest" if node.bases else "")
             elif isinstance(node, FUNCTIONS) and node.name not in self._names.used:
                 parameters = [each.arg for each in node.args.args]
-                if parameters == ["candidate"] or (node.name == "check" and len(parameters) == 1):
+                is_check = node.name.partition("__")[0] == "check"
+                if parameters == ["candidate"] or (is_check and len(parameters) == 1):
                     checks.append(f"{node.name}({self._candidate()})")
-                elif node.name == "check" and not parameters:
-                    checks.append(_call(node, ""))
+                elif is_check and not parameters:
+                    checks.append(f"{node.name}()")
                 elif node.name.startswith(("test", "setup_", "teardown_")):
                     needs_pytest |= not _is_plain(node, 0)
-                    calls.append(_call(node, ""))
+                    calls.append(f"{node.name}()")
         if needs_pytest and (calls or runner):
             runner, calls = "pytest", []
         return runner, ast.parse("\n".join([*checks, *calls])).body
@@ -217,55 +239,23 @@ class ItemTests:
             return asked
         defined = {name for piece in self._pieces for name in names_defined(parsed(piece))}
         if len(defined) > 1 and len(defined := defined - self._code.used - BUILTINS) != 1:
-            raise Unusable("the output defines several functions, so the item needs an `entry_point`")
+            raise UnusableTests("the output defines several functions, so the item needs an `entry_point`")
         # With nothing defined, the name's absence is the failure.
         return min(defined, default="candidate")
-
-
-class _Recorder(ast.NodeTransformer):
-    """Has the tests note each statement that they reach, and leaves the launch of a runner to the tester."""
-
-    def __init__(self) -> None:
-        self.name = f"_record_{secrets.token_hex(4)}"
-        self._statements: list[ast.stmt] = []
-
-    def statement(self, index: int) -> str:
-        return ast.unparse(self._statements[index]) if 0 <= index < len(self._statements) else ""
-
-    def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.expr):
-            return node
-        checks = _is_check(node)
-        if not isinstance(node, ast.stmt) or not (checks or isinstance(node, ast.Expr | ast.Assign)):
-            return self.generic_visit(node)
-        match node:
-            case ast.Expr(value=ast.Constant()):
-                return node
-            case ast.Expr(value=ast.Call() as call) if _launches_runner(call):
-                return ast.Pass()
-        self._statements.append(node)
-        mark = ast.Expr(self._call("at", ast.Constant(len(self._statements) - 1), ast.Constant(int(checks))))
-        match node:
-            case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right])):
-                return [mark, ast.Assert(self._call("same", left, right), node.msg)]
-        return [mark, node]
-
-    def _call(self, method: str, *arguments: ast.expr) -> ast.Call:
-        return ast.Call(
-            ast.Attribute(ast.Name(self.name, ast.Load()), method, ast.Load()), list(arguments), []
-        )
 
 
 def _read(tests: object, field: str) -> list[ast.stmt]:
     texts = tests if isinstance(tests, list | tuple) else [tests]
     if not all(isinstance(text, str) for text in texts):
-        raise Unusable(f"`{field}` must be Python code, or cases that each have an `input` and an `output`")
+        raise UnusableTests(
+            f"`{field}` must be Python code, or cases that each have an `input` and an `output`"
+        )
     code = "\n".join(
         textwrap.dedent(b) for text in map(str, texts) for b in (blocks(text) if "```" in text else [text])
     )
     match tree := parse(code):
         case None:
-            raise Unusable(f"`{field}` is not valid Python")
+            raise UnusableTests(f"`{field}` is not valid Python")
         case ast.Module(body=[ast.Expr(value=ast.List(elts=entries))]):
             # A list as a CSV cell holds it.
             return _read(
@@ -280,12 +270,26 @@ def _read(tests: object, field: str) -> list[ast.stmt]:
     ]
 
 
+def _changes_interpreter(member: str) -> bool:
+    """Whether a library's member may change a setting of the whole process, such as the recursion limit."""
+    module, _, name = member.rpartition(".")
+    if module == "sys":
+        return name not in _SYS_CONSTANTS
+    return module in _STATELESS and (name.startswith("set") or name in _SETTERS)
+
+
+def _docstrings(input: str) -> list[str]:
+    """The docstrings in the input's code. Their examples are the task's own, whatever the output keeps."""
+    nodes = [node for tree in map(parsed, blocks(input)) if tree for node in ast.walk(tree)]
+    return [ast.get_docstring(node) or "" for node in nodes if isinstance(node, DEFINITIONS)]
+
+
 def _modules(node: ast.Import | ast.ImportFrom) -> list[str]:
     return [each.name for each in node.names] if isinstance(node, ast.Import) else [node.module or ""]
 
 
 def _builders(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> list[ast.AST]:
-    """What takes part in making a function or a class: decorators, bases, a metaclass and descriptors."""
+    """The expressions that run when a definition does: decorators, bases, a metaclass and descriptors."""
     if not isinstance(node, ast.ClassDef):
         # A mark of pytest's only lists values.
         return [each for each in node.decorator_list if "pytest" not in names_in(each).used]
@@ -293,53 +297,10 @@ def _builders(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> li
     return [*node.decorator_list, *node.bases, *node.keywords, *fields]
 
 
-def _called_name(call: ast.Call) -> str:
-    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
-
-
-def _launches_runner(call: ast.Call) -> bool:
-    if _called_name(call) == "exit" and call.args and isinstance(call.args[0], ast.Call):
-        call = call.args[0]
-    return _called_name(call) == "main" and ast.unparse(call.func) in ("unittest.main", "pytest.main")
-
-
-def _is_check(node: ast.AST) -> bool:
-    """Whether a statement can fail on a wrong result."""
-    match node:
-        case (
-            ast.Expr(value=ast.Call() as call)
-            | ast.With(items=[ast.withitem(context_expr=ast.Call() as call), *_])
-        ):
-            return _called_name(call).startswith(("assert", "raises", "warns"))
-        case ast.If(body=body, orelse=orelse):
-            return "__name__" not in names_in(node.test).used and any(map(_fails, [*body, *orelse]))
-        case ast.Try(body=body, orelse=orelse):
-            return any(map(_fails, [*body[1:], *orelse]))
-    return isinstance(node, ast.Assert)
-
-
-def _fails(node: ast.stmt) -> bool:
-    match node:
-        case ast.Raise() | ast.Assert(test=ast.Constant(value=False | 0)):
-            return True
-        case ast.Expr(value=ast.Call() as call):
-            return _called_name(call) in ("fail", "exit")
-    return False
-
-
-def _is_test_class(node: ast.ClassDef) -> bool:
-    return node.name.startswith("Test") or any("TestCase" in ast.unparse(base) for base in node.bases)
-
-
 def _is_plain(function: ast.FunctionDef | ast.AsyncFunctionDef, given: int) -> bool:
-    """Whether a function of the tests can do without pytest's fixtures and set-up."""
+    """Whether a test can be called directly, because it needs none of pytest's fixtures or set-up."""
     if not function.name.startswith("test"):
         return not function.name.startswith(("setup", "teardown"))
     required = len(function.args.args) - len(function.args.defaults)
     patches = sum("patch" in ast.unparse(decorator) for decorator in function.decorator_list)
     return required <= given + patches
-
-
-def _call(test: ast.FunctionDef | ast.AsyncFunctionDef, owner: str) -> str:
-    call = f"{owner}{test.name}()"
-    return f"__import__('asyncio').run({call})" if isinstance(test, ast.AsyncFunctionDef) else call

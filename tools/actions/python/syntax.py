@@ -1,4 +1,4 @@
-"""Questions about the syntax of code that nobody has vouched for."""
+"""Parses untrusted code, and finds the names that it uses and defines."""
 
 import ast
 import builtins
@@ -12,7 +12,7 @@ IMPORTS = (ast.Import, ast.ImportFrom)
 BUILTINS = frozenset(vars(builtins))
 
 _GRADED = "<graded>"
-# Python warns of bad escapes as it parses, and other people's code is not for the user to fix.
+# Python warns of bad escapes as it parses, and the user cannot fix those in graded code.
 warnings.filterwarnings("ignore", module=_GRADED)
 
 
@@ -26,7 +26,7 @@ def parse(code: str) -> ast.Module | None:
 
 @lru_cache(maxsize=32)
 def parsed(code: str) -> ast.Module | None:
-    """As `parse`, for a caller that leaves the tree unchanged."""
+    """A cached `parse`. The caller must not change the tree."""
     return parse(code)
 
 

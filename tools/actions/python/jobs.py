@@ -12,8 +12,12 @@ from typing import Any
 from amicus.tools.sandbox.limits import Limits, SandboxError
 from amicus.tools.sandbox.runner import Sandbox
 
+_HARNESS = f"{__package__}.harness"
 # The modules that each entry point needs, each after those that it imports.
-_MODULES = {"tester": ("job", "proxies", "bridge", "runners", "tester"), "scripts": ("job", "scripts")}
+_MODULES = {
+    "tester": ("job", "proxies", "bridge", "progress", "runners", "tester"),
+    "scripts": ("job", "scripts"),
+}
 # Compiling the harness takes longer than most tests, so a Python of the same version is given its bytecode.
 _LOADER = """
 import marshal, sys
@@ -35,7 +39,9 @@ class Reports:
     @property
     def last(self) -> dict[str, Any]:
         """The report that says how the job ended. Its status is `started` if it ended without one."""
-        return [report for report in self.all if "status" in report][-1]
+        # A child process of the tests may report a failure, and the tests then go on.
+        started, *endings = (report for report in self.all if "status" in report)
+        return endings[0] if endings else started
 
     def values(self, name: str) -> list[Any]:
         """The value of this field in each report that has it."""
@@ -59,7 +65,7 @@ async def run_job(sandbox: Sandbox, limits: Limits, module: str, call: str, job:
 def _program(module: str, call: str) -> str:
     modules = []
     for each in _MODULES[module]:
-        name, source = f"{__package__}.{each}", files(__package__).joinpath(f"{each}.py").read_text("utf-8")
+        name, source = f"{_HARNESS}.{each}", files(_HARNESS).joinpath(f"{each}.py").read_text("utf-8")
         compiled = marshal.dumps(compile(source, name, "exec", optimize=2))
         modules.append((name, source, compiled.decode("latin-1")))
     return _LOADER.format(modules=modules, tag=sys.implementation.cache_tag, call=call)

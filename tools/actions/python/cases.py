@@ -1,17 +1,17 @@
-"""Cases as contests have them: an input and the expected output, in the shapes of the public data sets."""
+"""Reads contest-style test cases (an input and its expected output), and compares outputs with them."""
 
 import base64
 import io
 import json
-import math
 import pickle
 import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, NoReturn
 
-from amicus.tools.actions.python.harness.suite import TEST_FIELDS, Unusable
+from amicus.tools.actions.python.item_tests import TEST_FIELDS, UnusableTests
 
 # The fields of APPS and TACO, of LiveCodeBench, and of CodeContests.
 CASE_FIELDS = (
@@ -37,7 +37,11 @@ from typing import Deque, Dict, List, Optional, Set, Tuple, Union
 """
 _INPUTS = ("input", "inputs", "stdin")
 _OUTPUTS = ("output", "outputs", "stdout", "expected_output", "expected_stdout", "expected")
-_TOLERANCE = 1e-6
+_TOLERANCE = Decimal("1e-6")
+# The relative error that arithmetic on floats can build up. It exceeds the tolerance above ten million.
+_FLOAT_ERROR = Decimal("1e-13")
+_NUMBER = re.compile(r"[+-]?(?:\d{1,400}(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"[+-]?\d+(?:\.0*)?")
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ def cases_of(fields: Mapping[str, Any]) -> ContestCases | None:
                 for row in value
             ]
         elif value and name in CASE_FIELDS and not any(map(fields.get, TEST_FIELDS)):
-            raise Unusable(f"`{name}` must hold cases that each have an `input` and an `output`")
+            raise UnusableTests(f"`{name}` must hold cases that each have an `input` and an `output`")
         else:
             continue
         held.append(name)
@@ -94,7 +98,8 @@ def cases_of(fields: Mapping[str, Any]) -> ContestCases | None:
             *re.findall(r"def (\w+)\(self", str(fields.get("starter_code")))[-1:],
         ]
     function = str(next(filter(None, named), ""))
-    return ContestCases([_call(*row) if function else _run(*row) for row in rows], function, held)
+    case = _function_case if function else _script_case
+    return ContestCases([case(*row) for row in rows], function, held)
 
 
 def _rows(columns: Mapping[str, Any], field: str) -> list[tuple[Any, Any, Any]]:
@@ -102,7 +107,7 @@ def _rows(columns: Mapping[str, Any], field: str) -> list[tuple[Any, Any, Any]]:
     if isinstance(inputs, str):
         return [(inputs, outputs, columns.get("testtype"))]
     if not (isinstance(inputs, list) and isinstance(outputs, list) and len(inputs) == len(outputs)):
-        raise Unusable(f"`{field}` must have a list of inputs and a list of as many outputs")
+        raise UnusableTests(f"`{field}` must have a list of inputs and a list of as many outputs")
     return [(given, expected, "columns") for given, expected in zip(inputs, outputs, strict=True)]
 
 
@@ -110,19 +115,19 @@ def _first(row: Mapping[str, Any], keys: tuple[str, ...], field: str) -> Any:
     for key in keys:
         if key in row:
             return row[key]
-    raise Unusable(f"a case in `{field}` has no `{keys[0]}`")
+    raise UnusableTests(f"a case in `{field}` has no `{keys[0]}`")
 
 
-def _run(given: Any, expected: Any, kind: str | None) -> ContestCase:
+def _script_case(given: Any, expected: Any, kind: str | None) -> ContestCase:
     lines = [each if isinstance(each, list) else [each] for each in (given, expected)]
     if kind == "functional" or not (
         isinstance(given, str) or all(isinstance(line, str) for line in lines[0])
     ):
-        raise Unusable("the cases call a function, so the item needs an `entry_point`")
+        raise UnusableTests("the cases call a function, so the item needs an `entry_point`")
     return ContestCase("\n".join(map(str, lines[0])), ("\n".join(map(str, lines[1])),))
 
 
-def _call(given: Any, expected: Any, kind: str | None) -> ContestCase:
+def _function_case(given: Any, expected: Any, kind: str | None) -> ContestCase:
     if isinstance(given, str):
         # LiveCodeBench writes each argument as JSON on a line of its own.
         return ContestCase(json.dumps([_json(line) for line in given.splitlines()]), (_json(expected),))
@@ -150,11 +155,11 @@ def _unpacked(text: str) -> Any:
     try:
         return _json(_TextOnly(io.BytesIO(zlib.decompress(base64.b64decode(text)))).load())
     except (ValueError, zlib.error, pickle.UnpicklingError, EOFError) as error:
-        raise Unusable(f"`private_test_cases` cannot be read: {error}") from error
+        raise UnusableTests(f"`private_test_cases` cannot be read: {error}") from error
 
 
 def _same_text(output: str, expected: str) -> bool:
-    """Line by line and word by word, whatever the space between. Decimals may differ within the tolerance."""
+    """Compares line by line and word by word, ignoring white space. Decimals may differ by rounding."""
     ours, theirs = (
         [line.split() for line in text.splitlines() if line.strip()] for text in (output, expected)
     )
@@ -164,19 +169,24 @@ def _same_text(output: str, expected: str) -> bool:
 
 
 def _same_word(word: str, expected: str) -> bool:
-    try:
-        return word == expected or ("." in expected and _is_close(float(word), float(expected)))
-    except ValueError:
-        return False
+    return word == expected or ("." in expected and _is_close(word, expected))
 
 
 def _same_value(value: Any, expected: Any) -> bool:
     if isinstance(value, list) and isinstance(expected, list):
         return len(value) == len(expected) and all(map(_same_value, value, expected))
-    if isinstance(expected, float) and isinstance(value, float):
-        return _is_close(value, expected)
+    if isinstance(value, dict) and isinstance(expected, dict):
+        return value.keys() == expected.keys() and all(_same_value(value[k], expected[k]) for k in value)
+    if isinstance(expected, float) and (type(value) is float or (type(value) is int and expected % 1)):
+        return value == expected or _is_close(repr(value), repr(expected))
     return bool(value == expected)
 
 
-def _is_close(one: float, other: float) -> bool:
-    return math.isclose(one, other, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
+def _is_close(number: str, expected: str) -> bool:
+    """Whether two written numbers differ only by rounding. Whole numbers written in full must be equal."""
+    if not (_NUMBER.fullmatch(number) and _NUMBER.fullmatch(expected)):
+        return False
+    one, other = Decimal(number), Decimal(expected)
+    if _WHOLE_NUMBER.fullmatch(number) and _WHOLE_NUMBER.fullmatch(expected):
+        return one == other
+    return abs(one - other) <= max(_TOLERANCE, abs(other) * _FLOAT_ERROR)
