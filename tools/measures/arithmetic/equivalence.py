@@ -61,7 +61,9 @@ _UNKNOWN = regex.compile(
     r"|(?<![\p{L}\\])(?:[yz]|x(?! ?[\d$(])|[abcxyz]{2,3})(?!\p{L})"
 )
 # The subscript or the arguments in a name such as a_{n+1} or f(2).
-_NAME_SUFFIX = regex.compile(r"_(?:\{[^{}]*\}|\w)|(?<=\p{L}(?:'*|\^\{-1\}))(\((?:[^()]|(?1))*\))|\^\{-1\}")
+_NAME_SUFFIX = regex.compile(
+    r"_(?:\{[^{}]*\}|\w)|(?<=[^\P{L}xyz](?:'*|\^\{-1\}))(\((?:[^()]|(?1))*\))|\^\{-1\}"
+)
 _OPPOSITES = ({"yes", "no"}, {"true", "false"}, {"even", "odd"})
 
 

@@ -117,7 +117,9 @@ class Prose:
         """The bounds of a range without the punctuation and unmatched brackets at its ends."""
         part = self.masked[start:end]
         left = part.lstrip(" \n,.*_\"'>#)]}") if not regex.match(r" *\.\d", part) else part.lstrip()
-        start, part = end - len(left), left.rstrip(" \n,.!?。*_\"'([{-")
+        # After a variable, an apostrophe that closes no quotation is a prime.
+        is_prime = "'" not in part[: len(part) - len(left)] and regex.search(r"\b\p{L}'+\W*$", left)
+        start, part = end - len(left), left.rstrip(' \n,.!?。*_"([{-' + ("" if is_prime else "'"))
         opened = sum(map(part.count, "([{")) - sum(map(part.count, ")]}"))
         if opened > 0 and part[0] in "([{":
             start, part = start + 1, part[1:]

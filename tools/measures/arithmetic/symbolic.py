@@ -10,6 +10,7 @@ import itertools
 import json
 import logging
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -124,7 +125,8 @@ def _same_entries(one: Any, other: Any, texts: list[str], equal: Callable[[Any, 
     if all(is_set):
         repeated = [entry for side in (ours, theirs) for entry in side if side.count(entry) > 1]
         return all(sum(equal(x, a) for a in ours) == sum(equal(x, b) for b in theirs) for x in repeated)
-    if any(is_set) and r"\{" in texts[is_set.index(True)]:
+    # A list without braces may be a tuple.
+    if any(is_set) and re.search(r"^\{|\\\{", texts[is_set.index(True)]):
         return False
     pairs = zip(ours, theirs, strict=True)
     return all(equal(a, b) and _same_entries(a, b, texts, equal) for a, b in pairs) or None
