@@ -6,12 +6,13 @@ from urllib.parse import urlsplit
 
 # Before a name, it asks for an OpenAI-compatible endpoint, whatever the name begins with.
 CHAT_PREFIX = "chat:"
+RESPONSES_PREFIX = "responses:"
 THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
 class Service:
-    """`prefix` also names the extra, and the module in `models/native/`. `url` is the usual endpoint.
+    """`prefix` also names the extra, and the module in `models/providers/`. `url` is the usual endpoint.
 
     `models` are the LangChain classes that speak to it, and `price_list` is its name in genai-prices.
     """
@@ -32,7 +33,9 @@ class Service:
         return {"api_key": _first(self.keys), "base_url": url}
 
 
-OPENAI = Service("", ("OPENAI_API_KEY",), ("OPENAI_BASE_URL",), "https://api.openai.com/v1")
+OPENAI = Service(
+    "", ("OPENAI_API_KEY",), ("OPENAI_BASE_URL",), "https://api.openai.com/v1", ("BaseChatOpenAI",)
+)
 SERVICES = (
     Service(
         "anthropic",

@@ -10,15 +10,20 @@ from amicus.agent.models.providers import Provider
 from amicus.agent.models.request import Request
 from amicus.agent.models.token_budget import ReplyBudget
 from amicus.agent.notices import Notices
+from amicus.errors import InputError
 from amicus.events import Reply
 
 
 @dataclass(frozen=True)
 class Capabilities:
-    """What the layers above may ask of a model. They never ask which kind of backend it is.
+    """What a model can do. Callers check this, and never the class of the backend.
 
-    A model that `reasons` can weigh findings, compare outputs and be taken at its word. One that is
-    `in_process` is free, and found again by its name alone. `caveat` is shown to whoever chooses it.
+    Attributes:
+        reasons: It can weigh evidence, compare outputs and explain its scores.
+        in_process: It runs in this process, so it is free and needs no URL or key.
+        can_hang: Its requests need a timeout.
+        concurrency: How many requests it gets at once by default.
+        caveat: A warning for the user who chooses it.
     """
 
     images: bool = True
@@ -76,7 +81,7 @@ class Backend(Protocol):
 
     @property
     def identity(self) -> str:
-        """Keys the cache, so it holds all that shapes a reply besides the request."""
+        """The model's part of a cache key: all that shapes a reply, besides the request."""
         return f"{self.name} at {self.url}" if self.url else self.name
 
     @property
@@ -85,29 +90,39 @@ class Backend(Protocol):
         return self.name
 
     async def prepare(self) -> None:
-        """Whatever must be ready before the first request's clock starts."""
+        """Loads the model, if it needs loading, before the first request's timeout starts."""
         return
 
     async def context_size(self) -> int | None:
-        """In tokens, if it can be found out."""
+        """The size of the model's context in tokens, if it can be found out."""
         return None
 
     def parameters(self, request: Request) -> dict[str, Any]:
         """The optional parameters that this request would carry now."""
-        sends_tools = request.callable_tools and request.native and "tools" not in self.quirks.refused
-        return {"tools": request.tools} if sends_tools else {}
+        return {}
 
     def adapt(self, fault: Fault, notices: Notices) -> bool:
-        """Give up the parameter that a fault names. True if the request is worth sending again.
-
-        Tools are not given up for one fault, so that is left to the sender.
-        """
-        ours = fault.sent.keys() - self.fixed.keys() - {"tools"}
-        return any(self.refuse(name, notices) for name in fault.parameters if name in ours)
+        """Gives up a parameter that a fault names. True if the request is worth sending again."""
+        return False
 
     def refuse(self, parameter: str, notices: Notices) -> bool:
-        """Send this parameter no more."""
+        """Stops sending a parameter, and tells the user once."""
         self.quirks.refused.add(parameter)
         outcome = "it will ask for tools in text" if parameter == "tools" else "going on without it"
         notices.say(f"{self.name} does not take '{parameter}'; {outcome}.")
         return True
+
+
+class NoModelBackend(Backend):
+    """The backend for a rubric that has only checks. It needs no key and loads nothing."""
+
+    name = "checks alone"
+    capabilities = Capabilities(in_process=True, can_hang=False)
+
+    def __init__(self) -> None:
+        self.quirks = ModelTraits()
+
+    async def complete(self, request: Request) -> Completion:
+        raise InputError(
+            "This rubric has only checks, so there is no judge to ask. Add a criterion without a check."
+        )

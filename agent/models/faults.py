@@ -1,4 +1,4 @@
-"""What a provider's error means, as one table."""
+"""Turns a failed request into a `Fault`, which says whether to retry, to skip the item or to stop."""
 
 import contextlib
 import json
@@ -8,14 +8,16 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
-from amicus.agent.models.sdk_errors import Response, response_behind
+from amicus.agent.models.providers import Cause, ErrorResponse, known_providers
 from amicus.errors import AmicusError, Unscorable
 from amicus.usage import Usage
 
 
 class FaultKind(Enum):
+    """What is to be done about a fault."""
+
     TRANSIENT = auto()  # Try again.
     TIMEOUT = auto()  # Try again, but less often, since each try is slow and may be billed.
     UNREACHABLE = auto()  # Try again, then stop the run.
@@ -28,11 +30,17 @@ class FaultKind(Enum):
 
 @dataclass
 class Fault(Exception):
-    """`parameters` are those that the error names, likeliest first. `sent` and `room` are the request's.
+    """A request that failed.
 
-    One that is `too_long` may state the `limit`, in tokens. `objection` is the provider's own text, if
-    it found fault with the request itself. With `needs_room` or `garbled`, it was the reply that failed.
-    `usage` is that of a reply that cannot be used, and is billed all the same.
+    Attributes:
+        parameters: The optional parameters that the error names, the mildest to give up first.
+        sent: The optional parameters that the request had.
+        too_long: Whether the prompt was too long. The error may state the `limit`, in tokens.
+        objection: The provider's own text, if it refused the request as invalid.
+        room: The tokens that the request allowed for the reply.
+        needs_room: Whether the reply hit that limit.
+        garbled: Whether the model wrote a tool call that the server could not parse.
+        usage: That of a reply that cannot be used, and is billed all the same.
     """
 
     kind: FaultKind
@@ -47,7 +55,7 @@ class Fault(Exception):
     needs_room: bool = False
     garbled: bool = False
     usage: Usage | None = None
-    response: Response | None = field(default=None, repr=False)
+    response: ErrorResponse | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         return self.cause
@@ -61,20 +69,53 @@ class TooLong(Unscorable):
         self.limit, self.sent = limit, sent
 
 
-CANNOT_SEE_IMAGES = "the judge cannot see the item's images"
+class _Rule(NamedTuple):
+    """A cause holds at any of `statuses`, and at any of `if_worded` where a provider's pattern matches."""
 
+    kind: FaultKind
+    statuses: Container[int] = ()
+    if_worded: Container[int] = ()
+
+
+CANNOT_SEE_IMAGES = Cause.NO_IMAGES.value
+OPENAI_KEYS = "AMICUS_API_KEY or OPENAI_API_KEY"
+# Ways to write a request that a server may refuse, and that can be given up at no loss.
+SHAPES = ("turns without reasoning", "unsigned calls", "user after tool", "encrypted_content")
+# The mildest remedy comes first: an error about `top_logprobs` need not cost us logprobs.
+_OPTIONAL = (
+    *SHAPES,
+    *("reasoning_effort", "top_logprobs", "logprobs", "temperature", "length", "grammar"),
+    *("prompt_caching", "tool_choice", "tools", "system"),
+)
 _ANY = range(1000)
+# The first that holds decides.
+_RULES = {
+    Cause.MALFORMED_CALL: _Rule(FaultKind.TRANSIENT, if_worded=(200, 400)),
+    Cause.REPLY_LIMIT: _Rule(FaultKind.ITEM, if_worded=(200, 400)),
+    Cause.QUOTA: _Rule(FaultKind.SPENT, if_worded=_ANY),
+    Cause.USAGE_LIMIT: _Rule(FaultKind.SPENT, if_worded=_ANY),
+    Cause.KEY_BUDGET: _Rule(FaultKind.SPENT, if_worded=_ANY),
+    Cause.OVER_TOKEN_RATE: _Rule(FaultKind.ITEM, if_worded=(413, 429)),
+    Cause.DAILY_QUOTA: _Rule(FaultKind.SPENT, if_worded=(429,)),
+    Cause.RATE_LIMIT: _Rule(FaultKind.THROTTLED, (429,), if_worded=(200, 400)),
+    Cause.CREDIT: _Rule(FaultKind.SPENT, (402,)),
+    Cause.OVER_CONTEXT: _Rule(FaultKind.ITEM, if_worded=_ANY),
+    Cause.OVER_BYTES: _Rule(FaultKind.ITEM, (413,)),
+    Cause.FILTERED: _Rule(FaultKind.ITEM, if_worded=(400, 403)),
+    Cause.NO_IMAGES: _Rule(FaultKind.ITEM, if_worded=(400, 404, 415, 422, 500, 501)),
+    Cause.BAD_KEY: _Rule(FaultKind.SETUP, (401,), if_worded=(400, 403)),
+    Cause.NO_MODEL: _Rule(FaultKind.SETUP, if_worded=(400, 403, 404, 422)),
+    Cause.RESPONSES_ONLY: _Rule(FaultKind.SETUP, if_worded=(400, 404)),
+    Cause.REGION: _Rule(FaultKind.SETUP, if_worded=(400,)),
+    Cause.NO_ACCESS: _Rule(FaultKind.SETUP, if_worded=(404,)),
+    Cause.FORBIDDEN: _Rule(FaultKind.SETUP, (403,)),
+    Cause.NO_ROUTE: _Rule(FaultKind.SETUP, (404, 405)),
+    Cause.BUSY: _Rule(FaultKind.TRANSIENT, (408, 409, 425)),
+    Cause.SERVER_ERROR: _Rule(FaultKind.TRANSIENT, range(500, 600), if_worded=(424,)),
+    Cause.ERROR_AS_REPLY: _Rule(FaultKind.TRANSIENT, (200,)),
+    Cause.OTHER: _Rule(FaultKind.UNKNOWN, _ANY),
+}
 _REFUSED = (400, 403, 404, 422, 500, 501)
-_QUOTA = (
-    r"insufficient_quota|credit_balance_exhausted|credit balance is too low|(usage|spend)_limit_exceeded|"
-    r"credits are depleted|exceeded its [\w ]{0,20}spending cap"
-)
-_TOO_LONG = (
-    r"context[_ ]length|exceed_context_size|context (size|window)|prompt is too long|"
-    r"input token count.{0,200}exceeds|string_above_max_length|maximum (prompt|model) length|"
-    r"maximum allowed input length|prompt token count.{0,40}exceeds|exceeded model token limit|"
-    r"reduce the length of the (messages|prompt)|range of input length|`inputs` (tokens \+|must have less)"
-)
 _LIMIT = re.compile(
     r"(?:(?:context|maximum prompt|maximum model|allowed input) (?:length|size|window)(?: is| of)?(?: only)?|"
     r"n_ctx|tokens allowed|(?:configured|exceeds the) limit of|model token limit|"
@@ -82,157 +123,57 @@ _LIMIT = re.compile(
     re.IGNORECASE,
 )
 _PARAM = r'"param": ?("[^"]*")'
-_OVER_ROOM = "the reply hit the length limit"
-MALFORMED_CALL = "the judge wrote a call that the server could not read"
-_OVER_RATE = "the request is larger than the whole token limit"
-_OVER_CONTEXT = "the item is too long for the judge's context"
-_OVER_BYTES = "the item is too long for the server"
-_NO_IMAGES = r"\bimages?\b|image_url|multi.?modal|\bvision\b|mmproj|content.{0,40}(must be|valid) a? ?string"
-_NO_MODEL = r"model_not_found|DeploymentNotFound|model.{0,80}(not found|does not exist)|not a valid model"
 _NO_CONNECTION = r"APIConnectionError|\bConnect(ion)?Error|ClientConnectorError"
 _BROKE_OFF = r"Connect|Timeout|ProtocolError|ReadError|ClientPayloadError|IncompleteRead"
 
-# The first row that matches decides: statuses, a pattern for the body, the kind, and its plain name.
-_RULES: tuple[tuple[Container[int], str, FaultKind, str], ...] = (
-    ((200, 400), r"tool_use_failed", FaultKind.TRANSIENT, MALFORMED_CALL),
-    ((200, 400), r"could not finish the message because max_tokens", FaultKind.ITEM, _OVER_ROOM),
-    (_ANY, _QUOTA, FaultKind.SPENT, "the quota is spent"),
-    # The own APIs of Anthropic and Bedrock.
-    ((429,), r"too many tokens per day", FaultKind.SPENT, "the daily quota is spent"),
-    ((400,), r"ServiceQuotaExceededException", FaultKind.THROTTLED, "the rate limit was reached"),
-    ((200,), r"rate_limit_error", FaultKind.THROTTLED, "the rate limit was reached"),
-    ((424,), r"Model(Stream)?ErrorException", FaultKind.TRANSIENT, "the server failed"),
-    ((400,), r"input is too long|too many input tokens|exceed context limit", FaultKind.ITEM, _OVER_CONTEXT),
-    (
-        (400, 403),
-        r"UnrecognizedClient|ExpiredToken|InvalidSignature|Authentication failed",
-        FaultKind.SETUP,
-        "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY",
-    ),
-    (
-        (400, 404),
-        r"model identifier is invalid|on-demand throughput|end of its life|marked by provider as legacy|"
-        r"model.{0,80}no longer available",
-        FaultKind.SETUP,
-        "the endpoint has no such model; check its name",
-    ),
-    (
-        _ANY,
-        r"reached your [\w ]{0,30}usage limit|spend_limit_reached|key limit exceeded",
-        FaultKind.SPENT,
-        "the usage limit is reached",
-    ),
-    (
-        _ANY,
-        r"budget_exceeded|budget has been exceeded|ExceededBudget",
-        FaultKind.SPENT,
-        "the key's budget is spent",
-    ),
-    ((429, 413), r"request too large", FaultKind.ITEM, _OVER_RATE),
-    (
-        (429,),
-        r"quotaId\W+\w*PerDay|per[ -]day \([RT]PD\)|models-per-day",
-        FaultKind.SPENT,
-        "the daily quota is spent",
-    ),
-    ((429,), "", FaultKind.THROTTLED, "the rate limit was reached"),
-    ((402,), "", FaultKind.SPENT, "the credit is spent"),
-    (_ANY, _TOO_LONG, FaultKind.ITEM, _OVER_CONTEXT),
-    ((413,), "", FaultKind.ITEM, _OVER_BYTES),
-    (
-        (400, 403),
-        r"content[_ ](filter|policy)|moderation|flagged|invalid_prompt",
-        FaultKind.ITEM,
-        "the item was filtered",
-    ),
-    ((400, 404, 415, 422, 500, 501), _NO_IMAGES, FaultKind.ITEM, CANNOT_SEE_IMAGES),
-    ((401,), "", FaultKind.SETUP, "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY"),
-    ((400,), r"api[_ ]key", FaultKind.SETUP, "the key was refused; check AMICUS_API_KEY or OPENAI_API_KEY"),
-    ((400, 403, 404), _NO_MODEL, FaultKind.SETUP, "the endpoint has no such model; check its name"),
-    (
-        (400, 404, 422),
-        r"invalid[_ ]model\b|model not exist|not_found_error.{0,80}model: |model: .{0,80}not_found_error",
-        FaultKind.SETUP,
-        "the endpoint has no such model; check its name",
-    ),
-    (
-        (400, 404),
-        r"only supported in v1/responses|not supported in the v1/chat/completions",
-        FaultKind.SETUP,
-        "the chat API does not serve this model; put 'responses:' before its name",
-    ),
-    ((400,), r"location is not supported", FaultKind.SETUP, "the provider does not serve this region"),
-    ((404,), r"use case details", FaultKind.SETUP, "the account has no access to this model yet"),
-    ((403,), "", FaultKind.SETUP, "access was refused; check the key and the model's name"),
-    (
-        (404, 405),
-        "",
-        FaultKind.SETUP,
-        "nothing is served there; check the base URL (most end in /v1) and the model's name",
-    ),
-    ((408, 409, 425), "", FaultKind.TRANSIENT, "the server is busy"),
-    (range(500, 600), "", FaultKind.TRANSIENT, "the server failed"),
-    ((200,), "", FaultKind.TRANSIENT, "the server sent an error in place of a reply"),
-    (_ANY, "", FaultKind.UNKNOWN, "the request was refused"),
-)
-
-# The mildest remedy comes first: an error about `top_logprobs` need not cost us logprobs.
-_PARAMETERS = {
-    "bare turns": r"reasoning_content.{0,40}must be passed|missing.{0,9}reasoning_content|"
-    r"reasoning_content is missing",
-    "unsigned calls": r"expected .thinking. or|start with a thinking block|missing a .?thought_signature",
-    "user after tool": r"role .user. after role .tool.",
-    "encrypted_content": r"encrypted.content",
-    "reasoning_effort": r"reasoning_effort",
-    "top_logprobs": r"top_logprobs",
-    "logprobs": r"logprob",
-    "temperature": r"temperature",
-    "length": r"max_(completion_|output_)?tokens|maximum tokens you requested",
-    "grammar": r"grammar",
-    "prompt_caching": r"prompt caching|cache_?point|cache_control",
-    "tool_choice": r"tool_choice\W+none|none\W+tool_choice",
-    "tools": r"\btools?\b|tool[_-](choice|call|use)|function[ _]call",
-    "system": r"system (role|message)|role.{0,40}'system'|developer instruction",
-}
-
 
 def classify(
-    status: int, body: str, headers: Mapping[str, str], model: str = "", has_images: bool = True
+    status: int,
+    body: str,
+    headers: Mapping[str, str],
+    model: str = "",
+    has_images: bool = True,
+    keys: str = OPENAI_KEYS,
 ) -> Fault:
     """The fault that an HTTP error stands for, with any parameters that the server refused.
 
-    `model` and `has_images` describe the request, where it is known.
+    `model` and `has_images` describe the request, and `keys` names the variables that hold its key.
     """
-    response = Response(status, body, headers)
+    response = ErrorResponse(status, body, headers)
     message, inner_status = _unwrap(body)
     if status == 200 and inner_status:
         status = inner_status
     retry_after = _retry_after(body, headers)
     body, wording = _without_model_names(body, model), _without_model_names(message, model)
-    kind, name = next(
-        (kind, name)
-        for statuses, pattern, kind, name in _RULES
-        if status in statuses
-        and (has_images or name != CANNOT_SEE_IMAGES)
-        and re.search(pattern, body, re.IGNORECASE)
-    )
-    if status == 402 and retry_after is not None:
-        kind = FaultKind.THROTTLED
-    named = tuple(p for p, pattern in _PARAMETERS.items() if re.search(pattern, body, re.IGNORECASE))
-    parameters = named if status in _REFUSED and kind not in (FaultKind.ITEM, FaultKind.SPENT) else ()
-    fault = Fault(
-        kind, f"{name} (HTTP {status}: {message[:600]})", parameters, retry_after, response=response
-    )
-    if (status in (400, 422) and kind is FaultKind.UNKNOWN) or parameters:
-        fault.objection = f"{wording} {' '.join(re.findall(_PARAM, body))}"
-    fault.needs_room, fault.garbled = name == _OVER_ROOM, name == MALFORMED_CALL
-    if fault.garbled:
+    cause = next(c for c in _causes(status, body) if has_images or c is not Cause.NO_IMAGES)
+    kind = FaultKind.THROTTLED if status == 402 and retry_after is not None else _RULES[cause].kind
+    text = f"{cause.value.format(keys=keys)} (HTTP {status}: {message[:600]})"
+    fault = Fault(kind, text, retry_after=retry_after, response=response)
+    if cause is Cause.MALFORMED_CALL:
         # The body quotes what the model wrote, which may hold any word.
-        fault.parameters, fault.objection = ("tools",), ""
-    fault.too_long = name in (_OVER_RATE, _OVER_CONTEXT, _OVER_BYTES)
+        fault.parameters, fault.garbled = ("tools",), True
+        return fault
+    if status in _REFUSED and kind not in (FaultKind.ITEM, FaultKind.SPENT):
+        refusals = [provider.refusals for provider in known_providers()]
+        fault.parameters = tuple(name for name in _OPTIONAL if _is_worded(name, refusals, body))
+    if (status in (400, 422) and kind is FaultKind.UNKNOWN) or fault.parameters:
+        fault.objection = f"{wording} {' '.join(re.findall(_PARAM, body))}"
+    fault.needs_room = cause is Cause.REPLY_LIMIT
+    fault.too_long = cause in (Cause.OVER_TOKEN_RATE, Cause.OVER_CONTEXT, Cause.OVER_BYTES)
     if fault.too_long and (stated := _LIMIT.search(f"{wording} {body}")):
         fault.limit = int((stated[1] or stated[2]).replace(",", ""))
     return fault
+
+
+def _causes(status: int, body: str) -> Iterator[Cause]:
+    errors = [provider.errors for provider in known_providers()]
+    for cause, rule in _RULES.items():
+        if status in rule.statuses or (status in rule.if_worded and _is_worded(cause, errors, body)):
+            yield cause
+
+
+def _is_worded(key: object, patterns: Sequence[Mapping[Any, str]], body: str) -> bool:
+    return any(re.search(one[key], body, re.IGNORECASE) for one in patterns if key in one)
 
 
 def _without_model_names(text: str, model: str) -> str:
@@ -253,7 +194,7 @@ def _without_model_names(text: str, model: str) -> str:
 
 def fault_of(error: Exception) -> Fault:
     """What an SDK's error means. SDKs share no base class, but they name their classes alike."""
-    if response := response_behind(error):
+    if response := _response_behind(error):
         return classify(*response)
     names = " ".join(kind.__name__ for kind in type(error).__mro__)
     if re.search(_NO_CONNECTION, names):
@@ -263,8 +204,35 @@ def fault_of(error: Exception) -> Fault:
     return Fault(kind, f"{type(error).__name__}: {error}")
 
 
+def _response_behind(error: BaseException | None) -> ErrorResponse | None:
+    """LangChain may raise an exception of its own from the SDK's, so its causes are read too."""
+    readers = [*filter(None, (provider.read_error for provider in known_providers())), _http_response]
+    for _ in range(4):
+        if error is not None:
+            if response := next(filter(None, (read(error) for read in readers)), None):
+                return response
+            error = error.__cause__
+    return None
+
+
+def _http_response(error: BaseException) -> ErrorResponse | None:
+    """Reads an exception of an SDK that is built on httpx. One in a stream has no status, or -1."""
+    response, text = getattr(error, "response", None), None
+    status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
+    if not isinstance(status, int):
+        return None
+    with contextlib.suppress(RuntimeError):  # A stream has no text.
+        text = getattr(response, "text", None) or getattr(error, "error", None)
+    if not isinstance(text, str):
+        body = getattr(error, "body", None)
+        text = json.dumps(body) if isinstance(body, dict) else str(error)
+    return ErrorResponse(max(status, 200), text, getattr(response, "headers", None) or {})
+
+
 @contextlib.contextmanager
-def as_faults(secrets: Sequence[str] = (), model: str = "", has_images: bool = True) -> Iterator[None]:
+def as_faults(
+    secrets: Sequence[str] = (), model: str = "", has_images: bool = True, keys: str = OPENAI_KEYS
+) -> Iterator[None]:
     """Raises what goes wrong as a `Fault`, without the secrets: some servers quote the key they refuse."""
     try:
         yield
@@ -273,7 +241,7 @@ def as_faults(secrets: Sequence[str] = (), model: str = "", has_images: bool = T
     except Exception as error:
         fault = error if isinstance(error, Fault) else fault_of(error)
         if model and fault.response:
-            fault = classify(*fault.response, model, has_images)
+            fault = classify(*fault.response, model, has_images, keys)
         # A lone surrogate cannot be stored.
         fault.cause = hidden(fault.cause, secrets).encode(errors="replace").decode()
         raise fault from None

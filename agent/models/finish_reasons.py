@@ -3,7 +3,8 @@
 import re
 
 from amicus.agent.models.backend import Completion, ModelTraits
-from amicus.agent.models.faults import MALFORMED_CALL, Fault, FaultKind
+from amicus.agent.models.faults import Fault, FaultKind
+from amicus.agent.models.providers import Cause
 
 _COMPLETE = (
     "stop|stop_sequence|end_turn|eos|eos_token|endoftext|complete|completed|finish|normal|"
@@ -58,7 +59,11 @@ def apply_finish_reason(
         changes = {"refusal": reply.refusal or refusal, "text": "", "calls": []}
     elif _is_one_of(_BAD_CALL, detail or general):
         raise Fault(
-            FaultKind.TRANSIENT, f"{MALFORMED_CALL} ({reason})", ("tools",), garbled=True, usage=reply.usage
+            FaultKind.TRANSIENT,
+            f"{Cause.MALFORMED_CALL.value} ({reason})",
+            ("tools",),
+            garbled=True,
+            usage=reply.usage,
         )
     else:
         cause = f"the server failed in the middle of a reply (its finish reason is '{reason[:100]}')"

@@ -1,143 +1,183 @@
-"""Any LangChain chat model as a judge."""
+"""The backend of every LangChain chat model. It chooses a request's parameters, and drops refused ones."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, message_chunk_to_message
+from langchain_core.messages import BaseMessage
 from langsmith import tracing_context
 
-from amicus.agent.models.backend import Backend, Capabilities, Completion, ModelTraits
-from amicus.agent.models.faults import as_faults
+from amicus.agent.model_prefixes import RESPONSES_PREFIX
+from amicus.agent.models.adapter import Adapter
+from amicus.agent.models.backend import Backend, Capabilities, Completion
+from amicus.agent.models.faults import CANNOT_SEE_IMAGES, OPENAI_KEYS, SHAPES, Fault, FaultKind, as_faults
 from amicus.agent.models.finish_reasons import apply_finish_reason
-from amicus.agent.models.logprobs import tokens_in
+from amicus.agent.models.messages import without_system
 from amicus.agent.models.request import Request
-from amicus.agent.models.stored_turns import echo_of, restored
-from amicus.event_loop import on_callers_loop
-from amicus.events import Call, Reply
-from amicus.usage import Usage
+from amicus.agent.models.truncation import ContextShiftCheck
+from amicus.agent.models.user_params import LENGTH_NAMES, OPENAI_LENGTH_NAMES
+from amicus.agent.notices import Notices
+from amicus.errors import Unscorable
 
-_FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+_FEW_ALTERNATIVES, _MOST_ALTERNATIVES = 5, 20
+_TAKES_NO_TOOLS = re.compile(r"(not|n't) support tool(?!.choice)|function calling is not enabled", re.I)
 
 
 def untraced() -> AbstractContextManager[None]:
-    """LANGSMITH_TRACING in a user's shell would upload every prompt."""
+    """Switches LangSmith off. LANGSMITH_TRACING in a user's shell would upload every prompt."""
     return tracing_context(enabled=False)
 
 
 class LangChainBackend(Backend):
-    """Uses only what every chat model has: `ainvoke`, `astream` and, if it is implemented, `bind_tools`."""
+    """Sends requests through an adapter. `keys` says what to check if the provider refuses the key."""
 
-    def __init__(self, model: BaseChatModel) -> None:
-        named = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
-        self.name = next((name for name in named if isinstance(name, str)), type(model).__name__)
-        self.quirks, self.capabilities, self._model = ModelTraits(), capabilities_in_profile(model), model
+    def __init__(self, adapter: Adapter, name: str, keys: str = OPENAI_KEYS) -> None:
+        self.adapter, self.name, self.keys = adapter, name, keys
+        self.url, self.fixed, self.quirks = adapter.url, adapter.fixed, adapter.traits
+        self.capabilities = Capabilities(images=adapter.profile.get("image_inputs") is not False)
+        self._shifts = ContextShiftCheck(self)
+
+    @property
+    def listed_name(self) -> str:
+        return self.adapter.listed_name
+
+    async def context_size(self) -> int | None:
+        return await self.adapter.context_size()
 
     async def complete(self, request: Request) -> Completion:
-        model: Any = self._model
-        messages: Sequence[BaseMessage] = request.in_text
-        with as_faults(model=self.name, has_images=bool(request.images)):
-            if "tools" in self.parameters(request):
-                try:
-                    model, messages = model.bind_tools(list(request.tools)), request.messages
-                except NotImplementedError:
-                    self.quirks.refused.add("tools")
-            completion = await complete_with(model, messages, request.on_text)
-            return apply_finish_reason(completion, self.quirks, streamed=bool(request.on_text))
+        adapter, options, on_text = self.adapter, self._options(request), self._on_text(request)
+        linked = (image for image in request.images if not image["image_url"]["url"].startswith("data:"))
+        if not (adapter.is_users or adapter.fetches_images) and any(linked):
+            raise Unscorable(
+                f"{CANNOT_SEE_IMAGES} ({self.name} takes images as data URLs, not as web addresses)"
+            )
+        with as_faults(adapter.secrets, self.listed_name, bool(request.images), self.keys), untraced():
+            try:
+                completion = await adapter.complete(self._messages(request), dict(options), on_text)
+            except NotImplementedError:
+                if "tools" not in options:
+                    raise
+                # The model has no `bind_tools`.
+                self.quirks.refused.add("tools")
+                completion = await adapter.complete(self._messages(request), self._options(request), on_text)
+            # The APIs of providers always give a finish reason. Other servers and models may not.
+            required = type(adapter) is not Adapter and not adapter.is_openai_style
+            completion = apply_finish_reason(
+                completion, self.quirks, streamed=bool(on_text), required=required
+            )
+            await self._shifts.check(completion.reply.usage)
+            return completion
 
+    def parameters(self, request: Request) -> dict[str, Any]:
+        has_system = request.messages[0].type == "system" and "system" not in self.quirks.refused
+        features = {
+            "system": has_system,
+            "prompt_caching": has_system and self._caches_prompt,
+            "stream": self._on_text(request),
+        }
+        shapes = self.adapter.shapes(request) if self._sends_tools(request) else []
+        used = [*(name for name, is_used in features.items() if is_used), *shapes]
+        return self._options(request) | dict.fromkeys(used, True)
 
-def capabilities_in_profile(model: BaseChatModel) -> Capabilities:
-    """A model sees images unless its profile says otherwise. A server that cannot says so with an error."""
-    return Capabilities(images=(getattr(model, "profile", None) or {}).get("image_inputs") is not False)
+    def _options(self, request: Request) -> dict[str, Any]:
+        """The parameters that Amicus chooses. None is one that the user set."""
+        adapter, options, with_tools = self.adapter, {}, self._sends_tools(request)
+        if adapter.is_openai_style or not adapter.is_users:
+            options = self._sampling(request) | adapter.extra_options(request, with_tools)
+        if with_tools:
+            options["tools"] = list(request.tools)
+            if not request.may_call:
+                options["tool_choice"] = adapter.no_calls
+        return {name: value for name, value in options.items() if name not in self.fixed}
 
+    def _sampling(self, request: Request) -> dict[str, Any]:
+        """The temperature, the limit on the reply, and logprobs."""
+        adapter, refused = self.adapter, self.quirks.refused
+        options: dict[str, Any] = {}
+        if adapter.takes_temperature() and "temperature" not in refused:
+            options["temperature"] = request.temperature
+        if (length := adapter.length_name()) and not LENGTH_NAMES & self.fixed.keys():
+            options[length] = self.quirks.reply_room(request)
+        if not (adapter.gives_logprobs and self.fixed.get("logprobs", "logprobs" not in refused)):
+            return options
+        if self.fixed.get("top_logprobs"):
+            options["logprobs"] = True
+        elif request.form and request.logprobs:
+            points = max(len(slot.scale.points) for slot in request.form.slots)
+            wanted = 0 if "top_logprobs" in refused else min(points, _MOST_ALTERNATIVES)
+            options |= {"logprobs": True, "top_logprobs": max(wanted, _FEW_ALTERNATIVES)}
+        return options
 
-async def complete_with(
-    model: Any, messages: Sequence[BaseMessage], on_text: Callable[[str], None] | None, **options: Any
-) -> Completion:
-    """On the caller's loop, where the model's own clients live."""
-    asking = message_from(model, list(map(restored, messages)), on_text, **options)
-    return completion_of(await on_callers_loop(asking))
+    def _sends_tools(self, request: Request) -> bool:
+        """Tools stay in a request that may not call them, since the cached prefix and signatures cover them."""
+        adapter, traits = self.adapter, self.quirks
+        # Not every OpenAI-compatible server heeds `tool_choice`. One that parses calls is trusted to.
+        can_forbid = adapter.no_calls and (traits.calls_natively or not adapter.is_openai_style)
+        is_useful = request.may_call or (can_forbid and "tool_choice" not in traits.refused)
+        return bool(request.tools and request.native and is_useful) and "tools" not in traits.refused
 
+    def _messages(self, request: Request) -> Sequence[BaseMessage]:
+        messages = self.adapter.messages(request, self._sends_tools(request))
+        if "system" in self.quirks.refused:
+            return without_system(messages)
+        if self._caches_prompt and messages[0].type == "system":
+            return [self.adapter.with_cache_mark(messages[0]), *messages[1:]]
+        return messages
 
-async def message_from(
-    model: Any, messages: Sequence[BaseMessage], on_text: Callable[[str], None] | None, **options: Any
-) -> Any:
-    """The model's whole reply. It is streamed on the way if someone listens."""
-    with untraced():
-        if on_text is None:
-            return await model.ainvoke(messages, **options)
-        joined = None
-        async for chunk in model.astream(messages, **options):
-            on_text(str(chunk.text))
-            joined = chunk if joined is None else joined + chunk
-        return AIMessage("") if joined is None else message_chunk_to_message(joined)
+    @property
+    def _caches_prompt(self) -> bool:
+        return self.adapter.caches_prompts and "prompt_caching" not in self.quirks.refused
 
+    def _on_text(self, request: Request) -> Callable[[str], None] | None:
+        return None if "stream" in self.quirks.refused else request.on_text
 
-def _finish_reason(message: AIMessage) -> str | None:
-    about = message.additional_kwargs | message.response_metadata
-    if (about.get("prompt_feedback") or {}).get("block_reason"):
-        return "prompt_blocked"
-    given = [about[key] for key in _FINISH_KEYS if key in about]
-    reason = next(filter(None, given), "")
-    # Some models give a member of their SDK's enum.
-    return str(getattr(reason, "name", reason)) if given else None
+    def adapt(self, fault: Fault, notices: Notices) -> bool:
+        sent = fault.sent
+        if (
+            "stream" in sent
+            and fault.kind is FaultKind.UNKNOWN
+            and re.search(r"(?i)\bstream", fault.objection)
+        ):
+            return self.refuse("stream", notices)
+        if fault.parameters and "reasoning_effort" in self.quirks.refused and "reasoning_effort" not in sent:
+            # It was sent while the model still reasoned, so it says nothing of what is taken now.
+            return True
+        return any(self._give_up(parameter, fault, notices) for parameter in fault.parameters)
 
+    def _give_up(self, parameter: str, fault: Fault, notices: Notices) -> bool:
+        """Changes later requests for one parameter that a fault names. False if there is nothing to change."""
+        sent, refused = fault.sent, self.quirks.refused
+        if parameter == "reasoning_effort":
+            return self._switch_reasoning_off(fault, notices)
+        if parameter == "length":
+            # OpenAI-compatible servers take one of two names, or neither.
+            names = OPENAI_LENGTH_NAMES & sent.keys() if self.adapter.is_openai_style else set()
+            refused |= names
+            self.quirks.room.unbounded |= refused >= OPENAI_LENGTH_NAMES
+            return bool(names)
+        if parameter not in sent:
+            return False
+        if parameter == "tools":
+            # After any other error about tools, `retries.py` offers them in text for that request alone.
+            return bool(_TAKES_NO_TOOLS.search(fault.objection)) and self.refuse(parameter, notices)
+        if parameter == "top_logprobs" and sent[parameter] <= _FEW_ALTERNATIVES:
+            return False
+        if parameter == "top_logprobs" or parameter in SHAPES:
+            # The user loses nothing by it, and needs no notice.
+            refused.add(parameter)
+            return True
+        return self.refuse(parameter, notices)
 
-def completion_of(message: AIMessage) -> Completion:
-    """LangChain counts cached tokens among the input, and thinking among the output."""
-    about = message.response_metadata
-    counts: Mapping[str, Any] = message.usage_metadata or {}
-    calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-    thoughts = (
-        block.get("reasoning", "") for block in message.content_blocks if block["type"] == "reasoning"
-    )
-    reply = Reply(
-        text=str(message.text),
-        calls=[Call(id=c["id"] or "", name=c["name"] or "", arguments=c["args"] or {}) for c in calls],
-        refusal=str(message.additional_kwargs.get("refusal") or ""),
-        reasoning="".join(thoughts),
-        thinking_tokens=(counts.get("output_token_details") or {}).get("reasoning") or 0,
-        echo=echo_of(message) if calls else {},
-        usage=_usage(counts),
-        served_model=_once(about.get("model_name") or about.get("model") or ""),
-        service_tier=_service_tier(about),
-    )
-    logprobs = about.get("logprobs")
-    tokens = tokens_in({"content": logprobs} if isinstance(logprobs, list) else logprobs)
-    return Completion(reply, tokens, about.get("headers", {}), _finish_reason(message))
-
-
-def _usage(counts: Mapping[str, Any]) -> Usage:
-    details = counts.get("input_token_details") or {}
-
-    def tokens(name: str) -> int:
-        # ChatOpenAI puts the service tier before the name, as in `flex_cache_read`.
-        return max((count or 0 for key, count in details.items() if key.endswith(name)), default=0)
-
-    # Writes to the cache come as a total, by how long they are kept, or both.
-    for_an_hour = tokens("ephemeral_1h_input_tokens")
-    return Usage(
-        requests=1,
-        input_tokens=counts.get("input_tokens", 0),
-        output_tokens=counts.get("output_tokens", 0),
-        cache_read_tokens=tokens("cache_read"),
-        cache_write_tokens=max(tokens("cache_creation"), tokens("ephemeral_5m_input_tokens") + for_an_hour),
-        cache_write_1h_tokens=for_an_hour,
-    )
-
-
-def _service_tier(about: Mapping[str, Any]) -> str:
-    """OpenAI, Anthropic and Bedrock each put it in another place."""
-    tier = (
-        about.get("service_tier")
-        or (about.get("usage") or {}).get("service_tier")
-        or about.get("serviceTier")
-    )
-    return _once((tier.get("type") if isinstance(tier, Mapping) else tier) or "")
-
-
-def _once(name: object) -> str:
-    """LangChain joins a name that several chunks of a stream repeat, as in "flexflex"."""
-    return re.sub(r"^(.{3,}?)\1+$", r"\1", str(name))
+    def _switch_reasoning_off(self, fault: Fault, notices: Notices) -> bool:
+        """Some of OpenAI's reasoning models take tools, logprobs or a temperature only without reasoning."""
+        is_set = {"reasoning_effort", "reasoning"} & {*self.fixed, *fault.sent}
+        if is_set or not self.adapter.is_openai_style:
+            return False
+        notices.say(
+            f"{self.name} asks for reasoning_effort 'none'; going on with it. "
+            f"To keep its reasoning, name it {RESPONSES_PREFIX}{self.listed_name}."
+        )
+        self.quirks.refused -= {"temperature", "logprobs"}
+        self.quirks.refused.add("reasoning_effort")
+        return True

@@ -1,12 +1,12 @@
-"""Keeps a server from silently cutting a prompt to its context, or finds out that it did.
+"""Finds out whether a server silently cut a prompt to its context.
 
 An estimate of the tokens can only raise a doubt, since tokenizers differ severalfold by script. The
 server's own count settles it: if it read the whole item, a shorter item counts fewer tokens.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from langchain_core.messages import HumanMessage
 
@@ -19,15 +19,6 @@ from amicus.usage import Usage
 
 _SMALLEST_CONTEXT = 1024
 _TAKEN_OFF = 80
-_COMPRESSION = "context-compression"
-
-
-def without_compression(fixed: Mapping[str, Any]) -> dict[str, Any]:
-    """OpenRouter's old and new switches for keeping a prompt whole, unless the user has set either."""
-    plugins = fixed.get("plugins") or []
-    if fixed.get("transforms") or not isinstance(plugins, list) or _COMPRESSION in str(plugins):
-        return {}
-    return {"transforms": [], "plugins": [*plugins, {"id": _COMPRESSION, "enabled": False}]}
 
 
 class ContextShiftCheck:

@@ -1,20 +1,46 @@
 """The parameters that the user set. Amicus sends them as they are, and stops if one is refused."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
+
+from pydantic.alias_generators import to_snake
 
 from amicus.agent.models.faults import Fault
 
-LENGTH_NAMES = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict"})
+OPENAI_LENGTH_NAMES = frozenset({"max_tokens", "max_completion_tokens"})
+LENGTH_NAMES = OPENAI_LENGTH_NAMES | {"max_output_tokens", "num_predict"}
+# Amicus computes with these, so they must be numbers.
+_COUNTS = LENGTH_NAMES | {"num_ctx"}
 # What Amicus can do without. If one of these clashes with a setting of the user's, it gives way.
-_DISPENSABLE = ("top_logprobs", "logprobs", "temperature", "unsigned calls", "bare turns")
+_DISPENSABLE = ("top_logprobs", "logprobs", "temperature", "unsigned calls", "turns without reasoning")
 _SHORTEST_TERM = 8
 
 
 def to_send(fixed: Mapping[str, Any]) -> dict[str, Any]:
-    """Null means that the parameter is not sent at all."""
+    """The parameters without those that are None, which means that they are not sent."""
     return {name: value for name, value in fixed.items() if value is not None}
+
+
+def respelled(params: Mapping[str, Any], length: str, known: Container[str], group: str) -> dict[str, Any]:
+    """With `known` names in snake case, the reply's limit as `length`, and the fields of `group` on top."""
+    spelled: dict[str, Any] = {}
+    for name, value in params.items():
+        snake = to_snake(name)
+        if snake == group:
+            spelled |= respelled(fields_of(name, value), length, known, group)
+        elif snake in _COUNTS and not isinstance(value, int | None):
+            raise ValueError(f"your parameter '{name}' must be a whole number, such as 8192.")
+        else:
+            spelled[length if snake in LENGTH_NAMES else snake if snake in known else name] = value
+    return spelled
+
+
+def fields_of(name: str, value: object) -> dict[str, Any]:
+    """The value of a parameter that holds others."""
+    if not isinstance(value, Mapping):
+        raise ValueError(f"your parameter '{name}' takes fields, as in {name}.NAME=VALUE.")
+    return dict(value)
 
 
 def length_limit(fixed: Mapping[str, Any]) -> int | None:

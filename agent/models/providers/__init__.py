@@ -1,7 +1,17 @@
-"""Judges at providers that have their own API. Each module imports its SDK, so import them lazily."""
+"""What Amicus knows of each provider: its hosts, its quirks and how it words its errors.
 
-from dataclasses import dataclass
-from typing import Literal
+Each module here sets `PROVIDER`, so a new provider is one new file. One that has an API of its own also sets
+`ADAPTER`, and has its prefix in `agent/model_prefixes.py`. It imports its SDK only when a judge needs it.
+"""
+
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from fnmatch import fnmatch
+from functools import cache
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 # How `max_tokens` counts against a token limit, beside the prompt.
@@ -10,9 +20,69 @@ MaxTokensRule = Literal["unused is free", "larger of the two", "added"]
 OPENAI_URL = "https://api.openai.com/v1"
 
 
+class Cause(Enum):
+    """Why a request failed, as the user is told. `faults.py` decides what follows from each."""
+
+    MALFORMED_CALL = "the judge wrote a call that the server could not read"
+    REPLY_LIMIT = "the reply hit the length limit"
+    QUOTA = "the quota is spent"
+    USAGE_LIMIT = "the usage limit is reached"
+    KEY_BUDGET = "the key's budget is spent"
+    OVER_TOKEN_RATE = "the request is larger than the whole token limit"
+    DAILY_QUOTA = "the daily quota is spent"
+    RATE_LIMIT = "the rate limit was reached"
+    CREDIT = "the credit is spent"
+    OVER_CONTEXT = "the item is too long for the judge's context"
+    OVER_BYTES = "the item is too long for the server"
+    FILTERED = "the item was filtered"
+    NO_IMAGES = "the judge cannot see the item's images"
+    BAD_KEY = "the key was refused; check {keys}"
+    NO_MODEL = "the endpoint has no such model; check its name"
+    RESPONSES_ONLY = "the chat API does not serve this model; put 'responses:' before its name"
+    REGION = "the provider does not serve this region"
+    NO_ACCESS = "the account has no access to this model yet"
+    FORBIDDEN = "access was refused; check the key and the model's name"
+    NO_ROUTE = (
+        "nothing is served there; check the base URL (most end in /v1, if they are OpenAI-compatible) "
+        "and the model's name"
+    )
+    BUSY = "the server is busy"
+    SERVER_ERROR = "the server failed"
+    ERROR_AS_REPLY = "the server sent an error in place of a reply"
+    OTHER = "the request was refused"
+
+
+class ErrorResponse(NamedTuple):
+    """The HTTP response behind an error. An error in the middle of a stream has the status 200."""
+
+    status: int
+    body: str
+    headers: Mapping[str, str]
+
+
 @dataclass(frozen=True)
 class Provider:
-    """A provider is known by its host or, if it runs anywhere, by a key or fingerprint in its replies."""
+    """One provider's quirks. Its error patterns are tried on every error, since gateways pass errors on.
+
+    Attributes:
+        hosts: Patterns of its host names. Software that users host themselves has none.
+        reply_key: A field that only its replies have, by which it is known at any host.
+        fingerprint: The `system_fingerprint` by which it is known at any host.
+        length_parameter: What its OpenAI-compatible API calls the limit on a reply.
+        room_rule: How that limit counts against a limit on tokens a minute.
+        may_drop_tools: It may ignore a request's tools without an error.
+        takes_grammar: It can hold a reply to a GBNF grammar.
+        needs_key: It answers no request without an API key.
+        user_after_tool: It takes a user message straight after a tool's result.
+        wants_reasoning: With tools, each turn of the model must come back with its `reasoning_content`.
+        counts_a_day: Its rate-limit headers count the requests of a day, not of a minute.
+        shifts_context: When a reply outgrows the context, it drops the start of the prompt and goes on.
+        context_route: A route of its own that tells the context size, relative to the base URL.
+        extra_body: Gives the fields to add to each request, from the user's parameters.
+        errors: A pattern for its wording of each cause.
+        refusals: A pattern for its refusal of each optional parameter or shape of request.
+        read_error: Finds the HTTP response in an exception of its SDK.
+    """
 
     name: str = "openai-compatible"
     hosts: tuple[str, ...] = ()
@@ -24,45 +94,27 @@ class Provider:
     takes_grammar: bool = False
     needs_key: bool = False
     user_after_tool: bool = True
-    # With tools, every turn of the model must come back with its `reasoning_content`.
     wants_reasoning: bool = False
-    # Its headers count the requests of a day, under the names that others use for a minute.
     counts_a_day: bool = False
-    # Unless it is told not to, it drops the middle of a prompt that is too long.
-    compresses_prompts: bool = False
-    # When a reply outgrows the context, it drops the start of the prompt and goes on.
     shifts_context: bool = False
+    context_route: str = ""
+    extra_body: Callable[[Mapping[str, Any]], dict[str, Any]] | None = None
+    errors: Mapping[Cause, str] = field(default_factory=dict)
+    refusals: Mapping[str, str] = field(default_factory=dict)
+    read_error: Callable[[BaseException], ErrorResponse | None] | None = None
 
 
-PROVIDERS = (
-    Provider(
-        "openai",
-        ("api.openai.com",),
-        length_parameter="max_completion_tokens",
-        room_rule="larger of the two",
-        needs_key=True,
-    ),
-    Provider(
-        "azure",
-        (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"),
-        reply_key="prompt_filter_results",
-        length_parameter="max_completion_tokens",
-        room_rule="added",
-    ),
-    Provider("anthropic", ("api.anthropic.com",)),
-    Provider("gemini", ("generativelanguage.googleapis.com",)),
-    Provider("deepseek", ("api.deepseek.com",), wants_reasoning=True),
-    Provider("groq", ("api.groq.com",), counts_a_day=True),
-    Provider("mistral", ("api.mistral.ai",), user_after_tool=False),
-    Provider("openrouter", ("openrouter.ai",), compresses_prompts=True),
-    Provider("ollama", fingerprint="fp_ollama", shifts_context=True),
-    Provider("llama.cpp", reply_key="timings", may_drop_tools=True, takes_grammar=True),
-)
+@cache
+def known_providers() -> tuple[Provider, ...]:
+    """The provider of each module in this package."""
+    return tuple(import_module(f"{__name__}.{one.name}").PROVIDER for one in pkgutil.iter_modules(__path__))
 
 
 def provider_at(url: str) -> Provider:
+    """The provider that owns the URL's host, or else one with no quirks."""
     host = urlsplit(url).hostname or ""
-    return next((provider for provider in PROVIDERS if host.endswith(provider.hosts)), Provider())
+    owners = (one for one in known_providers() if any(fnmatch(host, pattern) for pattern in one.hosts))
+    return next(owners, Provider())
 
 
 def public_url(url: str) -> str:

@@ -1,26 +1,33 @@
-"""A deployment at Azure OpenAI. It speaks OpenAI's API, so it keeps logprobs and the Batch API."""
+"""Azure OpenAI. It speaks OpenAI's API, so it keeps logprobs and the Batch API."""
 
 import os
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from amicus.agent.model_prefixes import service_of
-from amicus.agent.models.backend import Completion
-from amicus.agent.models.openai_api import OpenAIBackend
-from amicus.agent.models.openai_dialects import RESPONSES
-from amicus.agent.models.providers import PROVIDERS
-from amicus.agent.models.providers.access import key_of, naming_the_key
-from amicus.agent.models.request import Request
+from amicus.agent.model_prefixes import RESPONSES_PREFIX
+from amicus.agent.models.adapter import key_of
+from amicus.agent.models.openai_adapter import OpenAIAdapter
+from amicus.agent.models.providers import Cause, Provider
 from amicus.agent.spec import Spec
 from amicus.errors import InputError
 from amicus.options import option
 
 _DATED_VERSION = "2024-10-21"
 
+PROVIDER = Provider(
+    "azure",
+    ("*.openai.azure.com", "*.cognitiveservices.azure.com", "*.services.ai.azure.com"),
+    reply_key="prompt_filter_results",
+    length_parameter="max_completion_tokens",
+    room_rule="added",
+    errors={Cause.NO_MODEL: r"DeploymentNotFound"},
+)
 
-class AzureBackend(OpenAIBackend):
-    @staticmethod
-    def of(spec: Spec) -> "AzureBackend":
-        """The base URL is the resource's endpoint, or any URL under it that the portal shows."""
+
+class AzureAdapter(OpenAIAdapter):
+    """A deployment. The base URL is the resource's endpoint, or any URL under it that the portal shows."""
+
+    @classmethod
+    def from_spec(cls, spec: Spec) -> OpenAIAdapter:
         if not spec.base_url:
             raise InputError(
                 f"The judge {spec.judge} needs its endpoint: set AZURE_OPENAI_ENDPOINT, such as "
@@ -29,19 +36,13 @@ class AzureBackend(OpenAIBackend):
         if not (spec.api_key or spec.secrets()):
             raise InputError(f"The judge {spec.judge} needs a key: set AZURE_OPENAI_API_KEY.")
         served = spec.judge.partition(":")[2]
-        deployment = served.removeprefix(RESPONSES.prefix)
+        deployment = served.removeprefix(RESPONSES_PREFIX)
         url, headers = _route(spec.base_url, deployment, served == deployment), spec.headers or {}
         if "/deployments/" in url and spec.api_key:
             headers = {"api-key": key_of(spec)} | headers
-        plain = OpenAIBackend.of(spec.replace(judge=served, base_url=url, headers=headers))
-        backend = AzureBackend(deployment, plain.api, plain.fixed, plain.dialect)
-        backend.name, backend.secrets = spec.judge, plain.secrets
-        backend.quirks.provider = next(provider for provider in PROVIDERS if provider.name == "azure")
-        return backend
-
-    async def complete(self, request: Request) -> Completion:
-        with naming_the_key(service_of("azure:")):
-            return await super().complete(request)
+        adapter = super().from_spec(spec.replace(judge=served, base_url=url, headers=headers))
+        adapter.traits.provider = PROVIDER
+        return adapter
 
 
 def _route(endpoint: str, deployment: str, is_chat: bool) -> str:
@@ -57,4 +58,4 @@ def _route(endpoint: str, deployment: str, is_chat: bool) -> str:
     return url._replace(path=f"{root.rstrip('/')}/openai/{path}", query=urlencode(query)).geturl()
 
 
-BACKEND = AzureBackend
+ADAPTER = AzureAdapter

@@ -1,6 +1,7 @@
 """Any model on Amazon Bedrock, through the Converse API."""
 
 import asyncio
+import json
 import os
 import re
 import warnings
@@ -8,18 +9,12 @@ from collections.abc import Mapping, Sequence
 from contextvars import ContextVar, copy_context
 from typing import Any
 
-import boto3
-from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
-from langchain_aws import ChatBedrockConverse
-from langchain_aws.utils import create_aws_client
 from langchain_core.messages import BaseMessage, SystemMessage
 
-from amicus.agent.models.langchain_backend import untraced
-from amicus.agent.models.native_backend import SOME_THINKING, NativeBackend, claude_thinking
-from amicus.agent.models.providers import Provider
-from amicus.agent.models.providers.spelling import fields_of
-from amicus.agent.models.request import Request
+from amicus.agent.models.adapter import SOME_THINKING, Adapter, OnText
+from amicus.agent.models.providers import Cause, ErrorResponse, Provider
+from amicus.agent.models.providers.anthropic import claude_thinking
+from amicus.agent.models.user_params import fields_of
 from amicus.agent.spec import Spec
 from amicus.tools.isolation import DaemonExecutor
 
@@ -42,20 +37,59 @@ _FIELDS = (
 _PASSED_ON = "additional_model_request_fields"
 _REGION = re.compile(r"(?:bedrock-runtime(?:-fips)?\.|arn:[\w-]+:bedrock:)([a-z]+(?:-[a-z]+)+-\d)")
 _asking: ContextVar[bool] = ContextVar("asking", default=False)
+# An error inside a stream has a name, and no status.
+_STREAM_STATUSES = {"throttlingException": 429, "validationException": 400}
 
 
-class BedrockBackend(NativeBackend):
-    provider = Provider("bedrock", (".amazonaws.com",))
-    known = (*_FIELDS, _PASSED_ON)
+def _read_error(error: BaseException) -> ErrorResponse | None:
+    response = getattr(error, "response", None)
+    if not (isinstance(response, dict) and isinstance(named := response.get("Error"), dict)):
+        return None
+    about, code = response.get("ResponseMetadata", {}), named.get("Code", "")
+    body = json.dumps({"message": named.get("Message") or code, "type": code})
+    status = about.get("HTTPStatusCode") or _STREAM_STATUSES.get(code, 200)
+    return ErrorResponse(status, body, about.get("HTTPHeaders", {}))
 
-    def __init__(self, model: ChatBedrockConverse) -> None:
+
+PROVIDER = Provider(
+    "bedrock",
+    ("bedrock-runtime*.amazonaws.com",),
+    errors={
+        Cause.DAILY_QUOTA: r"too many tokens per day",
+        Cause.RATE_LIMIT: r"ServiceQuotaExceededException",
+        Cause.OVER_CONTEXT: r"input is too long|too many input tokens",
+        Cause.BAD_KEY: r"UnrecognizedClient|ExpiredToken|InvalidSignature|Authentication failed",
+        Cause.NO_MODEL: (
+            r"model identifier is invalid|on-demand throughput|end of its life|marked by provider as legacy"
+        ),
+        Cause.NO_ACCESS: r"use case details",
+        Cause.SERVER_ERROR: r"Model(Stream)?ErrorException",
+    },
+    refusals={"length": r"maximum tokens you requested", "prompt_caching": r"prompt caching|cache_?point"},
+    read_error=_read_error,
+)
+
+
+class BedrockAdapter(Adapter):
+    """Drives `ChatBedrockConverse`."""
+
+    provider = PROVIDER
+
+    def __init__(self, model: Any) -> None:
         super().__init__(model)
         self._is_claude = "claude" in (model.base_model_id or model.model_id)
-        self.marks_prefix = self._is_claude
+        self.caches_prompts = self._is_claude
         model.client.meta.events.register_first("needs-retry.bedrock-runtime", _no_retry, "amicus")
 
     @classmethod
-    def make(cls, name: str, spec: Spec, params: Mapping[str, Any]) -> tuple[Any, str]:
+    def known_parameters(cls) -> set[str]:
+        return {*_FIELDS, _PASSED_ON}
+
+    @classmethod
+    def make_model(cls, name: str, spec: Spec, params: Mapping[str, Any]) -> tuple[Any, str]:
+        from botocore.exceptions import BotoCoreError, ClientError
+        from langchain_aws import ChatBedrockConverse
+
         if name.startswith("arn:") and "provider" not in params:
             raise ValueError("an ARN does not say who made the model. Add the parameter provider=MAKER.")
         fields = {key: params[key] for key in _FIELDS if key in params}
@@ -81,10 +115,10 @@ class BedrockBackend(NativeBackend):
     def keywords(self, settings: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in settings.items() if name not in self.fixed}
 
-    def marked(self, system: BaseMessage) -> BaseMessage:
+    def with_cache_mark(self, system: BaseMessage) -> BaseMessage:
         return SystemMessage([{"type": "text", "text": system.text}, self.model.create_cache_point()])
 
-    def thinking(self) -> int:
+    def thinking_tokens(self) -> int:
         fields = self.model.additional_model_request_fields or {}
         unasked = self.profile.get("reasoning_output") and not (
             self._is_claude and self.profile.get("temperature")
@@ -92,25 +126,28 @@ class BedrockBackend(NativeBackend):
         return claude_thinking(fields) or SOME_THINKING * bool(unasked and "thinking" not in fields)
 
     def takes_temperature(self) -> bool:
-        forbidden = self._is_claude and (self.thinking() or self.fixed.get("top_p"))
+        forbidden = self._is_claude and (self.thinking_tokens() or self.fixed.get("top_p"))
         return super().takes_temperature() and not forbidden
 
-    async def ask(
-        self, model: Any, messages: Sequence[BaseMessage], request: Request, keywords: dict[str, Any]
+    async def invoke(
+        self, model: Any, messages: Sequence[BaseMessage], on_text: OnText, keywords: dict[str, Any]
     ) -> Any:
         token = _asking.set(True)
         try:
-            if request.on_text:
-                return await super().ask(model, messages, request, keywords)
+            if on_text:
+                return await super().invoke(model, messages, on_text, keywords)
             # boto3 blocks, and the loop's own pool would hold the requests to a few at once.
-            with untraced():
-                call = DaemonExecutor().submit(copy_context().run, model.invoke, messages, **keywords)
+            call = DaemonExecutor().submit(copy_context().run, model.invoke, messages, **keywords)
             return await asyncio.wrap_future(call)
         finally:
             _asking.reset(token)
 
 
 def _client(service: str, spec: Spec, url: str | None) -> Any:
+    import boto3
+    from botocore.config import Config
+    from langchain_aws.utils import create_aws_client
+
     session, named = boto3.Session(), _REGION.search(f"{spec.base_url} {spec.judge}")
     region = named[1] if named else os.environ.get("AWS_REGION") or session.region_name
     if not region:
@@ -133,4 +170,4 @@ def _no_retry(**_: object) -> bool | None:
     return False if _asking.get() else None
 
 
-BACKEND = BedrockBackend
+ADAPTER = BedrockAdapter

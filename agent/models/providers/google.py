@@ -1,19 +1,16 @@
 """Gemini, through Google's own API."""
 
+import json
 import re
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from google.genai.types import GenerateContentConfig, SafetySetting
-from langchain_core.messages import BaseMessage, HumanMessage
-from langchain_google_genai import ChatGoogleGenerativeAI
+from langchain_core.messages import BaseMessage
 
 from amicus.agent.model_prefixes import service_of
-from amicus.agent.models.native_backend import SOME_THINKING, NativeBackend
-from amicus.agent.models.providers import Provider
-from amicus.agent.models.providers.access import needed_key
-from amicus.agent.models.request import Request
+from amicus.agent.models.adapter import SOME_THINKING, Adapter, OnText, needed_key
+from amicus.agent.models.providers import Cause, ErrorResponse, Provider
 from amicus.agent.spec import Spec
 from amicus.event_loop import close_at_exit
 
@@ -26,22 +23,58 @@ _FIELDS = (
     "thinking_config",
     "safety_settings",
 )
-_KNOWN = {*_FIELDS, *GenerateContentConfig.model_fields} - {"http_options", "system_instruction"}
-
-# For its callbacks LangChain reads a failed response as httpx's, though this SDK's is aiohttp's.
-warnings.filterwarnings("ignore", "coroutine 'ClientResponse.json' was never awaited")
+# These take no sampling parameters, though their profiles say that they do. LangChain would drop them.
+_FIXED_SAMPLING = re.compile(r"gemini-3\.(5-flash-lite|[6-8]-flash)(-\d{3})?$")
 
 
-class GoogleBackend(NativeBackend):
-    provider = Provider(
-        "gemini", ("generativelanguage.googleapis.com",), length_parameter="max_output_tokens"
-    )
+def _read_error(error: BaseException) -> ErrorResponse | None:
+    status, details = getattr(error, "code", None), getattr(error, "details", None)
+    if not (isinstance(status, int) and isinstance(details, dict | list)):
+        return None
+    headers = getattr(getattr(error, "response", None), "headers", None) or {}
+    return ErrorResponse(status, json.dumps(details), headers)
+
+
+PROVIDER = Provider(
+    "gemini",
+    ("generativelanguage.googleapis.com",),
+    errors={
+        Cause.QUOTA: r"credits are depleted|exceeded its [\w ]{0,20}spending cap",
+        Cause.DAILY_QUOTA: r"quotaId\W+\w*PerDay",
+        Cause.OVER_CONTEXT: r"input token count.{0,200}exceeds",
+        Cause.NO_MODEL: r"model.{0,80}no longer available",
+        Cause.REGION: r"location is not supported",
+    },
+    refusals={"unsigned calls": r"missing a .?thought_signature", "system": r"developer instruction"},
+    read_error=_read_error,
+)
+
+
+class GoogleAdapter(Adapter):
+    """Drives `ChatGoogleGenerativeAI`."""
+
+    provider = PROVIDER
+    length_parameter = "max_output_tokens"
     no_calls = "none"
-    known, group = _KNOWN, "generation_config"
+    group = "generation_config"
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        # For its callbacks LangChain reads a failed response as httpx's, though this SDK's is aiohttp's.
+        warnings.filterwarnings("ignore", "coroutine 'ClientResponse.json' was never awaited")
 
     @classmethod
-    def make(cls, name: str, spec: Spec, params: Mapping[str, Any]) -> tuple[Any, str]:
-        if unknown := sorted(params.keys() - _KNOWN):
+    def known_parameters(cls) -> set[str]:
+        from google.genai.types import GenerateContentConfig
+
+        return {*_FIELDS, *GenerateContentConfig.model_fields} - {"http_options", "system_instruction"}
+
+    @classmethod
+    def make_model(cls, name: str, spec: Spec, params: Mapping[str, Any]) -> tuple[Any, str]:
+        from google.genai.types import GenerateContentConfig, SafetySetting
+        from langchain_google_genai import ChatGoogleGenerativeAI
+
+        if unknown := sorted(params.keys() - cls.known_parameters()):
             raise ValueError(f"Gemini has no parameter '{unknown[0]}'.")
         GenerateContentConfig.model_validate({key: v for key, v in params.items() if key not in _FIELDS})
         # The SDK adds the version itself.
@@ -61,7 +94,8 @@ class GoogleBackend(NativeBackend):
             **fields,
         )
         close_at_exit(model.aclose)
-        if ignored := _ignored(model, params):
+        ignored = sorted(params.keys() & {"temperature", "top_k", "top_p"})
+        if ignored and (_FIXED_SAMPLING.search(name) or (model.profile or {}).get("temperature") is False):
             raise ValueError(f"the model does not take your parameter '{ignored[0]}'. Leave it out.")
         return model, url
 
@@ -73,7 +107,7 @@ class GoogleBackend(NativeBackend):
         # Left out, the temperature would be LangChain's 0.7.
         return {"temperature": None} | {key: value for key, value in settings.items() if key not in _FIELDS}
 
-    def thinking(self) -> int:
+    def thinking_tokens(self) -> int:
         budget = (self.fixed.get("thinking_config") or self.fixed).get("thinking_budget")
         if isinstance(budget, int) and budget >= 0:
             return budget
@@ -83,19 +117,11 @@ class GoogleBackend(NativeBackend):
         # LangChain sets none from Gemini 3 on, since Google warns that a low one makes these models loop.
         return super().takes_temperature() and self.model.temperature is not None
 
-    async def ask(
-        self, model: Any, messages: Sequence[BaseMessage], request: Request, keywords: dict[str, Any]
+    async def invoke(
+        self, model: Any, messages: Sequence[BaseMessage], on_text: OnText, keywords: dict[str, Any]
     ) -> Any:
         # It counts attempts, not retries.
-        return await super().ask(model, messages, request, keywords | {"max_retries": 1})
+        return await super().invoke(model, messages, on_text, keywords | {"max_retries": 1})
 
 
-def _ignored(model: ChatGoogleGenerativeAI, params: Mapping[str, Any]) -> list[str]:
-    """LangChain drops sampling parameters for the models whose sampling is fixed."""
-    sampling = {key: params[key] for key in ("temperature", "top_k", "top_p") if key in params}
-    with warnings.catch_warnings(action="ignore"):
-        config = model._prepare_request([HumanMessage("Hello.")], **sampling)["config"]
-    return [key for key in sampling if getattr(config, key) is None]
-
-
-BACKEND = GoogleBackend
+ADAPTER = GoogleAdapter

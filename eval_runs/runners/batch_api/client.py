@@ -14,7 +14,7 @@ import openai
 from openai.types import Batch, FileObject
 
 from amicus.agent.models.faults import Fault, FaultKind, classify, fault_of, hidden
-from amicus.agent.models.openai_api import OpenAIBackend
+from amicus.agent.models.openai_adapter import OpenAIAdapter
 from amicus.errors import AmicusError, InputError, RunStopped
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ MOST_REQUESTS = 50_000
 MOST_BYTES = 200_000_000
 
 _ENDED = ("completed", "failed", "expired", "cancelled")
-_PASSING = (FaultKind.TRANSIENT, FaultKind.TIMEOUT, FaultKind.UNREACHABLE, FaultKind.THROTTLED)
+_TRANSIENT = (FaultKind.TRANSIENT, FaultKind.TIMEOUT, FaultKind.UNREACHABLE, FaultKind.THROTTLED)
 _FIRST_PAUSE, _LONGEST_PAUSE, _GROWTH = 0.25, 60, 1.5
 # About ten minutes for a job that is paid for, and eight seconds for one that is not.
 _TRIES_TO_FETCH, _TRIES_TO_SEND = 22, 8
@@ -87,19 +87,19 @@ def pauses() -> Iterator[float]:
 
 
 class BatchClient:
-    """Every call outlasts passing faults, and raises any other as an error of the run."""
+    """Calls the Batch API. It retries transient faults, and raises any other as an error of the run."""
 
-    def __init__(self, endpoint: OpenAIBackend) -> None:
+    def __init__(self, endpoint: OpenAIAdapter, identity: str) -> None:
         self._endpoint = endpoint
         # In Azure's dated API, files and jobs belong to the resource, and a job's route has no version.
         root, is_dated = _AZURE_DEPLOYMENT.subn("", str(endpoint.api.base_url))
         self._api: openai.AsyncOpenAI = endpoint.api.with_options(base_url=root, timeout=_TIMEOUT)
-        self.route = endpoint.dialect.route.removeprefix("/v1") if is_dated else endpoint.dialect.route
-        self.identity = endpoint.identity
+        route = "/responses" if endpoint.uses_responses else "/chat/completions"
+        self.route, self.identity = route if is_dated else f"/v1{route}", identity
 
     async def upload(self, content: bytes) -> str:
         file = ("amicus.jsonl", content, "application/jsonl")
-        uploaded = await self._insist(
+        uploaded = await self._with_retries(
             "uploading a batch job",
             lambda: self._api.files.create(file=file, purpose="batch"),
             _TRIES_TO_SEND,
@@ -118,7 +118,7 @@ class BatchClient:
             if str(file.status) not in ("pending", "running"):
                 break
             await asyncio.sleep(next(waits))
-            file = await self._insist(
+            file = await self._with_retries(
                 f"checking the file {name}", lambda: self._api.files.retrieve(name), _TRIES_TO_SEND
             )
         if str(file.status) in ("pending", "running", "error"):
@@ -138,11 +138,11 @@ class BatchClient:
                 input_file_id=file, endpoint=cast(Any, self.route), completion_window="24h"
             )
 
-        return await self._insist("creating a batch job", once, _TRIES_TO_SEND)
+        return await self._with_retries("creating a batch job", once, _TRIES_TO_SEND)
 
     async def find(self, file: str) -> Batch | None:
         """The job that was made from this input file, if one was."""
-        return await self._insist("listing batch jobs", lambda: self._find(file), _TRIES_TO_SEND)
+        return await self._with_retries("listing batch jobs", lambda: self._find(file), _TRIES_TO_SEND)
 
     async def _find(self, file: str) -> Batch | None:
         async for batch in self._api.batches.list(limit=100):
@@ -158,7 +158,7 @@ class BatchClient:
                 raise classify(200, str(batch), {})
             return batch
 
-        return await self._insist(f"polling the batch job {job}", once, _TRIES_TO_FETCH)
+        return await self._with_retries(f"polling the batch job {job}", once, _TRIES_TO_FETCH)
 
     async def download(self, file: str, take: Callable[[bytes], None]) -> None:
         """Hand over each line as it comes, since logprobs can make the file larger than memory."""
@@ -180,19 +180,19 @@ class BatchClient:
                     await hand_over(lines)
             await hand_over([rest])
 
-        await self._insist(f"downloading the results {file}", once, _TRIES_TO_FETCH)
+        await self._with_retries(f"downloading the results {file}", once, _TRIES_TO_FETCH)
 
     async def cancel(self, job: str) -> None:
         """One short try, since the user is waiting to leave."""
         with suppress(AmicusError):
-            await self._insist(
+            await self._with_retries(
                 "cancelling", lambda: self._api.batches.cancel(job, timeout=_SHORT_TIMEOUT), tries=1
             )
 
     async def delete(self, file: str) -> bool:
         """Whether the file is gone. A failure does not stop the run."""
         try:
-            await self._insist(
+            await self._with_retries(
                 "deleting a file",
                 lambda: self._api.files.delete(file, timeout=_SHORT_TIMEOUT),
                 _TRIES_TO_DELETE,
@@ -201,11 +201,11 @@ class BatchClient:
             return isinstance(error, NotFound) and error.status == 404
         return True
 
-    async def _insist(self, doing: str, call: Callable[[], Coroutine[Any, Any, T]], tries: int) -> T:
+    async def _with_retries(self, doing: str, call: Callable[[], Coroutine[Any, Any, T]], tries: int) -> T:
         for tried, pause in enumerate(pauses(), 1):
             status = None
             try:
-                return await self._endpoint.call(call())
+                return await self._endpoint.on_its_loop(call())
             except openai.APIStatusError as error:
                 status, fault = error.status_code, fault_of(error)
             except Fault as raised:
@@ -214,8 +214,8 @@ class BatchClient:
                 fault = Fault(FaultKind.UNREACHABLE, f"the connection failed ({error.__cause__ or error})")
             if status in (404, 405, 501):
                 raise NotFound(f"{self._endpoint.url} answered HTTP {status} on {doing}", status)
-            if fault.kind not in _PASSING or tried == tries:
+            if fault.kind not in _TRANSIENT or tried == tries:
                 break
             await asyncio.sleep(fault.retry_after or pause)
-        message = hidden(f"{self._endpoint.identity}, on {doing}: {fault}", self._endpoint.secrets)
+        message = hidden(f"{self.identity}, on {doing}: {fault}", self._endpoint.secrets)
         raise InputError(message) if fault.kind is FaultKind.SETUP else RunStopped(message)

@@ -5,6 +5,7 @@ waiting for the judge, the queue goes out as a job.
 """
 
 import asyncio
+import json
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -13,13 +14,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
+import httpx2
+
 from amicus.agent.build import build
 from amicus.agent.engine import Engine
 from amicus.agent.models.backend import Completion
 from amicus.agent.models.client import Client
-from amicus.agent.models.faults import Fault, as_faults
+from amicus.agent.models.faults import Fault
+from amicus.agent.models.langchain_backend import LangChainBackend
 from amicus.agent.models.limits.local_admission import LocalAdmission
-from amicus.agent.models.openai_api import OpenAIBackend
+from amicus.agent.models.openai_adapter import OpenAIAdapter
+from amicus.agent.models.openai_http import diverted_to
 from amicus.agent.models.request import Request
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Trace
@@ -64,42 +69,50 @@ class _Activity:
             quiet = quiet + 1 if is_quiet else 0
 
 
-class _JobBackend(OpenAIBackend):
-    def __init__(self, direct: OpenAIBackend, jobs: JobQueue, route: str) -> None:
-        super().__init__(direct.model, direct.api, direct.fixed, direct.dialect)
-        self.name, self.quirks, self.secrets = direct.name, direct.quirks, direct.secrets
-        self._direct, self._jobs, self._job_route = direct, jobs, route
+class _JobBackend(LangChainBackend):
+    """Puts the request that `ChatOpenAI` writes in a job, and gives it the job's result as the response."""
+
+    def __init__(self, direct: LangChainBackend, jobs: JobQueue, route: str) -> None:
+        super().__init__(direct.adapter, direct.name, direct.keys)
+        self._jobs, self._route = jobs, route
         self.capabilities = replace(direct.capabilities, can_hang=False)
 
-    async def context_size(self) -> int | None:
-        return await self._direct.context_size()
-
     async def complete(self, request: Request) -> Completion:
-        key = request.key(self.identity)
-        with as_faults(self.secrets, self.model, bool(request.images)):
-            body = await self._jobs.reply(key, request_line(key, self._job_route, self.body(request)))
-            try:
-                return self.read(body, {})
-            except Fault as fault:
+        key, is_answered = request.key(self.identity), False
+
+        async def send(written: httpx2.Request) -> httpx2.Response:
+            nonlocal is_answered
+            body = await self._jobs.reply(key, request_line(key, self._route, json.loads(written.content)))
+            is_answered = True
+            return httpx2.Response(200, content=body)
+
+        token = diverted_to.set(send)
+        try:
+            return await super().complete(replace(request, on_text=None))
+        except Fault as fault:
+            if is_answered:
                 self._jobs.reject(key, fault)
-                raise
+            raise
+        finally:
+            diverted_to.reset(token)
 
 
 class _WatchedClient(Client):
     """An item that asks is waiting, whether for a job or for the budget."""
 
     def __init__(self, direct: Client, ledger: JobStore, activity: _Activity) -> None:
-        if not isinstance(direct.backend, OpenAIBackend):
+        backend = direct.backend
+        if not (isinstance(backend, LangChainBackend) and isinstance(backend.adapter, OpenAIAdapter)):
             raise InputError(
                 f"{option('batch_api')} needs a judge behind an OpenAI-compatible endpoint, "
                 f"and {direct.backend.name} "
                 f"is not one. Choose another {option('model')}, or run without {option('batch_api')}."
             )
-        routes = BatchClient(direct.backend)
+        routes = BatchClient(backend.adapter, backend.identity)
         self.jobs, self._activity = JobQueue(routes, ledger, activity.changed), activity
         self._ledger = ledger
         admission = cast(LocalAdmission, direct.admission).for_batch_jobs()
-        super().__init__(direct.spec, _JobBackend(direct.backend, self.jobs, routes.route), admission)
+        super().__init__(direct.spec, _JobBackend(backend, self.jobs, routes.route), admission)
         self.pricing.in_batch_jobs, self.pricing.served = True, direct.pricing.served
         self._direct, self._trying, self._tried = direct, asyncio.Lock(), False
 

@@ -23,7 +23,7 @@ ITEMS = [{"input": "The cat sat.", "output": f"cat {n}"} for n in range(5)]
 def pose_as(monkeypatch):
     """The loopback server gets the row of this host."""
     return lambda host: monkeypatch.setattr(
-        "amicus.agent.models.openai_api.provider_at", lambda url: provider_at(f"https://{host}/v1")
+        "amicus.agent.models.openai_adapter.provider_at", lambda url: provider_at(f"https://{host}/v1")
     )
 
 

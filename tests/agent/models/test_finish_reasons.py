@@ -5,7 +5,7 @@ import json
 import pytest
 from aiohttp import web
 from langchain_core.language_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
 from support.batch_server import BatchServer
 from support.endpoint import Endpoint, call, counted, fail, say
@@ -13,8 +13,7 @@ from support.providers import KEY, Google, Ollama, Turn, sse
 
 from amicus import Judge
 from amicus.agent.models.faults import CANNOT_SEE_IMAGES, classify
-from amicus.agent.models.openai_api import OpenAIBackend
-from amicus.agent.models.request import Request
+from amicus.agent.models.providers import provider_at
 from amicus.agent.panels.panel_file import Member
 from amicus.agent.spec import Spec
 
@@ -228,10 +227,11 @@ def test_a_reply_that_pushed_the_prompt_out_of_ollamas_context(monkeypatch, rout
     assert status == "scored" or "4,400 of 4,096 tokens" in verdict.error
 
 
-def test_openrouter_is_told_to_keep_the_prompt_whole():
+def test_openrouter_is_told_to_keep_the_prompt_whole(make_judge, endpoint, monkeypatch):
     def body(url, **params):
-        spec = Spec.model_construct(judge="m", base_url=url, params=params)
-        return OpenAIBackend.of(spec).body(Request([HumanMessage("Hello.")]))
+        monkeypatch.setattr("amicus.agent.models.openai_adapter.provider_at", lambda _: provider_at(url))
+        make_judge(mode="plain", params=params).score(ITEM)
+        return endpoint.requests[-1]
 
     url, off = "https://openrouter.ai/api/v1", {"id": "context-compression", "enabled": False}
     assert (body(url)["transforms"], body(url)["plugins"]) == ([], [off])
