@@ -15,6 +15,7 @@ def open_text(file: IO[bytes], name: str, encodings: tuple[str, ...] = UNICODE) 
     # The file may not fit in memory, so chardet gets the first line that is not plain ASCII.
     lines = iter(lambda: file.read(16) + file.readline(), b"")
     sample = next((line for line in lines if not line.isascii() or b"\0" in line), b"")
+    sample += file.read(-len(sample) % 4)  # UTF-16 and UTF-32 must not be cut inside a character.
     found = chardet.detect(
         sample,
         include_encodings=encodings,

@@ -63,7 +63,9 @@ def _is_units_or_totals(cells: list[str], width: int, texts: list[int], first: b
     """Whether a row holds units or totals. Raises `InputError` if it could equally be an item."""
     filled = {at: cell.strip() for at, cell in enumerate(cells) if cell.strip()}
     line = "\t".join(filled.values())
-    if is_units := bool(first and _UNITS.fullmatch(line) and line.strip("-–\t")):
+    # A dash may mean "no unit", but where there are only dashes, one in a column of text is an item's text.
+    could_be_units = line.strip("-–\t") or not filled.keys() & texts
+    if is_units := bool(first and could_be_units and _UNITS.fullmatch(line)):
         filled = {at: cell for at, cell in filled.items() if cell not in "-–"}
     elif not _TOTAL.fullmatch(line):
         return False
@@ -101,9 +103,13 @@ def _records(
             log.warning("%s %d holds totals or units, and is left out.", where, number)
             continue
         if _count_filled(cells[len(names) :]) or (not ragged and recognise(names[len(cells) :])):
-            raise InputError(
-                f"{where} {number}: {len(cells)} cells, but the header has {len(names)}. "
+            advice = (
                 "Is there a separator in a cell without quotes around it?"
+                if len(cells) > len(names)
+                else f"Complete or delete the row, which begins {cells[0][:20]!r}."
+            )
+            raise InputError(
+                f"{where} {number}: {len(cells)} cells, but the header has {len(names)}. {advice}"
             )
         named = itertools.zip_longest(names, cells[: len(names)], fillvalue="")
         yield f"{where} {number}", Cells((name, cell) for name, cell in named if name)

@@ -193,3 +193,14 @@ def test_a_hugging_face_dataset():
 def test_only_windows_1252_is_read_with_a_warning(encoding, caplog):
     (item,) = read(saved("output\nCafé\n".encode(encoding)))
     assert item.output == "Café" and ("read as Windows-1252" in caplog.text) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(("row", "outputs"), [(",,-", ["Yes"]), (",-,", ["-", "Yes"])])
+def test_a_row_of_dashes_is_an_item_only_if_one_is_its_text(row, outputs):
+    items = read(saved(f"id,output,human.quality\n{row}\nq,Yes,4\n"))
+    assert [item.output for item in items] == outputs
+
+
+def test_a_short_row_is_quoted():
+    with pytest.raises(InputError, match=r"line 4: 1 cells.* begins '```'"):
+        read(saved("```csv\nid,output\nq,Yes\n```\n"))

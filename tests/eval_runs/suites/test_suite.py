@@ -9,7 +9,7 @@ import textwrap
 from pathlib import Path
 from urllib.parse import unquote
 
-import jsonschema
+import jsonschema_rs
 import pytest
 import yaml
 from aiohttp import web
@@ -142,9 +142,9 @@ def test_the_published_schema_is_current_and_takes_the_examples(amicus):
     amicus("init")
     shown = (DOCS / "suites.md").read_text(encoding="utf-8").split("```yaml\n")[1].split("```")[0]
     for text in (shown, Path("suite.yaml").read_text(encoding="utf-8")):
-        jsonschema.validate(yaml.safe_load(text), json.loads(published))
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"data": "x", "judge": {"modle": "y"}}, json.loads(published))
+        jsonschema_rs.validate(json.loads(published), yaml.safe_load(text))
+    with pytest.raises(jsonschema_rs.ValidationError):
+        jsonschema_rs.validate(json.loads(published), {"data": "x", "judge": {"modle": "y"}})
 
 
 @pytest.mark.parametrize(
