@@ -144,7 +144,7 @@ class RunDatabase:
         self.db.execute("UPDATE items SET listed = 0")
 
     def list_row(self, row: Row, position: int, where: str, reads: Collection[str] | None) -> None:
-        """Stores a row of the latest input. Raises if its id is taken, or if it changed after being scored."""
+        """Stores a row of the input. Raises if its id is taken, or if it changed after being scored."""
         fingerprint = row.fingerprint()
         try:
             query = "SELECT listed, position FROM items WHERE id = ?"
@@ -258,7 +258,7 @@ class RunDatabase:
             self.db.commit()
 
     def _with_instruction_key(self, message: TextMessage) -> TextMessage:
-        """Replaces a system message with a key. It is the same for every item, so it is stored once."""
+        """Replaces a system message with a key, so that all items share one stored copy."""
         if message.role != "system":
             return message
         if message.content not in self._instruction_keys:

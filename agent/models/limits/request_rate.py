@@ -29,7 +29,7 @@ class RequestRate:
         self._late: deque[tuple[int, float]] = deque()
 
     async def acquire(self, rate: float) -> int:
-        """Waits until a request fits in `rate` requests a second, which may be infinite. Returns its number."""
+        """Waits until a request fits in `rate` a second, which may be infinite, and returns its number."""
         self._count += 1
         if rate == math.inf:
             self._late.clear()
