@@ -58,11 +58,9 @@ def render_report(run: StoredRun, items: int, by: Iterable[str] = ()) -> str:
     public = run.manifest.model_dump(
         include={"kind": True, "created": True, "mode": True, "judge": {"model"}, "rubric": {"name"}}
     )
+    header = read_header(run).model_dump(include={"name", "points", "criteria", "has_overall", "removed"})
     data = {
-        "heading": read_header(run).model_dump(
-            include={"name", "points", "criteria", "has_overall", "removed"}
-        )
-        | {"manifest": public},
+        "heading": header | {"manifest": public},
         "overview": overview(run).model_dump(exclude={"summary": {"run"}, "fields": True}),
         "slices": [sliced(run, field) for field in by],
         "agreement": agreement(run).model_copy(update={"note": ""}),

@@ -17,7 +17,7 @@ _RESERVED = {"not_applicable", "unjudged", "parts", "first_wrong_step", "own_cri
 
 
 def records(run: StoredRun) -> Iterator[dict[str, Any]]:
-    """Yields each verdict with its item's labels and extra fields. A name that clashes starts `item.`."""
+    """Yields each verdict with its item's labels and extra fields, prefixed `item.` if a name clashes."""
     reviews, rubric = by_item(reviews_of(run)), run.manifest.rubric
     for item, verdict in run:
         record = verdict.model_dump(mode="json")

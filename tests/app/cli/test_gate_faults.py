@@ -45,8 +45,17 @@ def test_a_gate_without_its_check_is_refused(gate, endpoint, flags):
     assert files_say("would not run")
 
 
-def test_a_check_that_cannot_run_leaves_the_item_unscored(gate):
-    assert gate(schema={"$ref": "#/$defs/nowhere"}).status == 1
+def test_a_broken_schema_is_refused_before_any_request(gate, endpoint):
+    assert (gate(schema={"$ref": "#/$defs/nowhere"}).status, endpoint.requests) == (2, [])
+    assert files_say("/$defs/nowhere")
+
+
+def test_a_check_that_cannot_run_leaves_the_item_unscored(gate, monkeypatch):
+    async def broken(*_):
+        raise ValueError("it broke")
+
+    monkeypatch.setattr("amicus.tools.measures.format.Format.measure", broken)
+    assert gate().status == 1
     assert files_say("a check did not run")
 
 

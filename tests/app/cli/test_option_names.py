@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 from amicus import InputError
+from amicus.app.cli import app
 from amicus.options import named_as_flags, option
 
 ROOT = Path(__file__).parents[3]
@@ -23,15 +25,23 @@ def strings(path):
     return [n for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str) and n not in exempt]
 
 
+def flags_of(command):
+    yield from (flag for p in command.params for flag in [*p.opts, *p.secondary_opts])
+    for inner in getattr(command, "commands", {}).values():
+        yield from flags_of(inner)
+
+
 def test_the_library_names_no_flag():
+    # The flags of other programs, such as Ray, Docker and pytest, may be named.
+    flags = set(flags_of(get_command(app)))
     paths = [path for layer in LIBRARY for path in (ROOT / layer).rglob("*.py")]
     named = [
         f"{path}:{node.lineno}"
         for path in paths
         for node in strings(path)
-        if re.search(r"(?<![\w-])--[a-z]", node.value.replace("`ray start --head`", ""))
+        if flags.intersection(re.findall(r"(?<![\w-])--[a-z][a-z-]*", node.value))
     ]
-    assert paths and not named
+    assert paths and "--judge" in flags and not named
 
 
 @pytest.mark.parametrize(

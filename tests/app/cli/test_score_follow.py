@@ -50,7 +50,7 @@ def test_it_ends_when_its_reader_has_gone(endpoint):
 
 
 def test_a_broken_line_is_reported_and_the_rest_are_graded(follow, monkeypatch):
-    monkeypatch.setattr("amicus.eval_runs.datasets.stream_reader.MOST_CHARACTERS", 100)
+    monkeypatch.setattr("amicus.eval_runs.datasets.stream_reader.MAX_ROW_CHARACTERS", 100)
     broken = [b'{"output": ', b"\xff", {"input": "q"}, {"id": "a", "output": "2"}, {"output": "x" * 300}]
     result = follow([{"id": "a", "answer": "1"}, *broken, b" ", {"output": "3"}])
     assert {v["line"]: v["scores"]["quality"]["value"] for v in result.lines} == {1: 1, 8: 3}

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
-import jsonschema
+import jsonschema_rs
 import pytest
 from support.endpoint import fail, output_of
 from support.live import PATIENCE, flags, hold, started, until
@@ -281,7 +281,7 @@ def test_the_description_fits_the_answers(service):
     for answer in answers:
         response = described["paths"]["/v1/score"]["post"]["responses"][str(answer.status_code)]
         schema = response["content"]["application/json"]["schema"]
-        jsonschema.validate(answer.json(), schema | {"components": described["components"]})
+        jsonschema_rs.validate(schema | {"components": described["components"]}, answer.json())
 
 
 def test_the_command_takes_its_token_from_the_environment(endpoint, monkeypatch):
