@@ -4,7 +4,27 @@ import ast
 import secrets
 from typing import Any
 
-from amicus.tools.actions.python.syntax import DEFINITIONS, names_in
+from amicus.tools.actions.python.syntax import DEFINITIONS, FUNCTIONS, IMPORTS, names_bound, names_in, parsed
+
+
+def join_entries(entries: list[str]) -> str:
+    """A list of tests as one file. A test is called within its entry if a later entry rebinds its globals."""
+    lines: list[str] = []
+    rebound: set[str] = set()
+    for entry in reversed(entries):
+        tree = parsed(entry) if len(entries) > 1 else None
+        body = tree.body if tree else []
+        bound = {name for node in body if not isinstance(node, IMPORTS) for name in names_bound(node)}
+        called = names_in(tree).used
+        calls = [
+            f"{node.name}()"
+            for node in body
+            if isinstance(node, FUNCTIONS) and node.name.startswith("test") and node.name not in called
+            if not (node.args.args or node.decorator_list) and names_in(node).free & bound & rebound
+        ]
+        lines += reversed([entry, *calls])
+        rebound |= bound
+    return "\n".join(reversed(lines))
 
 
 def rename_duplicates(body: list[ast.stmt]) -> None:

@@ -8,7 +8,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from amicus.tools.actions.python.blocks import blocks
-from amicus.tools.actions.python.instrumentation import Instrumenter, is_test_class, rename_duplicates
+from amicus.tools.actions.python.instrumentation import (
+    Instrumenter,
+    is_test_class,
+    join_entries,
+    rename_duplicates,
+)
 from amicus.tools.actions.python.packages import is_well_known
 from amicus.tools.actions.python.solution import code_of, is_empty, stub_of
 from amicus.tools.actions.python.syntax import (
@@ -226,6 +231,8 @@ class ItemTests:
                     checks.append(f"{node.name}({self._candidate()})")
                 elif is_check and not parameters:
                     checks.append(f"{node.name}()")
+                elif node.name == "load_tests":
+                    runner = "unittest"
                 elif node.name.startswith(("test", "setup_", "teardown_")):
                     needs_pytest |= not _is_plain(node, 0)
                     calls.append(f"{node.name}()")
@@ -250,10 +257,8 @@ def _read(tests: object, field: str) -> list[ast.stmt]:
         raise UnusableTests(
             f"`{field}` must be Python code, or cases that each have an `input` and an `output`"
         )
-    code = "\n".join(
-        textwrap.dedent(b) for text in map(str, texts) for b in (blocks(text) if "```" in text else [text])
-    )
-    match tree := parse(code):
+    parts = [block for text in map(str, texts) for block in (blocks(text) if "```" in text else [text])]
+    match tree := parse(join_entries(list(map(textwrap.dedent, parts)))):
         case None:
             raise UnusableTests(f"`{field}` is not valid Python")
         case ast.Module(body=[ast.Expr(value=ast.List(elts=entries))]):

@@ -9,15 +9,21 @@ WEAK = "assert add(0, 0) == 0"
 EXAMPLE = '    """\n    >>> add(1, 2)\n    3\n    """\n'
 CASE = "import unittest\nclass T(unittest.TestCase):\n"
 WORKER = f"{WEAK}\ndef work():\n    {TEST}\n"
-SWALLOWED = f"def test_a(): {TEST}", f"def test_a(): {WEAK}"
+SAME_NAME = f"def test_a(): {TEST}", f"def test_a(): {WEAK}"
 
 
 @pytest.mark.parametrize(
     "tests",
     [
         f"import doctest\ndef examples():\n{EXAMPLE}{WEAK}\ndoctest.testmod()",
-        list(SWALLOWED),
-        [SWALLOWED[1] + "\ntest_a()", SWALLOWED[0]],
+        list(SAME_NAME),
+        ["n = 3\ndef test_a(): assert add(1, 2) == n", "n = 0\ndef test_a(): assert add(0, 0) == n"],
+        f"import doctest\ndef examples():\n{EXAMPLE}def load_tests(*_): return doctest.DocTestSuite()",
+        f"import threading, time\n{WORKER}threading.Thread(target=lambda: time.sleep(0.1) or work()).start()",
+        f"import threading\n{CASE}    def test_a(self):\n        {WEAK}\n"
+        "        t = threading.Thread(target=self.assertEqual, args=(add(1, 2), 3))\n"
+        "        t.start()\n        t.join()",
+        [SAME_NAME[1] + "\ntest_a()", SAME_NAME[0]],
         [f"{CASE}    def test_a(self): {TEST}", f"{CASE}    def test_b(self): {WEAK}"],
         f"{CASE}    def test_a(self): {TEST}\n    def test_a(self): {WEAK}",
         ["def check(f): assert f(1, 2) == 3", "def check(f): assert f(0, 0) == 0"],
@@ -80,6 +86,12 @@ def test_the_interpreters_settings_reach_the_code(measure, tests):
     )
     evidence = measure("python", output=output, tests=tests)
     assert evidence.value == 1, evidence.describe()
+
+
+def test_a_recursion_limit_that_the_code_raises_holds_for_the_tests(measure):
+    output = "import sys\nsys.setrecursionlimit(9000)\ndef nest(n): return [nest(n - 1)] if n else []"
+    tests = "def depth(x): return 1 + depth(x[0]) if x else 0\nassert depth(nest(3000)) == 3000"
+    assert measure("python", output=output, tests=tests).value == 1
 
 
 @pytest.mark.parametrize(

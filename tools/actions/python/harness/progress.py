@@ -67,6 +67,26 @@ class Progress:
             if caller and caller.f_globals.get("__name__") == "asyncio.events":
                 self.fail(error)
 
+    def watch_threads(self) -> None:
+        """Fails the tests if an assertion ends a thread whose target is a lambda or an `assert*` method."""
+
+        def hook(ended: Any) -> None:
+            if isinstance(error := ended.exc_value, AssertionError):
+                files = traceback_files(error)
+                if "tests.py" in files or "solution.py" not in files:
+                    self.fail(error)
+
+        if threading := sys.modules.get("threading"):
+            vars(threading)["excepthook"] = hook
+
+    def join_threads(self) -> None:
+        """Waits for the threads that run a function of the tests, as Python does before it exits."""
+        threading = sys.modules.get("threading")
+        for thread in threading.enumerate() if threading else ():
+            code = getattr(getattr(thread, "_target", None), "__code__", None)
+            if code and code.co_filename == "tests.py" and not thread.daemon:
+                thread.join()
+
     def end(self, status: str, cause: str = "", missing: str = "") -> NoReturn:
         """Reports a status and ends the process, so that no test can catch it.
 

@@ -65,6 +65,7 @@ def main(shared: bool) -> None:
         vars(module)["__builtins__"] = names
         if "doctest" in {*job["imports"], *job["unimported"]}:
             watch_doctests(module, solution, progress)
+        progress.watch_threads()
         try:
             exec(tests, vars(module))
         except SystemExit as error:
@@ -73,6 +74,7 @@ def main(shared: bool) -> None:
                 raise
         if job["runner"]:
             (run_pytest if job["runner"] == "pytest" else run_unittest)(module, progress)
+        progress.join_threads()
     except BaseException as error:
         if type(error).__name__ in ("SkipTest", "Skipped") and type(error).__module__ != "solution":
             progress.skipped(error)
@@ -139,7 +141,9 @@ def _serve(bridge: Bridge) -> NoReturn:
         if depth == 1:
             setitimer(_ITIMER_PROF, max(left, 1e-6))
         try:
-            return _Handle(load_solution(arguments[0])) if action == "load" else perform(action, *arguments)
+            if action == "load":
+                return _Handle(load_solution(arguments[0])), sys.getrecursionlimit()
+            return perform(action, *arguments)
         finally:
             if os.getpid() != pid:
                 os._exit(0)
@@ -181,7 +185,9 @@ def _load_apart(progress: Progress, pid: int, reader: int, writer: int) -> Any:
 
     bridge = Bridge(os.fdopen(reader, "rb"), os.fdopen(writer, "wb"), lost, guarded=True)
     bridge.named, bridge.wait = set(progress.job["named"]), wait
-    handle = bridge.request("load", tuple(progress.job["pieces"]), seconds)
+    handle, recursion_limit = bridge.request("load", tuple(progress.job["pieces"]), seconds)
+    # In one interpreter, a limit that the code raised would hold for the tests' own helpers too.
+    sys.setrecursionlimit(max(recursion_limit, sys.getrecursionlimit()))
 
     class Solution(_Module):  # type: ignore[valid-type, misc]
         # `from solution import *` must not replace the built-ins. The tests find its names anyway.
