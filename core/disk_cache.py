@@ -17,6 +17,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("AMICUS_CACHE_DIR") or platformdirs.user_cache_dir("amicus"))
 
 
+def data_folder() -> Path:
+    """Returns the folder for what must be kept: `AMICUS_DATA_DIR`, or else the user's data folder."""
+    return Path(os.environ.get("AMICUS_DATA_DIR") or platformdirs.user_data_dir("amicus"))
+
+
 class Cache:
     """A key-value store in SQLite. If it cannot be read or written, it is turned off with one warning."""
 

@@ -18,6 +18,7 @@ from amicus.field_types import (
     as_text,
     document_ids,
 )
+from amicus.item_files import ItemFile, Origin, RowFiles
 from amicus.messages.model import Image, Message, Text, Thinking, ToolResult, as_json, every_part
 from amicus.messages.parser import read_messages, text_message
 from amicus.messages.transcript import body, transcript, turns
@@ -51,6 +52,8 @@ class Row(BaseModel):
     context: Passages = []
     reference: References = []
     group: OptionalText = None
+
+    _files: RowFiles = RowFiles()
 
     @model_validator(mode="before")
     @classmethod
@@ -87,6 +90,38 @@ class Row(BaseModel):
         """The row's `group`, or else a hash of its input, of its context or, lacking both, of its id."""
         return self.group or digest(self.input or self.context or ["id", self.id])[:12]
 
+    @property
+    def attached(self) -> tuple[ItemFile, ...]:
+        """The files and folders that tools may open. A judge attaches those in `files`, and its own."""
+        return self._files.attached or ()
+
+    @property
+    def unchecked_files(self) -> object:
+        """The field `files` as it was written, or None once its paths have been checked."""
+        return (self.model_extra or {}).get("files") if self._files.attached is None else None
+
+    @property
+    def origin(self) -> Origin | None:
+        """Where the row came from, or None if the user's own Python made it."""
+        return self._files.origin
+
+    def with_attached(self, files: Iterable[ItemFile]) -> Self:
+        """Returns a copy whose tools may open these files and no others."""
+        return self._with_files(RowFiles(self.origin, tuple(files)))
+
+    def with_origin(self, origin: Origin | None) -> Self:
+        """Returns a copy that came from `origin`, and whose `files` are yet to be checked."""
+        return self._with_files(RowFiles(origin))
+
+    def with_files_of(self, row: "Row") -> Self:
+        """Returns a copy with the origin and the attached files of the row that this one was made from."""
+        return self._with_files(row._files)
+
+    def _with_files(self, files: RowFiles) -> Self:
+        copy = self.model_copy()
+        copy._files = files
+        return copy
+
     def texts(self, field: str) -> list[str]:
         """The texts in a field. A span's `index` counts into this list."""
         if field == "input":
@@ -101,7 +136,7 @@ class Row(BaseModel):
     def blind(self) -> Self:
         """Returns the row as judges and tools may see it, without human labels or system names."""
         hidden = {"human", "ratings", "system", "system_a", "system_b"}
-        return self.model_validate(self.model_dump(exclude=hidden, exclude_defaults=True))
+        return self.model_validate(self.model_dump(exclude=hidden, exclude_defaults=True)).with_files_of(self)
 
     def fingerprint(self) -> str:
         """Returns a hash of the fields that the judge reads. Adding labels does not change it."""
@@ -191,6 +226,8 @@ class Item(Row):
         """Whether a field has content. Tool results in the conversation count as context."""
         if field == "context" and any(isinstance(part, ToolResult) for part in every_part(self.messages)):
             return True
+        if field == "files":
+            return bool(self.attached)
         if field in ("input", "context", "reference"):
             return any(text.strip() for text in self.texts(field))
         return getattr(self, field, None) not in (None, "", [])

@@ -49,7 +49,7 @@ class Pair(Row):
     def side(self, side: str) -> Item:
         """The answer `a` or `b` as an item of its own, for the tools."""
         shared = self.blind().model_dump(exclude={"output_a", "output_b"}, exclude_defaults=True)
-        return Item.model_validate(shared | {"output": getattr(self, f"output_{side}")})
+        return Item.model_validate(shared | {"output": getattr(self, f"output_{side}")}).with_files_of(self)
 
 
 class Lineup(Row):
@@ -61,4 +61,7 @@ class Lineup(Row):
     def sides(self) -> dict[str, Item]:
         """Each output as an item of its own, by its id."""
         shared = self.model_dump(exclude={"outputs", "systems"}, exclude_defaults=True)
-        return {id_: Item.model_validate(shared | {"output": output}) for id_, output in self.outputs.items()}
+        return {
+            id_: Item.model_validate(shared | {"output": output}).with_files_of(self)
+            for id_, output in self.outputs.items()
+        }

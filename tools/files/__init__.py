@@ -1,0 +1,1 @@
+"""An item's files: finding, opening and indexing them."""

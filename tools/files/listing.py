@@ -1,0 +1,183 @@
+"""Lists an item's files. Tools open only what is listed here, so this decides what they may reach."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import Literal, NamedTuple
+
+from amicus.disk_cache import cache_folder, data_folder
+from amicus.errors import InputError, warn_once
+from amicus.item import digest
+from amicus.item_files import ItemFile
+from amicus.options import option
+
+MAX_FILES, MAX_BYTES = 100_000, 20 * 10**9
+
+Kind = Literal["database", "table", "document", "other"]
+
+_SUFFIXES: dict[Kind, str] = {
+    "database": "db db3 s3db sqlite sqlite3 duckdb ddb",
+    "table": "csv tsv parquet xlsx xlsm",
+    "other": "png jpg jpeg gif webp bmp ico tif tiff heic mp3 wav flac ogg mp4 mov avi mkv webm "
+    "ttf otf woff woff2 zip gz tgz bz2 xz zst 7z rar tar jar whl exe dll so dylib o a class pyc wasm bin "
+    "pkl pickle npy npz pt pth onnx safetensors h5 feather arrow doc xls ppt pptx odt ods "
+    "wal db-wal db-shm sqlite-wal sqlite-shm sqlite3-wal sqlite3-shm",
+}
+_KIND_OF = {f".{suffix}": kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+# The settings may hold a key. Python's bytecode changes whenever the code is run.
+_HIDDEN_NAMES = ("amicus.toml", "__pycache__")
+# Where SQLite and DuckDB keep the changes that are not yet in the database's own file.
+_LOG_SUFFIXES = ("-wal", ".wal")
+
+
+class FileEntry(NamedTuple):
+    """A regular file that tools may open.
+
+    `name` is the attached file's name, followed for a folder by the path inside it: `repo/src/app.py`.
+    `stamp` changes whenever the content does, so what is cached by entry is never out of date.
+    """
+
+    name: str
+    path: Path
+    size: int
+    stamp: str
+
+
+def kind_of(name: str) -> Kind:
+    """What a file is, by its suffix. Text and code have too many to list, so an unknown one is a document."""
+    return _KIND_OF.get(PurePosixPath(name).suffix.lower(), "document")
+
+
+def list_files(attached: Iterable[ItemFile]) -> list[FileEntry]:
+    """Every file that tools may open, in the order attached and then by name.
+
+    Left out are hidden files, links that lead out of the roots, excluded files and runs' folders. Raises
+    `InputError` if a file is gone, or beyond `MAX_FILES` or `MAX_BYTES`.
+    """
+    return [entry for file in attached for entry in _entries(file)]
+
+
+def with_version(file: ItemFile) -> ItemFile:
+    """Looks at the disk, and returns the file with its present version. Raises as `list_files` does."""
+    return replace(file, version=digest([(entry.name, entry.stamp) for entry in _scan(file)]))
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder of this name is kept from tools."""
+    return name.startswith(".") or name.lower() in _HIDDEN_NAMES
+
+
+def is_run_folder(folder: Path) -> bool:
+    """Whether a run is stored in this folder, or is being started there."""
+    has = {name: Path(folder / name).exists() for name in ("run.lock", "run.db", "manifest.json")}
+    return has["run.lock"] or (has["run.db"] and has["manifest.json"])
+
+
+def why_unreachable(path: Path, roots: Iterable[Path], excluded: Iterable[Path]) -> str:
+    """Says why tools may not open a resolved path, or returns an empty text if they may."""
+    inside = [root for root in roots if path.is_relative_to(root)]
+    if not inside:
+        return "is outside the folders that may be read"
+    root = max(inside, key=lambda folder: len(folder.parts))
+    if any(map(is_hidden, path.relative_to(root).parts)):
+        return "is hidden, and tools never open hidden files or settings"
+    folders, own = [folder for folder in (path, *path.parents) if folder.is_relative_to(root)], _own_folders()
+    if any(map(is_run_folder, folders)) or any(folder in own for folder in folders if folder != root):
+        return "is where Amicus stores results, which tools never open"
+    if _identities([path]) & _identities(excluded):
+        return "is the data file, which tools never open"
+    return ""
+
+
+def change_logs(path: Path) -> list[Path]:
+    """The files beside a database that hold its latest changes."""
+    logs = (path.with_name(path.name + suffix) for suffix in _LOG_SUFFIXES)
+    return [log for log in logs if log.is_file() and not log.is_symlink() and log.stat().st_size]
+
+
+def _entries(file: ItemFile) -> tuple[FileEntry, ...]:
+    return _cached_scan(file) if file.is_folder and file.version else _scan(file)
+
+
+def _scan(file: ItemFile) -> tuple[FileEntry, ...]:
+    entries, size, excluded = [], 0, _identities(file.excluded)
+    try:
+        for count, (name, path) in enumerate(_walk(file) if file.is_folder else [(file.name, file.path)], 1):
+            status = path.stat()
+            if stat.S_ISREG(status.st_mode) and (status.st_dev, status.st_ino) not in excluded:
+                logs = change_logs(path) if kind_of(name) == "database" else []
+                stamp = " ".join(map(_stamp, [status, *(log.stat() for log in logs)]))
+                entries.append(FileEntry(name, path, status.st_size, stamp))
+                size += status.st_size
+            check_limits(f"'{file.name}'", count, size)
+    except OSError as error:
+        raise InputError(f"'{file.name}' cannot be read: {error.strerror}.") from None
+    return tuple(sorted(entries))
+
+
+_cached_scan = lru_cache(maxsize=64)(_scan)
+
+
+def check_limits(what: str, count: int, size: int) -> None:
+    """Raises `InputError` if this many files or bytes are more than an item may have."""
+    if count > MAX_FILES or size > MAX_BYTES:
+        limit = f"{MAX_FILES:,} files" if count > MAX_FILES else f"{MAX_BYTES / 10**9:g} GB"
+        raise InputError(f"There is more than {limit} in {what}. Name only what the judge needs.")
+
+
+def _walk(folder: ItemFile) -> Iterator[tuple[str, Path]]:
+    """Yields the name and the resolved path of all that is reachable below a folder."""
+    waiting, seen = [(folder.name, folder.path)], _own_folders()
+    while waiting:
+        prefix, parent = waiting.pop()
+        for name in sorted(name for name in os.listdir(parent) if not is_hidden(name)):
+            path = _link_target(parent / name, folder) if (parent / name).is_symlink() else parent / name
+            if path is None:
+                continue
+            # A name that is not UTF-8 could be neither stored nor sent.
+            shown = f"{prefix}/{name.encode(errors='replace').decode()}"
+            yield shown, path
+            if path.is_dir() and path not in seen and not is_run_folder(path):
+                seen.add(path)
+                if os.access(path, os.R_OK | os.X_OK):
+                    waiting.append((shown, path))
+                else:
+                    warn_once(f"The folder {path} cannot be read, so tools do not see it.")
+
+
+def _link_target(link: Path, folder: ItemFile) -> Path | None:
+    """Where a link leads, or None if it is not followed."""
+    target, roots = Path(os.path.realpath(link)), (folder.path, *folder.roots)
+    if not any(map(target.is_relative_to, roots)):
+        warn_once(
+            f"Tools do not follow the links that lead out of {folder.path}. "
+            f"{option('files_root', 'FOLDER')} allows those that lead into that folder."
+        )
+        return None
+    is_repeat = Path(target).is_dir() and (
+        target.is_relative_to(folder.path) or folder.path.is_relative_to(target)
+    )
+    return None if is_repeat or not Path(target).exists() or why_unreachable(target, roots, ()) else target
+
+
+def _stamp(status: os.stat_result) -> str:
+    # A program can set the time of modification back, but not the time of the last change of status.
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _identities(paths: Iterable[Path]) -> set[tuple[int, int]]:
+    """The device and inode of each path that exists, by which a hard link is recognised too."""
+    found = set()
+    for path in paths:
+        with suppress(OSError):
+            status = path.stat()
+            found.add((status.st_dev, status.st_ino))
+    return found
+
+
+def _own_folders() -> set[Path]:
+    return {cache_folder().resolve(), data_folder().resolve()}
