@@ -85,7 +85,7 @@ def form(*names, scale="1-5"):
         "Score: 1? No.</think>\nScore: 4",
     ],
 )
-def test_a_score_is_read_in_any_dress(reply):
+def test_a_score_is_read_in_any_format(reply):
     assert parse_reply(reply, form("quality"))["quality"].point == "4"
 
 
