@@ -23,6 +23,8 @@ _SAMPLE = Item(id="sample", input="The shop opens at 9.", output="It opens at 9.
 
 
 class JudgeReport(BaseModel):
+    """What a judge's model supports, and the parameters that it refused."""
+
     judge: str
     provider: str
     tools: str
@@ -33,13 +35,15 @@ class JudgeReport(BaseModel):
 
 
 class ToolReport(BaseModel):
+    """Whether a tool can run, and why not."""
+
     name: str
     ready: bool
     status: str
 
 
 async def examine_judge(client: Client) -> JudgeReport:
-    """It takes a few short requests."""
+    """Finds out what the judge's model supports, by a few short requests."""
     backend, trace = client.backend, Trace()
     request = partial(
         Request, form=ReplyFormat((Slot("", Scale.model_validate("1-5")),)), interpret=interpret
@@ -61,7 +65,7 @@ async def examine_judge(client: Client) -> JudgeReport:
 
 
 async def examine_tools(tools: Sequence[Tool], load_models: bool) -> list[ToolReport]:
-    """Each tool is run on a sample. One with a model is run only with `load_models`."""
+    """Runs each tool on a sample item. One that needs a model is run only with `load_models`."""
     reports = []
     for tool in tools:
         card, ready = tool.card, True

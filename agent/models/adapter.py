@@ -52,7 +52,9 @@ class Adapter:
     caches_prompts = False
 
     def __init__(self, model: Any) -> None:
-        named = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
+        named = (
+            getattr(model, field, None) for field in ("model_name", "model", "model_id", "deployment_name")
+        )
         self.name = next((name for name in named if isinstance(name, str)), type(model).__name__)
         self.model, self.url, self.is_users, self.traits = model, "", True, ModelTraits(self.provider)
         self.profile: Mapping[str, Any] = getattr(model, "profile", None) or {}
@@ -121,7 +123,7 @@ class Adapter:
         return []
 
     def messages(self, request: Request, with_tools: bool) -> Sequence[BaseMessage]:
-        """The conversation to send. A call that the model wrote as text has no signature, so it stays text."""
+        """The conversation to send. A call that was written as text has no signature, so it stays text."""
         if not with_tools:
             return request.in_text
         if any(map(is_from_text, request.messages)):

@@ -5,17 +5,17 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from amicus.agent.model_prefixes import gateway_advice
 from amicus.agent.models.backend import Backend
 from amicus.agent.models.context_window import ContextWindow
+from amicus.agent.models.faults import CANNOT_SEE_IMAGES, TooLong
 from amicus.agent.models.limits.admission import Admission
 from amicus.agent.models.limits.prices import Pricing
+from amicus.agent.models.messages import greeting
 from amicus.agent.models.request import Request
 from amicus.agent.models.retries import RetryingSender
 from amicus.agent.models.sender import Sender
-from amicus.agent.models.faults import CANNOT_SEE_IMAGES, TooLong
 from amicus.agent.models.token_counts import count_prompt
 from amicus.agent.models.truncation import TruncationCheck, looks_like_context_size
 from amicus.agent.spec import Spec
@@ -57,7 +57,12 @@ class Client:
         """
         if not trace.streams or request.draw:
             return await self._reply(request, trace)
-        loop, loop_thread, streamed, has_ended = asyncio.get_running_loop(), threading.get_ident(), False, False
+        loop, loop_thread, streamed, has_ended = (
+            asyncio.get_running_loop(),
+            threading.get_ident(),
+            False,
+            False,
+        )
 
         def emit(text: str) -> None:
             nonlocal streamed
@@ -166,7 +171,7 @@ class Client:
     async def try_out(self, request: Request, trace: Trace) -> None:
         """Sends a short request with the same parameters and tools, to learn which the model refuses."""
         with suppress(Unscorable):
-            short = replace(request, messages=_greeting(), on_text=None, interpret=None)
+            short = replace(request, messages=greeting(), on_text=None, interpret=None)
             await self._send(short, trace)
 
     async def _server_drops_tools(self, request: Request, trace: Trace) -> bool:
@@ -175,7 +180,7 @@ class Client:
             return False
         async with self._probe_lock:
             if self._may_drop_tools(request):
-                bare = Request(_greeting(), reply_tokens=1)
+                bare = Request(greeting(), reply_tokens=1)
                 without = await self._send(bare, trace)
                 with_tools = await self._send(replace(bare, tools=request.tools), trace)
                 if with_tools.usage.input_tokens > without.usage.input_tokens:
@@ -188,10 +193,3 @@ class Client:
         quirks = self.backend.quirks
         doubtful = quirks.provider.may_drop_tools and not quirks.calls_natively
         return doubtful and "tools" in self.backend.parameters(request)
-
-
-def _greeting() -> list["BaseMessage"]:
-    """The prompt of a probe. LangChain is imported late, since a rubric of checks alone does not need it."""
-    from langchain_core.messages import HumanMessage
-
-    return [HumanMessage("Hello.")]

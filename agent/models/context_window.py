@@ -1,4 +1,4 @@
-"""How much a model can read at once: as it is set, as it is listed, or as its refusals show."""
+"""The size of a model's context window: from the settings, from a list of models, or from its errors."""
 
 import asyncio
 from functools import cached_property
@@ -17,7 +17,7 @@ _WORTH_A_LOOK = 50_000
 
 
 class ContextWindow:
-    """One for a model, shared by all items. It sends nothing until a prompt is refused."""
+    """Tracks one model's context size for all items. It asks the server only after a prompt is refused."""
 
     def __init__(self, backend: Backend, given: int | None) -> None:
         self._backend, self._given = backend, given
@@ -33,7 +33,7 @@ class ContextWindow:
         return min(filter(None, known), default=0) or self._listed or 0
 
     def check(self, request: Request) -> None:
-        """Raises `TooLong` for a prompt that is not worth a try."""
+        """Raises `TooLong` for a prompt that is clearly over the context size."""
         bounds = [self._given, *(size and size * _DOUBT for size in (self._stated, self._refused))]
         if not any(bounds) and sum(len(text) for _, text in request.texts) > _WORTH_A_LOOK:
             bounds = [self._listed and self._listed * _DOUBT]
@@ -43,7 +43,7 @@ class ContextWindow:
             )
 
     async def learn(self, refusal: TooLong) -> None:
-        """From the limit that it states, else from the server's list, else by halving."""
+        """Takes the size from the error, or else from the server's list of models, or else guesses lower."""
         if refusal.limit and refusal.limit >= _SMALLEST:
             self._stated = min(refusal.limit, self._stated or refusal.limit)
         elif refusal.sent >= _SMALLEST:
@@ -57,7 +57,7 @@ class ContextWindow:
 
     @cached_property
     def _listed(self) -> int | None:
-        """Only for the endpoint's own entry: elsewhere, a model of that name may be served with any size."""
+        """The size that genai-prices lists for this endpoint. Another host may serve the model with any."""
         if not self._backend.url:
             return None
         import genai_prices

@@ -110,7 +110,7 @@ class LangChainBackend(Backend):
         return options
 
     def _sends_tools(self, request: Request) -> bool:
-        """Tools stay in a request that may not call them, since the cached prefix and signatures cover them."""
+        """Tools stay even where calls are forbidden, since the cached prefix and signatures cover them."""
         adapter, traits = self.adapter, self.quirks
         # Not every OpenAI-compatible server heeds `tool_choice`. One that parses calls is trusted to.
         can_forbid = adapter.no_calls and (traits.calls_natively or not adapter.is_openai_style)
@@ -146,7 +146,7 @@ class LangChainBackend(Backend):
         return any(self._give_up(parameter, fault, notices) for parameter in fault.parameters)
 
     def _give_up(self, parameter: str, fault: Fault, notices: Notices) -> bool:
-        """Changes later requests for one parameter that a fault names. False if there is nothing to change."""
+        """Drops or changes one parameter that a fault names. False if there is nothing to change."""
         sent, refused = fault.sent, self.quirks.refused
         if parameter == "reasoning_effort":
             return self._switch_reasoning_off(fault, notices)

@@ -25,7 +25,7 @@ _CALLS = ("tool_use", "tool_call", "function_call")
 
 
 def completion_of(message: AIMessage) -> Completion:
-    """The reply in a message. LangChain counts cached tokens among the input, and thinking among the output."""
+    """The reply in a message. LangChain counts cached tokens as input, and thinking as output."""
     about = message.response_metadata
     counts: Mapping[str, Any] = message.usage_metadata or {}
     calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]

@@ -12,8 +12,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from langchain_core.messages import convert_to_openai_messages
-
 from amicus.agent.models.backend import Backend, Capabilities, Completion, ModelTraits
 from amicus.agent.models.faults import TooLong, as_faults
 from amicus.agent.models.logprobs import tokens_in
@@ -68,14 +66,14 @@ class LocalModelBackend(Backend):
         return f"local:{self._model} ({model_stamp(self._model)})"
 
     async def prepare(self) -> None:
-        await load("writer", self._model)
+        await load("chat_model", self._model)
 
     async def context_size(self) -> int:
-        return (await load("writer", self._model)).window
+        return (await load("chat_model", self._model)).window
 
     async def complete(self, request: Request) -> Completion:
         with as_faults():
-            return await on_worker(partial(_answer, await load("writer", self._model), request))
+            return await on_worker(partial(_answer, await load("chat_model", self._model), request))
 
 
 def stored_judge(name: str, fit: str | None) -> str:
@@ -83,46 +81,48 @@ def stored_judge(name: str, fit: str | None) -> str:
     return BY_TOOLS if (fit or "").startswith("built in") else name
 
 
-def _answer(writer: "LocalChatModel", request: Request) -> Completion:
+def _answer(model: "LocalChatModel", request: Request) -> Completion:
+    from langchain_core.messages import convert_to_openai_messages
+
     # It only ever picks a tool's name.
     bare = [tool | {"function": tool["function"] | {"parameters": {}}} for tool in request.tools]
     try:
-        draft = writer.begin(convert_to_openai_messages(replace(request, tools=bare).in_text))
+        draft = model.begin(convert_to_openai_messages(replace(request, tools=bare).in_text))
     except Unscorable as cause:
-        raise TooLong(str(cause), writer.window) from None
+        raise TooLong(str(cause), model.window) from None
     tokens: list[dict[str, Any]] = []
     # One round of tools and then the verdict: a small model cannot tell when it knows enough.
     if request.callable_tools and not request.consulted:
-        _pick_tools(writer, draft, request.callable_tools)
+        _pick_tools(model, draft, request.callable_tools)
     elif request.form and not request.prose:
-        tokens = _fill_in(writer, draft, request.form)
+        tokens = _fill_in(model, draft, request.form)
     else:
-        for piece in writer.write(draft, min(request.reply_tokens, 256)):
+        for piece in model.write(draft, min(request.reply_tokens, 256)):
             if request.on_text:
                 request.on_text(piece)
-    writer.finish(draft)
-    usage = Usage(requests=1, input_tokens=draft.prompt_tokens, output_tokens=len(writer.tokens(draft.text)))
+    model.finish(draft)
+    usage = Usage(requests=1, input_tokens=draft.prompt_tokens, output_tokens=len(model.tokens(draft.text)))
     return Completion(Reply(text=draft.text.strip(), usage=usage), tokens_in({"content": tokens}))
 
 
-def _pick_tools(writer: "LocalChatModel", draft: "Generation", names: list[str]) -> None:
+def _pick_tools(model: "LocalChatModel", draft: "Generation", names: list[str]) -> None:
     left = [f"{CALL}{name}" for name in names]
-    writer.choose(draft, left)
+    model.choose(draft, left)
     while left := [call for call in left if call not in draft.text.splitlines()]:
         before = draft.text
-        writer.choose(draft, ["", *(f"\n{call}" for call in left)])
+        model.choose(draft, ["", *(f"\n{call}" for call in left)])
         if draft.text == before:
             return
 
 
-def _fill_in(writer: "LocalChatModel", draft: "Generation", form: ReplyFormat) -> list[dict[str, Any]]:
+def _fill_in(model: "LocalChatModel", draft: "Generation", form: ReplyFormat) -> list[dict[str, Any]]:
     """Writes the score lines. Each chosen value is reported as one token, with the rest as alternatives."""
     tokens: list[dict[str, Any]] = []
     for slot in form.slots:
         lead = f"\n{slot.lead}" if tokens else slot.lead
         draft.text += lead
         start, options = len(draft.text), [f" {label}" for label in slot.scale.points]
-        odds = writer.choose(draft, options)
+        odds = model.choose(draft, options)
         others = [{"token": o, "logprob": math.log(p)} for o, p in zip(options, odds, strict=True) if p > 0]
         tokens += [{"token": lead}, {"token": draft.text[start:], "top_logprobs": others}]
     return tokens

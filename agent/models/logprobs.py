@@ -22,7 +22,7 @@ class _Logprobs(msgspec.Struct):
 
 
 def tokens_in(logprobs: object) -> list[Token]:
-    """Logprobs are a bonus: any that are malformed count as none."""
+    """The tokens in a reply's `logprobs` field. If it is malformed, there are none."""
     try:
         encoded = logprobs if isinstance(logprobs, msgspec.Raw) else msgspec.json.encode(logprobs)
         return msgspec.json.decode(encoded, type=_Logprobs).content or []

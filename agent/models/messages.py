@@ -1,19 +1,27 @@
-"""A conversation as plain turns, for judges and servers that have no native tool calls."""
+"""Writes a conversation as plain turns, for models and servers that have no native tool calls.
+
+LangChain is imported inside the functions, since a rubric of checks alone does not need it.
+"""
+
+from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
-
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from typing import TYPE_CHECKING, Any
 
 from amicus.agent.models.reply_format import CALL
 from amicus.errors import Unscorable
 from amicus.item import Item
 from amicus.messages.transcript import image_label
 
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage, HumanMessage
+
 
 def with_images(text: str, items: Iterable[Item]) -> HumanMessage:
-    """Raises `Unscorable` for an image that the item only names."""
+    """A user message with the items' images. Raises `Unscorable` for an image that is only named."""
+    from langchain_core.messages import HumanMessage
+
     blocks: list[str | dict[str, Any]] = []
     for image in dict.fromkeys(image for item in items for image in item.images):
         if not image.can_be_sent:
@@ -24,7 +32,8 @@ def with_images(text: str, items: Iterable[Item]) -> HumanMessage:
 
 
 def as_text(message: BaseMessage) -> str:
-    calls = message.tool_calls if isinstance(message, AIMessage) else []
+    """A message's text, with a line for each tool call."""
+    calls = getattr(message, "tool_calls", ())
     lines = [
         f"{CALL}{call['name']} {json.dumps(call['args'], ensure_ascii=False) if call['args'] else ''}".strip()
         for call in calls
@@ -33,7 +42,7 @@ def as_text(message: BaseMessage) -> str:
 
 
 def tools_as_text(tools: Sequence[dict[str, Any]]) -> str:
-    """Function definitions, and how to call them without the means to."""
+    """Describes the tools, and how to call them in text."""
     lines = ["# Tools"]
     for function in (tool["function"] for tool in tools):
         schema = function["parameters"]
@@ -49,6 +58,8 @@ def tools_as_text(tools: Sequence[dict[str, Any]]) -> str:
 
 def flatten(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     """The conversation without the tool role, and with turns that alternate, as any template takes."""
+    from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+
     flat: list[BaseMessage] = []
     for message in messages:
         if isinstance(message, AIMessage):
@@ -68,7 +79,16 @@ def _joined(first: BaseMessage, second: BaseMessage) -> str | list[str | dict[st
 
 
 def without_system(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """With the instructions at the head of the first user message."""
+    """Moves the system message to the start of the first user message."""
+    from langchain_core.messages import HumanMessage
+
     if messages[0].type != "system":
         return list(messages)
     return [*flatten([HumanMessage(messages[0].text), messages[1]]), *messages[2:]]
+
+
+def greeting() -> list[BaseMessage]:
+    """The shortest prompt, for a request that only probes the server."""
+    from langchain_core.messages import HumanMessage
+
+    return [HumanMessage("Hello.")]

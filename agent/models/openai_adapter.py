@@ -231,7 +231,7 @@ def _uses_responses(model: Any) -> bool:
     """`ChatOpenAI` decides when it is made, except in these cases, which it decides for each request."""
     if model.use_responses_api is not None:
         return bool(model.use_responses_api)
-    return model.model_name.lower().startswith("gpt-6") or "text" in model.model_kwargs
+    return (model.model_name or "").lower().startswith("gpt-6") or "text" in model.model_kwargs
 
 
 def _context_sizes(found: Any) -> Iterator[int]:

@@ -153,7 +153,7 @@ class Exchange(ABC):
 
 
 def _event(data: bytes) -> bytes:
-    return b"data: " + data + b"\n\n"
+    return b"data: " + data.replace(b"\n", b" ") + b"\n\n"
 
 
 class _ExchangeClient(httpx2.AsyncClient):
@@ -180,7 +180,7 @@ async def send_by_pool(request: httpx2.Request) -> httpx2.Response:
 
 
 async def send_by_sdk(api: openai.AsyncOpenAI, request: httpx2.Request) -> httpx2.Response:
-    """Sends a request of a user's model through their own SDK client, which has their proxy and certificates."""
+    """Sends a request of a user's model through their SDK client, with its proxy and certificates."""
     # The SDK writes these again.
     headers = {k: v for k, v in request.headers.items() if not k.startswith(("x-stainless", "content-"))}
     return await api.post(

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-from langchain_core.messages import AIMessage, BaseMessage
+from typing import TYPE_CHECKING, Any
 
 from amicus.agent.models.logprobs import Token
 from amicus.agent.models.messages import as_text, flatten, tools_as_text
@@ -13,20 +11,30 @@ from amicus.agent.models.reply_format import ReplyFormat
 from amicus.events import Reply
 from amicus.item import digest
 
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
+
 
 @dataclass(frozen=True)
 class Request:
-    """`tools` are OpenAI function definitions. `form` is None where the reply is free text.
+    """What a model is asked.
 
-    `draw` tells apart requests that must not share a reply, such as samples. `repair` marks a
-    request that follows a reply that could not be read. With `prose` the reply may follow the form,
-    and need not. `on_text` asks for a stream, and gets its pieces. `interpret` adds to a reply what
-    its text and tokens hold. `most_reply` is the room that the prompt leaves in the context.
-    A reply that must be `whole` is not kept if it is empty or cut. Unless the request is `native`, its
-    tools are offered in text.
+    Attributes:
+        form: The score lines that the reply must have. None if the reply is free text.
+        tools: OpenAI function definitions.
+        reply_tokens: The tokens that the reply needs, without any thinking.
+        more_room: The last reply was cut short, so this one gets a higher limit.
+        most_reply: The tokens that the prompt leaves in the context.
+        whole: An empty or cut reply is not to be kept.
+        native: The tools go as functions. Otherwise they are described in the prompt.
+        repair: The last reply could not be parsed.
+        draw: Tells apart requests that must not share a cached reply, such as samples.
+        prose: The reply may follow the form, and need not.
+        on_text: Asks for a stream, and gets its pieces.
+        interpret: Adds to a reply the calls and probabilities that its text and tokens hold.
     """
 
-    messages: Sequence[BaseMessage]
+    messages: Sequence["BaseMessage"]
     form: ReplyFormat | None = None
     tools: Sequence[dict[str, Any]] = ()
     may_call: bool = True
@@ -45,10 +53,11 @@ class Request:
 
     @property
     def callable_tools(self) -> list[str]:
+        """The names of the tools that the reply may call."""
         return [tool["function"]["name"] for tool in self.tools] if self.may_call else []
 
     @property
-    def in_text(self) -> list[BaseMessage]:
+    def in_text(self) -> list["BaseMessage"]:
         """The conversation for a model that takes no functions. Its first message describes the tools."""
         first, *rest = flatten(self.messages)
         if self.tools and isinstance(first.content, str):
@@ -57,15 +66,17 @@ class Request:
 
     @property
     def consulted(self) -> set[str]:
-        turns = (message for message in self.messages if isinstance(message, AIMessage))
-        return {call["name"] for turn in turns for call in turn.tool_calls}
+        """The tools that the judge has called so far."""
+        return {call["name"] for message in self.messages for call in getattr(message, "tool_calls", ())}
 
     @cached_property
     def texts(self) -> list[tuple[str, str]]:
+        """Each message's role and text."""
         return [(message.type, as_text(message)) for message in self.messages]
 
     @cached_property
     def images(self) -> list[dict[str, Any]]:
+        """The image blocks of all messages."""
         contents = (message.content for message in self.messages if isinstance(message.content, list))
         return [b for blocks in contents for b in blocks if isinstance(b, dict) and b["type"] == "image_url"]
 
@@ -74,6 +85,6 @@ class Request:
         return not self.whole or (bool(reply.text.rpartition("</think>")[2].strip()) and not reply.cut_short)
 
     def key(self, judge: str) -> str:
-        """Names what is asked, not how it goes over the wire, which changes as quirks are learned."""
+        """A digest for the cache. It leaves out the parameters sent, which change as refusals come in."""
         options = self.may_call, self.temperature, self.reply_tokens, self.more_room, self.logprobs, self.draw
         return digest(judge, self.texts, self.tools, self.form and self.form.template, options, *self.images)

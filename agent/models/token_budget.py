@@ -1,4 +1,4 @@
-"""How long a reply may be. A model's thinking counts against that limit, so it gets room of its own."""
+"""Chooses `max_tokens` for each request. Thinking counts against it, so a model that thinks gets more."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -25,7 +25,7 @@ _TOO_MUCH = re.compile(r"too large|at most|less than|maximum|range|exceed|<=", r
 
 @dataclass
 class ReplyBudget:
-    """One for a model, so what one request shows holds for all that follow.
+    """The limit on one model's replies. What one reply shows is applied to all later requests.
 
     `limit` is the user's own. `most` is the longest reply that the model writes, and `context` what it
     holds of prompt and reply together. It is `unbounded` if requests carry no limit at all.
@@ -41,7 +41,7 @@ class ReplyBudget:
     density: float = 1.1
 
     def expect(self, model: str, fixed: Mapping[str, Any]) -> None:
-        """Takes in what the model's name and the user's parameters show."""
+        """Sets the first limits from the model's name and the user's parameters."""
         self.limit = length_limit(fixed)
         self.unbounded |= not self.limit and bool(LENGTH_NAMES & fixed.keys())
         asked = list(_asked_for(fixed))
@@ -64,7 +64,7 @@ class ReplyBudget:
         return min(room, request.most_reply or room, self.most or room)
 
     def learn(self, request: Request, reply: Reply, given: int = 0) -> None:
-        """From a reply that was `given` so much room, or from a stored one."""
+        """Raises the limits to what a reply needed. `given` is the limit that it had, if that is known."""
         if request.reply_tokens == 1:
             return
         is_blank = reply.cut_short and not (reply.text.strip() or reply.calls)
@@ -83,7 +83,7 @@ class ReplyBudget:
             self.density = max(self.density, min(1.05 * seen, 2))
 
     def smaller(self, request: Request, fault: Fault, given: int) -> int | None:
-        """The room to try next, if the fault may be about no more than the room that was `given`."""
+        """A lower limit to retry with, if the limit that was `given` may have caused the fault."""
         if self.limit or self.unbounded or given <= request.reply_tokens:
             return None
         if fault.too_long:

@@ -23,7 +23,7 @@ _IMAGE = TokenCount(250, 4000)
 
 
 def count(text: str) -> TokenCount:
-    """English runs to four or five letters a token, other alphabets to three, and ideographs to 1.5."""
+    """Estimates a text's tokens: one for 4.6 English letters, 3.5 other letters or 1.5 ideographs."""
     plain = text.encode("ascii", errors="ignore")
     marks = len(plain.translate(None, _LETTERS))
     letters, foreign = len(plain) - marks, len(text) - len(plain)
@@ -34,6 +34,7 @@ def count(text: str) -> TokenCount:
 
 
 def count_prompt(request: Request) -> TokenCount:
+    """The tokens of a request's messages, tools and images."""
     likely, most = count("".join(text for _, text in request.texts) + json.dumps(request.tools))
     frames, images = _OVERHEAD * (len(request.texts) + 1), len(request.images)
     return TokenCount(likely + frames // 2 + images * _IMAGE.likely, most + 2 * frames + images * _IMAGE.most)

@@ -8,10 +8,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from langchain_core.messages import HumanMessage
-
 from amicus.agent.models.backend import Backend
 from amicus.agent.models.faults import Fault, FaultKind
+from amicus.agent.models.messages import greeting
 from amicus.agent.models.request import Request
 from amicus.agent.models.token_counts import TokenCount
 from amicus.agent.trace import Trace
@@ -52,7 +51,7 @@ class _Cleared(NamedTuple):
 
 
 class TruncationCheck:
-    """`counted` sends a request, and gives the tokens that the server says it read."""
+    """Detects a cut prompt. `counted` sends a request, and returns the prompt tokens that were counted."""
 
     def __init__(self, counted: Callable[[Request, Trace], Awaitable[int]]) -> None:
         self._counted = counted
@@ -87,18 +86,19 @@ class TruncationCheck:
     async def _really_counts(self, read: int, trace: Trace) -> bool:
         """Some proxies report one number whatever they are sent."""
         if self._counts is None:
-            self._counts = (
-                await self._counted(Request([HumanMessage("Hello.")], reply_tokens=1), trace) != read
-            )
+            self._counts = await self._counted(Request(greeting(), reply_tokens=1), trace) != read
         return self._counts
 
 
 def looks_like_context_size(read: int) -> bool:
+    """Whether a count of tokens is close to a multiple of 1,024, as context sizes are."""
     return read >= _SMALLEST_CONTEXT - 8 and min(read % 1024, -read % 1024) <= 8
 
 
 def _shortened(request: Request) -> Request:
-    """With a little less of the item, which is the first message after the instructions."""
+    """The request with a little less of the item, which is the first message after the instructions."""
+    from langchain_core.messages import HumanMessage
+
     messages = list(request.messages)
     at = next(at for at, message in enumerate(messages) if isinstance(message, HumanMessage))
     if isinstance(content := messages[at].content, str):
@@ -110,7 +110,7 @@ def _shortened(request: Request) -> Request:
 
 
 def _less(text: str) -> str:
-    """From inside its blocks, so that the prompt keeps its shape."""
+    """Cuts a few characters from the longest lines, and none from a tag."""
     lines = text.split("\n")
     left = _TAKEN_OFF
     for at in sorted(range(len(lines)), key=lambda at: -len(lines[at])):

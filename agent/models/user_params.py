@@ -23,7 +23,7 @@ def to_send(fixed: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def respelled(params: Mapping[str, Any], length: str, known: Container[str], group: str) -> dict[str, Any]:
-    """With `known` names in snake case, the reply's limit as `length`, and the fields of `group` on top."""
+    """Normalises names: `known` ones to snake case, the reply's limit to `length`, and `group` unnested."""
     spelled: dict[str, Any] = {}
     for name, value in params.items():
         snake = to_snake(name)

@@ -182,7 +182,7 @@ def test_an_error_of_the_run_is_known_and_has_no_note_of_langgraphs(
 
 def test_groqs_requests_a_day_are_not_taken_for_a_minutes(make_judge, endpoint, pose_as, monkeypatch):
     seen = []
-    monkeypatch.setattr(LearnedLimits, "served", lambda self, headers: seen.append(headers))
+    monkeypatch.setattr(LearnedLimits, "record_success", lambda self, headers: seen.append(headers))
     pose_as("api.groq.com")
     headers = {"x-ratelimit-limit-requests": "14400", "x-ratelimit-limit-tokens": "18000"}
     endpoint.replies(web.json_response(say("Score: 4", usage=(9, 9)), headers=headers))
