@@ -13,7 +13,8 @@ verdicts = [checks.score({"output": "{}"}), *checks.batch([{"output": "{}"}], ou
 for_checks = "langgraph" in sys.modules
 verdicts.append(Judge("m", base_url=sys.argv[1], criteria="quality: how good").score({"output": "Short."}))
 long_input = [name for name in sys.modules if "long_input" in name]
-print(json.dumps([[verdict.status for verdict in verdicts], for_checks, "langgraph" in sys.modules, long_input]))
+for_a_model = "langgraph" in sys.modules
+print(json.dumps([[verdict.status for verdict in verdicts], for_checks, for_a_model, long_input]))
 """
 
 
