@@ -97,8 +97,10 @@ class Row(BaseModel):
 
     @property
     def unchecked_files(self) -> object:
-        """The field `files` as it was written, or None once its paths have been checked."""
-        return (self.model_extra or {}).get("files") if self._files.attached is None else None
+        """The field `files`, in any case, as it was written. None once its paths have been checked."""
+        own = self.model_extra or {}
+        name = "files" if "files" in own else next((n for n in own if n.strip().lower() == "files"), None)
+        return own[name] if name and self._files.attached is None else None
 
     @property
     def origin(self) -> Origin | None:

@@ -1,5 +1,6 @@
 """The files and folders that are attached to a row, and where the row came from."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -43,6 +44,13 @@ class Origin:
 
     folder: Path | None = None
     data_file: Path | None = None
+
+    @classmethod
+    def of(cls, data_file: Path) -> Self:
+        """The origin of a data file's rows. For standard input or a pipe, the folder is the working one."""
+        path = Path("/dev/stdin") if str(data_file) == "-" else data_file
+        is_stream = str(path).startswith(("/dev/stdin", "/dev/fd/", "/proc/")) or not path.is_file()
+        return cls(Path.cwd() if is_stream else path.parent.resolve(), Path(os.path.realpath(path)))
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ _LIST_FIELDS: tuple[str, ...] = (
 )
 _LIST_FIELDS += ("input_images", "retrieved_ids", "relevant_ids")
 _ITEM_FIELDS = {*Item.model_fields, *Pair.model_fields, "tools", "expected_tools", "target_error"}
-_ITEM_FIELDS |= {"turn_references", "turn_expected_tools"}
+_ITEM_FIELDS |= {"turn_references", "turn_expected_tools", "files"}
 
 
 class FieldMapper:
@@ -48,8 +48,8 @@ class FieldMapper:
         self, chosen: Mapping[str, str], reads: Collection[str] = (), needs_output: bool = True
     ) -> None:
         for field in chosen:
-            if field.partition(".")[0] not in NAMES and field not in reads:
-                raise unknown("field to map", field, [*NAMES, *reads])
+            if field.partition(".")[0] not in NAMES and field not in ("files", *reads):
+                raise unknown("field to map", field, {*NAMES, "files", *reads})
         self._chosen, self._read = chosen, {*_ITEM_FIELDS, *reads}
         self._known = {*FIELD_OF, *(normalise_name(path.partition(".")[0]) for path in chosen.values())}
         self._known |= set(map(normalise_name, chosen.values()))

@@ -15,6 +15,7 @@ from amicus.eval_runs.datasets.field_mapper import FieldMapper
 from amicus.eval_runs.datasets.files import file_records
 from amicus.eval_runs.datasets.traces import with_traces_joined
 from amicus.item import Item, Row, digest
+from amicus.item_files import Origin
 from amicus.options import usage
 from amicus.tools.base import Tool, fields_named
 
@@ -69,8 +70,18 @@ def with_used_fields(source: Source, fields: Iterable[str]) -> Mapped:
 
 def read_rows(source: Source, kind: type[R], needs_output: bool = True) -> Iterator[tuple[str, R]]:
     """Yields each validated row with its location. A row without an id gets its number as its id."""
+    origin = origin_of(source)
     for number, (where, record) in enumerate(named_records(source, needs_output), 1):
-        yield where, to_row(record, kind, where, number)
+        row = to_row(record, kind, where, number)
+        yield where, row.with_origin(origin) if origin else row
+
+
+def origin_of(source: Source) -> Origin | None:
+    """Where a source's rows come from. Like a file, a data frame or a data set may be anyone's."""
+    rows = source.source if isinstance(source, Mapped) else source
+    if isinstance(rows, str | Path):
+        return Origin.of(Path(rows))
+    return Origin(Path.cwd()) if hasattr(rows, "itertuples") or hasattr(rows, "column_names") else None
 
 
 def draw_sample(source: Source, size: int, limit: int | None = None) -> list[Item]:

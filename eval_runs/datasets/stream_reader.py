@@ -4,22 +4,30 @@ from collections.abc import Iterator, Mapping
 from typing import IO
 
 from amicus.errors import InputError
+from amicus.eval_runs.datasets.attachments import Attacher
 from amicus.eval_runs.datasets.field_mapper import FieldMapper
 from amicus.eval_runs.datasets.files import json_values
 from amicus.eval_runs.datasets.loader import validated
 from amicus.eval_runs.datasets.tables import MAX_ROW_CHARACTERS
 from amicus.eval_runs.datasets.traces import with_traces_joined
 from amicus.item import Item, digest
+from amicus.item_files import Origin
 
 
 class ItemReader:
-    """Parses JSON into items. Its methods raise `InputError`, after which it can still be used."""
+    """Parses JSON into items. Its methods raise `InputError`, after which it can still be used.
 
-    def __init__(self, fields: FieldMapper) -> None:
-        self._fields = fields
+    Without an `origin`, the items are requests, which can name files only in the attacher's root.
+    """
+
+    def __init__(
+        self, fields: FieldMapper, attacher: Attacher | None = None, origin: Origin | None = None
+    ) -> None:
+        self._fields, self._attacher, self._origin = fields, attacher or Attacher(), origin or Origin()
 
     def records(self, data: bytes, name: str, line: int = 1) -> tuple[list[object], bool]:
         """Returns the unvalidated records in some JSON, and whether it was one record and not a list."""
+        self._attacher = self._attacher.fresh()
         try:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError as error:
@@ -40,7 +48,7 @@ class ItemReader:
             item.model_dump_json(fallback=str)
         except ValueError as error:
             raise InputError(f"{where}: cannot be stored ({error})") from error
-        return item
+        return self._attacher.attach(item.with_origin(self._origin), where)
 
 
 def lines_of(file: IO[bytes]) -> Iterator[bytes | None]:

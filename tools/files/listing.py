@@ -1,11 +1,13 @@
 """Lists an item's files. Tools open only what is listed here, so this decides what they may reach."""
 
+import hashlib
 import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -66,6 +68,21 @@ def with_version(file: ItemFile) -> ItemFile:
     return replace(file, version=digest([(entry.name, entry.stamp) for entry in _scan(file)]))
 
 
+def content_hash(file: ItemFile) -> str:
+    """Reads all that tools may open of it, and returns a hash that is the same for a copy."""
+    # Only reading a database may create files beside it.
+    entries = [entry for entry in _entries(file) if not entry.name.endswith((*_LOG_SUFFIXES, "-shm"))]
+    return digest([(entry.name, _hashes(entry)) for entry in entries])
+
+
+def _hashes(entry: FileEntry) -> list[str]:
+    hashes = []
+    for path in (entry.path, *(change_logs(entry.path) if kind_of(entry.name) == "database" else ())):
+        with suppress(OSError), path.open("rb") as content:
+            hashes.append(hashlib.file_digest(content, "sha256").hexdigest())
+    return hashes
+
+
 def is_hidden(name: str) -> bool:
     """Whether a file or folder of this name is kept from tools."""
     return name.startswith(".") or name.lower() in _HIDDEN_NAMES
@@ -85,7 +102,7 @@ def why_unreachable(path: Path, roots: Iterable[Path], excluded: Iterable[Path])
     root = max(inside, key=lambda folder: len(folder.parts))
     if any(map(is_hidden, path.relative_to(root).parts)):
         return "is hidden, and tools never open hidden files or settings"
-    folders, own = [folder for folder in (path, *path.parents) if folder.is_relative_to(root)], _own_folders()
+    folders, own = [folder for folder in (path, *path.parents) if folder.is_relative_to(root)], _own_paths()
     if any(map(is_run_folder, folders)) or any(folder in own for folder in folders if folder != root):
         return "is where Amicus stores results, which tools never open"
     if _identities([path]) & _identities(excluded):
@@ -131,17 +148,20 @@ def check_limits(what: str, count: int, size: int) -> None:
 
 def _walk(folder: ItemFile) -> Iterator[tuple[str, Path]]:
     """Yields the name and the resolved path of all that is reachable below a folder."""
-    waiting, seen = [(folder.name, folder.path)], _own_folders()
+    waiting, seen, own = [(folder.name, folder.path)], set[Path](), _own_paths()
     while waiting:
         prefix, parent = waiting.pop()
-        for name in sorted(name for name in os.listdir(parent) if not is_hidden(name)):
-            path = _link_target(parent / name, folder) if (parent / name).is_symlink() else parent / name
-            if path is None:
+        with os.scandir(parent) as children:
+            # One more than the limit is enough to refuse a folder of any size.
+            visible = list(islice((child for child in children if not is_hidden(child.name)), MAX_FILES + 1))
+        for child in sorted(visible, key=lambda child: child.name):
+            path = _link_target(Path(child), folder) if child.is_symlink() else parent / child.name
+            if path is None or path in own:
                 continue
             # A name that is not UTF-8 could be neither stored nor sent.
-            shown = f"{prefix}/{name.encode(errors='replace').decode()}"
+            shown = f"{prefix}/{child.name.encode(errors='replace').decode()}"
             yield shown, path
-            if path.is_dir() and path not in seen and not is_run_folder(path):
+            if child.is_dir() and path not in seen and not is_run_folder(path):
                 seen.add(path)
                 if os.access(path, os.R_OK | os.X_OK):
                     waiting.append((shown, path))
@@ -179,5 +199,6 @@ def _identities(paths: Iterable[Path]) -> set[tuple[int, int]]:
     return found
 
 
-def _own_folders() -> set[Path]:
-    return {cache_folder().resolve(), data_folder().resolve()}
+def _own_paths() -> set[Path]:
+    """Where Amicus keeps its caches and the user's chats."""
+    return {cache_folder().resolve(), data_folder().resolve() / "sessions.sqlite"}
