@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from langchain_core.messages import HumanMessage
-
 from amicus.agent.models.client import Client
 from amicus.agent.models.reply_format import ReplyFormat, Slot
 from amicus.agent.models.request import Request
@@ -23,6 +21,9 @@ async def write_plan(
     client: Client, prompts: Prompts, rubric: Rubric, cards: Sequence[Card], trace: Trace
 ) -> str:
     """Asks the judge for a plan. Returns an empty one if the judge gives none that can be used."""
+    # Imported here, because a rubric that has only checks never needs LangChain.
+    from langchain_core.messages import HumanMessage
+
     request = Request(
         [HumanMessage(prompts.render("plan", rubric=rubric, cards=cards))],
         _form(rubric, [card.name for card in cards]),

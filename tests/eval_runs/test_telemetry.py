@@ -18,7 +18,7 @@ from support.endpoint import Endpoint, call, fail, has_results, output_of
 from support.kinds import CITES, RUDE, by_stars, row
 
 from amicus import Rubric
-from amicus.agent.models.providers import PROVIDERS
+from amicus.agent.models.providers import known_providers
 from amicus.eval_runs.telemetry import _CONTENT, _WELL_KNOWN, _providers
 
 
@@ -169,5 +169,7 @@ def test_the_service_has_the_name_that_the_environment_gives(monkeypatch, variab
 
 def test_providers_go_by_the_conventions_names():
     known = {name.value for name in GenAiProviderNameValues}
-    names = {_WELL_KNOWN.get(p.name, p.name) for p in PROVIDERS if p.hosts} | set(_WELL_KNOWN.values())
+    names = {_WELL_KNOWN.get(p.name, p.name) for p in known_providers() if p.hosts} | set(
+        _WELL_KNOWN.values()
+    )
     assert names - known == {"openrouter"}
