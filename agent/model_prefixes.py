@@ -60,7 +60,13 @@ SERVICES = (
         models=("ChatBedrockConverse",),
         price_list="aws",
     ),
-    Service("azure", ("AZURE_OPENAI_API_KEY",), ("AZURE_OPENAI_ENDPOINT",), price_list="azure"),
+    Service(
+        "azure",
+        ("AZURE_OPENAI_API_KEY",),
+        ("AZURE_OPENAI_ENDPOINT",),
+        models=("AzureChatOpenAI",),
+        price_list="azure",
+    ),
     Service("ollama", ("OLLAMA_API_KEY",), ("OLLAMA_HOST",), "http://127.0.0.1:11434", ("ChatOllama",)),
 )
 

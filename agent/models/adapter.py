@@ -34,6 +34,7 @@ class Adapter:
         length_parameter: What the API calls the limit on a reply.
         no_calls: The `tool_choice` that forbids calls, if the API has one.
         fetches_images: Whether the API takes an image by its web address.
+        gives_finish_reasons: Whether a reply without one has broken off. That holds at any known host too.
         caches_prompts: Whether `with_cache_mark` asks the provider to cache the start of a prompt.
         is_openai_style: Whether many different servers speak the API, so that less can be assumed.
         group: The parameter in which the API nests the others.
@@ -47,6 +48,7 @@ class Adapter:
     no_calls: ClassVar[object] = None
     fetches_images: ClassVar[bool] = False
     gives_logprobs: ClassVar[bool] = False
+    gives_finish_reasons: ClassVar[bool] = False
     is_openai_style: ClassVar[bool] = False
     group: ClassVar[str] = ""
     caches_prompts = False

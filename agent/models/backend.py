@@ -64,7 +64,7 @@ class Completion(NamedTuple):
 
 
 class Backend(Protocol):
-    """Sends requests to one model. It needs a `name`, `quirks` and `complete`.
+    """Sends requests to one model. A subclass sets `name` and `quirks`, and defines `complete`.
 
     `fixed` holds the parameters that the user set. They go with every request as they are, in place of
     what Amicus would choose, and one that is None is not sent. If one is refused, the run stops.

@@ -77,11 +77,12 @@ def _users_model(spec: Spec, model: Any) -> Backend:
     if not hasattr(model, "ainvoke"):
         raise InputError(f"A judge is a model's name or a LangChain chat model, not {type(model).__name__}.")
     classes = {kind.__name__ for kind in type(model).__mro__ if kind.__module__.startswith("langchain_")}
-    service = next((service for service in (OPENAI, *SERVICES) if classes & set(service.models)), None)
-    if spec.headers or (spec.params and service is not OPENAI):
+    service = next((service for service in (*SERVICES, OPENAI) if classes & set(service.models)), None)
+    is_openai = bool(classes & set(OPENAI.models))
+    if spec.headers or (spec.params and not is_openai):
         unsent = "headers" if spec.headers else "params"
         log.warning("`%s` do not reach a LangChain model of your own. Set them on the model.", unsent)
-    if service is OPENAI:
+    if service and is_openai:
         adapter = _adapter_class(service)(model, spec.params)
         name = RESPONSES_PREFIX * adapter.uses_responses + adapter.name
     else:

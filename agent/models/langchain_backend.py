@@ -61,10 +61,8 @@ class LangChainBackend(Backend):
                 # The model has no `bind_tools`.
                 self.quirks.refused.add("tools")
                 completion = await adapter.complete(self._messages(request), self._options(request), on_text)
-            # The APIs of providers always give a finish reason. Other servers and models may not.
-            required = type(adapter) is not Adapter and not adapter.is_openai_style
             completion = apply_finish_reason(
-                completion, self.quirks, streamed=bool(on_text), required=required
+                completion, self.quirks, streamed=bool(on_text), required=adapter.gives_finish_reasons
             )
             await self._shifts.check(completion.reply.usage)
             return completion

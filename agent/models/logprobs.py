@@ -3,7 +3,7 @@
 import msgspec
 
 
-class Alternative(msgspec.Struct):
+class Alternative(msgspec.Struct, gc=False):
     """A token that the judge wrote or could have written."""
 
     token: str = ""

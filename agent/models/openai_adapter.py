@@ -38,7 +38,7 @@ _CONTEXT_KEYS = ("n_ctx", "max_model_len", "context_length", "context_window", "
 
 
 class OpenAIAdapter(Adapter):
-    """`params` go over the model's own settings. `api` is the SDK client, for routes other than chat."""
+    """Drives `ChatOpenAI`. `params` replace its own settings. `api` is its SDK client, for other routes."""
 
     no_calls = "none"
     fetches_images = gives_logprobs = is_openai_style = True
@@ -48,7 +48,7 @@ class OpenAIAdapter(Adapter):
         # The SDK's own retries would slip past the limiter.
         self.api: openai.AsyncOpenAI = model.root_async_client.with_options(max_retries=0)
         self.url = public_url(str(self.api.base_url))
-        self.traits.provider = provider_at(self.url)
+        self.traits.provider = self.provider if self.provider.hosts else provider_at(self.url)
         self.secrets += long_secrets(
             self.api.api_key, self.api.base_url.password, *self.api.default_query.values()
         )
@@ -69,7 +69,9 @@ class OpenAIAdapter(Adapter):
         }
         changes |= {"root_async_client": watched, "async_client": watched.chat.completions}
         changes |= {"use_responses_api": self.uses_responses, "use_previous_response_id": False}
-        self.model = model.model_copy(update=changes | {"require_finish_signal": False})
+        self.model = model.model_copy(
+            update=changes | {"model_name": self.name, "require_finish_signal": False}
+        )
 
     @classmethod
     def from_spec(cls, spec: Spec) -> "OpenAIAdapter":

@@ -57,7 +57,7 @@ class ChatExchange(Exchange):
         fields, (choice, *_) = self._read(body)
         if choice.message is None and is_complete(choice.finish_reason or "stop"):
             raise ValueError("no message")
-        message = (choice.message or {}) | {"role": "assistant"}
+        message: dict[str, Any] = (choice.message or {}) | {"role": "assistant"}
         for call in message.get("tool_calls") or ():
             function = call.get("function") or {}
             arguments = json.dumps(_as_object(function.get("arguments") or {}))
@@ -68,7 +68,7 @@ class ChatExchange(Exchange):
     def read_event(self, data: bytes) -> bytes:
         fields, choices = self._read(data)
         choice = choices[0] if choices else _Choice()
-        delta = (choice.delta or {}) | {"role": "assistant"}
+        delta: dict[str, Any] = (choice.delta or {}) | {"role": "assistant"}
         for call in delta.get("tool_calls") or ():
             call["function"] = function = call.get("function") or {}
             if not isinstance(function.get("arguments") or "", str):

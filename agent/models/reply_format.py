@@ -28,16 +28,18 @@ class Slot:
 
     @classmethod
     def of(cls, criterion: Criterion, part: str = "") -> "Slot":
-        """For a criterion of the whole item, or of one `part` of it."""
+        """The slot for a criterion of the whole item, or of one `part` of it."""
         name = f"{criterion.name}, {part}" if part else criterion.name
         return cls(name, criterion.scale, optional=criterion.optional)
 
     @property
     def lead(self) -> str:
+        """The start of the line, up to its colon."""
         return f"{self.keyword}{self.mark}[{self.name}]:" if self.name else f"{self.keyword}{self.mark}:"
 
     @property
     def allowed(self) -> str:
+        """The values that the line may have, in words."""
         values = self.hint or " or ".join(self.scale.points)
         if self.scale.kind == "numeric":
             values = f"a whole number from {self.scale.low:g} to {self.scale.high:g}"
@@ -52,7 +54,7 @@ def step_slot(steps: int) -> Slot:
 
 @dataclass(frozen=True)
 class ReplyFormat:
-    """A verdict needs every one of `slots`. It stands without `step`, which only explains it.
+    """The lines of a verdict. All of `slots` are required, and the line for the first wrong `step` is not.
 
     `graded` has the words of the texts that the judge is shown. See `scoring/injection.py`.
     """
@@ -79,6 +81,7 @@ class ReplyFormat:
 
     @property
     def template(self) -> str:
+        """The lines as the prompt shows them."""
         return "\n".join(f"{slot.lead} <{slot.allowed}>" for slot in filter(None, (self.step, *self.slots)))
 
     def grammar(self, tools: Sequence[str], must_call: bool) -> str:

@@ -26,6 +26,8 @@ PROVIDER = Provider(
 class AzureAdapter(OpenAIAdapter):
     """A deployment. The base URL is the resource's endpoint, or any URL under it that the portal shows."""
 
+    provider = PROVIDER
+
     @classmethod
     def from_spec(cls, spec: Spec) -> OpenAIAdapter:
         if not spec.base_url:
@@ -40,9 +42,7 @@ class AzureAdapter(OpenAIAdapter):
         url, headers = _route(spec.base_url, deployment, served == deployment), spec.headers or {}
         if "/deployments/" in url and spec.api_key:
             headers = {"api-key": key_of(spec)} | headers
-        adapter = super().from_spec(spec.replace(judge=served, base_url=url, headers=headers))
-        adapter.traits.provider = PROVIDER
-        return adapter
+        return super().from_spec(spec.replace(judge=served, base_url=url, headers=headers))
 
 
 def _route(endpoint: str, deployment: str, is_chat: bool) -> str:

@@ -28,7 +28,7 @@ class OllamaAdapter(Adapter):
 
     provider = PROVIDER
     length_parameter = "num_predict"
-    gives_logprobs = True
+    gives_logprobs = gives_finish_reasons = True
     group = "options"
 
     def __init__(self, model: Any) -> None:

@@ -54,6 +54,7 @@ class _Result(msgspec.Struct):
 
 
 def request_line(key: str, route: str, body: Mapping[str, Any]) -> bytes:
+    """One line of a job's input file."""
     return json.dumps({"custom_id": key, "method": "POST", "url": route, "body": body}).encode() + b"\n"
 
 

@@ -33,10 +33,10 @@ class _Waiting(NamedTuple):
 class JobQueue:
     """Requests wait in `reply`. Nothing is answered or sent except by `advance`."""
 
-    def __init__(self, routes: BatchClient, ledger: JobStore, changed: asyncio.Event) -> None:
-        self._routes, self._ledger, self._changed = routes, ledger, changed
+    def __init__(self, client: BatchClient, store: JobStore, changed: asyncio.Event) -> None:
+        self._client, self._store, self._changed = client, store, changed
         self._waiting: dict[str, _Waiting] = {}
-        # Faults stay out of the ledger: they are not billed, and a restart should try again.
+        # Faults stay out of the store: they are not billed, and a restart should try again.
         self._faults: dict[str, Fault] = {}
         self._answered: set[str] = set()
         self._sending: set[str] = set()
@@ -54,22 +54,22 @@ class JobQueue:
         waiting = self._waiting.setdefault(key, _Waiting(line, asyncio.Event()))
         self._changed.set()
         await waiting.woken.wait()
-        if self._ledger.has_reply(key):
-            return self._ledger.reply(key)
+        if self._store.has_reply(key):
+            return self._store.reply(key)
         if key in self._faults:
             raise replace(self._faults[key])
         raise self._error or RunStopped("The batch job was given up.")
 
     def reject(self, key: str, fault: Fault) -> None:
         """An error that came as a reply may stop the run, and must not stop it again on a restart."""
-        self._ledger.drop_replies([key])
+        self._store.drop_replies([key])
         self._faults[key] = fault
 
     def advance(self) -> None:
         """Call this when every item is waiting, and so has stored what it was given the last time."""
         try:
             self.forget_answered()
-            ready = [key for key in self._waiting if key in self._faults or self._ledger.has_reply(key)]
+            ready = [key for key in self._waiting if key in self._faults or self._store.has_reply(key)]
             if ready:
                 # These items go on first, so that their next requests join the coming job.
                 self._answered.update(ready)
@@ -84,7 +84,7 @@ class JobQueue:
             self._wake(list(self._waiting))
 
     def forget_answered(self) -> None:
-        self._ledger.drop_replies(self._answered)
+        self._store.drop_replies(self._answered)
         for key in self._answered:
             self._faults.pop(key, None)
         self._answered.clear()
@@ -93,29 +93,29 @@ class JobQueue:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, *self._deleting, return_exceptions=True)
-        jobs = [job for job in self._ledger.jobs() if job.file in self._followed]
+        jobs = [job for job in self._store.jobs() if job.file in self._followed]
         running = [job.id for job in jobs if job.id]
-        if running and self._ledger.path:
+        if running and self._store.path:
             log.warning("Still running: %s. The same command collects the results.", ", ".join(running))
         elif running:
             log.warning("Cancelling %s: a run with no folder cannot resume.", ", ".join(running))
-            await asyncio.gather(*map(self._routes.cancel, running))
-        if not self._ledger.path:
+            await asyncio.gather(*map(self._client.cancel, running))
+        if not self._store.path:
             for job in jobs:
-                self._ledger.end(job, self._routes.identity)
+                self._store.end(job, self._client.identity)
         if left := await self._delete_used_files():
-            again = "The same command tries again." if self._ledger.path else "Delete them there."
+            again = "The same command tries again." if self._store.path else "Delete them there."
             log.warning("The provider did not delete the batch files %s. %s", ", ".join(left), again)
 
     async def _delete_used_files(self) -> list[str]:
         """They hold the user's items. Returns those that are still at the provider."""
 
         async def delete(file: str) -> None:
-            if await self._routes.delete(file):
-                self._ledger.drop_file(file)
+            if await self._client.delete(file):
+                self._store.drop_file(file)
 
-        await asyncio.gather(*map(delete, self._ledger.used_files(self._routes.identity)))
-        return self._ledger.used_files(self._routes.identity)
+        await asyncio.gather(*map(delete, self._store.used_files(self._client.identity)))
+        return self._store.used_files(self._client.identity)
 
     def _wake(self, keys: list[str]) -> None:
         for key in keys:
@@ -125,7 +125,7 @@ class JobQueue:
     def _send(self) -> None:
         new = []
         for key in self._waiting:
-            job = self._ledger.job_of(key)
+            job = self._store.job_of(key)
             if job and job.file not in self._followed:
                 self._followed.add(job.file)
                 self._start(self._resume(job))
@@ -163,9 +163,9 @@ class JobQueue:
 
     async def _submit(self, keys: list[str]) -> None:
         try:
-            job = Job(await self._routes.upload(b"".join(self._waiting[key].line for key in keys)))
+            job = Job(await self._client.upload(b"".join(self._waiting[key].line for key in keys)))
             # On disk before the job exists, so that no job can be made that a restart knows nothing of.
-            self._ledger.begin(job, keys)
+            self._store.begin(job, keys)
             self._followed.add(job.file)
             self._sending.difference_update(keys)
             batch = await self._create(job)
@@ -176,17 +176,17 @@ class JobQueue:
 
     async def _create(self, job: Job) -> Batch:
         try:
-            return await self._routes.create(job.file)
+            return await self._client.create(job.file)
         except InputError as error:
             # The run may never be resumed, so the input goes now, unless an earlier try made a job of it.
             with suppress(AmicusError):
-                if isinstance(error, NotFound) or not await self._routes.find(job.file):
-                    self._ledger.end(job, self._routes.identity)
+                if isinstance(error, NotFound) or not await self._client.find(job.file):
+                    self._store.end(job, self._client.identity)
             raise
 
     async def _resume(self, job: Job) -> None:
         try:
-            batch = await (self._routes.retrieve(job.id) if job.id else self._routes.find(job.file))
+            batch = await (self._client.retrieve(job.id) if job.id else self._client.find(job.file))
         except NotFound as error:
             if job.id:
                 raise self._lost(error) from None
@@ -196,10 +196,10 @@ class JobQueue:
             # Whoever starts a run again after its job was cancelled, or failed, wants it to go on.
             await self._follow(job, batch, forgive=has_ended(batch))
         else:
-            self._ledger.end(job, self._routes.identity)
+            self._store.end(job, self._client.identity)
 
     async def _follow(self, job: Job, batch: Batch, forgive: bool = False) -> None:
-        self._ledger.update(job._replace(id=batch.id))
+        self._store.update(job._replace(id=batch.id))
         faults: dict[str, Fault] = {}
         replied: set[str] = set()
 
@@ -209,19 +209,19 @@ class JobQueue:
                     faults[key] = fault
                 case key, bytes() as body:
                     replied.add(key)
-                    self._ledger.keep(key, body)
+                    self._store.keep(key, body)
 
         try:
             waits = pauses()
             while not has_ended(batch):
                 await asyncio.sleep(next(waits))
-                batch = await self._routes.retrieve(batch.id)
+                batch = await self._client.retrieve(batch.id)
             results = list(filter(None, (batch.output_file_id, batch.error_file_id)))
             for file in results:
-                await self._routes.download(file, take)
+                await self._client.download(file, take)
         except NotFound as error:
             raise self._lost(error) from None
-        keys = self._ledger.end(job, self._routes.identity, results)
+        keys = self._store.end(job, self._client.identity, results)
         left = [key for key in keys if key not in replied]
         if batch.status in ("completed", "expired"):
             missing = Fault(
@@ -245,8 +245,8 @@ class JobQueue:
         return True
 
     def _lost(self, error: NotFound) -> AmicusError:
-        advice = f" Use the key that made it, or delete {self._ledger.path} to send its requests again."
-        return RunStopped(f"{error}.{advice if self._ledger.path else ''}")
+        advice = f" Use the key that made it, or delete {self._store.path} to send its requests again."
+        return RunStopped(f"{error}.{advice if self._store.path else ''}")
 
 
 def _errors(batch: Batch) -> list[dict[str, str | None]]:

@@ -31,8 +31,10 @@ class Job(NamedTuple):
 
 
 class JobStore:
+    """The record of a run's batch jobs, from which a restart collects them."""
+
     def __init__(self, folder: Path | None) -> None:
-        """With no folder, the ledger is a temporary file that goes when it is closed."""
+        """With no folder, the store is a temporary file that goes when it is closed."""
         self.path = folder and folder / FILE
         self._db = sqlite3.connect(self.path or "")
         (version,) = self._db.execute("PRAGMA user_version").fetchone()

@@ -45,7 +45,7 @@ _QUIET_TURNS, _TURN = 10, 0.01
 
 
 class _Activity:
-    """Knows when no more requests will come until some are answered."""
+    """Detects that every item is waiting for a reply, so that the queue can go out as a job."""
 
     def __init__(self) -> None:
         self.changed = asyncio.Event()
@@ -53,7 +53,7 @@ class _Activity:
         self.asking: Counter[str | None] = Counter()
         self.last_retry = 0.0
 
-    async def lull(self) -> None:
+    async def until_idle(self) -> None:
         """Wait for a change, and then until every item is waiting for the judge.
 
         The gaps between a reply and the next request, or one item and the next, take a few turns of the
@@ -98,9 +98,9 @@ class _JobBackend(LangChainBackend):
 
 
 class _WatchedClient(Client):
-    """An item that asks is waiting, whether for a job or for the budget."""
+    """A client that sends its requests in jobs, and tells `_Activity` which items are waiting."""
 
-    def __init__(self, direct: Client, ledger: JobStore, activity: _Activity) -> None:
+    def __init__(self, direct: Client, store: JobStore, activity: _Activity) -> None:
         backend = direct.backend
         if not (isinstance(backend, LangChainBackend) and isinstance(backend.adapter, OpenAIAdapter)):
             raise InputError(
@@ -109,8 +109,8 @@ class _WatchedClient(Client):
                 f"is not one. Choose another {option('model')}, or run without {option('batch_api')}."
             )
         routes = BatchClient(backend.adapter, backend.identity)
-        self.jobs, self._activity = JobQueue(routes, ledger, activity.changed), activity
-        self._ledger = ledger
+        self.jobs, self._activity = JobQueue(routes, store, activity.changed), activity
+        self._store = store
         admission = cast(LocalAdmission, direct.admission).for_batch_jobs()
         super().__init__(direct.spec, _JobBackend(backend, self.jobs, routes.route), admission)
         self.pricing.in_batch_jobs, self.pricing.served = True, direct.pricing.served
@@ -125,7 +125,7 @@ class _WatchedClient(Client):
                     self._tried = True
         # Equal requests are independent samples, so each has its own line. A job that an earlier release
         # sent has one line for all of them, and is collected as it is.
-        if not self._ledger.knows(request.key(self.backend.identity)):
+        if not self._store.knows(request.key(self.backend.identity)):
             request = replace(request, draw=digest(request.draw, trace.item, trace.thread))
         return await super()._fetch(request, trace)
 
@@ -144,14 +144,14 @@ class _WatchedClient(Client):
 
 @asynccontextmanager
 async def through_batch_api(grading: Engine, task: Task, folder: Path | None) -> AsyncIterator[Executor]:
-    """Each model of a panel has its own jobs, in the one ledger. Checks alone need no job."""
+    """An executor that grades through batch jobs. Each model of a panel has its own, and checks need none."""
     if not grading.spec.rubric.needs_judge:
         async with in_process(grading, task, folder) as executor:
             yield executor
         return
-    with closing(JobStore(folder)) as ledger:
+    with closing(JobStore(folder)) as store:
         activity = _Activity()
-        clients = [_WatchedClient(grader.client, ledger, activity) for grader in grading.graders]
+        clients = [_WatchedClient(grader.client, store, activity) for grader in grading.graders]
         through_jobs = build(grading.spec, clients)
 
         async def grade(item: Row, plan: str, trace: Trace) -> Verdict:
@@ -172,7 +172,7 @@ async def through_batch_api(grading: Engine, task: Task, folder: Path | None) ->
 
         async def dispatch() -> None:
             while True:
-                await activity.lull()
+                await activity.until_idle()
                 for client in clients:
                     client.jobs.advance()
 

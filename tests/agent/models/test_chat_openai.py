@@ -120,5 +120,5 @@ def test_a_users_own_azure_model(make_judge):
     )
     verdict = make_judge(model=model, base_url=None, mode="plain").score({"output": "a"})
     server.stop()
-    assert verdict.status == "scored" and not server.invalid
+    assert (verdict.error, server.invalid) == (None, [])
     assert server.paths[0].endswith(f"/deployments/{deployment}/chat/completions?api-version=2025-01-01")
