@@ -37,7 +37,7 @@ def read_probabilities(
         stated = spelled if text == content else locate(without_thinking(content), form)
     except Unreadable:
         return {}
-    joins_digits = any(re.fullmatch(rb" ?\d\d+", piece) for piece in pieces)
+    joins_digits = any(map(re.compile(rb" ?\d\d+").fullmatch, pieces))
     distributions = {}
     for name, statement in spelled.items():
         start, end = (len(_encoded(text[:at])) for at in statement.value)

@@ -31,6 +31,8 @@ def resumable(folder: Path) -> Iterator[None]:
     """Wraps a run. If it is interrupted or stopped, the message says how to resume it."""
     # A full garbage collection stalls the event loop, and the burst after it can exceed a rate limit.
     gc.freeze()
+    # A request makes thousands of short-lived objects, and collecting every 700 is slow.
+    gc.set_threshold(20_000)
     try:
         yield
     except KeyboardInterrupt:
