@@ -16,8 +16,8 @@ from amicus.agent.trace import Trace
 from amicus.events import Call
 from amicus.item import Item
 from amicus.scale import Scale
-from amicus.tools import Tool, find_tool
-from amicus.tools.base import models_of
+from amicus.tools.base import Tool, models_of
+from amicus.tools.registry import find_tool
 
 _SAMPLE = Item(id="sample", input="The shop opens at 9.", output="It opens at 9.", reference="At 9.")
 

@@ -34,8 +34,7 @@ from amicus.errors import Unscorable
 from amicus.event_loop import gather
 from amicus.events import Call, Reply
 from amicus.item import digest
-from amicus.prompts import Prompts
-from amicus.prompts.renderer import fence
+from amicus.prompts.renderer import Prompts, fence
 from amicus.tools.base import Card
 from amicus.verdict import WrongStep
 

@@ -9,10 +9,10 @@ from amicus.agent.models.request import Request
 from amicus.agent.scoring.reply_parser.parser import without_thinking
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
-from amicus.prompts import Prompts
+from amicus.prompts.renderer import Prompts
 from amicus.rubric import Rubric
 from amicus.scale import Scale
-from amicus.tools import Card
+from amicus.tools.base import Card
 
 _GRADED = re.compile(r"^[^\w\n]*Score\b.*:[^\w:]*\d", re.MULTILINE)
 

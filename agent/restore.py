@@ -14,7 +14,7 @@ from amicus.agent.spec import OF_A_PROVIDER, Procedure, Settings, Spec
 from amicus.agent.weights.fitted import rebuild_tool
 from amicus.errors import InputError
 from amicus.options import option
-from amicus.tools import Tool
+from amicus.tools.base import Tool
 
 
 def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:

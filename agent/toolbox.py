@@ -14,9 +14,8 @@ from amicus.errors import invalid
 from amicus.events import Call, ToolAnswered, ToolCalled
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
-from amicus.tools import Tool
 from amicus.tools.argument_schemas import parameters_of
-from amicus.tools.base import arguments_for
+from amicus.tools.base import Tool, arguments_for
 from amicus.tools.runner import run_tool
 from amicus.tools.timeout import DEFAULT_TOOL_TIMEOUT
 from amicus.tools.truncation import truncate_text

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from amicus.agent.setup import REVISION, Setup
-from amicus.agent.weights.fit_file import rubric_digest
 from amicus.item import digest
 from amicus.prompts.renderer import Prompts
-from amicus.prompts.rubric_files import GENERAL, is_earlier, load_rubric
+from amicus.prompts.rubric_files import GENERAL, is_earlier, load_rubric, rubric_digest
 from amicus.rubric import Rubric
 from amicus.tools.base import is_same_identity
 from amicus.tools.registry import tool_names

@@ -13,7 +13,7 @@ from amicus.app.cli.commands.bench import show_bench
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.agreement.bench import compare_runs
 from amicus.item import digest
-from amicus.prompts import load_rubric
+from amicus.prompts.rubric_files import load_rubric
 
 _FOLLOWS = Criterion(
     name="instruction_following",

@@ -13,7 +13,7 @@ from amicus import Evidence, Item
 from amicus.analysis.resamples import Floats, bootstrap, codes
 from amicus.eval_runs.measurements import measure
 from amicus.event_loop import run
-from amicus.prompts import load_rubric
+from amicus.prompts.rubric_files import load_rubric
 from amicus.tools.selection import choose_tools
 
 # File: its rubric, the rows used (whole groups), and the criteria that published means are over.

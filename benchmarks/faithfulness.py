@@ -12,14 +12,14 @@ from claims import CheckedOutput
 from common import parser, print_row
 from scipy.stats import spearmanr
 
-from amicus.agent.weights.fit_file import Fit, rubric_digest
+from amicus.agent.weights.fit_file import Fit
 from amicus.analysis.agreement import auc
 from amicus.analysis.regression import Formula, fit_formula
 from amicus.analysis.resamples import Floats, bootstrap, codes, folds
-from amicus.prompts import load_rubric
-from amicus.tools import find_tool
+from amicus.prompts.rubric_files import load_rubric, rubric_digest
 from amicus.tools.base import identity
 from amicus.tools.measures.nli.risk import SHIPPED, RiskModel
+from amicus.tools.registry import find_tool
 
 # Each input may only help (1) or only harm (-1).
 ANY = {"nli.risk": -1, "nli.at_fault": -1, "overlap.log_novel_words": -1}

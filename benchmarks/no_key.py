@@ -9,13 +9,12 @@ import numpy as np
 from common import DATA, evidence_of, human, parser, print_row, read_items, spearman
 
 from amicus import Item
-from amicus.agent.weights.fit_file import Fit, inputs_of, rubric_digest
+from amicus.agent.weights.fit_file import Fit, inputs_of
 from amicus.analysis.regression import Formula, fit_formula
 from amicus.analysis.resamples import bootstrap, codes, folds
-from amicus.prompts import load_rubric
-from amicus.prompts.rubric_files import shipped_fit
-from amicus.tools import find_tool
+from amicus.prompts.rubric_files import load_rubric, rubric_digest, shipped_fit
 from amicus.tools.base import identity
+from amicus.tools.registry import find_tool
 
 # A formula is useful if its Spearman, and the lower end of the 95% interval, are at least these.
 USEFUL, USEFUL_AT_WORST = 0.35, 0.25

@@ -5,7 +5,7 @@ import time
 
 from common import evidence_of, parser, print_row, read_items
 
-from amicus.tools import tool_names
+from amicus.tools.registry import tool_names
 
 
 def main() -> None:

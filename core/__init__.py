@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from amicus.verdict import Score as Score
     from amicus.verdict import Verdict as Verdict
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULE_OF = {
     "AmicusError": "errors",

@@ -36,8 +36,7 @@ from amicus.events import Decided
 from amicus.item import Item
 from amicus.options import option
 from amicus.process_state import per_process
-from amicus.prompts import built_in_rubrics
-from amicus.prompts.rubric_files import GENERAL
+from amicus.prompts.rubric_files import GENERAL, built_in_rubrics
 from amicus.rubric import Rubric
 from amicus.tools.base import Tool
 from amicus.verdict import Verdict

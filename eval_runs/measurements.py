@@ -14,7 +14,7 @@ from amicus.event_loop import as_finished, gather
 from amicus.events import Call
 from amicus.evidence import Evidence
 from amicus.item import Item
-from amicus.tools import Tool
+from amicus.tools.base import Tool
 from amicus.tools.timeout import DEFAULT_TOOL_TIMEOUT
 
 # Enough items for the models' batches to fill.

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from amicus.criterion import Criterion
 from amicus.errors import InputError, invalid, unknown
 from amicus.file_writer import FileKind
+from amicus.item import digest
 from amicus.rubric import Rubric
 from amicus.user_files import from_stored, read_text
 from amicus.yaml_files import as_yaml, parse_yaml, read_yaml
@@ -95,6 +96,12 @@ def inline_rubric(criteria: Sequence[str | Criterion], scale: str | None = None)
         return Rubric.model_validate({"criteria": entries})
     except ValidationError as error:
         raise invalid("The criteria", error) from error
+
+
+def rubric_digest(rubric: Rubric) -> str:
+    """Returns a hash of the rubric's task and criteria, which ignores its name and default values."""
+    hashed: dict[str, Any] = {"task": True, "criteria": {"__all__": set(Criterion.model_fields) - {"needs"}}}
+    return digest(rubric.model_dump(mode="json", include=hashed, exclude_defaults=True))
 
 
 def is_earlier(digest: str, name: str) -> bool:

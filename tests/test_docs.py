@@ -17,7 +17,7 @@ from support.obliging import obliging
 
 from amicus import Judge
 from amicus.agent.trace import Trace
-from amicus.prompts import load_rubric
+from amicus.prompts.rubric_files import load_rubric
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

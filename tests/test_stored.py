@@ -13,7 +13,7 @@ import pytest
 from support.endpoint import call, has_results, spell
 
 from amicus import Judge, Run
-from amicus.prompts import load_rubric
+from amicus.prompts.rubric_files import load_rubric
 
 
 @pytest.fixture(

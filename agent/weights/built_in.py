@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.weights.domain import out_of_domain
-from amicus.agent.weights.fit_file import Fit, fitted, inputs_of, rubric_digest
+from amicus.agent.weights.fit_file import Fit, fitted, inputs_of
 from amicus.agent.weights.fitted import EvidenceScores
 from amicus.analysis.regression import Formula
 from amicus.criterion import Criterion
@@ -16,10 +16,9 @@ from amicus.event_loop import gather
 from amicus.events import Call
 from amicus.evidence import Evidence
 from amicus.item import digest
-from amicus.prompts.rubric_files import built_in_rubrics, is_earlier, load_rubric, shipped_fit
+from amicus.prompts.rubric_files import built_in_rubrics, is_earlier, load_rubric, rubric_digest, shipped_fit
 from amicus.rubric import Rubric
-from amicus.tools import Tool
-from amicus.tools.base import identity
+from amicus.tools.base import Tool, identity
 from amicus.tools.selection import informs
 from amicus.verdict import Score
 

@@ -7,11 +7,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from amicus.analysis.regression import Formula
-from amicus.criterion import Criterion
 from amicus.evidence import Evidence
 from amicus.file_writer import FileKind
-from amicus.item import digest
-from amicus.rubric import Rubric
 from amicus.scale import Scale
 from amicus.user_files import read_stored
 from amicus.verdict import Score
@@ -44,12 +41,6 @@ class Fit(BaseModel):
 
 
 FIT_FILE = FileKind("an earlier fit", Fit.load)
-
-
-def rubric_digest(rubric: Rubric) -> str:
-    """Returns a hash of the rubric's task and criteria, which ignores its name and default values."""
-    hashed: dict[str, Any] = {"task": True, "criteria": {"__all__": set(Criterion.model_fields) - {"needs"}}}
-    return digest(rubric.model_dump(mode="json", include=hashed, exclude_defaults=True))
 
 
 def inputs_of(scores: Mapping[str, Score], evidence: Iterable[Evidence]) -> dict[str, float]:

@@ -7,14 +7,15 @@ from typing import NamedTuple, Protocol
 from amicus.agent.notices import log
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.upgrades import is_improved, is_reworded
-from amicus.agent.weights.fit_file import Fit, fitted, inputs_of, keeps_scale, needs_judge, rubric_digest
+from amicus.agent.weights.fit_file import Fit, fitted, inputs_of, keeps_scale, needs_judge
 from amicus.errors import InputError
 from amicus.event_loop import gather
 from amicus.events import Call
 from amicus.item import Item, digest
+from amicus.prompts.rubric_files import rubric_digest
 from amicus.rubric import Rubric
-from amicus.tools import Tool, find_tool
-from amicus.tools.base import identity, is_same_identity
+from amicus.tools.base import Tool, identity, is_same_identity
+from amicus.tools.registry import find_tool
 from amicus.verdict import Score
 
 

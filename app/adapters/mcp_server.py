@@ -26,9 +26,8 @@ from amicus.events import Call
 from amicus.evidence import Evidence
 from amicus.item import Item
 from amicus.prompts.rubric_files import GENERAL
-from amicus.tools import Tool
 from amicus.tools.argument_schemas import SchemaArguments
-from amicus.tools.base import fields_named
+from amicus.tools.base import Tool, fields_named
 from amicus.tools.timeout import DEFAULT_TOOL_TIMEOUT
 from amicus.verdict import Verdict
 

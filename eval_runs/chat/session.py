@@ -23,8 +23,7 @@ from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Streamed, TextMessage
 from amicus.item import Item
 from amicus.options import usage
-from amicus.prompts import inline_rubric
-from amicus.prompts.rubric_files import GENERAL
+from amicus.prompts.rubric_files import GENERAL, inline_rubric
 from amicus.rubric import Rubric
 from amicus.verdict import Verdict
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from amicus.agent.build import load
 from amicus.agent.spec import Spec
-from amicus.agent.weights.fit_file import Fit, rubric_digest
+from amicus.agent.weights.fit_file import Fit
 from amicus.errors import InputError
 from amicus.eval_runs.datasets.loader import Mapped, Source, with_used_fields
+from amicus.prompts.rubric_files import rubric_digest
 from amicus.rubric import Rubric
 
 _RUBRIC_OPTIONS = ("rubric", "criteria", "scale", "criteria_from")

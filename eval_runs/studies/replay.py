@@ -29,10 +29,9 @@ from amicus.events import Decided, Event, Prompted, Replied, Reply, ToolAnswered
 from amicus.evidence import Evidence
 from amicus.item import Item
 from amicus.options import option
-from amicus.prompts import Prompts
+from amicus.prompts.renderer import Prompts
 from amicus.rubric import Rubric
-from amicus.tools import Card, Tool
-from amicus.tools.base import identity, is_same_identity
+from amicus.tools.base import Card, Tool, identity, is_same_identity
 from amicus.verdict import PartVerdict, Verdict
 
 _OFFLINE_OPTIONS = {"prompts", "plan", "fit", "with_runs", "cache"}

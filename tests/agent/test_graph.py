@@ -7,8 +7,7 @@ from langchain_openai import ChatOpenAI
 from support.endpoint import call, fail, has_results, say, text_of
 
 from amicus import Evidence, Judge
-from amicus.tools import Card
-from amicus.tools.base import NoArguments
+from amicus.tools.base import Card, NoArguments
 
 ITEM = {"input": "The cat sat on the mat.", "output": "The cat sat."}
 

@@ -6,7 +6,7 @@ import pytest
 from support.endpoint import call, fail, text_of
 
 from amicus import Item
-from amicus.prompts import built_in_rubrics
+from amicus.prompts.rubric_files import built_in_rubrics
 
 PASSAGE = "The ferry to the island leaves every hour from six in the morning, and takes forty minutes. " * 4
 ITEM = Item(input="When does the ferry go?", context=[PASSAGE] * 3, output=PASSAGE, reference="Every hour.")

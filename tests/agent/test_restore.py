@@ -4,7 +4,7 @@ from amicus.agent.restore import arguments_for
 from amicus.agent.setup import ModelRef, Setup
 from amicus.agent.spec import Spec
 from amicus.errors import InputError
-from amicus.prompts import load_rubric
+from amicus.prompts.rubric_files import load_rubric
 
 ELSEWHERE = "https://judge.example/v1"
 

@@ -12,7 +12,7 @@ from amicus.agent.setup import ModelRef, Setup
 from amicus.agent.spec import Spec
 from amicus.agent.trusted_hosts import require_trust
 from amicus.errors import InputError
-from amicus.prompts import load_rubric
+from amicus.prompts.rubric_files import load_rubric
 
 THEIRS = "https://theirs.example/v1"
 

@@ -8,9 +8,9 @@ import pytest
 from amicus import InputError, Judge, Rubric, Verdict
 from amicus.agent.models.local_model import DEFAULT_MODEL, stored_judge
 from amicus.agent.scoring.panel_votes import tally_verdicts
-from amicus.agent.weights.fit_file import Fit, rubric_digest
+from amicus.agent.weights.fit_file import Fit
 from amicus.analysis.regression import Formula, Term
-from amicus.prompts import load_rubric
+from amicus.prompts.rubric_files import load_rubric, rubric_digest
 from amicus.testing import ScriptedJudge, assert_scores
 from amicus.verdict import Score
 

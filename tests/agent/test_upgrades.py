@@ -8,8 +8,8 @@ import pytest
 from support.endpoint import PAIRS, larger
 
 from amicus import InputError
-from amicus.agent.weights.fit_file import Fit, rubric_digest
-from amicus.prompts import load_rubric
+from amicus.agent.weights.fit_file import Fit
+from amicus.prompts.rubric_files import load_rubric, rubric_digest
 
 EARLIER = Path(__file__).parents[1] / "released" / "faithfulness.yaml"
 ROWS = [{"input": "We open at 9.", "output": f"At {hour}."} for hour in (9, 10)]

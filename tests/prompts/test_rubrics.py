@@ -4,8 +4,8 @@ import pytest
 from support.endpoint import text_of
 
 from amicus import InputError
-from amicus.prompts import built_in_rubrics, load_rubric
-from amicus.tools import tool_names
+from amicus.prompts.rubric_files import built_in_rubrics, load_rubric
+from amicus.tools.registry import tool_names
 
 RUBRIC = """
 task: Reply to a customer.

@@ -5,7 +5,7 @@ from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
 from amicus.event_loop import run
 from amicus.events import Call
-from amicus.tools import find_tool
+from amicus.tools.registry import find_tool
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from amicus.prompts import inline_rubric, load_rubric
+from amicus.prompts.rubric_files import inline_rubric, load_rubric
 from amicus.tools.selection import choose_tools
 
 

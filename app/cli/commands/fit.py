@@ -16,7 +16,7 @@ from amicus.eval_runs.studies.agreement.fit import FitReport, fit_run
 from amicus.eval_runs.studies.agreement.fitted_run import apply_fit
 from amicus.event_loop import run
 from amicus.file_writer import FileKind
-from amicus.prompts import Prompts
+from amicus.prompts.renderer import Prompts
 from amicus.tools.selection import choose_tools
 from amicus.user_files import read_text
 

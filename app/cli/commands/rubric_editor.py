@@ -10,7 +10,7 @@ from amicus.errors import InputError, invalid, unknown
 from amicus.eval_runs.store.criteria import traits
 from amicus.rubric import Rubric
 from amicus.scale import Scale
-from amicus.tools import tool_names
+from amicus.tools.registry import tool_names
 
 _MAX_LEVELS_ASKED = 7
 

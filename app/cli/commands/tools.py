@@ -12,7 +12,7 @@ from amicus.app.cli.options import AsJson, Columns, File, JudgeOptions, Limit, m
 from amicus.app.cli.terminal import print_json, say, show_json
 from amicus.errors import InputError, needs_extra
 from amicus.event_loop import run
-from amicus.prompts import load_rubric
+from amicus.prompts.rubric_files import load_rubric
 from amicus.tools.base import identity, models_of
 from amicus.tools.selection import choose_tools, every_tool
 

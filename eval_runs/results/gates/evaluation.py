@@ -18,7 +18,7 @@ from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.store.suite_attempt import attempt_in, why_unfinished
 from amicus.options import option
 from amicus.rubric import Rubric
-from amicus.tools import Tool
+from amicus.tools.base import Tool
 
 ALL_SCORED = "every item is scored"
 ANY_JUDGED = "something is judged"

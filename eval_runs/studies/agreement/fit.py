@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 import numpy as np
 from pydantic import BaseModel
 
-from amicus.agent.weights.fit_file import JUDGE, Fit, inputs_of, rubric_digest
+from amicus.agent.weights.fit_file import JUDGE, Fit, inputs_of
 from amicus.agent.weights.fitted import OtherScores, rebuild_tool
 from amicus.analysis.agreement import spearman
 from amicus.analysis.regression import Formula, fit_formula, out_of_fold
@@ -20,9 +20,9 @@ from amicus.eval_runs.studies.agreement.labels import rating
 from amicus.eval_runs.studies.agreement.rows import judges_evidence
 from amicus.eval_runs.studies.review.labels import ReviewLabels
 from amicus.options import option
+from amicus.prompts.rubric_files import rubric_digest
 from amicus.rubric import Rubric
-from amicus.tools import Tool
-from amicus.tools.base import identity
+from amicus.tools.base import Tool, identity
 from amicus.verdict import Verdict
 
 LEAST_LABELS = 50

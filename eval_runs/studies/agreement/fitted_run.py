@@ -19,7 +19,7 @@ from amicus.events import Decided
 from amicus.item import Item
 from amicus.options import option
 from amicus.rubric import Rubric
-from amicus.tools import Tool
+from amicus.tools.base import Tool
 from amicus.verdict import Verdict
 
 _ITEMS_AT_ONCE = 16

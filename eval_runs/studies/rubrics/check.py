@@ -18,9 +18,10 @@ from amicus.eval_runs.judge import Judge
 from amicus.eval_runs.store.criteria import pooled, pooled_names
 from amicus.eval_runs.studies.rubrics.json_requests import ask_for_list, excerpts, writing_client
 from amicus.item import Item
-from amicus.prompts import Prompts
+from amicus.prompts.renderer import Prompts
 from amicus.rubric import Rubric
-from amicus.tools import Card, tool_names
+from amicus.tools.base import Card
+from amicus.tools.registry import tool_names
 from amicus.tools.selection import informs
 from amicus.verdict import Verdict
 

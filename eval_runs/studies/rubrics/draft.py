@@ -8,7 +8,7 @@ from amicus.errors import InputError, Unscorable
 from amicus.eval_runs.studies.rubrics.json_requests import ask_for_list, excerpts, writing_client
 from amicus.item import Item
 from amicus.options import option
-from amicus.prompts import Prompts
+from amicus.prompts.renderer import Prompts
 from amicus.rubric import Rubric
 from amicus.tools.selection import every_tool
 

@@ -13,8 +13,8 @@ from amicus import InputError, RunStopped
 from amicus.agent.models.limits.learned_limits import LearnedLimits
 from amicus.agent.models.providers import provider_at
 from amicus.agent.toolbox import definition
-from amicus.tools import find_tool
 from amicus.tools.argument_schemas import arguments_from, parameters_of
+from amicus.tools.registry import find_tool
 
 ITEMS = [{"input": "The cat sat.", "output": f"cat {n}"} for n in range(5)]
 

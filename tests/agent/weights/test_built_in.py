@@ -4,9 +4,9 @@ import pytest
 
 from amicus import Judge
 from amicus.agent.models.local_model import DEFAULT_MODEL
-from amicus.agent.weights.fit_file import Fit, inputs_of, rubric_digest
+from amicus.agent.weights.fit_file import Fit, inputs_of
 from amicus.analysis.regression import Formula, Term
-from amicus.prompts import load_rubric
+from amicus.prompts.rubric_files import load_rubric, rubric_digest
 from amicus.tools.measures.nli import Nli
 
 pytestmark = pytest.mark.models

@@ -16,8 +16,7 @@ from amicus.eval_runs.store.criteria import OWN_CRITERIA
 from amicus.eval_runs.store.other_runs import other_scores
 from amicus.eval_runs.store.reviews import Review, reviews_of, save_review
 from amicus.eval_runs.studies.review.queue import queue
-from amicus.prompts import load_rubric
-from amicus.prompts.rubric_files import save_rubric
+from amicus.prompts.rubric_files import load_rubric, save_rubric
 from amicus.tools.actions.custom import registered
 
 

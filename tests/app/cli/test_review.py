@@ -13,7 +13,7 @@ from amicus.eval_runs.results.run import Run
 from amicus.eval_runs.store.reviews import Review, reviews_of, save_review
 from amicus.eval_runs.studies.review.labels import ReviewLabels
 from amicus.eval_runs.studies.review.queue import queue
-from amicus.prompts import load_rubric
+from amicus.prompts.rubric_files import load_rubric
 
 ROWS = [{"id": f"i{n}", "input": f"Q{n}", "output": f"{n} [red]\x1b[2J"} for n in range(12)]
 

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 from support.endpoint import output_of, text_of
 
-from amicus.prompts import built_in_rubrics, inline_rubric, load_rubric
-from amicus.prompts.rubric_files import save_rubric
+from amicus.prompts.rubric_files import built_in_rubrics, inline_rubric, load_rubric, save_rubric
 
 LEVELS = {"1": "Bad.", "5": "Good."}
 DRAFT = json.dumps(

@@ -11,7 +11,7 @@ from support.endpoint import output_of, say, text_of
 from amicus.eval_runs.store.reviews import Review, save_review
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.rubrics.tune.cases import labelled_cases, split
-from amicus.prompts import load_rubric
+from amicus.prompts.rubric_files import load_rubric
 
 RUBRIC = {
     "task": "Reply.",

@@ -9,8 +9,7 @@ from support.kinds import CITES, FAST, QUALITY, RUBRICS, RUDE, SHORT, by_stars, 
 from amicus import Rubric
 from amicus.eval_runs.results.run import Run
 from amicus.eval_runs.store.reviews import reviews_of
-from amicus.prompts import load_rubric
-from amicus.prompts.rubric_files import save_rubric
+from amicus.prompts.rubric_files import load_rubric, save_rubric
 
 
 @pytest.fixture

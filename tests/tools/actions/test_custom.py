@@ -8,8 +8,9 @@ from support.endpoint import call, text_of
 
 import amicus
 from amicus import Evidence, InputError
-from amicus.tools import registry, tool_names
+from amicus.tools import registry
 from amicus.tools.actions import custom
+from amicus.tools.registry import tool_names
 
 ITEM = {"input": "Say it.", "output": "Hello there!", "context": ["a", "b"], "budget": 3}
 

@@ -10,9 +10,9 @@ from support.endpoint import text_of
 
 from amicus import InputError, Item, Judge, Rubric
 from amicus.event_loop import run as wait
-from amicus.tools import find_tool
 from amicus.tools.base import NoArguments, identity
 from amicus.tools.measures.calls import Calls
+from amicus.tools.registry import find_tool
 
 BOOK = {"name": "book", "arguments": {"seat": 1}}
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from amicus import InputError, Item, Judge, Rubric
 from amicus.event_loop import run as wait
-from amicus.tools import find_tool
 from amicus.tools.base import NoArguments, identity
 from amicus.tools.measures.calls import Calls
+from amicus.tools.registry import find_tool
 
 DONE = {"role": "assistant", "content": "Done."}
 STRANGE = {"role": "assistant", "content": [{"type": "acme.step", "op": 7}]}

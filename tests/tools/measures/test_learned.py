@@ -5,8 +5,8 @@ import torch
 import transformers
 
 from amicus import InputError
-from amicus.tools import find_tool
 from amicus.tools.models.hub import fetch
+from amicus.tools.registry import find_tool
 
 T5 = "google/flan-t5-base"
 SOURCE = "Ann Lee opened the museum in Oslo. Entry is free for children."

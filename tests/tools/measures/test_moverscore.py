@@ -10,10 +10,10 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from amicus import InputError
-from amicus.tools import find_tool
 from amicus.tools.base import identity
 from amicus.tools.measures.similarity import mover
 from amicus.tools.models.hub import fetch
+from amicus.tools.registry import find_tool
 
 ON = {"moverscore": True}
 MINI = "sentence-transformers/all-MiniLM-L6-v2"

@@ -7,8 +7,8 @@ import pytest
 
 from amicus import InputError
 from amicus.agent.weights.fitted import rebuild_tool
-from amicus.tools import find_tool
 from amicus.tools.base import identity
+from amicus.tools.registry import find_tool
 
 BWRAP = (
     "bwrap --unshare-all --die-with-parent --new-session --clearenv --ro-bind /usr /usr "
