@@ -1,12 +1,17 @@
 """Evidence: the values and findings that a tool returns to the judge."""
 
+import json
+import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import AfterValidator, BaseModel, Field, FiniteFloat
 
 # Most doubts turn out to be harmless and each costs tokens, so the judge is shown only a few.
 _MAX_DOUBTS = 2
+_MAX_EXACT_INTEGER = 2**53
+
+Cell = str | bool | int | float | None
 
 
 class Span(BaseModel):
@@ -58,8 +63,93 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: (not finding.fault, not finding.doubt))
 
 
+def _storable(cell: Cell) -> Cell:
+    """Turns a number into text if JSON would store it as null, or a browser would round it."""
+    if isinstance(cell, float) and not math.isfinite(cell):
+        return str(cell)
+    return str(cell) if isinstance(cell, int) and abs(cell) > _MAX_EXACT_INTEGER else cell
+
+
+def format_cell(cell: Cell) -> str:
+    """A cell on one line. Text is quoted if it could be taken for NULL, for several cells or for other text."""
+    if not isinstance(cell, str):
+        return "NULL" if cell is None else json.dumps(cell)
+    is_plain = cell.isprintable() and cell == cell.strip() and "|" not in cell and not cell.startswith('"')
+    return cell if is_plain and cell not in ("", "NULL") else json.dumps(cell, ensure_ascii=False)
+
+
+class Table(BaseModel):
+    """The first `rows` of a query's result, which has `total_rows` in all. None is NULL."""
+
+    columns: list[str]
+    rows: list[list[Annotated[Cell, AfterValidator(_storable)]]]
+    total_rows: int
+
+    @property
+    def caption(self) -> str:
+        """How many rows the result has, and how many of them are here."""
+        total = f"{self.total_rows:,} row{'s' * (self.total_rows != 1)}"
+        return total if len(self.rows) >= self.total_rows else f"the first {len(self.rows):,} of {total}"
+
+    def __str__(self) -> str:
+        lines = (" | ".join(map(format_cell, row)) for row in (self.columns, *self.rows))
+        return "\n".join([f"Result, {self.caption}:", *lines])
+
+
+class Excerpt(BaseModel):
+    """Text from a file, with its page or its lines. Both count from 1."""
+
+    file: str
+    page: int | None = Field(None, exclude_if=lambda page: page is None)
+    first_line: int | None = Field(None, exclude_if=lambda line: line is None)
+    last_line: int | None = Field(None, exclude_if=lambda line: line is None)
+    text: str
+
+    @property
+    def place(self) -> str:
+        """Where the text is, such as "report.pdf, page 3" or "cart.py, lines 10-24"."""
+        if self.page is not None:
+            return f"{self.file}, page {self.page}"
+        if self.first_line is None:
+            return self.file
+        if self.last_line in (None, self.first_line):
+            return f"{self.file}, line {self.first_line}"
+        return f"{self.file}, lines {self.first_line}-{self.last_line}"
+
+    @property
+    def numbered(self) -> str:
+        """The text, with line numbers if the file has no pages."""
+        if self.page is not None or self.first_line is None:
+            return self.text
+        lines = enumerate(self.text.removesuffix("\n").split("\n"), self.first_line)
+        return "\n".join(f"{number}|{line}" for number, line in lines)
+
+    def __str__(self) -> str:
+        return f"[{self.place}]\n{self.numbered}"
+
+
+class Printed(BaseModel):
+    """What a command wrote to stdout and stderr. `exit_code` is None if it was stopped, or has none."""
+
+    text: str
+    exit_code: int | None = None
+
+    @property
+    def caption(self) -> str:
+        """The exit code, and whether anything was printed."""
+        if self.exit_code is None:
+            return "Printed" if self.text else "Nothing was printed"
+        return f"Exit code {self.exit_code}{'' if self.text else ', and nothing was printed'}"
+
+    def __str__(self) -> str:
+        return f"{self.caption}:\n{self.text.rstrip()}" if self.text else f"{self.caption}."
+
+
 class Evidence(BaseModel):
     """The result of one tool call. `value` is None if there was nothing to measure.
+
+    A tool that opens the item's files gives a query's `table`, `excerpts` of documents, or what a command
+    `printed`. The query or command that the judge wrote is in `arguments`.
 
     In a pair, `side` is the output that was measured: `a` or `b`. A `legend` maps `value` and keys of
     `details` to the words that explain them, and the judge is shown only those numbers.
@@ -77,20 +167,46 @@ class Evidence(BaseModel):
     side: str | None = Field(None, exclude_if=lambda side: side is None)
     legend: dict[str, str] | None = Field(None, exclude_if=lambda legend: legend is None)
     failed: bool = Field(False, exclude_if=lambda failed: not failed)
+    table: Table | None = Field(None, exclude_if=lambda table: table is None)
+    excerpts: list[Excerpt] = Field([], exclude_if=lambda excerpts: not excerpts)
+    printed: Printed | None = Field(None, exclude_if=lambda printed: printed is None)
+
+    @property
+    def contents(self) -> list[Table | Excerpt | Printed]:
+        """The table, the excerpts and the printed text, of which most tools give none."""
+        return [part for part in (self.table, *self.excerpts, self.printed) if part is not None]
 
     @property
     def headline(self) -> str:
-        """The tool, its value and its note, without the findings."""
+        """The tool, its value, its note and its contents, without the findings."""
         value = "" if self._is_text else f"{_format_number(self.value, 2)}."
-        return " ".join(filter(None, [f"{self.tool}:", value, self.note]))
+        summary = " ".join(filter(None, [f"{self.tool}:", value, self.note]))
+        return "\n".join([summary, *map(str, self.contents)])
 
     @property
     def _is_text(self) -> bool:
-        """Whether the note is the whole result."""
-        return self.value is None and bool(self.note) and not self.details
+        """Whether the note and the contents are the whole result."""
+        return self.value is None and bool(self.note or self.contents) and not self.details
+
+    @property
+    def argument_texts(self) -> dict[str, str]:
+        """The arguments as a person reads them: text as it is, and anything else as JSON."""
+        return {
+            name: given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+            for name, given in self.arguments.items()
+        }
 
     def describe(self, most: int = 5) -> str:
-        """The result in words, as the judge reads it: the numbers, then the worst `most` findings."""
+        """The result in words, as the judge reads it after its call: the summary, then the contents."""
+        return "\n".join([self.summary(most), *map(str, self.contents)])
+
+    def describe_call(self) -> str:
+        """The arguments and the result, for a reader who did not make the call."""
+        asked = (f"{self.tool} {name}: {text}" for name, text in self.argument_texts.items())
+        return "\n".join([*asked, self.describe()])
+
+    def summary(self, most: int = 5) -> str:
+        """The numbers and the note, then the worst `most` findings."""
         found = worst_first(f for f in self.findings if f.fault or f.doubt or self.arguments)
         faults = sum(finding.fault for finding in found)
         shown = found[: most if self.arguments else min(most, faults + max(_MAX_DOUBTS, most - 5))]
@@ -110,6 +226,8 @@ class Evidence(BaseModel):
             return ""
         if self.legend is None:
             numbers = ", ".join(f"{name} {_format_number(value, 2)}" for name, value in self.details.items())
+            if numbers and self.value is None:
+                return f"{numbers}."
             return f"{_format_number(self.value, 4)}{f' ({numbers})' if numbers else ''}."
         known = {"value": self.value, **self.details}
         described = [
