@@ -238,6 +238,13 @@ class Spec(Settings):
     ] = None
     tools: Annotated[Any, Flag("A,B|none", "Default: the rubric's tools.")] = None
     check_tools: Any = ()
+    files: Annotated[
+        tuple[str, ...],
+        Flag(
+            "PATH|none", "For every item's tools. Repeatable. none: ignore the field `files`.", repeats=True
+        ),
+    ] = ()
+    files_root: Annotated[Path | None, Flag("DIR", "Another folder in which items may name files.")] = None
     panel: Annotated[Any, Flag("FILE|A,B@URL", "Several judges, in place of one.")] = None
     chat_model: Any = Field(None, repr=False)
     plan: Annotated[str | None, Flag("FILE", "Your own plan, in place of the judge's.", from_file=True)] = (
@@ -251,6 +258,12 @@ class Spec(Settings):
     batch_api: Annotated[bool, Flag("", "Go through OpenAI's Batch API.")] = False
     ray: Annotated[str | None, Flag("ADDRESS", "Run on a Ray cluster.")] = None
     otel: Annotated[bool, Flag("", "Export spans and scores by OpenTelemetry.")] = False
+
+    @field_validator("files", mode="before")
+    @classmethod
+    def _one_path_or_several(cls, files: object) -> object:
+        listed = files if isinstance(files, list | tuple) else [files]
+        return [str(path) if isinstance(path, Path) else path for path in listed if path != ""]
 
     @classmethod
     def resolve(cls, model: object = None, **given: Any) -> Self:

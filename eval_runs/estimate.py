@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from amicus.agent.tasks.turns import turns_of
 from amicus.criterion import Criterion
 from amicus.errors import Unscorable
 from amicus.eval_runs.store import manifest
-from amicus.eval_runs.store.database import changed_item_error
+from amicus.eval_runs.store.database import RunDatabase, changed_item_error
 from amicus.eval_runs.store.run import StoredRun
 from amicus.item import Item, digest
 from amicus.pair import Pair
@@ -79,11 +80,12 @@ def remaining_work(
         setup = setup.model_copy(update={"debias": stored})
     if done:
         run.manifest.check_same(setup, run.folder)
-    for work in works:
-        if work.row.id not in done:
-            yield work
-        elif done[work.row.id] != graded(work.row):
-            raise changed_item_error(work.row, str(run.folder))
+    with closing(RunDatabase.for_reading(run.folder)) as store:
+        for work in works:
+            if work.row.id in done and done[work.row.id] != graded(work.row):
+                raise changed_item_error(work.row, str(run.folder))
+            if work.row.id not in done or store.files.have_changed(work.row):
+                yield work
 
 
 class _RequestSize(NamedTuple):

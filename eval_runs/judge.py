@@ -5,6 +5,7 @@ import itertools
 import tempfile
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -22,6 +23,7 @@ from amicus.agent.trace import Sink, Trace
 from amicus.criterion import Criterion
 from amicus.errors import InputError, needs_extra
 from amicus.eval_runs.batch import grade_in_order, numbered, stream_batch
+from amicus.eval_runs.datasets.attachments import Attacher
 from amicus.eval_runs.datasets.field_mapper import FieldMapper
 from amicus.eval_runs.datasets.loader import Source, collect_async, read_rows, to_row, with_used_fields
 from amicus.eval_runs.datasets.pairs import read_lineups, read_pairs
@@ -31,9 +33,11 @@ from amicus.eval_runs.pairwise import PairwiseRun
 from amicus.eval_runs.results.run import Run
 from amicus.eval_runs.runners.live.run import LiveRun, open_live
 from amicus.eval_runs.runners.selection import runner_for
+from amicus.eval_runs.store.folder import predates_files
 from amicus.eval_runs.store.other_runs import other_scores
 from amicus.events import Decided
 from amicus.item import Item
+from amicus.item_files import Origin
 from amicus.options import option
 from amicus.process_state import per_process
 from amicus.prompts.rubric_files import GENERAL, built_in_rubrics
@@ -66,6 +70,8 @@ class Judge:
         scale: For written criteria: "1-5" (the default), "pass/fail", or labels from worst to best.
         panel: A panel file or a list of judges, in place of `model`.
         tools: Names, Python files, functions or LangChain tools, or "none". By default, the rubric's.
+        files: Files or folders that every item's tools may open. "none" ignores the items' field `files`.
+        files_root: A folder in which items may name files, beside that of their data file.
         mode: Who picks the tools: the judge ("agent", the default), the plan ("fusion") or nobody ("plain").
         plan: Your own plan's text, in place of the one that the judge writes.
         prompts: A folder of templates that replace the built-in ones.
@@ -101,6 +107,8 @@ class Judge:
         scale: str | None = None,
         panel: str | Path | Sequence[str] | None = None,
         tools: str | Sequence[object] | None = None,
+        files: str | Path | Sequence[str | Path] = (),
+        files_root: Folder | None = None,
         mode: Mode | None = None,
         plan: str | None = None,
         prompts: Folder | None = None,
@@ -125,6 +133,7 @@ class Judge:
     ) -> None:
         given = {name: value for name, value in locals().items() if name in Spec.model_fields}
         self._spec = spec = Spec.resolve(model, **given | settings | {"with_runs": other_scores(with_runs)})
+        self._attacher = Attacher.of(spec.files, spec.files_root)
         self._engine = per_process(lambda: build(spec))
         loaded = self._engine().spec
         self.rubric: Rubric = loaded.rubric
@@ -146,15 +155,19 @@ class Judge:
         Raises `InputError` for a bad item, a missing rubric or an endpoint that refuses the setup, and
         `RunStopped` if no item can be judged for now, as when the budget is spent.
         """
-        named = self._fields.convert(item, "The item") if isinstance(item, Mapping) else item
-        return await event_loop.arun(self._score(to_row(named, Item, "The item", next(self._numbers))))
+        return await event_loop.arun(self._score(self._item(item)))
 
     def score(self, item: Item | Mapping[str, Any]) -> Verdict:
         """The synchronous version of `ascore`, with the same arguments, result and errors."""
         return event_loop.run(self.ascore(item))
 
+    def _item(self, item: Item | Mapping[str, Any]) -> Item:
+        named = self._fields.convert(item, "The item") if isinstance(item, Mapping) else item
+        return to_row(named, Item, "The item", next(self._numbers))
+
     async def _score(self, item: Item) -> Verdict:
         self._require_rubric()
+        item = await self._attacher.attach_in_thread(item, "The item")
         plan = await self._engine().plan(Trace(None, self._on_event, self._notices))
         trace = Trace(item.id, self._on_event, self._notices)
         async with self._in_flight():
@@ -179,7 +192,7 @@ class Judge:
         self, items: Source, *, out: Folder | None = None, limit: int | None = None
     ) -> list[Verdict]:
         """A list of the verdicts, in input order. The arguments and errors are those of `astream`."""
-        rows = await _read(lambda source, limit: list(self._items(source, limit)), items, limit)
+        rows = await _read(lambda source, limit: list(self._items(source, limit, out)), items, limit)
         return await event_loop.arun(grade_in_order(self._engine(), _SCORE, rows, out, self._on_event))
 
     def batch(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> list[Verdict]:
@@ -228,7 +241,8 @@ class Judge:
             confidence: Also ask the judge to state how sure it is.
         """
         run = PairwiseRun(self._engine(), debias, calibration, sample, max_pairs, confidence, self._on_event)
-        rows = await _read(read_pairs, with_used_fields(pairs, self._named), limit)
+        read = partial(read_pairs, attacher=attacher_of(self, out))
+        rows = await _read(read, with_used_fields(pairs, self._named), limit)
         with tempfile.TemporaryDirectory() as scratch:
             return await event_loop.arun(run.run(rows, Path(out or scratch)))
 
@@ -243,7 +257,8 @@ class Judge:
 
         The arguments and errors are those of `astream`.
         """
-        rows = numbered(await _read(read_lineups, with_used_fields(items, self._named), limit))
+        read = partial(read_lineups, attacher=attacher_of(self, out))
+        rows = numbered(await _read(read, with_used_fields(items, self._named), limit))
         return await event_loop.arun(grade_in_order(self._engine(), RankTask(), rows, out, self._on_event))
 
     def rank(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> list[Verdict]:
@@ -267,7 +282,7 @@ class Judge:
 
         The arguments are those of `astream`. Raises `InputError` for a bad item or a missing rubric.
         """
-        works = (Work(item) for _, item in self._items(items, limit))
+        works = (Work(item) for _, item in self._items(items, limit, out))
         return estimate(self._engine().graders, remaining_work(self._engine(), _SCORE, works, out))
 
     def estimate_compare(
@@ -283,7 +298,9 @@ class Judge:
     ) -> Estimate:
         """Like `estimate`, for what `acompare` would do with these arguments."""
         run = PairwiseRun(self._engine(), debias, calibration, sample, max_pairs)
-        works = run.expected_work(read_pairs(with_used_fields(pairs, self._named), limit))
+        works = run.expected_work(
+            read_pairs(with_used_fields(pairs, self._named), limit, attacher_of(self, out))
+        )
         return estimate(self._engine().graders, remaining_work(self._engine(), run.task(), works, out))
 
     def _require_rubric(self) -> None:
@@ -293,14 +310,14 @@ class Judge:
                 "or criteria written as 'name: what it means'."
             )
 
-    def _items(self, items: Source, limit: int | None) -> Iterable[tuple[str, Item]]:
+    def _items(self, items: Source, limit: int | None, out: Folder | None) -> Iterable[tuple[str, Item]]:
         self._require_rubric()
-        return itertools.islice(
-            read_rows(with_used_fields(items, self._named), Item, self.rubric.reads_output), limit
-        )
+        rows = read_rows(with_used_fields(items, self._named), Item, self.rubric.reads_output)
+        attacher = attacher_of(self, out)
+        return ((where, attacher.attach(item, where)) for where, item in itertools.islice(rows, limit))
 
     async def _stream(self, items: Source, out: Folder | None, limit: int | None) -> AsyncGenerator[Verdict]:
-        rows = self._items(await event_loop.on_callers_loop(collect_async(items, limit)), limit)
+        rows = self._items(await event_loop.on_callers_loop(collect_async(items, limit)), limit, out)
         async with aclosing(stream_batch(self._engine(), _SCORE, rows, out, self._on_event)) as verdicts:
             async for verdict in verdicts:
                 yield verdict
@@ -316,10 +333,32 @@ def named_fields(judge: Judge) -> set[str]:
     return fields_named_by(engine_of(judge))
 
 
-def row_reader(judge: Judge, columns: Mapping[str, str]) -> ItemReader:
-    """Returns a reader that turns single records into items for this judge. `columns` renames fields."""
+def attacher_of(judge: Judge, out: Folder | None = None) -> Attacher:
+    """Returns what attaches files to the rows of one batch, which may resume the run in `out`."""
+    if out and not judge._attacher.ignores_column and predates_files(Path(out)):
+        notice = (
+            f"{out} was begun by an earlier Amicus, so the field `files` stays plain data in it. "
+            f"For the judge to open the files, choose another {option('out')}."
+        )
+        return replace(judge._attacher, ignores_column=True, notice=notice)
+    return judge._attacher.fresh()
+
+
+def item_from(judge: Judge, fields: Mapping[str, Any], origin: Origin) -> Item:
+    """Returns the item for fields that the user did not write, so that its paths stay within `origin`."""
+    return judge._item(fields).with_origin(origin)
+
+
+def row_reader(
+    judge: Judge, columns: Mapping[str, str], origin: Origin | None = None, out: Folder | None = None
+) -> ItemReader:
+    """Returns a reader that turns single records into items for this judge. `columns` renames fields.
+
+    Without an `origin`, the records are requests. `out` is the folder of the run that they go to.
+    """
     judge._require_rubric()
-    return ItemReader(FieldMapper(columns, named_fields(judge), judge.rubric.reads_output))
+    fields = FieldMapper(columns, named_fields(judge), judge.rubric.reads_output)
+    return ItemReader(fields, attacher_of(judge, out), origin)
 
 
 def live_run(judge: Judge, out: Path) -> AbstractAsyncContextManager[LiveRun]:

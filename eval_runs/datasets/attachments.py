@@ -3,6 +3,7 @@
 # Unlike those of `Path`, the tests in `os.path` do not raise for a name that is too long or not permitted.
 # ruff: noqa: PTH110, PTH111, PTH112
 
+import asyncio
 import itertools
 import os
 import re
@@ -63,11 +64,10 @@ class Attacher:
 
         Raises an `InputError` that begins with `where` if a path is missing or not allowed.
         """
-        written = row.unchecked_files
-        if not (written is not None or row.attached or self.shared):
+        if not self._concerns(row):
             return row
         try:
-            files = [*row.attached, *self._own_files(written, row.origin)]
+            files = [*row.attached, *self._own_files(row.unchecked_files, row.origin)]
             # A suite's copy stands for its original.
             had = {file.original.path for file in files if file.original}
             files += [file for file in self._shared_files(row.origin) if file.path not in had]
@@ -76,6 +76,10 @@ class Attacher:
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         return row.with_attached(file for file, _, _ in listed)
+
+    async def attach_in_thread(self, row: R, where: str) -> R:
+        """Like `attach` on a `fresh` copy, without blocking the event loop."""
+        return await asyncio.to_thread(self.fresh().attach, row, where) if self._concerns(row) else row
 
     def attach_stored(self, row: R) -> R:
         """Like `attach`, for a stored run's row. If its files are out of reach, it warns and goes on."""
@@ -93,6 +97,9 @@ class Attacher:
             f"Name their folder with {option('files_root', 'FOLDER')}, or name them with {option('files')}."
         )
         return self.attach(row.with_attached(()), f"Item '{row.id}'")
+
+    def _concerns(self, row: Row) -> bool:
+        return bool(self.shared or row.attached) or row.unchecked_files is not None
 
     def _list(self, file: ItemFile) -> tuple[ItemFile, int, int]:
         """Returns the file with its version, and how many files and bytes it has."""

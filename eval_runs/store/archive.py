@@ -34,7 +34,12 @@ def archive_and_clear(folder: Path, outputs: OutputStore, keeps_outputs: bool) -
         log.warning("This is a new run. The one before is kept in %s.", _archive(folder))
     if run:
         with closing(RunDatabase.for_writing(folder)) as store, store.db:
-            for table in ["verdicts", "events", "charges", *([] if keeps_outputs else ["items", "rows"])]:
+            for table in [
+                "verdicts",
+                "events",
+                "charges",
+                *([] if keeps_outputs else ["items", "rows", "files"]),
+            ]:
                 store.db.execute(f"DELETE FROM {table}")
         if not keeps_outputs:
             reviews.forget_reviews(run, {review.item for review in reviews.reviews_of(run)})

@@ -1,7 +1,6 @@
 """`sessions.sqlite`: the user's chats, each stored as one row of JSON."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,19 +8,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from pydantic import BaseModel, Field
 
 from amicus.agent.notices import log
 from amicus.agent.setup import Setup
+from amicus.disk_cache import data_folder
 from amicus.errors import InputError
 from amicus.events import TextMessage
 from amicus.evidence import Evidence
 from amicus.item import Item
+from amicus.item_files import ItemFile
 from amicus.rubric import Rubric
 from amicus.user_files import from_stored
-from amicus.verdict import Verdict
+from amicus.verdict import Verdict, optional_field
 
 FORMAT_VERSION = 1
 
@@ -43,6 +43,7 @@ class SavedChat(BaseModel):
     run: str | None = None
     rubric: Rubric | None = None
     fields: dict[str, Any] = {}
+    files: list[ItemFile] = optional_field([])
     verdict: Verdict | None = None
     stale: bool = False
     evidence: list[Evidence] = []
@@ -51,12 +52,14 @@ class SavedChat(BaseModel):
     @property
     def item(self) -> Item | None:
         """The item under discussion, or None until it has an output."""
-        return Item.model_validate({"id": "chat", **self.fields}) if "output" in self.fields else None
+        if "output" not in self.fields:
+            return None
+        return Item.model_validate({"id": "chat", **self.fields}).with_attached(self.files)
 
 
 def sessions_file() -> Path:
     """The path of the database: in `AMICUS_DATA_DIR`, or else in the user's data folder."""
-    return Path(os.environ.get("AMICUS_DATA_DIR") or platformdirs.user_data_dir("amicus"), "sessions.sqlite")
+    return data_folder() / "sessions.sqlite"
 
 
 def load_session(id: str) -> SavedChat | None:

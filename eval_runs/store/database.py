@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from amicus.errors import InputError
+from amicus.eval_runs.store import row_files
 from amicus.events import EVENT, Decided, Event, Prompted, Replied, TextMessage, ToolAnswered
 from amicus.file_writer import FileKind
 from amicus.item import Row, digest
@@ -77,10 +78,12 @@ class RunDatabase:
 
     An item is `listed` if it is in the run's latest input. The others are left from an earlier input.
     `reads` names the user's own fields that tools read, which count as part of a row's content.
+    `outdated` counts the verdicts that were dropped because their files had changed.
     """
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self.db = db
+    def __init__(self, db: sqlite3.Connection, is_temporary: bool = False) -> None:
+        self.db, self.files = db, row_files.RowFileTable(db, is_temporary)
+        self.outdated = 0
         self._instruction_keys: dict[str, str] = {}
 
     @classmethod
@@ -89,8 +92,8 @@ class RunDatabase:
         db = sqlite3.connect(folder / FILE if folder else "", timeout=30)
         # A commit survives the death of the process without waiting for the disk.
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-        db.executescript(f"BEGIN; {_SCHEMA} {_CHARGES} COMMIT")
-        return cls(db)
+        db.executescript(f"BEGIN; {_SCHEMA} {_CHARGES} {row_files.SCHEMA} COMMIT")
+        return cls(db, is_temporary=folder is None)
 
     @classmethod
     def for_reading(cls, folder: Path) -> "RunDatabase":
@@ -156,22 +159,40 @@ class RunDatabase:
         if known and known[0]:
             raise InputError(f"{where}: field 'id': '{row.id}' is already the id of row {known[1]}.")
         if known and self.differs(row, reads):
-            if self.db.execute(
-                "SELECT 1 FROM verdicts WHERE id = ? AND status = 'scored'", [row.id]
-            ).fetchone():
+            if self._is_scored(row):
                 raise changed_item_error(row, where)
             self.db.execute("DELETE FROM verdicts WHERE id = ?", [row.id])
             # What tools found in the earlier row must not answer calls about this one.
             results = "item = ? AND json_extract(body, '$.kind') = 'tool_result'"
             self.db.execute(f"DELETE FROM events WHERE {results}", [row.id])
         if known:
+            self._drop_results_of_other_files(row, where)
             row = self._with_earlier_names(row)
         try:
             body = row.model_dump_json(exclude_unset=True, fallback=str)
+            self.files.put(row, body)
         except ValueError as error:
             raise InputError(f"{where}: cannot be stored ({error})") from error
         self.db.execute("REPLACE INTO items VALUES (?, ?, 1, ?)", [row.id, position, fingerprint])
         self.db.execute("REPLACE INTO rows VALUES (?, ?)", [row.id, body])
+
+    def _is_scored(self, row: Row) -> bool:
+        query = "SELECT 1 FROM verdicts WHERE id = ? AND status = 'scored'"
+        return self.db.execute(query, [row.id]).fetchone() is not None
+
+    def _drop_results_of_other_files(self, row: Row, where: str) -> None:
+        """Removes the row's verdict and trace if its files have changed, so that it is graded again."""
+        if not self.files.have_changed(row):
+            return
+        if self._is_scored(row):
+            if not row.attached:
+                raise InputError(
+                    f"{where}: item '{row.id}' was scored with files, and has none. "
+                    f"Give the same {option('files')} as before, or choose another {option('out')}."
+                )
+            self.outdated += 1
+        self.db.execute("DELETE FROM verdicts WHERE id = ?", [row.id])
+        self.db.execute("DELETE FROM events WHERE item = ?", [row.id])
 
     def differs(self, row: Row, reads: Collection[str] | None) -> bool:
         """Whether the row that is stored under this one's id would be graded another way."""
@@ -186,7 +207,8 @@ class RunDatabase:
     def forget(self, ids: Collection[str | None]) -> None:
         """Removes these rows with their verdicts, traces and charges. None stands for the run's own steps."""
         with self.db:
-            columns = {"items": "id", "rows": "id", "verdicts": "id", "events": "item", "charges": "item"}
+            columns = dict.fromkeys(["items", "rows", "files", "verdicts"], "id")
+            columns |= {"events": "item", "charges": "item"}
             for table, column in columns.items():
                 self.db.executemany(f"DELETE FROM {table} WHERE {column} IS ?", ([id_] for id_ in ids))
 

@@ -7,14 +7,17 @@ from pathlib import Path
 
 import filelock
 
+from amicus.agent.notices import log
 from amicus.agent.setup import Setup
-from amicus.errors import RunStopped
+from amicus.errors import InputError, RunStopped
 from amicus.eval_runs.store import database, run_lock
 from amicus.eval_runs.store.database import RunDatabase
 from amicus.eval_runs.store.manifest import FILE as MANIFEST_NAME
 from amicus.eval_runs.store.manifest import MANIFEST_FILE, Manifest
 from amicus.event_loop import from_caller
 from amicus.item import Item, Row
+
+_LAST_REVISION_WITHOUT_FILES = 2
 
 
 @contextlib.asynccontextmanager
@@ -48,6 +51,18 @@ async def open_run(
             raise write_error(folder, error) from error
 
 
+def predates_files(folder: Path) -> bool:
+    """Whether a folder has results of a release in which the field `files` was plain data."""
+    if not ((folder / MANIFEST_NAME).is_file() and (folder / database.FILE).is_file()):
+        return False
+    try:
+        with contextlib.closing(RunDatabase.for_reading(folder)) as store:
+            return Manifest.load(folder).revision <= _LAST_REVISION_WITHOUT_FILES and store.has_results()
+    except InputError:
+        # Opening the run says what is wrong with it.
+        return False
+
+
 def write_error(folder: Path | None, error: Exception) -> RunStopped:
     """The error for a full or failing disk."""
     return RunStopped(f"The run cannot be written to {folder or 'the temporary folder'}: {error}")
@@ -62,6 +77,10 @@ async def _store_rows(
         position += 1
         row = row.labelled_as(manifest.rubric.by_name) if isinstance(row, Item) else row
         store.list_row(row, position, where, reads)
+    if store.outdated:
+        log.warning(
+            "The files of %s scored items have changed, so they are graded again.", f"{store.outdated:,}"
+        )
     return store.end_listing()
 
 

@@ -1,4 +1,4 @@
-"""Adds rows to a live run one at a time, without changing those that it already has."""
+"""Adds rows to a live run one at a time, without changing the text of those that it already has."""
 
 from collections.abc import Collection
 
@@ -18,9 +18,13 @@ def add_row(store: RunDatabase, row: Row, where: str, reads: Collection[str] | N
         raise IdConflict(
             f"{where}: the id '{row.id}' belongs to an item with other content. Give it a new id."
         )
-    if not db.execute("SELECT 1 FROM items WHERE id = ? AND listed", [row.id]).fetchone():
+    listed = db.execute("SELECT position FROM items WHERE id = ? AND listed", [row.id]).fetchone()
+    if not listed:
         (last,) = db.execute("SELECT max(position) FROM items WHERE listed = 1").fetchone()
         store.list_row(row, (last or 0) + 1, where, reads)
+    elif store.files.have_changed(row):
+        db.execute("UPDATE items SET listed = 0 WHERE id = ?", [row.id])
+        store.list_row(row, listed[0], where, reads)
     # As when a batch resumes, a row that ended unscored gets another try.
     db.execute("DELETE FROM verdicts WHERE id = ? AND status != 'scored'", [row.id])
     return db.execute("SELECT 1 FROM verdicts WHERE id = ?", [row.id]).fetchone() is None

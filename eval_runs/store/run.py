@@ -49,7 +49,7 @@ class StoredRun:
         cause = cache(partial(why_undecided, self.folder))
         with closing(RunDatabase.for_reading(self.folder)) as store:
             for row, stored in store.entries(item_id, self._latest):
-                item = self.manifest.task.row.model_validate_json(row)
+                item = store.files.parse(self.manifest.task.row, row)
                 if stored:
                     yield item, Verdict.model_validate_json(stored)
                 else:

@@ -73,7 +73,7 @@ class RunWriter:
         """Grades a row, given as JSON, and commits its verdict. A `stored` verdict is returned as it is."""
         if stored:
             return Verdict.model_validate_json(stored)
-        item = self._task.row.model_validate_json(row)
+        item = self.store.files.parse(self._task.row, row)
         verdict = await grade(item, self.manifest.plan or "", self._trace(item.id))
         return self.decided(verdict)
 
