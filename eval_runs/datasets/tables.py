@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import datetime
 import itertools
 import re
 from collections import Counter
@@ -13,6 +12,7 @@ from amicus.agent.notices import log
 from amicus.errors import InputError
 from amicus.eval_runs.datasets.field_names import FIELD_OF, MAPS, normalise_name
 from amicus.eval_runs.datasets.langfuse import has_json_cells, json_cells
+from amicus.spreadsheets import NumberedRow, open_sheets
 
 MAX_ROW_CHARACTERS = 20_000_000
 _SEPARATORS = ",\t;|"
@@ -23,7 +23,6 @@ _TOTAL = re.compile(
 _UNITS = re.compile(r"(([-–]|\([^\t]{1,12}\)|\[[^\t]{1,12}\])(\t|$))+")
 _NOT_TEXT = (None, "id", "system", "system_a", "system_b", "group", *MAPS)
 
-NumberedRow = tuple[int, list[str]]
 # A function that counts how many of a row's cells are known column names.
 Recognise = Callable[[list[str]], int]
 
@@ -151,46 +150,14 @@ def text_table(file: IO[str], name: str, recognise: Recognise) -> Iterator[tuple
     return _records(_lines(file, name, separator, quoted), f"{name}, line", recognise, ragged=False)
 
 
-def _as_text(value: object) -> str:
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, str):
-        from openpyxl.utils.escape import unescape
-
-        return str(unescape(value))
-    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
-
-
-def _cell_text(cell: Any, written: Any) -> str:
-    """Returns a cell's text. A formula with no stored result stays as written: pandas makes one of "=5"."""
-    has_no_result = written.data_type == "f" and cell.value is None and cell.data_type == "n"
-    return _as_text(written.value if has_no_result else cell.value)
-
-
 def workbook(file: IO[bytes], name: str, recognise: Recognise) -> Iterator[tuple[str, Cells]]:
     """Yields the rows of the one sheet that holds items. A cover sheet or a summary is skipped."""
-    import openpyxl
-
-    def rows(title: str) -> Iterator[NumberedRow]:
-        sheets = values[title], formulas[title]
-        for sheet in sheets:
-            # Some programs write a wrong size for the sheet.
-            sheet.reset_dimensions()
-        for number, (row, written) in enumerate(zip(*sheets, strict=True), 1):
-            yield number, [_cell_text(cell, formula) for cell, formula in zip(row, written, strict=True)]
-
-    with (
-        contextlib.closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as values,
-        contextlib.closing(openpyxl.load_workbook(file, read_only=True)) as formulas,
-    ):
-        heads = {
-            sheet.title: list(itertools.islice(rows(sheet.title), _HEADER_SEARCH_ROWS))
-            for sheet in values.worksheets
-        }
+    with open_sheets(file) as sheets:
+        heads = {title: list(itertools.islice(rows(), _HEADER_SEARCH_ROWS)) for title, rows in sheets.items()}
         title = _sheet_of_items(heads, name, recognise)
         if len(heads) > 1:
             log.warning("Reading the sheet '%s' of %s, and not its other sheets.", title, name)
-        yield from _records(rows(title), f"{name}, sheet '{title}', row", recognise, ragged=True)
+        yield from _records(sheets[title](), f"{name}, sheet '{title}', row", recognise, ragged=True)
 
 
 def _sheet_of_items(heads: dict[str, list[NumberedRow]], name: str, recognise: Recognise) -> str:

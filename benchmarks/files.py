@@ -1,0 +1,79 @@
+"""Time and memory of the file tools on large files, and on files a tenth of that size."""
+
+import argparse
+import asyncio
+import tempfile
+import time
+from collections.abc import Awaitable
+from pathlib import Path
+
+import psutil
+from common import print_row
+
+from amicus import Item
+from amicus.item_files import ItemFile
+
+
+async def measured(work: Awaitable[object]) -> tuple[float, int]:
+    """Returns the seconds that the work takes, and the peak megabytes of this process and its children."""
+    began, task, peak, own = time.monotonic(), asyncio.ensure_future(work), 0, psutil.Process()
+    while not task.done():
+        sizes = (p.as_dict(["memory_info"])["memory_info"] for p in [own, *own.children(recursive=True)])
+        peak = max(peak, sum(size.rss for size in sizes if size))
+        await asyncio.wait([task], timeout=0.1)
+    task.result()
+    return time.monotonic() - began, peak >> 20
+
+
+def item_with(path: Path) -> Item:
+    return Item(output="").with_attached([ItemFile.of(path)])
+
+
+async def table(folder: Path, share: float) -> None:
+    import duckdb
+
+    from amicus.tools.actions.sql import Arguments, Sql
+    from amicus.tools.files.tables import describe_tables
+
+    path, rows = folder / "sales.csv", int(14_000_000 * share)
+    with duckdb.connect() as connection:
+        connection.execute(
+            f"""COPY (SELECT i AS id, 'town ' || i % 500 AS town, DATE '2020-01-01' + (i % 1500)::INT AS day,
+            hash(i) % 100000 / 100 AS amount, i % 9 AS units, md5(i::TEXT) AS code FROM range({rows}) t(i))
+            TO '{path}'"""
+        )
+        began = time.monotonic()
+        wanted = connection.execute(f"SELECT count(*), sum(units) FROM '{path}' WHERE amount > 5").fetchone()
+        direct = time.monotonic() - began
+
+    async def query() -> None:
+        asked = Arguments(query="SELECT count(*), sum(units) FROM sales WHERE amount > 5")
+        found = await Sql().measure(item_with(path), asked)
+        assert tuple(found.table.rows[0]) == wanted
+
+    opening, peak = await measured(describe_tables(item_with(path)))
+    later, _ = await measured(query())
+    print_row(
+        f"a CSV file of {path.stat().st_size / 1e6:,.0f} MB",
+        f"opened in {opening:.1f} s, {opening / direct:.1f} times one query by DuckDB on the file",
+        f"then {later:.2f} s a query",
+        f"{peak} MB",
+    )
+
+
+SECTIONS = {"table": table}
+
+
+def main() -> None:
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("--only", choices=SECTIONS, help="the one section to run")
+    arguments.add_argument("--shares", type=float, nargs="+", default=[0.1, 1], help="of the full size")
+    given = arguments.parse_args()
+    for name in [given.only] if given.only else SECTIONS:
+        for share in given.shares:
+            with tempfile.TemporaryDirectory() as folder:
+                asyncio.run(SECTIONS[name](Path(folder), share))
+
+
+if __name__ == "__main__":
+    main()

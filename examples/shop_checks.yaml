@@ -1,0 +1,3 @@
+name: shop_checks
+criteria:
+  - {name: same_rows, check: sql}

@@ -1,0 +1,1 @@
+"""Opens databases and tables, and queries them in worker processes."""
