@@ -154,7 +154,9 @@ class Procedure(BaseModel):
         "agent"
     )
     samples: Annotated[int, Flag("N", "Average N replies if there are no logprobs.")] = Field(1, ge=1, le=100)
-    max_steps: Annotated[int, Flag("N", "Rounds of tool calls an item. Default: 3.")] = Field(3, ge=1, le=50)
+    max_steps: Annotated[int | None, Flag("N", "Rounds of tool calls. Default: 3, or more with files.")] = (
+        Field(None, ge=1, le=50)
+    )
     thinking: Annotated[bool, Flag("", "Grade the writer's thinking too.")] = False
     turns: Annotated[bool, Flag("", "Grade each of the assistant's turns, and take their mean.")] = Field(
         False, exclude_if=lambda turns: not turns
@@ -236,13 +238,13 @@ class Spec(Settings):
     scale: Annotated[
         Any, Flag("SCALE", "For inline criteria: 1-5 (default), pass/fail, or bad,fair,good.")
     ] = None
-    tools: Annotated[Any, Flag("A,B|none", "Default: the rubric's tools.")] = None
+    tools: Annotated[Any, Flag("A,B|none", "Default: the rubric's. An item's files bring their own.")] = None
+    # Whether an item's files bring their tools. By default they do, unless `tools` is "none" or empty.
+    file_tools: bool | None = None
     check_tools: Any = ()
     files: Annotated[
         tuple[str, ...],
-        Flag(
-            "PATH|none", "For every item's tools. Repeatable. none: ignore the field `files`.", repeats=True
-        ),
+        Flag("PATH|none", "Files for every item. Repeatable. none: ignore the field files.", repeats=True),
     ] = ()
     files_root: Annotated[Path | None, Flag("DIR", "Another folder in which items may name files.")] = None
     panel: Annotated[Any, Flag("FILE|A,B@URL", "Several judges, in place of one.")] = None

@@ -275,7 +275,7 @@ class Judge:
         """
         from amicus.eval_runs.chat.session import Session, chat_grader
 
-        return Session(chat_grader(self._engine(), self._spec), id, run, item, self._on_event)
+        return Session(chat_grader(self._engine(), self._spec), id, run, item, self._on_event, self._attacher)
 
     def estimate(self, items: Source, *, out: Folder | None = None, limit: int | None = None) -> Estimate:
         """The requests, tokens, cost and time of grading what `out` has not scored yet. Sends nothing.

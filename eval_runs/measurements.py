@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from amicus.agent.notices import Notices
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
+from amicus.eval_runs.datasets.attachments import Attacher
 from amicus.eval_runs.datasets.loader import Source, read_rows, with_tool_fields
 from amicus.event_loop import as_finished, gather
 from amicus.events import Call
@@ -36,9 +37,10 @@ async def measure(
     limit: int | None = None,
     cache: bool = True,
     seconds: float = DEFAULT_TOOL_TIMEOUT,
+    attacher: Attacher | None = None,
 ) -> AsyncGenerator[Measurement]:
     """Runs the tools on each item, and yields the results in input order. `seconds` limits each call."""
-    notices = Notices()
+    notices, attach = Notices(), (attacher or Attacher()).attach
 
     async def one(position: int, item: Item) -> tuple[int, Measurement]:
         toolbox = Toolbox(tools, item, Trace(item.id, notices=notices), cache, seconds)
@@ -51,7 +53,8 @@ async def measure(
             errors={answer.tool: answer.error for answer in answers if answer.error},
         )
 
-    items = (item for _, item in itertools.islice(read_rows(with_tool_fields(source, tools), Item), limit))
+    rows = itertools.islice(read_rows(with_tool_fields(source, tools), Item), limit)
+    items = (attach(item, where) for where, item in rows)
     ready: dict[int, Measurement] = {}
     due = 0
     async with aclosing(as_finished(itertools.starmap(one, enumerate(items)), _WINDOW)) as results:

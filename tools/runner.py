@@ -8,6 +8,7 @@ from amicus.disk_cache import open_cache
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
 from amicus.tools.base import Tool, fields_read, identity, models_of, own_fields
+from amicus.tools.files.listing import with_version
 from amicus.tools.isolation import DaemonExecutor, catch_exits
 from amicus.tools.models.precision import model_stamp
 from amicus.tools.timeout import DEFAULT_TOOL_TIMEOUT, with_timeout
@@ -48,4 +49,5 @@ def _key(tool: Tool, item: Item, arguments: object) -> str:
         [model_stamp(model) for model in models_of(tool)],
         item.fingerprint(),
         (arguments, read) if read else arguments,
+        *(file.version or with_version(file).version for file in item.attached),
     )

@@ -1,12 +1,15 @@
 """Converts another framework's test case to an item, and a verdict to that framework's scores."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 from amicus.criterion import Criterion
-from amicus.eval_runs.judge import Judge, named_fields
+from amicus.eval_runs.judge import Judge, item_from, named_fields
 from amicus.eval_runs.results.score_values import has_passed
 from amicus.field_types import plain_data
+from amicus.item import Item
+from amicus.item_files import Origin
 from amicus.rubric import Rubric
 from amicus.verdict import Verdict
 
@@ -27,19 +30,20 @@ def own_fields(judge: Judge) -> set[str]:
     return named_fields(judge) | ({"signals"} if has_checks else set())
 
 
-def item_fields(
+def item_of(
     judge: Judge, id: object, input: object, output: object, reference: object, metadata: object
-) -> dict[str, Any]:
-    """Returns an item's fields. The context and the like come from `metadata`."""
+) -> Item:
+    """Returns a test case as an item. The context and the like come from `metadata`."""
     given = metadata if isinstance(metadata, Mapping) else {}
-    names = {"context", "expected_tools", "tests", *own_fields(judge)}
+    names = {"context", "expected_tools", "tests", "files", *own_fields(judge)}
     fields = {name: value for name, value in given.items() if name in names}
-    return fields | {
+    fields |= {
         "id": id,
         "input": plain_data(input),
         "output": plain_data(output),
         "reference": reference,
     }
+    return item_from(judge, fields, Origin(Path.cwd()))
 
 
 def result_names(rubric: Rubric) -> list[str]:

@@ -5,7 +5,7 @@ import math
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import TaskState
 
-from amicus.app.adapters.cases import item_fields, result_names, results_of
+from amicus.app.adapters.cases import item_of, result_names, results_of
 from amicus.eval_runs.judge import Judge
 
 
@@ -22,7 +22,7 @@ def amicus_scorer(judge: Judge) -> Scorer:
         async def score(state: TaskState, target: Target) -> Score:
             answer = state.output.completion
             verdict = await judge.ascore(
-                item_fields(judge, state.sample_id, *_split_messages(state), list(target), state.metadata)
+                item_of(judge, state.sample_id, *_split_messages(state), list(target), state.metadata)
             )
             metadata = {"verdict": verdict.model_dump(mode="json")}
             if verdict.status == "unscored":

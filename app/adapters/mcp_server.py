@@ -17,14 +17,17 @@ from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
 from amicus.app.adapters.cases import own_fields
 from amicus.errors import AmicusError, Unscorable, invalid, unknown
+from amicus.eval_runs.datasets.attachments import Attacher
 from amicus.eval_runs.datasets.field_mapper import FieldMapper
 from amicus.eval_runs.datasets.loader import to_row
-from amicus.eval_runs.judge import Judge
+from amicus.eval_runs.judge import Judge, attacher_of, item_from
 from amicus.eval_runs.store.criteria import traits
 from amicus.eval_runs.studies.judge_options import criteria_fields
 from amicus.events import Call
 from amicus.evidence import Evidence
 from amicus.item import Item
+from amicus.item_files import Origin
+from amicus.pair import Pair
 from amicus.prompts.rubric_files import GENERAL
 from amicus.tools.argument_schemas import SchemaArguments
 from amicus.tools.base import Tool, fields_named
@@ -41,6 +44,9 @@ class _SharedFields(BaseModel):
     input: Structured = Field(default="", description="The question, or the messages before the output.")
     context: Structured = Field(default=[], description="The texts that an output should rest on.")
     reference: Structured = Field(default=[], description="Outputs known to be good.")
+    files: str | list[str] = Field(
+        default=[], description="Paths in the server's root folder, if it has one."
+    )
 
 
 class ItemFields(_SharedFields):
@@ -62,8 +68,10 @@ class _ServerTool:
 def create_server(judge: Judge, cache: bool = True, seconds: float = DEFAULT_TOOL_TIMEOUT) -> Server[Any]:
     """Returns a server with `compare`, `measure_NAME` for each tool, and `score` if there is a rubric."""
     tools = {} if judge.rubric is GENERAL else {"score": _score_tool(judge)}
-    tools["compare"] = _compare_tool(judge)
-    tools |= {f"measure_{tool.card.name}": _measure_tool(tool, cache, seconds) for tool in judge.tools}
+    tools["compare"], attacher = _compare_tool(judge), attacher_of(judge)
+    tools |= {
+        f"measure_{tool.card.name}": _measure_tool(tool, attacher, cache, seconds) for tool in judge.tools
+    }
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         listed = [
@@ -120,12 +128,19 @@ def _score_tool(judge: Judge) -> _ServerTool:
     if rubric.criteria_from:
         lines.append(f"- the criteria that you list in `{rubric.criteria_from}`")
     description = "\n".join(["Grade an output, with reasons and evidence, on:", *lines])
-    return _ServerTool(description, _with_fields(ItemFields, own_fields(judge)), judge.ascore)
+
+    async def score(fields: dict[str, Any]) -> Verdict:
+        return await judge.ascore(item_from(judge, fields, Origin()))
+
+    return _ServerTool(description, _with_fields(ItemFields, own_fields(judge)), score)
 
 
 def _compare_tool(judge: Judge) -> _ServerTool:
-    async def compare(pair: dict[str, Any]) -> Verdict:
-        return (await judge.acompare([pair]))[0]
+    mapper = FieldMapper({}, criteria_fields(judge.rubric))
+
+    async def compare(fields: dict[str, Any]) -> Verdict:
+        pair = to_row(mapper.convert(fields, "The pair"), Pair, "The pair")
+        return (await judge.acompare([pair.with_origin(Origin())]))[0]
 
     fields = _with_fields(PairFields, criteria_fields(judge.rubric))
     return _ServerTool(
@@ -133,12 +148,13 @@ def _compare_tool(judge: Judge) -> _ServerTool:
     )
 
 
-def _measure_tool(tool: Tool, cache: bool, seconds: float) -> _ServerTool:
+def _measure_tool(tool: Tool, attacher: Attacher, cache: bool, seconds: float) -> _ServerTool:
     card = tool.card
 
     async def measure(fields: dict[str, Any]) -> Evidence:
         call = Call(name=card.name, arguments=fields.pop("arguments", {}))
         item = to_row(FieldMapper({}, fields_named([tool])).convert(fields, "The item"), Item, "The item")
+        item = await attacher.attach_in_thread(item.with_origin(Origin()), "The item")
         answer = await event_loop.arun(Toolbox([tool], item, Trace(item.id), cache, seconds).consult(call))
         if not answer.evidence:
             raise Unscorable(f"The tool {card.name} failed: {answer.error}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_evals.evaluators import EvaluationReason, Evaluator, EvaluatorContext
 
-from amicus.app.adapters.cases import item_fields, results_of
+from amicus.app.adapters.cases import item_of, results_of
 from amicus.errors import Unscorable
 from amicus.eval_runs.judge import Judge
 
@@ -22,7 +22,7 @@ class AmicusEvaluator(Evaluator[object, object, object]):
 
     async def evaluate(self, ctx: EvaluatorContext[object, object, object]) -> dict[str, EvaluationReason]:
         """Returns the case's result and reason by criterion. Raises `Unscorable` if the case is unscored."""
-        item = item_fields(self.judge, ctx.name, ctx.inputs, ctx.output, ctx.expected_output, ctx.metadata)
+        item = item_of(self.judge, ctx.name, ctx.inputs, ctx.output, ctx.expected_output, ctx.metadata)
         verdict = await self.judge.ascore(item)
         if verdict.status == "unscored":
             raise Unscorable(f"The case {verdict.id} is unscored: {verdict.error}")

@@ -1,6 +1,7 @@
 """A judge as a reward function for TRL's trainers. It does not import TRL."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from amicus.agent.notices import log
@@ -8,6 +9,7 @@ from amicus.app.adapters.cases import own_fields
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.datasets.field_names import FIELD_OF, normalise_name
 from amicus.eval_runs.judge import Judge, row_reader
+from amicus.item_files import Origin
 from amicus.verdict import Verdict, describe_unjudged
 
 # The fields that are read from a data set. Its `completion` or `messages` are not the policy's output.
@@ -28,7 +30,7 @@ def reward_function(
     if criterion is not None and criterion not in judge.rubric.by_name:
         raise unknown("criterion", criterion, judge.rubric.by_name)
     named = dict(columns or {})
-    reader, wanted = row_reader(judge, named), own_fields(judge)
+    reader, wanted = row_reader(judge, named, Origin(Path.cwd())), {"files", *own_fields(judge)}
     wanted |= {name for path in named.values() for name in (path, path.partition(".")[0])}
 
     def value(verdict: Verdict) -> float | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from amicus.eval_runs.datasets.cells import parse_literal
@@ -10,10 +11,11 @@ from amicus.eval_runs.datasets.field_mapper import FieldMapper, parsed
 from amicus.eval_runs.datasets.loader import to_row
 from amicus.field_types import as_messages
 from amicus.item import Item
+from amicus.item_files import Origin
 
 
-def pasted_record(text: str, named: Collection[str] = ()) -> dict[str, Any] | None:
-    """The item's fields, if the text is a JSON row or conversation. Fields in `named` are not renamed."""
+def pasted_item(text: str, named: Collection[str] = ()) -> Item | None:
+    """The item, if the text is a JSON row or conversation. Fields in `named` are not renamed."""
     record = parse_literal(text)
     if isinstance(record, list) and as_messages(record, "user"):
         record = {"messages": record}
@@ -21,8 +23,7 @@ def pasted_record(text: str, named: Collection[str] = ()) -> dict[str, Any] | No
         row := FieldMapper({}, named).convert(record, "The paste")
     ):
         return None
-    item = to_row(row, Item, "The paste").blind()
-    return item.model_dump(mode="json", exclude={"id"}, exclude_defaults=True)
+    return to_row(row, Item, "The paste").blind().with_origin(Origin(Path.cwd()))
 
 
 def typed_fields(fields: Mapping[str, str]) -> dict[str, Any]:

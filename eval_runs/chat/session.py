@@ -17,7 +17,8 @@ from amicus.agent.tasks.score import ScoreTask
 from amicus.agent.trace import Sink, Trace
 from amicus.agent.weights.fitted import FittedWeights
 from amicus.errors import InputError, Unscorable, unknown
-from amicus.eval_runs.chat.paste import Paste, asks_for_grade, pasted_record, read_paste, typed_fields
+from amicus.eval_runs.chat.paste import Paste, asks_for_grade, pasted_item, read_paste, typed_fields
+from amicus.eval_runs.datasets.attachments import Attacher
 from amicus.eval_runs.store.chats import SavedChat, load_session, save_session
 from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Streamed, TextMessage
@@ -32,6 +33,7 @@ COMMANDS = {
     "/output": "TEXT: set the text to grade",
     "/context": "TEXT: set a retrieved passage",
     "/reference": "TEXT: set a good answer",
+    "/files": "PATH: set the files or folders that the judge may open",
     "/criterion": "NAME: MEANING: add or reword a criterion",
     "/grade": "grade the item as it stands",
     "/item": "ID: open an item of the run; with no ID, show the open item",
@@ -63,9 +65,15 @@ class Session:
     pinned = False
 
     def __init__(
-        self, grader: Grader, id: str | None, run: str | Path | None, item: str | None, on_event: Sink | None
+        self,
+        grader: Grader,
+        id: str | None,
+        run: str | Path | None,
+        item: str | None,
+        on_event: Sink | None,
+        attacher: Attacher,
     ) -> None:
-        self.id = id or secrets.token_hex(4)
+        self.id, self._attacher = id or secrets.token_hex(4), attacher
         self._grader = self._original_grader = grader
         self._on_event, self._notices, self._turn_lock = on_event, Notices(), asyncio.Lock()
         setup = setup_of(grader, ScoreTask()).model_copy(update={"prompts": {}})
@@ -74,7 +82,7 @@ class Session:
         if run is not None:
             self.saved.run = str(StoredRun(run).folder.resolve())
         if item is not None and item != self.saved.fields.get("id"):
-            _open_item(self.saved, item)
+            _open_item(self.saved, item, attacher)
 
     @property
     def item(self) -> Item | None:
@@ -125,10 +133,11 @@ class Session:
         if word.startswith("/") and word[1:].isalpha():
             return await self._command(draft, word.lower(), text[len(word) :].strip(), trace)
         named = fields_named_by(Engine(self._grader.spec, [self._grader]))
-        if not self.pinned and (record := pasted_record(text, named)):
+        if not self.pinned and (item := pasted_item(text, named)):
+            item = await self._attacher.attach_in_thread(item, "The paste")
             _warn_of_replacing(draft, "item")
-            draft.fields = {}
-            _edit(draft, record)
+            _edit(draft, item.model_dump(mode="json", exclude={"id"}, exclude_defaults=True), is_new=True)
+            draft.files += item.attached
             return await self._turn(draft, "(I set the item.) Grade it.", trace, grading=True)
         if not self.pinned and (paste := _paste_in(text, draft)):
             _warn_of_replacing(draft, " and ".join(paste.fields))
@@ -152,6 +161,16 @@ class Session:
                     raise InputError(f"Write the text after {name}.")
                 _edit(draft, typed_fields({name[1:]: rest}))
                 return _plain_answer(f"The {name[1:]} is set. /grade gives a verdict.", trace)
+            case "/files":
+                if self.pinned:
+                    raise InputError("This chat takes no path. Use `amicus chat` for that.")
+                named = await self._attacher.attach_in_thread(
+                    Item.model_validate({"output": "", "files": rest}), name
+                )
+                _edit(draft, {})
+                draft.files = list(named.attached)
+                names = ", ".join(file.name for file in draft.files) or "no files"
+                return _plain_answer(f"The judge can open {names}. /grade gives a verdict.", trace)
             case "/criterion":
                 draft.rubric = _with_criterion(self.rubric, rest)
                 self._grader = _with_rubric(self._original_grader, draft.rubric, trace)
@@ -162,10 +181,11 @@ class Session:
                 return await self._turn(draft, "Grade it.", trace, grading=True)
             case "/item":
                 if rest:
-                    _open_item(draft, rest)
+                    _open_item(draft, rest, self._attacher)
                 return _plain_answer(_describe(draft), trace, None if draft.stale else draft.verdict)
             case "/new":
                 draft.fields, draft.verdict, draft.evidence, draft.messages = {}, None, [], []
+                draft.files = []
                 return _plain_answer(_HOW_TO_PASTE, trace)
             case "/help":
                 return _plain_answer(
@@ -175,6 +195,9 @@ class Session:
 
     async def _turn(self, draft: SavedChat, text: str, trace: Trace, grading: bool) -> ChatAnswer:
         item, previous = draft.item, draft.verdict
+        if item:
+            item = await self._attacher.attach_in_thread(item, "The item")
+            draft.files = list(item.attached)
         if self._grader.rubric != self.rubric:
             self._grader = _with_rubric(self._original_grader, self.rubric, trace)
         if not grading:
@@ -268,14 +291,17 @@ def _warn_of_replacing(saved: SavedChat, what: str) -> None:
         )
 
 
-def _edit(saved: SavedChat, fields: dict[str, Any]) -> None:
+def _edit(saved: SavedChat, fields: dict[str, Any], is_new: bool = False) -> None:
     """Sets fields, and drops the signals and evidence. A new input with a new output replaces the item."""
-    kept = {} if {"input", "output"} <= fields.keys() else saved.fields
+    is_new = is_new or {"input", "output"} <= fields.keys()
+    if is_new and saved.item:
+        saved.files = []
+    kept = {} if is_new else saved.fields
     saved.fields = {name: value for name, value in kept.items() if name != "signals"} | fields
     saved.evidence, saved.stale = [], True
 
 
-def _open_item(saved: SavedChat, item_id: str) -> None:
+def _open_item(saved: SavedChat, item_id: str, attacher: Attacher) -> None:
     if saved.run is None:
         raise InputError(
             "This chat is about no run. "
@@ -283,6 +309,7 @@ def _open_item(saved: SavedChat, item_id: str) -> None:
         )
     item, verdict = StoredRun(saved.run).of_items()[item_id]
     saved.fields = item.blind().model_dump(mode="json", exclude_defaults=True) | {"output": item.output}
+    saved.files = list(attacher.fresh().attach_stored(item).attached)
     saved.verdict, saved.stale = verdict if verdict.status == "scored" else None, False
     saved.evidence, saved.messages = verdict.evidence, []
 

@@ -78,9 +78,7 @@ async def _store_rows(
         row = row.labelled_as(manifest.rubric.by_name) if isinstance(row, Item) else row
         store.list_row(row, position, where, reads)
     if store.outdated:
-        log.warning(
-            "The files of %s scored items have changed, so they are graded again.", f"{store.outdated:,}"
-        )
+        log.warning("Grading %s items again, since their files have changed.", f"{store.outdated:,}")
     return store.end_listing()
 
 

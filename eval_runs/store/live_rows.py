@@ -22,7 +22,7 @@ def add_row(store: RunDatabase, row: Row, where: str, reads: Collection[str] | N
     if not listed:
         (last,) = db.execute("SELECT max(position) FROM items WHERE listed = 1").fetchone()
         store.list_row(row, (last or 0) + 1, where, reads)
-    elif store.files.have_changed(row):
+    elif row.attached or store.files.have_changed(row):
         db.execute("UPDATE items SET listed = 0 WHERE id = ?", [row.id])
         store.list_row(row, listed[0], where, reads)
     # As when a batch resumes, a row that ended unscored gets another try.

@@ -94,6 +94,10 @@ def _argument(name: str, value: Any, source: Path) -> Any:
         raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
     if name in ("prompts", "fit", "with_runs") and value != "none":
         return map_texts(value, lambda path: str(folder / path))
+    if name in ("files", "files_root"):
+        return map_texts(
+            value, lambda path: path if path == "none" else str(folder / Path(path).expanduser())
+        )
     if name == "panel" and isinstance(value, str) and value.lower().endswith(_FILES):
         return str(folder / value)
     if name == "panel" and value:

@@ -12,6 +12,7 @@ from amicus.eval_runs.datasets.field_mapper import FieldMapper
 from amicus.eval_runs.datasets.loader import records, to_row
 from amicus.field_types import as_messages
 from amicus.item import MEASURED, Item
+from amicus.item_files import Origin
 
 # A row's own field of such a name is kept as `data_NAME`.
 _RESERVED_FIELDS = ("output", "system", "row_id", "repeat", "target_error", "returned")
@@ -64,12 +65,13 @@ def read_questions(path: Path, columns: Mapping[str, str], reads: Collection[str
 
 def _read_rows(path: Path, mapper: _SuiteMapper) -> list[Item]:
     rows: dict[str | None, Item] = {}
+    origin = Origin.of(path)
     for number, (where, record) in enumerate(records(path, mapper), 1):
         named = mapper.convert(record, where) if isinstance(record, Mapping) else record
         row = to_row(named, Item, where, number, mapper.map_option())
         if row.id in rows:
             raise InputError(f"{where}: the id '{row.id}' appears twice. Give each row its own.")
-        rows[row.id] = row
+        rows[row.id] = row.with_origin(origin)
     if not rows:
         raise InputError(f"{path} has no rows.")
     return list(rows.values())
@@ -97,4 +99,4 @@ def item_of(row: Item, system: str, repeat: int, result: Mapping[str, Any]) -> I
         "repeat": repeat,
     }
     assemble(record)
-    return to_row(record, Item, "its answer")
+    return to_row(record, Item, "its answer").with_files_of(row)

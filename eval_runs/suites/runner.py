@@ -1,13 +1,14 @@
 """Runs a suite into a folder, either as a new attempt or by resuming an interrupted one."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from amicus import event_loop
 from amicus.agent.engine import fields_read_by
 from amicus.agent.notices import log
 from amicus.agent.tasks.score import ScoreTask
-from amicus.eval_runs.judge import engine_of
+from amicus.eval_runs.judge import attacher_of, engine_of
 from amicus.eval_runs.results.slices.fields import store_columns
 from amicus.eval_runs.runners.batch_api import job_store
 from amicus.eval_runs.store.archive import archive_and_clear, drop_outdated_verdicts
@@ -31,6 +32,7 @@ def run_suite(suite: Suite, folder: Path, regrade: bool = False, on_call: OnCall
     with ExitStack() as locked:
         lock(folder, locked)
         last = attempt_in(folder)
+        suite = _with_files(suite, folder if regrade or (last and last.is_open) else None)
         with open_outputs(folder) as outputs:
             if regrade:
                 suite = with_stored_outputs(suite, outputs, folder)
@@ -50,6 +52,14 @@ def run_suite(suite: Suite, folder: Path, regrade: bool = False, on_call: OnCall
             suite.judge.run(items_of(suite, outputs), out=folder)
     attempt.finished = True
     attempt.save(folder)
+
+
+def _with_files(suite: Suite, resumed: Path | None) -> Suite:
+    """Attaches the rows' files, so that a wrong path is found before any target is called."""
+    attacher = attacher_of(suite.judge, resumed)
+    return replace(
+        suite, rows=[attacher.attach(row, f"{suite.file.data}, id '{row.id}'") for row in suite.rows]
+    )
 
 
 def _resumed(last: Attempt | None, suite: Suite, regrade: bool) -> Attempt | None:

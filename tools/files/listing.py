@@ -31,7 +31,7 @@ _SUFFIXES: dict[Kind, str] = {
 }
 _KIND_OF = {f".{suffix}": kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 # The settings may hold a key. Python's bytecode changes whenever the code is run.
-_HIDDEN_NAMES = ("amicus.toml", "__pycache__")
+HIDDEN_NAMES = ("amicus.toml", "__pycache__")
 # Where SQLite and DuckDB keep the changes that are not yet in the database's own file.
 _LOG_SUFFIXES = ("-wal", ".wal")
 
@@ -85,7 +85,7 @@ def _hashes(entry: FileEntry) -> list[str]:
 
 def is_hidden(name: str) -> bool:
     """Whether a file or folder of this name is kept from tools."""
-    return name.startswith(".") or name.lower() in _HIDDEN_NAMES
+    return name.startswith(".") or name.lower() in HIDDEN_NAMES
 
 
 def is_run_folder(folder: Path) -> bool:

@@ -27,6 +27,7 @@ from amicus.eval_runs.results.slices.fields import store_columns
 from amicus.eval_runs.runners.live.follower import Follower, LineResult
 from amicus.eval_runs.runners.live.run import LiveRun
 from amicus.event_loop import on_callers_thread
+from amicus.item_files import Origin
 
 
 def follow_lines(
@@ -40,7 +41,8 @@ def follow_lines(
     name, folder = "standard input" if str(path) == "-" else str(path), out or new_run_folder(path)
     if str(path) != "-" and not path.exists():
         raise InputError(f"{name} cannot be read: there is no such file.")
-    follower = Follower(row_reader(judge, source.columns), name, 1 if rate is None else rate, limit)
+    reader = row_reader(judge, source.columns, Origin.of(path), folder)
+    follower = Follower(reader, name, 1 if rate is None else rate, limit)
 
     @asynccontextmanager
     async def open_run() -> AsyncIterator[LiveRun]:

@@ -36,7 +36,7 @@ def tools(as_json: AsJson = False) -> None:
         say(needs_extra(f"Each of {', '.join(missing)}", "local"), "yellow")
 
 
-@with_judge_options(only=["tool_timeout", "cache"])
+@with_judge_options(only=["files", "files_root", "tool_timeout", "cache"])
 def measure(
     file: File,
     options: JudgeOptions,
@@ -52,14 +52,16 @@ def measure(
 ) -> None:
     """Run tools with no judge, and print a line of JSON evidence for each item."""
     from amicus.eval_runs import measurements
+    from amicus.eval_runs.datasets.attachments import Attacher
 
     chosen = choose_tools(names, load_rubric(rubric) if rubric else None)
     if not chosen:
         raise InputError("Name the tools to run with --tools or --rubric. `amicus tools` lists them.")
 
     spec = Spec.resolve(**options)
+    attacher = Attacher.of(spec.files, spec.files_root)
     measured = measurements.measure(
-        mapped(file, columns), chosen, limit, spec.caches_tools, spec.tool_timeout
+        mapped(file, columns), chosen, limit, spec.caches_tools, spec.tool_timeout, attacher
     )
 
     async def print_all() -> bool:

@@ -47,7 +47,7 @@ async def run_service(
 
     It must run on Amicus's event loop. `on_ready` is called once the run is open.
     """
-    reader = row_reader(judge, columns)
+    reader = row_reader(judge, columns, out=folder)
     async with live_run(judge, folder) as live:
         store_columns(folder, columns)
         server = create_server(_create_app(live, reader, token, limits), grace=limits.shutdown + 1)

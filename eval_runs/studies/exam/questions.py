@@ -7,20 +7,23 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from amicus.analysis.exam import easy_and_hard, win_rates
 from amicus.analysis.resamples import Floats
 from amicus.errors import InputError
-from amicus.eval_runs.datasets.loader import Source, named_records, to_row
+from amicus.eval_runs.datasets.loader import Source, named_records, origin_of, to_row
 from amicus.field_types import Output
 from amicus.item import Item, Row, digest
+from amicus.item_files import Origin
 from amicus.pair import Pair
 
 # No other field is read from a row, but for its own criteria, so labels cannot reach the exam.
 _SHARED = {"input", "context", "reference", "group"}
 _READ = _SHARED | {"id", "output", "output_a", "output_b", "system", "system_a", "system_b"}
 _OTHER = "[other]"
+
+R = TypeVar("R", bound=Row)
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,16 @@ def draw(source: Source, size: int, kept: Collection[str] = ()) -> ExamSample:
     runs. The fields in `kept` stay with a row's input, whichever output it is paired with.
     """
     pairs, groups = list[Pair](), defaultdict[str, list[Item]](list)
+    origin = origin_of(source)
     for number, (where, record) in enumerate(named_records(source), 1):
         fields = dict(record) if isinstance(record, Row) else record
         if isinstance(fields, Mapping):
-            fields = {name: value for name, value in fields.items() if name in _READ or name in kept}
+            fields = {name: value for name, value in fields.items() if name in (*_READ, *kept, "files")}
         if pairs or (not groups and isinstance(fields, dict) and fields.keys() & {"output_a", "output_b"}):
-            row = to_row(fields, Pair, where, number)
+            row = _with_source(to_row(fields, Pair, where, number), record, origin)
             pairs.append(_pair(row, row.output_a, row.output_b, row.system_a, row.system_b))
         else:
-            item = to_row(fields, Item, where, number)
+            item = _with_source(to_row(fields, Item, where, number), record, origin)
             groups[item.group_key].append(item)
     found = pairs or itertools.chain(_pairs_within_groups(groups), _pairs_across_groups(groups))
     distinct = (pair for pair in found if pair.output_a != pair.output_b)
@@ -68,6 +72,10 @@ def draw(source: Source, size: int, kept: Collection[str] = ()) -> ExamSample:
     if not drawn:
         raise InputError("The exam needs rows with at least two different outputs to compare.")
     return ExamSample(drawn, pointwise=not pairs)
+
+
+def _with_source(row: R, record: object, origin: Origin | None) -> R:
+    return row.with_files_of(record) if isinstance(record, Row) else row.with_origin(origin)
 
 
 def questions(pairs: Sequence[Pair], won: Floats) -> Questions:
@@ -101,7 +109,9 @@ def sides(pair: Pair) -> tuple[Item, Item]:
     """Returns a pair's two answers as items, each with its own input."""
     shared = _input_fields(pair)
     other = (pair.model_extra or {}).get(_OTHER, shared)
-    return Item(**shared, output=pair.output_a), Item(**other, output=pair.output_b)
+    a, b = Item(**shared, output=pair.output_a), Item(**other, output=pair.output_b)
+    # The second answer may be another row's, whose own paths are then checked.
+    return a.with_files_of(pair), b.with_files_of(pair) if other is shared else b.with_origin(pair.origin)
 
 
 def has_two_inputs(pair: Pair) -> bool:
@@ -125,7 +135,7 @@ def _input_fields(row: Row) -> dict[str, Any]:
 
 def _pair(row: Row, a: Output, b: Output, system_a: str | None = None, system_b: str | None = None) -> Pair:
     pair = Pair(**_input_fields(row), output_a=a, output_b=b, system_a=system_a, system_b=system_b)
-    return pair.model_copy(update={"id": name_of(pair)})
+    return pair.model_copy(update={"id": name_of(pair)}).with_files_of(row)
 
 
 def _pairs_within_groups(groups: Mapping[str, Sequence[Item]]) -> Iterator[Pair]:
