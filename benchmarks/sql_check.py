@@ -1,4 +1,4 @@
-"""How often `check: sql` agrees with the execution labels of Spider, given each question's reference query."""
+"""How often `check: sql` agrees with the execution labels of Spider, given the reference queries."""
 
 import time
 

@@ -15,7 +15,7 @@ from amicus.tools.base import Card
 from amicus.tools.files.sql.catalog import open_catalog, table_files
 from amicus.tools.files.sql.comparison import MAX_ROWS, difference
 from amicus.tools.files.sql.engines import Engine
-from amicus.tools.files.sql.schema import Catalog, Preview, SqlError
+from amicus.tools.files.sql.schema import Catalog, SqlError
 from amicus.tools.files.sql.worker import in_worker
 from amicus.tools.files.tables import notes_on
 from amicus.tools.text.json_values import brief
@@ -25,7 +25,8 @@ from amicus.tools.truncation import truncate_text
 T = TypeVar("T")
 
 _MAX_UNREAD = 3
-_QUOTED_CHARACTERS = 400
+_REFERENCE_ROWS = 3
+_QUOTED_CHARACTERS = 1500
 
 
 class Arguments(BaseModel):
@@ -65,87 +66,81 @@ class Sql:
         return bool(find_query(item.output_text))
 
     async def measure(self, item: Item, arguments: Arguments) -> Evidence:
+        own = find_query(item.output_text)
         asked = arguments.query.strip()
-        query = asked or find_query(item.output_text)
         references = [] if asked else list(filter(None, map(find_query, item.reference)))
+        query = asked or own
         catalog = await open_catalog(item, "\n".join([query, *references]))
-        unread = " ".join(catalog.unread[:_MAX_UNREAD])
         if not catalog.tables:
-            return Evidence(note=unread or "The item's files have no database or table.", failed=True)
+            return _failure("The item has no database or table that can be read.", catalog)
         if references:
-            return await self._compare(catalog, query, references)
+            return await self._compare(catalog, own, references)
         if not query:
-            return Evidence(
-                note="Neither the output nor the reference is a query. Give a `query`.", failed=True
-            )
+            return _failure("Neither the output nor the reference holds a SQL query.", catalog)
+        named = "" if asked else _named(own)
         try:
-            shown = await self._run(catalog, partial(Engine.preview, query=query, rows=self.rows))
+            table = await self._preview(catalog, query, self.rows)
         except SqlError as error:
-            whose = "The query" if asked else f"The output's query {_quoted(query)}"
-            note = f"{whose} failed in {catalog.dialect}: {error}. {unread}".strip()
+            failure = _failure(f"{named} The query failed in {catalog.dialect}: {error}.", catalog)
             # The output is not to blame for a file that could not be read.
-            is_own = query.rstrip("; \n") == find_query(item.output_text).rstrip("; \n") and not unread
-            return Evidence(note=note, failed=not is_own)
-        return _evidence(catalog, query, shown, "" if asked else f"The output's query is {_quoted(query)}.")
+            is_evidence = query.rstrip("; \n") == own.rstrip("; \n") and not catalog.unread
+            return failure.model_copy(update={"failed": not is_evidence})
+        return Evidence(table=table, note=f"{named} {_table_notes(catalog, query)}".strip())
 
     async def _run(self, catalog: Catalog, job: Callable[[Engine], T]) -> T:
         with tempfile.TemporaryDirectory(prefix="amicus-sql-", ignore_cleanup_errors=True) as scratch:
             engine = Engine(catalog, Path(scratch), self.megabytes)
             return await in_worker(partial(job, engine), self.seconds, self.megabytes)
 
+    async def _preview(self, catalog: Catalog, query: str, rows: int) -> Table:
+        return await self._run(catalog, partial(Engine.preview, query=query, rows=rows))
+
     async def _compare(self, catalog: Catalog, query: str, references: list[str]) -> Evidence:
-        """Passes a query whose result is that of any reference. Each step has its own limits."""
+        """Passes a query whose result is that of any reference."""
         try:
-            expected = [
-                await self._run(catalog, partial(Engine.preview, query=each, rows=3)) for each in references
-            ]
+            expected = [await self._preview(catalog, reference, _REFERENCE_ROWS) for reference in references]
         except SqlError as error:
-            unread = " ".join(catalog.unread[:_MAX_UNREAD])
-            return Evidence(note=f"The reference query failed: {error}. {unread}".strip(), failed=True)
-        which = f"The output's query is {_quoted(query)}."
+            return _failure(f"The reference query failed in {catalog.dialect}: {error}.", catalog)
         if not query:
-            return Evidence(value=0, findings=[Finding(note="the output has no SQL query")])
+            return Evidence(value=0, findings=[Finding(note="the output holds no SQL query")])
         try:
-            shown = await self._run(catalog, partial(Engine.preview, query=query, rows=self.rows))
+            table = await self._preview(catalog, query, self.rows)
         except SqlError as error:
-            fault = Finding(note=f"the output's query failed in {catalog.dialect}: {error}")
-            return Evidence(value=0, findings=[fault], note=which)
-        faults = []
+            fault = Finding(note=f"it failed in {catalog.dialect}: {error}")
+            return Evidence(value=0, findings=[fault], note=_named(query))
+        note, faults = f"{_named(query)} {_table_notes(catalog, query)}".strip(), []
         for reference, wanted in zip(references, expected, strict=True):
             try:
-                fault_text = await self._difference(catalog, query, shown, reference, wanted)
+                differs = await self._difference(catalog, query, table, reference, wanted)
             except SqlError as error:
-                return Evidence(note=f"The results could not be compared: {error}.", failed=True)
-            if not fault_text:
-                same = _evidence(catalog, query, shown, f"{which} It gives the reference's result.")
-                return same.model_copy(update={"value": 1})
-            first = f", which begins with {brief(str(wanted.rows))}" * bool(wanted.rows)
-            faults.append(
-                Finding(note=f"the output's query gives {fault_text} the reference's result{first}")
-            )
-        return _evidence(catalog, query, shown, which).model_copy(update={"value": 0, "findings": faults})
+                return _failure(f"The results could not be compared: {error}.", catalog)
+            if not differs:
+                return Evidence(value=1, table=table, note=f"{note} It gives the reference's result.")
+            start = f", which begins {brief(str(wanted.rows))}" * bool(wanted.rows)
+            faults.append(Finding(note=f"it gives {differs} the reference's result{start}"))
+        return Evidence(value=0, table=table, findings=faults, note=note)
 
     async def _difference(
-        self, catalog: Catalog, query: str, got: Preview, reference: str, wanted: Preview
+        self, catalog: Catalog, query: str, got: Table, reference: str, wanted: Table
     ) -> str:
-        if got.total != wanted.total:
-            return f"{got.total:,} rows, against {wanted.total:,} in"
-        if got.total and got.width != wanted.width:
-            return f"{got.width} columns, against {wanted.width} in"
-        if got.total > MAX_ROWS:
-            raise SqlError(f"they have {got.total:,} rows, and the limit is {MAX_ROWS:,}")
+        """Says how the results differ, in words that "the reference's result" can follow."""
+        if got.total_rows != wanted.total_rows:
+            return f"a row count of {got.total_rows:,}, against {wanted.total_rows:,} in"
+        if got.total_rows and len(got.columns) != len(wanted.columns):
+            return f"a column count of {len(got.columns)}, against {len(wanted.columns)} in"
+        if got.total_rows > MAX_ROWS:
+            raise SqlError(f"they have {got.total_rows:,} rows, and the limit is {MAX_ROWS:,}")
         return await self._run(catalog, partial(difference, query=query, reference=reference))
 
 
-def _quoted(query: str) -> str:
-    return f"“{truncate_text(' '.join(query.split()), _QUOTED_CHARACTERS)}”"
+def _named(query: str) -> str:
+    return f"The output's query is “{truncate_text(query, _QUOTED_CHARACTERS)}”."
 
 
-def _evidence(catalog: Catalog, query: str, shown: Preview, note: str) -> Evidence:
+def _failure(note: str, catalog: Catalog) -> Evidence:
+    return Evidence(note=" ".join([note, *catalog.unread[:_MAX_UNREAD]]).strip(), failed=True)
+
+
+def _table_notes(catalog: Catalog, query: str) -> str:
     used = (table for table in catalog.tables if any(mentions(query, name) for name in table.names))
-    notes = [note, *(f"{table.label}: {notes_on(table)}" for table in used if table.stored.notes)]
-    notes += [f"Only {len(shown.columns)} of {shown.width:,} columns are shown."] * (
-        shown.width > len(shown.columns)
-    )
-    table = Table(columns=shown.columns, rows=shown.rows, total_rows=shown.total)
-    return Evidence(note=" ".join(filter(None, notes)), table=table)
+    return " ".join(f"{table.label}: {notes_on(table)}" for table in used if table.stored.notes)

@@ -50,11 +50,8 @@ def database(request, tmp_path_factory):
 async def test_a_result_has_names_and_its_true_size(database):
     many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30) "
     found = await run(f"{many} SELECT a.i AS one, b.i AS two FROM n a, n b, n c; -- all", database, rows=2)
-    assert (list(found.table.columns), len(found.table.rows), found.table.total_rows) == (
-        ["one", "two"],
-        2,
-        27_000,
-    )
+    assert found.table.columns == ["one", "two"]
+    assert found.table.caption == "the first 2 of 27,000 rows"
     assert len(await rows("PRAGMA table_info(t)", database)) == 2
 
 

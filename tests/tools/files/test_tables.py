@@ -46,7 +46,8 @@ def sales(tmp_path):
         CLEAN.replace(",", "\t").replace("\n", "\r\n", 2),
         CLEAN.replace(",", ", "),
         "sep=;\ntown;zip;amount\nTromsø;0901;1.234,5\nOslo;0150;2,25",
-        'Sales in May,,\n,,\ntown,zip,amount\nTromsø,0901,"$1,234.50"\n,,\nOslo,0150,$2.25\nTotal,,"$1,236.75"\n',
+        'Sales in May,,\n,,\ntown,zip,amount\nTromsø,0901,"$1,234.50"\n,,\n'
+        'Oslo,0150,$2.25\nTotal,,"$1,236.75"\n',
         "town,zip,amount,\nTromsø,0901,1234.5,\ntown,zip,amount,\nOslo,0150,2.25,\n\nMade by the shop\n",
     ],
 )
@@ -60,7 +61,7 @@ async def test_a_table_gives_the_same_values_however_it_is_saved(sales, content)
         ("a\n1,5\n2,25\n", [1.5, 2.25], ""),
         ("a,b\n1,x\nNA,y\n", [1, None], ""),
         ("a,b\n1.5,x\nNaN,y\n-,z\n", [1.5, None, None], ""),
-        ("a,b\ntrue,x\nNone,y\n", ["true", None], ""),
+        ("a,b\ntrue,x\nNone,y\n", [True, None], ""),
         ("a,b\n2/13/2025,x\nNULL,y\n", ["2025-02-13", None], ""),
         ("a,b\nNO,1\nNA,2\n", ["NO", "NA"], ""),
         ("a,b\n12345678901234567890,x\n1,y\n", ["12345678901234567890", "1"], "is text"),

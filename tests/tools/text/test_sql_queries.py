@@ -15,7 +15,7 @@ QUERY = "SELECT name FROM people WHERE age > 30"
         "~~~SQLite\r\n{}\r\n~~~",
         "```sql\n{}",
         "{}\n```",
-        "Given\n```sql\nCREATE TABLE people (name, age)\n```\nuse\n```sql\n{}\n```\nto get\n```\nname\nAda\n```",
+        "Given\n```sql\nCREATE TABLE people (age)\n```\nuse\n```sql\n{}\n```\nto get\n```\nname\nAda\n```",
         "First\n```sql\nSELECT 1\n```\nSorry, I meant\n```sql\n{}\n```",
         "<think>```sql\nSELECT 1\n```</think>{}",
         "We select the names from the table with `{}`, where `FROM people` names it.",

@@ -12,11 +12,10 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from amicus.evidence import Cell
+from amicus.evidence import Cell, Table
 from amicus.item import digest
 from amicus.tools.files.sql.schema import (
     Catalog,
-    Preview,
     Result,
     SqlError,
     StoredTable,
@@ -40,8 +39,7 @@ _SCHEMA_PRAGMA = r"(table|index)_(x?info|list)|foreign_key_list|data_version|sho
 _SQLITE_TYPES = {r"\w*INT(EGER)?|BOOLEAN": "INTEGER", r"DOUBLE|FLOAT|DECIMAL\(.*\)": "REAL", "BLOB": "BLOB"}
 _COPY = "copied rows"
 _BATCH_ROWS = 10_000
-_SHOWN_COLUMNS = 50
-_CELL_CHARACTERS = 1000
+_CELL_CHARACTERS = 900
 
 
 def connect_sqlite(path: Path | None = None) -> sqlite3.Connection:
@@ -119,11 +117,11 @@ def _cell(value: object) -> Cell:
         value = float(value)
     if isinstance(value, float) and math.isfinite(value):
         return float(f"{value:.15g}")
-    if value is None or (isinstance(value, int) and not isinstance(value, bool)):
+    if value is None or isinstance(value, int):
         return value
     if isinstance(value, bytes):
         return f"x'{value.hex()}'" if len(value) <= 32 else f"({len(value):,} bytes)"
-    return truncate_text(str(value).lower() if isinstance(value, bool) else str(value), _CELL_CHARACTERS)
+    return truncate_text(str(value), _CELL_CHARACTERS)
 
 
 @dataclass(frozen=True)
@@ -145,11 +143,11 @@ class Engine:
             )
             raise SqlError(_ONLY_READS if is_refusal else message) from None
 
-    def preview(self, query: str, rows: int) -> Preview:
+    def preview(self, query: str, rows: int) -> Table:
         """Runs a query, and returns what is shown of it."""
         result = self.run(query, rows)
-        cells = [list(map(_cell, row[:_SHOWN_COLUMNS])) for row in result.rows]
-        return Preview(result.columns[:_SHOWN_COLUMNS], cells, len(result.columns), result.total)
+        cells = [list(map(_cell, row)) for row in result.rows]
+        return Table(columns=result.columns, rows=cells, total_rows=result.total)
 
     def _in_sqlite(self, query: str, max_rows: int) -> Result:
         paths = {table.stored.path for table in self.catalog.tables if table.stored.format == "sqlite"}

@@ -194,7 +194,8 @@ def write_rows(
     head = list(itertools.islice(itertools.dropwhile(lambda row: not _filled(row[1]), rows), _HEAD_ROWS))
     padding = [""] * max((len(cells) for _, cells in head if is_sheet), default=0)
     layout, start = _layout([cells + padding[len(cells) :] for _, cells in head], separator)
-    width, short = len(layout.names), []
+    width = len(layout.names)
+    short: list[str] = []
     with target.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=separator, lineterminator="\n")
         for number, cells in itertools.chain(head[start:], rows):

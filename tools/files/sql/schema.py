@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from amicus.errors import AmicusError
-from amicus.evidence import Cell
 
 Format = Literal["sqlite", "duckdb", "parquet"]
 
@@ -98,16 +97,6 @@ class Result:
 
     columns: list[str]
     rows: list[tuple[Any, ...]]
-    total: int
-
-
-@dataclass(frozen=True)
-class Preview:
-    """The part of a result that is shown. The whole has `width` columns and `total` rows."""
-
-    columns: list[str]
-    rows: list[list[Cell]]
-    width: int
     total: int
 
 

@@ -14,7 +14,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 import psutil
 
@@ -54,16 +55,19 @@ class _Worker:
         except psutil.Error:
             return 0
 
-    def _exchange(self, job: Callable[[], object]) -> Any:
+    def _exchange(self, job: Callable[[], T]) -> T | SqlError:
         assert self._process.stdin and self._process.stdout
         try:
             pickle.dump(job, self._process.stdin)
             self._process.stdin.flush()
-            return pickle.load(self._process.stdout)
+            reply: T | SqlError = pickle.load(self._process.stdout)
+            return reply
         except (OSError, EOFError, pickle.UnpicklingError):
             raise SqlError("the database engine crashed") from None
 
-    def run(self, job: Callable[[], object], seconds: float, megabytes: int, stop: threading.Event) -> Any:
+    def run(
+        self, job: Callable[[], T], seconds: float, megabytes: int, stop: threading.Event
+    ) -> T | SqlError:
         """Returns the job's result or its `SqlError`. At a limit, kills the process and raises one."""
         most = self._memory() + (megabytes << 20)
         reply, deadline = DaemonExecutor().submit(self._exchange, job), time.monotonic() + seconds
@@ -112,7 +116,7 @@ _pool = per_process(_Pool)
 def run_job(job: Callable[[], T], seconds: float, megabytes: int, stop: threading.Event | None = None) -> T:
     """Runs a picklable function in a worker, until it ends or `stop` is set. Any failure is a `SqlError`."""
     with _pool().worker() as worker:
-        result: T | SqlError = worker.run(job, seconds, megabytes, stop or threading.Event())
+        result = worker.run(job, seconds, megabytes, stop or threading.Event())
     if isinstance(result, SqlError):
         raise result
     return result
@@ -123,8 +127,9 @@ async def in_worker(job: Callable[[], T], seconds: float, megabytes: int) -> T:
     stop = threading.Event()
     try:
         with timeout_paused() as limit:
-            running = DaemonExecutor().submit(run_job, job, min(seconds, limit), megabytes, stop)
-            return await asyncio.wrap_future(running)
+            limited = partial(run_job, job, min(seconds, limit), megabytes, stop)
+            result: T = await asyncio.wrap_future(DaemonExecutor().submit(limited))
+            return result
     finally:
         stop.set()
 
