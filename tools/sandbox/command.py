@@ -12,15 +12,17 @@ import tempfile
 import threading
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from typing import Any
 
 from amicus.tools.sandbox import launcher
 from amicus.tools.sandbox.cancellation import Cancellation
+from amicus.tools.sandbox.launcher import ScratchFile
 from amicus.tools.sandbox.limits import Limits, SandboxError, SandboxResult
 
 # What a container's client needs to find its daemon. Keys are never passed on.
 _ENVIRONMENT = ("PATH", "HOME", "DOCKER_HOST", "DOCKER_CONTEXT", "XDG_RUNTIME_DIR", "SYSTEMROOT")
 _START_SECONDS = 30
+_MAX_SENT_MEGABYTES = 256
 
 
 def split(command: str, windows: bool = os.name == "nt") -> list[str]:
@@ -48,7 +50,7 @@ class Command:
         self,
         program: bytes,
         limits: Limits,
-        files: Mapping[str, bytes | Path],
+        files: Mapping[str, ScratchFile],
         stdin: bytes,
         cancel: Cancellation,
     ) -> SandboxResult:
@@ -56,7 +58,7 @@ class Command:
         mark = secrets.token_hex(16)
         bounds = asdict(limits) | {"wall_seconds": limits.wall_seconds}
         try:
-            given = {name: _with_mode(content) for name, content in files.items()}
+            given = _contents(files)
             text = f"{inspect.getsource(launcher)}\nlaunch{(mark, program, given, stdin, bounds)!a}\n"
             said, status = self._start(text.encode(), limits, cancel)
         except (OSError, ValueError) as error:
@@ -95,10 +97,19 @@ class Command:
                 timer.cancel()
 
 
-def _with_mode(content: bytes | Path) -> tuple[bytes, int]:
-    if isinstance(content, bytes):
-        return content, 0o644
-    return content.read_bytes(), content.stat().st_mode & 0o777 | 0o600
+def _contents(files: Mapping[str, ScratchFile]) -> dict[str, tuple[Any, ...]]:
+    """The files as plain data, since the command cannot open this machine's."""
+    paths = {name: file.source for name, file in files.items() if file.kind in ("copy", "read_only")}
+    if sum(path.stat().st_size for path in paths.values()) > _MAX_SENT_MEGABYTES << 20:
+        raise SandboxError(
+            f"A sandbox command can be sent at most {_MAX_SENT_MEGABYTES} MB of files. "
+            "Attach fewer, or use the built-in sandbox."
+        )
+    read = {
+        name: ("bytes", path.read_bytes(), path.stat().st_mode & 0o777 | 0o600)
+        for name, path in paths.items()
+    }
+    return {name: tuple(file) for name, file in files.items()} | read
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:

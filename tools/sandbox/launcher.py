@@ -16,7 +16,39 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal, NamedTuple
+
+
+class ScratchFile(NamedTuple):
+    """An entry of a scratch folder.
+
+    `source` is the content for `bytes`, the path for `copy` and `read_only`, and the target for `link`.
+    The built-in sandbox reads a `read_only` file where it is, through a link.
+    """
+
+    kind: Literal["bytes", "copy", "read_only", "link", "folder"]
+    source: Any = None
+    mode: int = 0o644
+
+
+def fill(folder: Path, files: dict[str, Any]) -> int:
+    """Creates each `ScratchFile` in a folder. Returns the size of the largest that can be written to."""
+    largest = 0
+    # Links come last, so that nothing is written through one.
+    for name in sorted(files, key=lambda name: files[name][0] in ("link", "read_only")):
+        (kind, source, mode), path = files[name], folder / name
+        (path if kind == "folder" else path.parent).mkdir(parents=True, exist_ok=True)
+        if kind in ("link", "read_only"):
+            path.symlink_to(source)
+        elif kind == "bytes":
+            path.write_bytes(source)
+            path.chmod(mode)
+            largest = max(largest, len(source))
+        elif kind == "copy":
+            shutil.copyfile(source, path)
+            path.chmod((status := source.stat()).st_mode & 0o777 | 0o600)
+            largest = max(largest, status.st_size)
+    return largest
 
 
 def python_arguments(python: str, descriptor: int) -> list[str]:
@@ -52,12 +84,7 @@ def launch(mark: str, program: bytes, files: dict[str, Any], stdin: bytes, limit
         # A command with nowhere to write can still run a program that needs no files.
         home = "."
     work = tempfile.mkdtemp(dir=home) if home != "." else home
-    for name, (content, mode) in files.items():
-        path = Path(work, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-        path.chmod(mode)
-    largest = max((len(content) for content, _ in files.values()), default=0)
+    largest = fill(Path(work), files)
 
     def set_limits() -> None:
         for kind, value in (

@@ -15,7 +15,8 @@ class Limits:
     """Bounds on all the processes of one call together.
 
     `seconds` is CPU time, so a busy machine does not change a result. `output_bytes` is for each of stdout
-    and stderr. `disk_megabytes` is on top of the files that the caller gives.
+    and stderr. `disk_megabytes` is on top of the files that the caller gives. `wall` replaces the usual
+    `wall_seconds`.
     """
 
     seconds: float = 5
@@ -23,11 +24,12 @@ class Limits:
     output_bytes: int = 1 << 20
     disk_megabytes: int = 256
     processes: int = 64
+    wall: float | None = None
 
     @property
     def wall_seconds(self) -> float:
         """When a program that only waits is stopped."""
-        return 3 * self.seconds + 5
+        return self.wall or 3 * self.seconds + 5
 
 
 @dataclass(frozen=True)

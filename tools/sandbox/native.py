@@ -19,6 +19,7 @@ from typing import Any
 
 from amicus.tools.sandbox import interpreter
 from amicus.tools.sandbox.cancellation import Cancellation
+from amicus.tools.sandbox.launcher import ScratchFile
 from amicus.tools.sandbox.limits import Limits, SandboxError, SandboxResult
 
 _ADVICE = (
@@ -147,7 +148,7 @@ class Native:
         self,
         program: bytes,
         limits: Limits,
-        files: Mapping[str, bytes | Path],
+        files: Mapping[str, ScratchFile],
         stdin: bytes,
         cancel: Cancellation,
     ) -> SandboxResult:
@@ -156,13 +157,14 @@ class Native:
             raise SandboxError(f"This system has no built-in sandbox, so no code was run. {_ADVICE}")
         try:
             python = interpreter.find(self.python, Path.cwd())
+            in_place = [str(file.source) for file in files.values() if file.kind == "read_only"]
             request = {
                 "folder": str(Path(tempfile.gettempdir()).resolve() / f"amicus-{secrets.token_hex(8)}"),
                 "python": python.executable,
-                "readable": python.readable,
+                "readable": [*python.readable, *in_place],
                 "environment": python.environment,
                 "program": program,
-                "files": dict(files),
+                "files": {name: tuple(file) for name, file in files.items()},
                 "stdin": stdin,
                 "limits": asdict(limits),
             }

@@ -10,9 +10,13 @@ from amicus.tools.isolation import in_thread
 from amicus.tools.sandbox import self_test
 from amicus.tools.sandbox.cancellation import Cancellation
 from amicus.tools.sandbox.command import Command
+from amicus.tools.sandbox.launcher import ScratchFile
 from amicus.tools.sandbox.limits import Limits, SandboxError, SandboxResult
 from amicus.tools.sandbox.native import Native
 
+Content = str | bytes | Path | ScratchFile
+
+_MAX_COPIED_BYTES = 32 << 20
 _DEFAULT_LIMITS = Limits()
 _NO_FILES: Mapping[str, bytes] = MappingProxyType({})
 _proven: set[Command | Native] = set()
@@ -35,23 +39,20 @@ class Sandbox:
         program: str,
         limits: Limits = _DEFAULT_LIMITS,
         *,
-        files: Mapping[str, str | bytes | Path] = _NO_FILES,
+        files: Mapping[str, Content] = _NO_FILES,
         stdin: str | bytes = b"",
     ) -> SandboxResult:
         """Runs `program` as `__main__` in a new scratch folder. Cancelling the call ends the program.
 
-        `files` fills the folder first: each relative name has text, bytes, or the `Path` of a file to copy.
-        To run another command, let the program call `os.execvp`. Raises `SandboxError` if the sandbox is
-        missing, fails its test or breaks. Whatever the program does is in the result.
+        `files` fills the folder first: each relative name has text, bytes, the `Path` of a file to copy, or
+        a `ScratchFile`. To run another command, let the program call `os.execvp`. Raises `SandboxError` if
+        the sandbox is missing, fails its test or breaks. Whatever the program does is in the result.
         """
         backend = Command(self.command) if self.command else Native(self.python)
-        given = {
-            _inside(name): Path(content).absolute() if isinstance(content, Path) else _encoded(content)
-            for name, content in files.items()
-        }
         cancel = Cancellation()
 
         def work() -> SandboxResult:
+            given = {_inside(name): _scratch_file(content) for name, content in files.items()}
             _require_self_test(backend, cancel)
             return backend.run(_encoded(program), limits, given, _encoded(stdin), cancel)
 
@@ -59,6 +60,17 @@ class Sandbox:
             return await in_thread(work)
         finally:
             cancel.request()
+
+
+def read_only_if_large(path: Path) -> ScratchFile:
+    """A file for the scratch folder: a copy, unless copying it for each call would take too long."""
+    return ScratchFile("read_only" if path.stat().st_size > _MAX_COPIED_BYTES else "copy", path)
+
+
+def _scratch_file(content: Content) -> ScratchFile:
+    if isinstance(content, Path):
+        return ScratchFile("copy", content.absolute())
+    return content if isinstance(content, ScratchFile) else ScratchFile("bytes", _encoded(content))
 
 
 def _require_self_test(backend: Command | Native, cancel: Cancellation) -> None:

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from . import broker, confinement, seccomp
-from .launcher import environment, python_arguments
+from .launcher import environment, fill, python_arguments
 from .limits import Limit, Limits
 from .usage import Usage, folder_size
 
@@ -91,17 +91,7 @@ def _fill(folder: Path, request: dict[str, Any]) -> int:
     for name in ("scratch", "scratch/work", "scratch/home", "shm"):
         (folder / name).mkdir()
     (folder / "stdin").write_bytes(request["stdin"])
-    largest = 0
-    for name, content in request["files"].items():
-        path = folder / "scratch/work" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, bytes):
-            path.write_bytes(content)
-        else:
-            shutil.copyfile(content, path)
-            path.chmod(content.stat().st_mode & 0o777 | 0o600)
-        largest = max(largest, path.stat().st_size)
-    return largest
+    return fill(folder / "scratch/work", request["files"])
 
 
 def _run(

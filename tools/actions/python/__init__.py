@@ -21,6 +21,7 @@ from amicus.tools.actions.python.packages import is_real
 from amicus.tools.actions.python.solution import code_of, script_of
 from amicus.tools.actions.python.syntax import names_defined, names_in, parse, parsed
 from amicus.tools.base import Card
+from amicus.tools.files.copies import copy_of
 from amicus.tools.sandbox.limits import Limits
 from amicus.tools.sandbox.runner import Sandbox
 
@@ -29,6 +30,11 @@ _MOST_PRINTED = 3000
 _MOST_OUTPUT_BYTES = 64 << 20
 # CPU time for what is not the graded code's doing, such as importing pytest.
 _HARNESS_SECONDS = 5
+_SECONDS, _MEGABYTES = 5, 512
+# The defaults for an item with files, which a program may load whole.
+_SECONDS_WITH_FILES, _MEGABYTES_WITH_FILES = 40, 4096
+# A program that calls `run_output` has this many times the limit of each run.
+_SCRIPT_RUNS = 6
 
 
 class Arguments(BaseModel):
@@ -39,20 +45,24 @@ class Arguments(BaseModel):
 class Python:
     """Runs code in a sandbox, with `seconds` of CPU time and `megabytes` of memory.
 
+    At their defaults, both are larger for an item with files, which the code finds in its working folder.
+
     `sandbox` is a command that runs the Python program on its stdin, and `python` is the interpreter for the
     built-in sandbox; by default, `AMICUS_SANDBOX` and `AMICUS_PYTHON`. Neither is stored, or read from a
     rubric, a run or a fit, because those files may come from someone else.
     """
 
-    seconds: Annotated[float, Field(gt=0, le=600)] = 5
-    megabytes: Annotated[int, Field(ge=16, le=8192)] = 512
+    seconds: Annotated[float, Field(gt=0, le=600)] = _SECONDS
+    megabytes: Annotated[int, Field(ge=16, le=8192)] = _MEGABYTES
     sandbox: InitVar[str | None] = None
     python: InitVar[str | None] = None
 
     card: ClassVar = Card(
         name="python",
         measures="Runs Python, with output, input, context and reference as strings, and the output's "
-        "functions. Returns prints and the last expression. Has re, json, math and more.",
+        "functions and classes. Returns prints and the last expression. run_output(stdin) runs the output as "
+        "a script and returns its stdout, to compare with examples or your own brute force. Any files of the "
+        "item are in the working folder; pandas and numpy may be installed. Nothing lasts between calls.",
         reading="It is exact, on any item. If an item comes with tests, 1 means they pass, 0 that they fail.",
         blind_spots="cases that were not tried, and other languages.",
         cost="none",
@@ -86,8 +96,10 @@ class Python:
         return digest(chosen) if (chosen := sandbox.command or sandbox.python) else ""
 
     async def measure(self, item: Item, arguments: Arguments) -> Evidence:
-        if arguments.code.strip():
-            return await self._run_program(item, arguments.code)
+        tool = self._with_limits_for(item)
+        return await (tool._run_program(item, arguments.code) if arguments.code.strip() else tool._test(item))
+
+    async def _test(self, item: Item) -> Evidence:
         fields = item.model_extra or {}
         try:
             cases = cases_of(fields)
@@ -105,9 +117,18 @@ class Python:
             else Evidence(note="The item has no tests. Give a program as `code`.", failed=True)
         )
 
-    async def _run(self, module: str, call: str, job: dict[str, Any], seconds: float) -> Reports:
+    def _with_limits_for(self, item: Item) -> "Python":
+        if not item.attached:
+            return self
+        sandbox: Sandbox = vars(self)["_sandbox"]
+        seconds = _SECONDS_WITH_FILES if self.seconds == _SECONDS else self.seconds
+        megabytes = _MEGABYTES_WITH_FILES if self.megabytes == _MEGABYTES else self.megabytes
+        return Python(seconds, megabytes, sandbox.command, sandbox.python)
+
+    async def _run(self, item: Item, module: str, call: str, job: dict[str, Any], seconds: float) -> Reports:
         limits = Limits(seconds=seconds, megabytes=self.megabytes, output_bytes=_MOST_OUTPUT_BYTES)
-        return await run_job(vars(self)["_sandbox"], limits, module, call, job | {"seconds": self.seconds})
+        job, copy = job | {"seconds": self.seconds}, await copy_of(item.attached, None)
+        return await run_job(vars(self)["_sandbox"], limits, module, call, job, copy.files)
 
     async def _run_program(self, item: Item, code: str) -> Evidence:
         tree = parse(code)
@@ -121,10 +142,18 @@ class Python:
             code = ast.unparse(tree)
         # Only names in use are bound, so the output's own globals keep their values.
         names = {name: "\n\n".join(item.texts(name)) for name in _FIELDS if name in used}
-        job = {"pieces": pieces if wanted else [], "code": code, "names": names, "most": _MOST_PRINTED}
-        reports = await self._run("scripts", "run_program()", job, self.seconds)
+        job = {
+            "pieces": [*[PRELUDE] * ("Solution" in wanted), *pieces] if wanted else [],
+            "script": "\n".join(script_of(item.output_text)) if "run_output" in used else "",
+            "import_folders": [file.name for file in item.attached if file.is_folder],
+            "code": code,
+            "names": names,
+            "most": _MOST_PRINTED,
+        }
+        seconds = self.seconds * (_SCRIPT_RUNS if job["script"] else 1)
+        reports = await self._run(item, "scripts", "run_program()", job, seconds)
         end = reports.last
-        lines = [] if end["status"] == "ended" else [self._explain(reports, code)]
+        lines = [] if end["status"] == "ended" else [self._explain(reports, code, seconds)]
         for title, whose in (("The output's code printed", "theirs"), ("Printed", "own")):
             if printed := "".join(reports.values(whose)):
                 lines.append(f"{title}:\n{_shortened(printed.rstrip())}")
@@ -135,28 +164,22 @@ class Python:
         failed = end["status"] != "ended" and bool(is_trouble or not is_finding)
         return Evidence(note="\n".join(lines) or "It ran and printed nothing.", legend={}, failed=failed)
 
-    def _explain(self, reports: Reports, code: str) -> str:
+    def _explain(self, reports: Reports, code: str, seconds: float) -> str:
         end = reports.last
         whose = "The output's code" if end.get("whose") == "theirs" else "Your program"
         line = "".join(code.split("\n")[end["line"] - 1 : end["line"]]) if end.get("line") else ""
         line = line.strip().removeprefix("_last = ")[:200]
-        cause = end.get("cause") or self._unreported(reports)
+        cause = end.get("cause") or _unreported(reports, seconds)
         said = f"{whose} stopped{f' at `{line}`' if line else ''}: {cause}."
         if reports.limit or cause.startswith("MemoryError"):
-            return f"{said} The limits are {self.seconds:g} s and {self.megabytes} MB: try a smaller case."
+            return f"{said} The limits are {seconds:g} s and {self.megabytes} MB: try a smaller case."
         return f"{said} It is not installed here: use the standard library." if end.get("missing") else said
-
-    def _unreported(self, reports: Reports) -> str:
-        """The cause to give when a job ended without a final report."""
-        if reports.limit == "time":
-            return f"it did not end within {self.seconds:g} s"
-        return f"it went over the limit of {reports.limit}" if reports.limit else "the code exited or crashed"
 
     async def _run_tests(self, item: Item, suite: ItemTests) -> Evidence:
         job = suite.job()
-        reports = await self._run_tester(job)
+        reports = await self._run_tester(item, job)
         if reports.last["status"] == "too_many_calls":
-            reports = await self._run_tester(job | {"shared": True})
+            reports = await self._run_tester(item, job | {"shared": True})
         end = reports.last
         if end["status"] == "unusable":
             raise UnusableTests(end["cause"])
@@ -168,10 +191,10 @@ class Python:
         where = "the code fails before any test" if "statement" in end else "the code fails"
         return self._failure(item, f"the test `{statement[:300]}` fails" if statement else where, reports)
 
-    async def _run_tester(self, job: dict[str, Any]) -> Reports:
+    async def _run_tester(self, item: Item, job: dict[str, Any]) -> Reports:
         # In its own process the code has its own timer, and the tests get as much time again.
         seconds = self.seconds * (1 if job["shared"] else 2) + _HARNESS_SECONDS
-        return await self._run("tester", f"main({job['shared']})", job, seconds)
+        return await self._run(item, "tester", f"main({job['shared']})", job, seconds)
 
     async def _run_cases(self, item: Item, cases: ContestCases) -> Evidence:
         output, function = item.output_text, cases.function
@@ -180,7 +203,7 @@ class Python:
         inputs = [case.given for case in cases.all]
         job = {"pieces": [PRELUDE, *pieces] if function else pieces, "function": function, "inputs": inputs}
         reports = await self._run(
-            "scripts", "run_cases()", job, self.seconds * len(inputs) + _HARNESS_SECONDS
+            item, "scripts", "run_cases()", job, self.seconds * len(inputs) + _HARNESS_SECONDS
         )
         outputs = reports.values("output")
         for number, case in enumerate(cases.all, 1):
@@ -198,7 +221,14 @@ class Python:
                 f"the package '{missing}' is not installed. "
                 "Install it, or set AMICUS_PYTHON to a Python that has it"
             )
-        return _failed(f"{where}: {reports.last.get('cause') or self._unreported(reports)}")
+        return _failed(f"{where}: {reports.last.get('cause') or _unreported(reports, self.seconds)}")
+
+
+def _unreported(reports: Reports, seconds: float) -> str:
+    """The cause to give when a job ended without a final report."""
+    if reports.limit == "time":
+        return f"it did not end within {seconds:g} s"
+    return f"it went over the limit of {reports.limit}" if reports.limit else "the code exited or crashed"
 
 
 def _failed(note: str) -> Evidence:

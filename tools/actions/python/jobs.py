@@ -4,13 +4,14 @@ import ast
 import marshal
 import secrets
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from amicus.tools.sandbox.limits import Limits, SandboxError
-from amicus.tools.sandbox.runner import Sandbox
+from amicus.tools.sandbox.runner import Content, Sandbox
 
 _HARNESS = f"{__package__}.harness"
 # The modules that each entry point needs, each after those that it imports.
@@ -48,10 +49,21 @@ class Reports:
         return [report[name] for report in self.all if name in report]
 
 
-async def run_job(sandbox: Sandbox, limits: Limits, module: str, call: str, job: dict[str, Any]) -> Reports:
-    """Runs `call`, a call of a function in one of the harness's modules, with the job on its stdin."""
+async def run_job(
+    sandbox: Sandbox,
+    limits: Limits,
+    module: str,
+    call: str,
+    job: dict[str, Any],
+    given: Mapping[str, Content],
+) -> Reports:
+    """Runs `call`, a call of a function in one of the harness's modules, with the job on its stdin.
+
+    The files that are `given` are in its working folder.
+    """
     mark = secrets.token_hex(16)
-    result = await sandbox.run(_program(module, call), limits, stdin=marshal.dumps(job | {"mark": mark}, 4))
+    stdin = marshal.dumps(job | {"mark": mark}, 4)
+    result = await sandbox.run(_program(module, call), limits, files=given, stdin=stdin)
     # What follows the last line break may have been cut short.
     lines = result.stdout.split("\n")[:-1]
     reports = [ast.literal_eval(line.removeprefix(mark)) for line in lines if line.startswith(mark)]

@@ -188,3 +188,30 @@ def test_the_outputs_prints_and_unknown_names_are_told_as_its_own(measure):
     note = measure("python", {"code": "print('mine')\nf([1, 2])"}, output=output).note
     assert "NameError: name 'spell' is not defined" in note
     assert "The output's code printed:\ndemo\nPrinted:\nmine" in note
+
+
+def test_the_outputs_script_is_compared_with_a_brute_force(measure):
+    output = "```python\nimport sys\ndef main():\n    n = int(input())\n    print(n * n // 2)\nmain()\n```"
+    code = "def main(n):\n    return sum(range(n + 1))\n"
+    code += "[n for n in range(3) if int(run_output(f'{n}')) != main(n)]"
+    assert measure("python", {"code": code}, output=output).note == "Result: [1, 2]"
+
+
+@pytest.mark.parametrize(
+    ("script", "said", "failed"),
+    [
+        ("print(1 // int(input()))", "script fails on '0': ZeroDivisionError", False),
+        ("input()\nwhile True: pass", "did not end within 0.3 s", False),
+        ("import cupy\nprint(input())", "It is not installed here", True),
+    ],
+)
+def test_a_script_that_breaks_is_evidence_unless_a_package_is_missing(measure, script, said, failed):
+    evidence = measure("python", {"code": "run_output('0')"}, {"seconds": 0.3}, output=script)
+    assert said in evidence.note and evidence.failed == failed
+
+
+def test_a_solution_class_has_the_usual_imports(measure):
+    output = (
+        "class Solution:\n    def top(self, xs: List[int]):\n        return Counter(xs).most_common()[0][0]"
+    )
+    assert measure("python", {"code": "Solution().top([1, 2, 2])"}, output=output).note == "Result: 2"

@@ -32,6 +32,7 @@ def run_program() -> NoReturn:
     """Runs the output's code, if the job has any, and then the judge's program in the same namespace."""
     job = Job()
     close_streams()
+    sys.path += job["import_folders"]
     whose = "theirs"
     try:
         sys.stdout = sys.stderr = _Printed(job, whose)
@@ -39,6 +40,7 @@ def run_program() -> NoReturn:
         whose = "own"
         sys.stdout = sys.stderr = _Printed(job, whose)
         vars(module).update(job["names"], __name__="__main__", _last=None)
+        vars(module).setdefault("run_output", lambda stdin="": _run_output(job, stdin))
         exec(compile(job["code"], "program.py", "exec", dont_inherit=True), vars(module))
         job.report(
             status="ended", result="" if module._last is None else repr(module._last)[: job["most"] + 1]
@@ -50,6 +52,32 @@ def run_program() -> NoReturn:
             step = step.tb_next
         cause, missing = describe(error)
         job.report(status="stopped", whose=whose, line=line, cause=cause, missing=missing)
+
+
+def _run_output(job: Job, stdin: str) -> str:
+    """Runs the output's script in an interpreter of its own, and returns what it printed."""
+    import signal
+    import subprocess
+
+    if not job["script"]:
+        raise ValueError("the output has no Python script")
+    done = subprocess.run(
+        [sys.executable, "-c", job["script"]],
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        preexec_fn=lambda: signal.setitimer(signal.ITIMER_PROF, job["seconds"]),
+    )
+    if not done.returncode:
+        return done.stdout
+    cause = done.stderr.strip().rpartition("\n")[2] or f"it exited with status {done.returncode}"
+    if done.returncode == -signal.SIGPROF:
+        cause = f"it did not end within {job['seconds']:g} s"
+    kind, _, missing = cause.partition(": No module named ")
+    if kind == "ModuleNotFoundError":
+        raise ModuleNotFoundError(cause, name=missing.strip("'"))
+    raise AssertionError(f"the output's script fails on {stdin!r:.120}: {cause}")
 
 
 def run_cases() -> NoReturn:
