@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import subprocess
 import tempfile
 import time
 from collections.abc import Awaitable
@@ -61,7 +62,44 @@ async def table(folder: Path, share: float) -> None:
     )
 
 
-SECTIONS = {"table": table}
+async def repository(folder: Path, share: float) -> None:
+    from amicus.tools.actions.shell import Arguments, Shell
+    from amicus.tools.files.folders import describe_folders
+    from amicus.tools.files.listing import with_version
+
+    path, count = folder / "project", int(5000 * share)
+    for number in range(count):
+        module = path / f"src/part{number % 50}/module{number}.py"
+        module.parent.mkdir(parents=True, exist_ok=True)
+        module.write_text(
+            "".join(f"def f{n}(x):\n    return x * {number + n}\n" for n in range(150)), "utf-8"
+        )
+    for command in ("init -q", "add -A", "commit -qm First", "gc -q"):
+        who = ["-c", "user.name=dev", "-c", "user.email=dev@example.com"]
+        subprocess.run(["git", *who, *command.split()], cwd=path, check=True)
+    module.write_text("changed = True\n", "utf-8")
+    began = time.monotonic()
+    subprocess.run(
+        "cp -r project copy && git -C copy status -s >/dev/null && rm -rf copy", shell=True, cwd=folder
+    )
+    direct = time.monotonic() - began
+    item = Item(output="").with_attached([with_version(ItemFile.of(path))])
+
+    async def status() -> None:
+        found = await Shell().measure(item, Arguments(command="git status --short"))
+        assert found.printed.text == f" M {module.relative_to(path)}\n"
+
+    opening, peak = await measured(describe_folders(item))
+    later, _ = await measured(status())
+    print_row(
+        f"a repository of {count:,} files",
+        f"described in {opening:.1f} s",
+        f"then {later:.2f} s a command, {later / direct:.1f} times `cp -r`, `git status` and `rm -r`",
+        f"{peak} MB",
+    )
+
+
+SECTIONS = {"table": table, "repository": repository}
 
 
 def main() -> None:
