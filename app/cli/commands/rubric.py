@@ -66,6 +66,7 @@ _UNUSED_OPTIONS = [
     *FIT,
     *REMOTE_RUNNERS,
 ]
+_FILES = ("files", "files_root")
 
 _TUNING_OUTCOMES = {
     "improved": "The new wording is closer to people, on groups that the search never saw.",
@@ -78,7 +79,7 @@ _TUNING_OUTCOMES = {
 
 @rubric.command()
 @with_judge_options(
-    without=[*_UNUSED_OPTIONS, "tools", "tool_timeout", "concurrency", "criteria_from", "turns"]
+    without=[*_UNUSED_OPTIONS, "tools", "tool_timeout", "concurrency", "criteria_from", "turns", *_FILES]
 )
 def draft(
     task: Annotated[str, Argument(metavar="TASK", help="What the outputs are meant to do.")],
@@ -144,7 +145,7 @@ def check(
 
 @rubric.command()
 @with_judge_options(
-    without=[*(name for name in _UNUSED_OPTIONS if name != "prompts"), "criteria_from", "turns"]
+    without=[*(name for name in _UNUSED_OPTIONS if name != "prompts"), "criteria_from", "turns", *_FILES]
 )
 def tune(
     folder: RunFolder,
