@@ -22,7 +22,7 @@ def page_of(*lines):
     return drawn(*((50, number, text) for number, text in enumerate(lines)))
 
 
-def write_pdf(path, pages, trailer=""):
+def write_pdf(path, pages, trailer="", title=""):
     kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
     font = "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>"
     objects = ["<< /Type /Catalog /Pages 2 0 R >>", f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>"]
@@ -32,6 +32,8 @@ def write_pdf(path, pages, trailer=""):
             f"/Resources << /Font << /F {font} >> >> >>"
         )
         objects.append(f"<< /Length {len(page)} >>\nstream\n{page}\nendstream")
+    objects.append(f"<< /Title ({title}) >>")
+    trailer += f" /Info {len(objects)} 0 R"
     text, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, body in enumerate(objects, 1):
         table += f"{len(text):010} 00000 n \n"

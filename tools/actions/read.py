@@ -109,7 +109,8 @@ def _folder_listing(path: str, files: Sequence[FileEntry]) -> str:
     names = [compose(file.name) for file in files]
     below = (re.match(r"[^/]*/?", name[found.end() :]) for name in names if (found := inside.search(name)))
     if entries := list(dict.fromkeys(entry[0] for entry in below if entry)):
-        return f"{'Give a `path`. There are' if path == '.' else f'The folder {path} has'}: {first_few(entries, _NAMES)}"
+        opening = "Give a `path`. There are" if path == "." else f"The folder {path} has"
+        return f"{opening}: {first_few(entries, _NAMES)}"
     by_base = {posixpath.basename(name): name for name in reversed(names[:10_000])}
     close = [by_base[base] for base in get_close_matches(posixpath.basename(path), by_base)]
     hint = f"Similar names: {', '.join(close)}." if close else f"The files: {first_few(names, 10)}."

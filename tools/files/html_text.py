@@ -10,7 +10,8 @@ _BLOCKS = {
     *("section", "article", "header", "footer", "nav", "main", "aside", "summary", "option", "address"),
 }
 _UNSEEN = ("script", "style", "template")
-_MAX_SPAN = 50
+# These bound the work on a malformed page.
+_MAX_SPAN, _MAX_SPANNED_COLUMN, _MAX_DEPTH = 50, 100, 20
 
 
 @dataclass
@@ -26,8 +27,8 @@ class _Table:
         self.cells += [[] for _ in range(self.width - len(self.cells))]
         while self.spans.get(len(self.cells)):
             self.cells.append([])
-        self.spans |= dict.fromkeys(range(len(self.cells), len(self.cells) + columns), rows)
         self.width = len(self.cells) + columns
+        self.spans |= dict.fromkeys(range(len(self.cells), min(self.width, _MAX_SPANNED_COLUMN)), rows)
         self.cells.append([])
 
     def end_row(self) -> None:
@@ -54,7 +55,6 @@ class _Reader(HTMLParser):
         self._prefix, self._unseen, self._is_code = "", "", False
 
     def text(self) -> str:
-        self.close()
         self._end_line()
         while self._tables:
             self._end_table()
@@ -76,6 +76,8 @@ class _Reader(HTMLParser):
         elif tag == "sup":
             self._words.append("^")
         elif tag == "table":
+            if len(self._tables) == _MAX_DEPTH:
+                self._end_table()
             self._tables.append(_Table())
         elif tag == "tr" and self._tables:
             self._tables[-1].end_row()
@@ -136,4 +138,6 @@ def html_text(html: str) -> str:
     reader = _Reader()
     # Python's parser raises an error at `<![` unless a keyword that it knows follows.
     reader.feed(html.replace("<![", "<!-["))
+    # This flushes the last text. `close` would take quadratic time on tags that never end.
+    reader.feed("<p>")
     return reader.text()

@@ -3,6 +3,7 @@
 It runs in the process of `converter.py`, and so imports nothing of Amicus.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -17,6 +18,7 @@ import pypdfium2.raw as raw
 
 # What PDFium gives for a hyphen that ends a line.
 _HYPHEN = "\x02"
+_WORD = re.compile(rf"[^\s{_HYPHEN}]+{_HYPHEN}?")
 # Signs that stand before a figure. The euro sign often follows one.
 _CURRENCIES = ("$", "£", "¥")
 _MAX_COLUMNS = 240
@@ -42,6 +44,11 @@ class Cell:
         """Whether two cells are on one line. Figures are often centred beside a label of two lines."""
         return abs(self.middle - other.middle) < 0.7 * min(self.height, other.height)
 
+    def is_raised_from(self, other: "Cell") -> bool:
+        """Whether this is a superscript to another cell."""
+        rise = (other.middle + other.height / 2) - (self.middle + self.height / 2)
+        return self.height < 0.9 * other.height and rise > 0.25 * other.height
+
 
 Line = list[Cell]
 
@@ -58,29 +65,33 @@ def read_pdf(path: str, max_pages: int, max_characters: int) -> dict[str, Any]:
     pages, unread, size = [], [], 0
     for index in range(len(pdf)):
         try:
-            text, is_scan = _read_page(pdf, index)
+            text, is_unread = _read_page(pdf, index)
         except pdfium.PdfiumError:
-            text, is_scan = "", True
+            text, is_unread = "", True
         pages.append(text)
-        unread += [index + 1] * is_scan
+        unread += [index + 1] * is_unread
         if (size := size + len(text)) > max_characters:
             raise ValueError(f"it has more than {max_characters:,} characters")
     if not size:
-        raise ValueError("it has no text, so it is probably scanned and needs OCR")
+        raise ValueError("it has no text; it is probably scanned, and needs OCR")
     bookmarks = [(mark.get_title(), mark.get_dest()) for mark in islice(pdf.get_toc(max_depth=1), 100)]
     outline = [(title, at + 1) for title, to in bookmarks if to and (at := to.get_index()) is not None]
     return {"pages": pages, "title": pdf.get_metadata_value("Title"), "outline": outline, "unread": unread}
 
 
 def _read_page(pdf: pdfium.PdfDocument, index: int) -> tuple[str, bool]:
-    """Returns a page's text, and whether the page is a picture."""
+    """Returns a page's text, and whether the page is scanned or cannot be decoded."""
     if pdf.get_formtype() != raw.FORMTYPE_NONE:
         # This makes what was typed into a form part of the page, in memory.
         with closing(pdf[index]) as page:
             raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
     with closing(pdf[index]) as page:
         text = _render(_lines(_words(page.get_textpage())))
-        if len(" ".join(text.split())) > _STAMP_CHARACTERS:
+        characters = "".join(text.split())
+        # A font that does not say what its glyphs mean gives control or private-use characters.
+        if sum(not character.isprintable() for character in characters) > len(characters) / 4:
+            return "", True
+        if len(characters) > _STAMP_CHARACTERS:
             return text, False
         images = (image.get_bounds() for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
         covered = sum((right - left) * (top - bottom) for left, bottom, right, top in images)
@@ -94,23 +105,25 @@ def _words(page: pdfium.PdfTextPage) -> Iterator[Cell]:
     turns = Counter(round(angle / (pi / 2)) % 4 for angle in angles)
     turn = max(turns, key=turns.__getitem__, default=0)
 
-    def edges(at: int) -> tuple[float, float, float, float]:
-        """A character's left, right, top and bottom, with the page turned so that most text is upright."""
+    def character(at: int) -> Cell:
+        """One character, with the page turned so that most text is upright."""
         raw.FPDFText_GetLooseCharBox(handle, at, box)
         left, right, top, bottom = box.left, box.right, -box.top, -box.bottom
         for _ in range(turn):
             left, right, top, bottom = top, bottom, -right, -left
-        return left, right, top, bottom
+        return Cell("", left, right, (top + bottom) / 2, max(bottom - top, 1))
 
     text = "".join(chr(min(raw.FPDFText_GetUnicode(handle, at), 0x10FFFF)) for at in range(count))
-    start = 0
-    for word in text.replace(_HYPHEN, _HYPHEN + " ").split():
-        start = text.index(word, start)
-        (left, right, top, bottom), last = edges(start), edges(start + len(word) - 1)
+    for found in _WORD.finditer(text):
+        start, end = found.span()
+        word, last, mark = character(start), character(end - 1), end
+        # A footnote's mark must not be read as one more digit.
+        if last.is_raised_from(word):
+            mark = next(at for at in range(start, end) if character(at).is_raised_from(word))
         space = " " * (start > 0 and not raw.FPDFText_IsGenerated(handle, start - 1))
-        shown = space + word.replace(_HYPHEN, "-")
-        yield Cell(shown, min(left, last[0]), max(right, last[1]), (top + bottom) / 2, max(bottom - top, 1))
-        start += len(word)
+        word.text = f"{space}{text[start:mark]}{'^' * (mark < end)}{text[mark:end]}".replace(_HYPHEN, "-")
+        word.left, word.right = min(word.left, last.left), max(word.right, last.right)
+        yield word
 
 
 def _lines(words: Iterator[Cell]) -> list[Line]:
@@ -127,7 +140,8 @@ def _lines(words: Iterator[Cell]) -> list[Line]:
         elif abs(gap := cell.gap_to(word)) > 0.8 * word.height:
             lines[-1].append(word)
         else:
-            cell.text += " " * (is_spaced or abs(gap) > 0.05 * word.height) + word.text
+            is_apart = is_spaced or abs(gap) > 0.05 * word.height
+            cell.text += (" " if is_apart else "^" * word.is_raised_from(cell)) + word.text
             cell.left, cell.right = min(cell.left, word.left), max(cell.right, word.right)
     return lines
 

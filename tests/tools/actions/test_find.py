@@ -3,10 +3,13 @@ import pickle
 from pathlib import Path
 
 import pytest
+from support.documents import SCAN, consult, drawn, page_of, write_pdf
 from support.endpoint import call, text_of
 
 from amicus import InputError
-from amicus.tools.actions import documents
+from amicus.agent.weights.fitted import rebuild_tool
+from amicus.tools.actions import document_tool
+from amicus.tools.actions.find import Find
 from amicus.tools.base import identity
 from amicus.tools.selection import choose_tools
 
@@ -23,6 +26,10 @@ FILES = {
 }
 
 
+def places(evidence):
+    return [(e.file, e.first_line, e.last_line, e.text) for e in evidence.excerpts]
+
+
 @pytest.fixture
 def folder(tmp_path):
     for name, text in FILES.items():
@@ -37,19 +44,76 @@ def folder(tmp_path):
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
-        ("refunded", "[policy.md, lines 5-7]\n# Refunds\nWe refund within 30 days."),
-        ("warranty", "[page.html, line 2]\nThe warranty lasts two years & a day."),
-        ('kettle" NOT (a* OR col:', "product: kettle; price: 25"),
-        ("creme", "crème brûlée"),
-        ("退货多少天", "[zh.txt"),
-        ("倉庫", "[ja.txt"),
-        ("zebra", "The zebra is striped."),
-        ("lantern", "No passage"),
-        ("?!", "No passage"),
+        ("refunded", ("kb/policy.md", 5, 7, "# Refunds\n\nWe refund within 30 days.")),
+        ("warranty", ("kb/page.html", 1, 1, "The warranty lasts two years & a day.")),
+        ('kettle" NOT (a* OR col:', ("kb/prices.csv", 1, 2, "product,price\nkettle,25")),
+        ("creme", ("kb/menu.json", 1, 1, '{"dish": "crème brûlée"}')),
+        ("退货多少天", ("kb/zh.txt", 1, 1, FILES["zh.txt"])),
+        ("倉庫", ("kb/ja.txt", 1, 1, FILES["ja.txt"])),
     ],
 )
-def test_queries(folder, ask, query, expected):
-    assert expected in ask(choose_tools(folder)[0], {"query": query})
+def test_queries(folder, query, expected):
+    for evidence in consult(Find(), folder, query=query), consult(choose_tools(folder)[0], query=query):
+        assert places(evidence)[0] == expected
+
+
+@pytest.mark.parametrize("query", ["lantern", "?!"])
+def test_what_is_hidden_or_outside_is_not_found(folder, query):
+    evidence = consult(choose_tools(folder)[0], query=query)
+    assert (evidence.note, places(evidence)) == ("No passage has any of these words.", [])
+
+
+def test_a_long_line_is_searched_in_parts(folder):
+    ((*_, text),) = places(consult(Find(), folder, query="zebra"))
+    assert text.endswith("The zebra is striped.") and len(text) <= 900
+
+
+def test_a_row_comes_with_its_heading_and_header(tmp_path):
+    rows = "".join(f"| part{number} | 5 |\n" for number in range(200))
+    (path := tmp_path / "a.md").write_text(f"Intro\n# Prices\n| name | euros |\n{rows}| kettle | 25 |")
+    heading, header, passage = places(consult(Find(), path, query="kettle"))
+    assert (heading, header) == (("a.md", 2, 2, "# Prices"), ("a.md", 3, 3, "| name | euros |"))
+    assert (passage[2], passage[3].split("\n")[-1]) == (204, "| kettle | 25 |")
+
+
+def test_a_definition_comes_before_its_uses(tmp_path):
+    code = "class Cart:\n    def total_price(self):\n        return sum(self.lines) * (1 + self.tax)"
+    (repo := tmp_path / "repo" / "node_modules").mkdir(parents=True)
+    for name, text in {"a.py": "print(cart.total_price())", "b.py": code, "node_modules/c.py": code}.items():
+        (repo.parent / name).write_text(text)
+    evidence = consult(Find(), repo.parent, query="total_price")
+    assert [place[0] for place in places(evidence)] == ["repo/b.py", "repo/a.py"]
+    assert evidence.excerpts[0].text == code and "installed packages" in evidence.note
+    installed = consult(Find(), repo.parent, query="total_price", path="node_modules")
+    assert [place[0] for place in places(installed)] == ["repo/node_modules/c.py"]
+
+
+def test_a_statement_comes_before_the_pages_that_mention_it(tmp_path):
+    rows = [(x, y, text) for y in range(1, 30) for x, text in ((50, f"Item {y}"), (300, f"{y},250"))]
+    pages = [
+        drawn((50, 0, "Consolidated Balance Sheets"), (400, 0, "3")),
+        page_of("Leases are on the consolidated balance sheet.", "See the consolidated balance sheet."),
+        drawn((50, 0, "CONSOLIDATED BALANCE SHEETS"), *rows),
+        SCAN,
+    ]
+    (bad := tmp_path / "bad.pdf").write_text("x")
+    evidence = consult(Find(), write_pdf(tmp_path / "a.pdf", pages), bad, query="consolidated balance sheet")
+    assert evidence.excerpts[0].page == 3 and evidence.excerpts[0].text.endswith("29,250")
+    assert "a.pdf (page 4)" in evidence.note and "is not a PDF: bad.pdf" in evidence.note
+    assert consult(Find(), bad, query="balance").failed
+
+
+def test_the_judges_folder_is_searched_with_the_items_files(folder, tmp_path):
+    (own := tmp_path / "item" / "kb").mkdir(parents=True)
+    (own / "policy.md").write_text("No refund.")
+    find, read = choose_tools(folder)
+    assert {e.file for e in consult(find, own, query="refund").excerpts} == {"kb/policy.md", "kb_/policy.md"}
+    assert "30 days" in consult(read, own, path="kb_/policy.md").excerpts[0].text
+
+
+def test_a_stored_run_does_not_bring_its_folder_back(folder):
+    with pytest.raises(InputError, match="folder"):
+        rebuild_tool("find", identity(choose_tools(folder)[0]))
 
 
 def test_its_identity_follows_the_files(folder):
@@ -60,7 +124,7 @@ def test_its_identity_follows_the_files(folder):
 
 
 def test_refusals(folder, monkeypatch):
-    monkeypatch.setattr(documents, "MOST_BYTES", 100)
+    monkeypatch.setattr(document_tool, "MAX_SEARCHED", 100)
     Path("empty").mkdir()
     for wanted, message in {"kb": "too large", "empty": "no text files", "./absent": "no folder"}.items():
         with pytest.raises(InputError, match=message):

@@ -41,6 +41,7 @@ def pdf(tmp_path_factory):
         drawn((50, 0, "Sales"), (200, 0, "$"), (260, 0, "1,200"), (300, 0, "$"), (360, 0, "(3)")),
         SCAN + "\n" + page_of("8"),
         "",
+        "BT /F 10 Tf 50 700 Td (Sales 1,200) Tj /F 7 Tf 4 Ts (3) Tj ET",
     ]
     return parse(write_pdf(tmp_path_factory.mktemp("pdf") / "report.pdf", pages))
 
@@ -63,7 +64,11 @@ def test_a_currency_sign_stays_with_its_figure(pdf):
 
 
 def test_a_scanned_page_is_told_from_a_blank_one(pdf):
-    assert (pdf.length, pdf.unread) == (9, (8,))
+    assert (pdf.length, pdf.unread) == (10, (8,))
+
+
+def test_a_footnotes_mark_is_no_digit_of_the_figure(pdf):
+    assert pdf.pages[9] == "Sales 1,200^3"
 
 
 def test_docx_with_a_table_and_tracked_changes(tmp_path):
@@ -72,7 +77,8 @@ def test_docx_with_a_table_and_tracked_changes(tmp_path):
 
     body = (
         '<w:p><w:pPr><w:pStyle w:val="Heading1"/></w:pPr><w:r><w:t>Fees</w:t></w:r></w:p>'
-        "<w:p><w:del><w:r><w:delText>Ten</w:delText></w:r></w:del><w:ins><w:r><w:t>Two &lt;b&gt;</w:t></w:r></w:ins></w:p>"
+        "<w:p><w:del><w:r><w:delText>Ten</w:delText></w:r></w:del>"
+        "<w:ins><w:r><w:t>Two &lt;b&gt;</w:t></w:r></w:ins></w:p>"
         f"<w:tbl>{row('Plan', 'Setup', 'Price')}{row('Basic', '', '25')}</w:tbl>"
     )
     text = "# Fees\nTwo <b>\n| Plan | Setup | Price |\n| Basic |  | 25 |"
@@ -91,6 +97,7 @@ def test_docx_with_a_table_and_tracked_changes(tmp_path):
         ("<table><tr><td rowspan=2>a<td>1<tr><td><p>2<p>3", "| a | 1 |\n|  | 2 3 |"),
         ("<table><tr><td colspan=2>a<td>b</table>c", "| a |  | b |\n\nc"),
         ("<table><tr><td><h2>T</h2><table><tr><td>a<td>1</table></table>", "## T\n| a | 1 |"),
+        ("AT&T", "AT&T"),
         ("<![odd]>25<sup>1</sup></table></ul>", "25^1"),
     ],
 )
