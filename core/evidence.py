@@ -10,6 +10,8 @@ from pydantic import AfterValidator, BaseModel, Field, FiniteFloat
 # Most doubts turn out to be harmless and each costs tokens, so the judge is shown only a few.
 _MAX_DOUBTS = 2
 _MAX_EXACT_INTEGER = 2**53
+# The arguments that displays show as code.
+CODE_ARGUMENTS = ("query", "command", "code")
 
 Cell = str | bool | int | float | None
 
@@ -71,7 +73,7 @@ def _storable(cell: Cell) -> Cell:
 
 
 def format_cell(cell: Cell) -> str:
-    """A cell on one line. Text is quoted if it could be taken for NULL, for several cells or for other text."""
+    """A cell on one line. Text is quoted if it could be taken for NULL, several cells or other text."""
     if not isinstance(cell, str):
         return "NULL" if cell is None else json.dumps(cell)
     is_plain = cell.isprintable() and cell == cell.strip() and "|" not in cell and not cell.startswith('"')

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from amicus.evidence import Evidence, Excerpt, Table, format_cell
+
 # These classes keep Jupyter and Colab from typesetting what lies between two dollar signs.
 _AS_TEXT = 'class="tex2jax_ignore mathjax_ignore" style="text-align:left;white-space:pre-wrap"'
 
@@ -18,3 +20,22 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     head = "".join(element("th", heading) for heading in headings)
     body = "".join(f"<tr>{''.join(element('td', cell) for cell in row)}</tr>" for row in rows)
     return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>" if body else ""
+
+
+def evidence_html(evidence: Evidence) -> str:
+    """Returns the arguments and the summary of one tool call, and then its table, excerpts or printed text."""
+    parts = [
+        element("pre", f"{evidence.tool} {name}: {text}") for name, text in evidence.argument_texts.items()
+    ]
+    parts.append(
+        element("p", f"{evidence.side}: {evidence.summary()}" if evidence.side else evidence.summary())
+    )
+    for content in evidence.contents:
+        if isinstance(content, Table):
+            cells = [list(map(format_cell, row)) for row in content.rows]
+            parts += [table(content.columns, cells), element("p", content.caption)]
+        elif isinstance(content, Excerpt):
+            parts += [element("p", content.place), element("pre", content.numbered)]
+        else:
+            parts.append(element("pre", content))
+    return "".join(parts)

@@ -47,7 +47,7 @@ def assert_scores(
     if problems:
         problems += [str(verdict.first_wrong_step)] if verdict.first_wrong_step else []
         from_parts = [found for part in verdict.parts.values() for found in part.evidence]
-        evidence = [found.describe() for found in verdict.evidence + from_parts] or ["none"]
+        evidence = [found.describe_call() for found in verdict.evidence + from_parts] or ["none"]
         raise AssertionError("\n".join([*problems, "Evidence:", *evidence]))
 
 

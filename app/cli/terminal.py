@@ -107,10 +107,15 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], text_c
     (out if out.is_terminal else Console(file=_stdout, width=200)).print(table)
 
 
+def diff_style(line: str) -> str:
+    """The style of a line of a unified diff: green for an addition, and red for a removal."""
+    return {"+": "green", "-": "red", "@": "dim"}.get(line[:1], "")
+
+
 def show_unified_diff(lines: Iterable[str]) -> None:
-    """Prints the lines of a unified diff, with additions in green and removals in red."""
+    """Prints the lines of a unified diff, in colour."""
     for line in lines:
-        say(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
+        say(line, diff_style(line))
 
 
 class _WarningHandler(logging.Handler):

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import RenderableType
 from typer import Argument, Option
 
+from amicus.app.cli.evidence_view import call_view, evidence_view
 from amicus.app.cli.exit_status import ExitStatus
 from amicus.app.cli.options import REMOTE_RUNNERS, JudgeOptions, with_judge_options
 from amicus.app.cli.terminal import err, number, out, plain, show_error, show_table
@@ -170,20 +171,21 @@ class _TurnPrinter:
                 if self._replied:  # The reply was not streamed, and a warning may follow it.
                     self._end_line()
             case ToolCalled(call=call):
-                arguments = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else ""
-                self._step(f"→ {call.name} {arguments}".strip())
-            case ToolAnswered(evidence=evidence):
-                found = evidence.describe() if evidence else f"{event.tool} failed: {event.error}"
-                self._step(f"← {found}")
+                self._step(call_view("→", call))
+            case ToolAnswered(evidence=evidence) if evidence:
+                self._step(evidence_view(evidence, "← "))
+            case ToolAnswered():
+                self._step(plain(f"← {event.tool} failed: {event.error}"))
             case Retried():
-                self._step(f"Trying again: {event.cause}")
+                self._step(plain(f"Trying again: {event.cause}"))
             case Prompted() | Replied():
                 self._replied = isinstance(event, Replied)
                 self._end_line()
 
-    def _step(self, text: str) -> None:
+    def _step(self, step: RenderableType) -> None:
         self._end_line()
-        err.print(plain(text, "cyan"))
+        # Without wrapping, a table would cut its long cells.
+        err.print(step, style="cyan", soft_wrap=False)
 
     def _end_line(self) -> None:
         if self._line_is_open:

@@ -8,6 +8,7 @@ from typer import Option
 
 from amicus.agent.models.reply_format import NOT_APPLICABLE
 from amicus.app.cli.commands.rubric_editor import show_criterion
+from amicus.app.cli.evidence_view import call_view, evidence_view
 from amicus.app.cli.options import RunFolder
 from amicus.app.cli.terminal import ask, number, out, plain, say, warn
 from amicus.criterion import Criterion
@@ -16,6 +17,7 @@ from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.reviews import Review, mark_draft_seen, save_review
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.review.queue import QueueEntry, queue
+from amicus.events import Call
 from amicus.item import Item
 from amicus.verdict import Score, Verdict
 
@@ -117,12 +119,17 @@ def _show_item(item: Item, verdict: Verdict, heading: str, blind: bool) -> None:
         for place, text in enumerate(item.texts(field), 1):
             say(f"Step {place}" if field == "steps" else field.capitalize(), "bold cyan")
             say(text or "(empty)")
+    if item.attached:
+        say("Files", "bold cyan")
+        say("\n".join(file.name for file in item.attached))
     if blind:
         return
     if verdict.evidence:
         say("Evidence", "bold cyan")
     for evidence in verdict.evidence:
-        say(evidence.describe())
+        if evidence.arguments:
+            out.print(call_view("→", Call(name=evidence.tool, arguments=evidence.arguments)))
+        out.print(evidence_view(evidence))
     if verdict.first_wrong_step:
         say(str(verdict.first_wrong_step), "green")
     if verdict.error:

@@ -1,17 +1,18 @@
 """`amicus trace`: prints an item's prompts, replies and tool calls as a tree."""
 
-import json
 from typing import Annotated
 
 from rich.tree import Tree
 from typer import Argument
 
+from amicus.app.cli.evidence_view import call_view, evidence_view
 from amicus.app.cli.options import AsJson, RunFolder
 from amicus.app.cli.terminal import out, plain, print_json, say
 from amicus.criterion import Criterion
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Prompted, Replied, Retried, ToolAnswered, ToolCalled, Waited
+from amicus.evidence import Evidence
 from amicus.item import Row
 from amicus.rubric import Rubric
 from amicus.verdict import PartVerdict, Verdict
@@ -50,20 +51,29 @@ def _tree(run: StoredRun, row: Row, verdict: Verdict, brief: bool) -> Tree:
     usage = verdict.usage
     used = f"{usage.requests} requests, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
     root = Tree(plain(f"{verdict.id}: {verdict.status} ({used})", "bold"), guide_style="dim")
+    if row.attached:
+        root.add(plain(f"files: {', '.join(file.name for file in row.attached)}"))
     threads = {"": root}
+    calls: dict[str, Tree] = {}
     for event in events:
         heading, details = _describe(event)
-        if heading and not (brief and isinstance(event, Prompted | ToolCalled)):
-            if event.thread not in threads:
-                threads[event.thread] = root.add(plain(event.thread, "bold"))
-            node = threads[event.thread].add(plain(heading, "cyan"))
-            for detail in () if brief else filter(None, details):
-                node.add(plain(detail))
-            if isinstance(event, Decided):
-                rubric = run.manifest.rubric
-                has_scores = run.manifest.task.scores_criteria
-                criteria = list(criteria_of(rubric, row).values()) if has_scores else []
-                _add_verdict(node, event.verdict, criteria, rubric, brief)
+        if not heading or (brief and isinstance(event, Prompted | ToolCalled)):
+            continue
+        if event.thread not in threads:
+            threads[event.thread] = root.add(plain(event.thread, "bold"))
+        parent = threads[event.thread]
+        if isinstance(event, ToolCalled):
+            calls[event.key] = parent.add(call_view(heading, event.call))
+            continue
+        # Calls run in parallel, so each result goes under its own call.
+        parent = calls.get(event.key, parent) if isinstance(event, ToolAnswered) else parent
+        node = parent.add(plain(heading, "cyan"))
+        for detail in () if brief else filter(None, details):
+            node.add(plain(detail) if isinstance(detail, str) else evidence_view(detail, most=100))
+        if isinstance(event, Decided):
+            rubric = run.manifest.rubric
+            criteria = list(criteria_of(rubric, row).values()) if run.manifest.task.scores_criteria else []
+            _add_verdict(node, event.verdict, criteria, rubric, brief)
     if not any(isinstance(event, Decided) for event in events):
         root.add(plain(verdict.error, "red"))
     return root
@@ -103,7 +113,7 @@ def _add_scores(
         node.add(plain(f"{name}{texts.get(name, '')} no score: {cause}", "yellow"))
 
 
-def _describe(event: Event) -> tuple[str, list[str]]:
+def _describe(event: Event) -> tuple[str, list[str | Evidence]]:
     """Returns an event's heading and its details. The heading is empty for an event that is not shown."""
     match event:
         case Prompted():
@@ -114,16 +124,11 @@ def _describe(event: Event) -> tuple[str, list[str]]:
             calls = f", calls {', '.join(call.name for call in reply.calls)}" if reply.calls else ""
             origin = " from the cache" if event.source == "cache" else ""
             return f"reply{origin} ({event.seconds:.2f} s, {cost}){calls}", [reply.reasoning, reply.text]
-        case ToolCalled(call=call):
-            arguments = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else ""
-            return f"tool call {call.name} {arguments}", []
+        case ToolCalled():
+            return "tool call", []
         case ToolAnswered(evidence=evidence):
             heading = f"tool result {event.tool} ({event.seconds:.2f} s)"
-            return (
-                (heading, [evidence.describe(most=100)])
-                if evidence
-                else (f"{heading} failed: {event.error}", [])
-            )
+            return (heading, [evidence]) if evidence else (f"{heading} failed: {event.error}", [])
         case Retried():
             return f"retry after {event.seconds:.1f} s: {event.cause}", []
         case Waited():

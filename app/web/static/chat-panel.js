@@ -1,6 +1,7 @@
 // A conversation with the run's judge about the open item.
 
 import { h } from "./dom.js";
+import { contentsView } from "./evidence.js";
 import { button, submit } from "./forms.js";
 import { runApi } from "./components.js";
 import { pageSignal } from "./navigation.js";
@@ -89,6 +90,7 @@ function replyView() {
     // Discard the text of a failed attempt.
     if (line.kind === "retry") words?.remove();
     if (line.step) step(line.step);
+    if (line.evidence) element.append(contentsView(line.evidence));
     if (line.kind !== "answer") return;
     // Checks run after the reply is written, so their steps may be below it already.
     const isShown = latest?.isConnected && latest.textContent.trim() === line.text.trim();

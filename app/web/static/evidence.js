@@ -2,7 +2,10 @@
 
 import { fill, h } from "./dom.js";
 import { keysOf } from "./highlights.js";
-import { badge, card, number } from "./components.js";
+import { aside, badge, card, count, number, table } from "./components.js";
+
+const CODE_ARGUMENTS = ["query", "command", "code"];
+const DIFF_CLASSES = { "+": "added", "-": "removed", "@": "muted" };
 
 const detail = ([name, value]) => `${name} ${Number.isInteger(value) ? value : number(value)}`;
 const kindOf = ({ fault, doubt }) => (fault ? badge("fault", "bad") : doubt ? badge("doubt", "warn") : badge("fine", "good"));
@@ -17,17 +20,68 @@ export function evidenceList(evidence, part) {
       kindOf(found), " ", found.note, quote(found.text),
       found.passage && h("div", { class: "compared small" }, `Compared with “${found.passage.text}”`));
 
-  function result({ tool, side, value, note, details, findings, arguments: { code, ...asked } }, index) {
-    const ran = typeof code === "string";
-    const given = Object.entries(ran || code == null ? asked : { code, ...asked });
+  function result(given, index) {
+    const { tool, side, value, findings } = given;
     return h("div", {},
       h("div", { class: "spread" }, h("strong", {}, tool, side && ` on ${side}`), value != null && number(value)),
-      given.map(([name, it]) => h("div", { class: "small asked" }, `${name}: ${typeof it === "string" ? it : JSON.stringify(it)}`)),
-      ran && [h("h3", {}, "The code that the judge ran"), h("pre", {}, code), h("h3", {}, "What came of it"), h("pre", {}, note)],
-      h("div", { class: "muted small asked" }, [!ran && note, ...Object.entries(details).map(detail)].filter(Boolean).join(" · ")),
+      resultView(given),
       findings.map((found, place) => finding(found, `${part}/${index}.${place}`)));
   }
   return h("div", { class: "stack" }, evidence.map(result));
+}
+
+/** A call's arguments. A query, a command or a program is shown as code. */
+export const argumentsView = (given) =>
+  Object.entries(given).map(([name, it]) =>
+    CODE_ARGUMENTS.includes(name) && typeof it === "string"
+      ? h("pre", {}, it)
+      : h("div", { class: "small asked" }, `${name}: ${typeof it === "string" ? it : JSON.stringify(it)}`));
+
+/** A call's arguments and its result, without the findings. */
+export function resultView(evidence) {
+  const { note, details, arguments: given } = evidence;
+  // What a program printed is in its note.
+  const isOutput = typeof given.code === "string" && note !== "";
+  return [
+    argumentsView(given),
+    isOutput && h("pre", {}, note),
+    h("div", { class: "muted small asked" }, [!isOutput && note, ...Object.entries(details).map(detail)].filter(Boolean).join(" · ")),
+    contentsView(evidence),
+  ];
+}
+
+export const hasContents = ({ table: rows, excerpts, printed }) => Boolean(rows || excerpts || printed);
+
+/** A query's table, the excerpts of documents, and what a command printed. */
+export const contentsView = ({ table: rows, excerpts = [], printed }) =>
+  h("div", { class: "contents" }, rows && tableView(rows), excerpts.map(excerptView), printed && printedView(printed));
+
+function tableView({ columns, rows, total_rows: total }) {
+  const cell = (it) => (it === null ? h("i", { class: "muted" }, "NULL") : h("bdi", {}, String(it)));
+  return [
+    table(columns, rows.map((row) => row.map(cell))),
+    aside(rows.length < total ? `The first ${count(rows.length)} of ${count(total, "row")}` : count(total, "row")),
+  ];
+}
+
+function excerptView({ file, page, first_line: first, text }) {
+  const lines = text.replace(/\n$/, "").split("\n");
+  const isNumbered = page == null && first != null;
+  const span = lines.length > 1 ? `lines ${first}–${first + lines.length - 1}` : `line ${first}`;
+  const numbered = (line, index) => h("span", { "data-line": first + index }, `${line}\n`);
+  return [
+    h("h3", {}, file, page != null && `, page ${page}`, isNumbered && `, ${span}`),
+    h("pre", { class: isNumbered ? "" : "aligned" }, isNumbered ? lines.map(numbered) : text),
+  ];
+}
+
+function printedView({ text, exit_code: code }) {
+  const isDiff = /^@@ -\d/m.test(text);
+  const marked = (line) => h("span", { class: DIFF_CLASSES[line[0]] }, line);
+  return [
+    code != null && badge(`exit code ${code}`, code === 0 ? "good" : "bad"),
+    text ? h("pre", {}, isDiff ? text.split(/(?<=\n)/).map(marked) : text) : aside("Nothing was printed."),
+  ];
 }
 
 /** Within `root`, selecting a finding or its highlight emphasises its text and passage, and scrolls to them. */

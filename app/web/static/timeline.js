@@ -2,6 +2,7 @@
 
 import { track } from "./charts.js";
 import { h } from "./dom.js";
+import { argumentsView, hasContents, resultView } from "./evidence.js";
 import { badge, card, count, excerpt, folded, number } from "./components.js";
 import { outcome } from "./verdict.js";
 
@@ -9,6 +10,17 @@ const json = (value) => h("pre", {}, JSON.stringify(value, null, 2));
 const duration = (seconds) =>
   seconds < 1 ? `${Math.round(seconds * 1000)} ms`
   : seconds < 600 ? `${number(seconds, 1)} s` : `${count(Math.round(seconds / 60))} min`;
+
+function resultLine({ value, findings, note, table, excerpts, printed }) {
+  const parts = [
+    value != null && number(value),
+    (value != null || findings.length > 0) && count(findings.length, "finding"),
+    table && count(table.total_rows, "row"),
+    excerpts && count(excerpts.length, "excerpt"),
+    printed?.exit_code != null && `exit code ${printed.exit_code}`,
+  ];
+  return parts.filter(Boolean).join(", ") || note.slice(0, 200);
+}
 
 // For each kind of event, a function that returns its badge, its summary line and its details.
 const STEPS = {
@@ -24,11 +36,11 @@ const STEPS = {
     [reasoning && folded("reasoning", reasoning), (text || refusal) && h("pre", {}, text || refusal), calls.map(json)],
   ],
   tool_call: ({ call }) => [
-    badge("tool call"), call.name, typeof call.arguments?.code === "string" ? h("pre", {}, call.arguments.code) : json(call.arguments),
+    badge("tool call"), call.name, typeof call.arguments === "string" ? json(call.arguments) : argumentsView(call.arguments),
   ],
   tool_result: ({ tool, evidence, error }) =>
     evidence
-      ? [badge("result"), `${tool}: ${number(evidence.value)}, ${count(evidence.findings.length, "finding")}`, json(evidence)]
+      ? [badge("result"), `${tool}: ${resultLine(evidence)}`, hasContents(evidence) ? resultView(evidence) : json(evidence)]
       : [badge("tool failed", "bad"), `${tool}: ${error}`, h("pre", {}, error)],
   retry: ({ cause }) => [badge("retry", "bad"), cause, h("pre", {}, cause)],
   wait: () => [badge("wait"), "for the rate limit"],

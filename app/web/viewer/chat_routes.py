@@ -56,6 +56,8 @@ async def _reply(session: Session, text: str, stored: Verdict) -> AsyncIterator[
         while event := await events.get():
             if isinstance(event, Streamed):
                 yield _json_line(kind="text", text=event.text)
+            elif isinstance(event, ToolAnswered) and (found := event.evidence) and found.contents:
+                yield _json_line(kind=event.kind, step=found.summary(), evidence=found)
             elif step := _describe_step(event):
                 yield _json_line(kind=event.kind, step=step)
         answer = turn.result()

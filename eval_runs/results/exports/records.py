@@ -8,6 +8,7 @@ from amicus.criterion import Criterion
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.reviews import Review, by_item, mean_scores, reviews_of
 from amicus.eval_runs.store.run import StoredRun
+from amicus.evidence import CODE_ARGUMENTS, Evidence
 from amicus.pair import Lineup
 from amicus.verdict import Verdict
 
@@ -33,6 +34,8 @@ def records(run: StoredRun) -> Iterator[dict[str, Any]]:
         own = item.model_dump(mode="json", include=_ITEM_FIELDS, exclude_defaults=True) | (
             item.model_extra or {}
         )
+        if item.attached:
+            own.setdefault("files", [file.name for file in item.attached])
         taken = record.keys() | _RESERVED
         yield record | {f"item.{name}" if name in taken else name: value for name, value in own.items()}
 
@@ -102,12 +105,26 @@ def flat(record: dict[str, Any], criteria: Mapping[str, bool]) -> dict[str, Any]
         for entry in evidence
         if not entry["arguments"]
     }
+    if calls := _calls_as_text(
+        [*evidence, *(e for part in parts.values() for e in part.get("evidence", []))]
+    ):
+        row["evidence.results"] = calls
     for name, value in record.items():
         if name in ("usage", "tool_errors", "human", "signals", "reviewed") and isinstance(value, dict):
             row |= {f"{name}.{part}": entry for part, entry in value.items()}
         else:
             row[name] = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
     return row
+
+
+def _calls_as_text(evidence: list[dict[str, Any]]) -> str:
+    """Each query, command or program with its result, and each passage that was read."""
+    shown = (
+        Evidence.model_validate(entry)
+        for entry in evidence
+        if entry.keys() & {"table", "excerpts", "printed"} or entry["arguments"].keys() & set(CODE_ARGUMENTS)
+    )
+    return "\n\n".join(f"{e.side}: {e.describe_call()}" if e.side else e.describe_call() for e in shown)
 
 
 def _part_columns(part: dict[str, Any]) -> Iterator[tuple[str, object]]:

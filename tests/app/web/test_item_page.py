@@ -4,6 +4,7 @@ import json
 
 from playwright.sync_api import expect
 from support.endpoint import call, output_of
+from support.file_evidence import DIFF, HOSTILE, QUERY, make_run
 
 from amicus import Rubric
 
@@ -94,6 +95,21 @@ def test_the_code_that_the_judge_ran_is_shown_with_its_result(score, endpoint, v
     shown = page.locator(".card", has=page.get_by_role("heading", name="Evidence")).locator("pre")
     expect(shown).to_have_count(2)
     assert shown.all_text_contents() == [code, "Printed:\n391"]
+
+
+def test_a_query_a_page_and_a_diff_are_shown_as_such_and_as_text(make_judge, endpoint, viewer, page):
+    make_run(make_judge, endpoint)
+    page.goto(viewer.at("runs/run/items/a"))
+    expect(page.locator(".texts .block", has_text="Files")).to_have_text("Filesnotes.txt")
+    shown = page.locator(".card", has=page.get_by_role("heading", name="Evidence"))
+    assert shown.locator("td").all_text_contents() == ["Bergen", "224.5", HOSTILE, "NULL"]
+    expect(shown).to_contain_text("The first 2 of 1,200 rows")
+    expect(shown.locator("h3")).to_have_text(["report.pdf, page 3", "cart.py, lines 9–10"])
+    query, _, code, diff = shown.locator("pre").all_text_contents()
+    assert (query, code, diff) == (QUERY, f"if empty:\n    # {HOSTILE}\n", DIFF)
+    expect(shown.locator(".removed").last).to_have_text("-assert total == 3")
+    expect(page.locator(".timeline")).to_contain_text("look: 1,200 rows, 2 excerpts, exit code 1")
+    expect(page.locator("main img")).to_have_count(0)
 
 
 def test_systems_are_shown_side_by_side_for_each_input(score, endpoint, viewer, page):
