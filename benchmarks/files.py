@@ -2,6 +2,9 @@
 
 import argparse
 import asyncio
+import ctypes
+import random
+import string
 import subprocess
 import tempfile
 import time
@@ -99,7 +102,81 @@ async def repository(folder: Path, share: float) -> None:
     )
 
 
-SECTIONS = {"table": table, "repository": repository}
+def write_report(path: Path, pages: int) -> None:
+    """Writes a PDF whose pages each have 30 lines of prose and a table of 25 rows, drawn column by column."""
+    import pypdfium2 as pdfium
+
+    draw, pdf = random.Random(0), pdfium.PdfDocument.new()
+    words = ["".join(draw.choices(string.ascii_lowercase, k=draw.randint(2, 9))) for _ in range(8000)]
+    for number in range(1, pages + 1):
+        cells = [(40, line, " ".join(draw.choices(words, k=18))) for line in range(30)]
+        cells += [(40, 32 + row, f"Account {number}-{row}") for row in range(25)]
+        cells += [(x, 32 + row, f"{x * number + row:,}") for x in (300, 400, 500) for row in range(25)]
+        page = pdf.new_page(612, 792)
+        for x, line, text in cells:
+            shape = pdfium.raw.FPDFPageObj_NewTextObj(pdf, b"Helvetica", 9)
+            pdfium.raw.FPDFText_SetText(shape, (ctypes.c_ushort * (len(text) + 1))(*map(ord, text)))
+            pdfium.raw.FPDFPageObj_Transform(shape, 1, 0, 0, 1, x, 760 - 12 * line)
+            pdfium.raw.FPDFPage_InsertObject(page, shape)
+        page.gen_content()
+    pdf.save(path)
+
+
+async def document(folder: Path, share: float) -> None:
+    import pypdfium2 as pdfium
+
+    from amicus.tools.actions.find import Find, Query
+
+    path, pages = folder / "report.pdf", int(300 * share)
+    write_report(path, pages)
+    began = time.monotonic()
+    assert all(page.get_textpage().get_text_range() for page in pdfium.PdfDocument(path))
+    direct = time.monotonic() - began
+
+    async def query() -> None:
+        best = (await Find().measure(item_with(path), Query(query=f"account {pages}-7"))).excerpts[0]
+        row = f"Account {pages}-7 " + " ".join(f"{x * pages + 7:,}" for x in (300, 400, 500))
+        assert best.page == pages and row in " ".join(best.text.split())
+
+    opening, peak = await measured(asyncio.gather(*(query() for _ in range(20))))
+    later, _ = await measured(query())
+    print_row(
+        f"a PDF of {pages} pages",
+        f"opened by 20 items at once in {opening:.1f} s, {opening / direct:.1f} times PDFium's plain text",
+        f"then {later:.3f} s a query",
+        f"{peak} MB",
+    )
+
+
+async def code_search(folder: Path, share: float) -> None:
+    from amicus.tools.actions.find import Find, Query
+    from amicus.tools.files.listing import with_version
+
+    count = int(5000 * share)
+    for number in range(count):
+        (path := folder / f"part{number // 100}" / f"module{number}.py").parent.mkdir(exist_ok=True)
+        code = (
+            f"def load_{number}_{n}(rows):\n    return [row for row in rows if row > {n}]\n"
+            for n in range(60)
+        )
+        path.write_text("\n\n".join(code), encoding="utf-8")
+    item = Item(output="").with_attached([with_version(ItemFile.of(folder))])
+
+    async def query() -> None:
+        best = (await Find().measure(item, Query(query=f"load_{count - 1}_7"))).excerpts[0]
+        assert f"def load_{count - 1}_7(" in best.text
+
+    opening, peak = await measured(query())
+    later, _ = await measured(query())
+    print_row(
+        f"`find` in {count:,} files",
+        f"indexed in {opening:.1f} s",
+        f"then {later:.3f} s a query",
+        f"{peak} MB",
+    )
+
+
+SECTIONS = {"table": table, "document": document, "code_search": code_search, "repository": repository}
 
 
 def main() -> None:

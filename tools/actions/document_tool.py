@@ -34,7 +34,8 @@ class DocumentFolder:
         if sum(file.size for file in texts) > MAX_SEARCHED or len(documents) - len(texts) > MAX_CONVERTED:
             raise InputError(
                 f"{folder.path} is too large to search: the limits are {MAX_SEARCHED // 2**20} MB of text "
-                f"and {MAX_CONVERTED:,} PDF or docx files. Give a smaller folder, or a search tool of your own."
+                f"and {MAX_CONVERTED:,} PDF or docx files. "
+                "Give a smaller folder, or a search tool of your own."
             )
         if others := [file.name for file in files if not _is_document(file)]:
             warn_once(
