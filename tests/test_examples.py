@@ -95,3 +95,8 @@ def test_the_calculations_are_labelled_by_what_their_programs_print(capsys):
         exec(program, {})
         said = re.search(r"\d[\d,]*(\.\d+)?", claim)[0].replace(",", "")
         assert row["human"]["correct"] == (float(capsys.readouterr().out) == float(said)), row["id"]
+
+
+def test_queries_are_checked_against_the_shop_database(verdicts):
+    found = verdicts("shop_queries.jsonl", "--rubric", EXAMPLES / "shop_checks.yaml", judged=False)
+    assert {name for name, verdict in found.items() if failing(verdict)} == {"revenue", "dearest-tea"}

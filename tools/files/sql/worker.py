@@ -10,11 +10,11 @@ import pickle
 import queue
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from functools import partial
+from threading import Event, Semaphore, Thread
 from typing import TypeVar
 
 import psutil
@@ -89,7 +89,7 @@ class _Worker:
 
 class _Pool:
     def __init__(self) -> None:
-        self._slots = threading.Semaphore(_MAX_WORKERS)
+        self._slots = Semaphore(_MAX_WORKERS)
         self._idle: list[_Worker] = []
 
     @contextlib.contextmanager
@@ -100,7 +100,7 @@ class _Pool:
             except IndexError:
                 worker = _Worker()
                 # The time that Python takes to start is not the first job's.
-                worker.run(os.getpid, _START_SECONDS, sys.maxsize, threading.Event())
+                worker.run(os.getpid, _START_SECONDS, sys.maxsize, Event())
             try:
                 yield worker
             finally:
@@ -113,10 +113,10 @@ class _Pool:
 _pool = per_process(_Pool)
 
 
-def run_job(job: Callable[[], T], seconds: float, megabytes: int, stop: threading.Event | None = None) -> T:
+def run_job(job: Callable[[], T], seconds: float, megabytes: int, stop: Event | None = None) -> T:
     """Runs a picklable function in a worker, until it ends or `stop` is set. Any failure is a `SqlError`."""
     with _pool().worker() as worker:
-        result = worker.run(job, seconds, megabytes, stop or threading.Event())
+        result = worker.run(job, seconds, megabytes, stop or Event())
     if isinstance(result, SqlError):
         raise result
     return result
@@ -124,7 +124,7 @@ def run_job(job: Callable[[], T], seconds: float, megabytes: int, stop: threadin
 
 async def in_worker(job: Callable[[], T], seconds: float, megabytes: int) -> T:
     """Awaits `run_job`. The calling tool's timeout applies to the job, and not to the wait for a worker."""
-    stop = threading.Event()
+    stop = Event()
     try:
         with timeout_paused() as limit:
             limited = partial(run_job, job, min(seconds, limit), megabytes, stop)
@@ -148,7 +148,7 @@ def _serve() -> None:
             # The parent is gone, so a query that is still running has to end too.
             os._exit(0)
 
-    threading.Thread(target=receive, daemon=True).start()
+    Thread(target=receive, daemon=True).start()
     while True:
         try:
             reply = jobs.get()()
