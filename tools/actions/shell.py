@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import InitVar, dataclass
+from pathlib import PurePosixPath
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -19,6 +20,7 @@ _MOST_OUTPUT_BYTES, _DISK_MEGABYTES, _PROCESSES = 64 << 20, 1024, 128
 _NOT_FOUND = 127
 _MISSING_PROGRAM = re.compile(r"(?m): ([\w.+-]+): (?:command )?not found$")
 _MISSING_MODULE = re.compile(r"No module named '?(\w+)'?$", re.MULTILINE)
+_MISSING_FILE = re.compile(r"(?i)no such file or directory(?::|, open) '([^'\n]+)'")
 _REFUSAL = re.compile(r"PermissionError: \[Errno (?:1\] Operation not permitted|13\] Permission denied: '/)")
 
 _CARD = Card(
@@ -87,7 +89,7 @@ class Shell:
         if result.limit:
             return Evidence(note=_stopped(result, limits), printed=Printed(text=result.printed), failed=True)
         printed = Printed(text=result.printed, exit_code=result.exit_code)
-        trouble = _trouble(command, result) if result.exit_code else ""
+        trouble = _trouble(result) if result.exit_code else ""
         if is_judges:
             return Evidence(note=trouble, printed=printed)
         if trouble:
@@ -109,13 +111,18 @@ def _stopped(result: CommandResult, limits: Limits) -> str:
     return f"The command was stopped at the sandbox's limit of {limit}."
 
 
-def _trouble(command: str, result: CommandResult) -> str:
+def _trouble(result: CommandResult) -> str:
     """Why a command's failure may be due to the sandbox and not to the files. Empty if nothing says so."""
     printed = result.printed[-100_000:]
     if result.exit_code == _NOT_FOUND and (program := _MISSING_PROGRAM.search(printed)):
         return f"The program '{program[1]}' is not among the system's, which are all that the sandbox has."
     if package := next(filter(is_well_known, _MISSING_MODULE.findall(printed)), None):
         return f"The package '{package}' is not installed in the sandbox's Python, which AMICUS_PYTHON names."
+    missing = {part for path in _MISSING_FILE.findall(printed) for part in PurePosixPath(path).parts}
+    if needed := missing.intersection(path.rpartition("/")[2] for path in result.withheld):
+        return f"It needs {min(needed)}, which is kept from tools."
     if _REFUSAL.search(printed):
         return "The sandbox refused it something: it has no network, and no files outside the copy."
-    return " ".join(result.problems) if re.search(r"\bgit\b", command) else ""
+    if "not a git repository" in printed.lower():
+        return " ".join(result.problems) or "The folder is no git repository."
+    return ""

@@ -48,11 +48,12 @@ _VARIABLES = {
 
 
 class CommandResult(NamedTuple):
-    """`printed` has stdout and stderr in their order. `problems` are those of the copy."""
+    """`printed` has stdout and stderr in their order. `withheld` and `problems` are the copy's."""
 
     printed: str
     exit_code: int
     limit: Limit | None
+    withheld: list[str]
     problems: list[str]
 
 
@@ -75,4 +76,5 @@ async def run_command(
     if not result.stdout.startswith(_STARTED):
         cause = f"it reached its limit of {result.limit}" if result.limit else result.stderr + result.stdout
         raise SandboxError(f"No shell started in the sandbox: {cause.strip()[-500:]}")
-    return CommandResult(result.stdout.removeprefix(_STARTED), result.exit_code, result.limit, copy.problems)
+    printed = result.stdout.removeprefix(_STARTED)
+    return CommandResult(printed, result.exit_code, result.limit, copy.withheld, copy.problems)

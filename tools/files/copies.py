@@ -38,9 +38,10 @@ _MAX_COPIED_DATABASE = 1 << 30
 
 @dataclass
 class Copy:
-    """The entries of a copy by name, and what is wrong with it, in sentences for the judge."""
+    """The entries of a copy by name, the paths that it leaves out, and its `problems`, in sentences."""
 
     files: dict[str, ScratchFile] = field(default_factory=dict)
+    withheld: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
@@ -59,6 +60,7 @@ async def copy_of(attached: Sequence[ItemFile], git_sandbox: Sandbox | None, may
     for file in attached:
         entries, withheld = await in_thread(_contents, file, may_link)
         copy.files |= entries
+        copy.withheld += withheld
         if not (file.is_folder and git_sandbox):
             continue
         job = {

@@ -52,6 +52,8 @@ async def _describe(folder: ItemFile) -> str:
             parts.append(await in_thread(_changes, folder.original, folder))
         if os.path.lexists(folder.path / ".git"):
             parts.append(await _git_changes(folder))
+        elif not folder.original:
+            parts.append("It has no git history.")
         return "\n".join(parts)
 
     key = folder if folder.version else await in_thread(with_version, folder)

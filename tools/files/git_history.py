@@ -1,4 +1,4 @@
-"""The `.git` folder of a copy. Git runs only in the sandbox, as a repository's settings can start programs."""
+"""The `.git` folder of a copy. Git runs only in the sandbox, as a repository's settings can run programs."""
 
 import base64
 import inspect

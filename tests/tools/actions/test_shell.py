@@ -161,6 +161,8 @@ def test_a_check_passes_if_the_tests_do(repo):
         ("no-such-runner test", "'no-such-runner' is not among"),
         ("python -c 'import cupy'", "'cupy' is not installed"),
         ("python -c 'import socket; socket.socket()'", "no network"),
+        ("python -c \"open('.env')\"", "It needs .env"),
+        ("cd .. && git diff --exit-code", "no git repository"),
     ],
 )
 def test_what_the_sandbox_lacks_leaves_a_check_unscored(repo, command, cause):
@@ -207,6 +209,6 @@ def test_the_overview_of_a_large_folder_is_short(tmp_path):
     folder = write(tmp_path / "big", {f"src/part{n % 100}/file{n}.py": "" for n in range(300)} | {"a.py": ""})
     assert (
         run(describe_folders(item_with(folder)))
-        == "Folder big, with 301 files:\n  big/: src/ (300 files), a.py"
+        == "Folder big, with 301 files:\n  big/: src/ (300 files), a.py\nIt has no git history."
     )
     assert run(describe_folders(item_with(folder / "a.py"))) == ""
