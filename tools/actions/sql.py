@@ -111,7 +111,7 @@ class Sql:
         note, faults = f"{_named(query)} {_table_notes(catalog, query)}".strip(), []
         for reference, wanted in zip(references, expected, strict=True):
             try:
-                how = await self._differs(catalog, query, table, reference, wanted)
+                how = await self._difference(catalog, query, table, reference, wanted)
             except SqlError as error:
                 return _failure(f"The results could not be compared: {error}.", catalog)
             if not how:
@@ -120,7 +120,9 @@ class Sql:
             faults.append(Finding(note=f"it gives {how} the reference's result{start}"))
         return Evidence(value=0, table=table, findings=faults, note=note)
 
-    async def _differs(self, catalog: Catalog, query: str, got: Table, reference: str, wanted: Table) -> str:
+    async def _difference(
+        self, catalog: Catalog, query: str, got: Table, reference: str, wanted: Table
+    ) -> str:
         """Says how the results differ, in words that "the reference's result" can follow."""
         if got.total_rows != wanted.total_rows:
             return f"a row count of {got.total_rows:,}, against {wanted.total_rows:,} in"

@@ -65,9 +65,7 @@ class _Worker:
         except (OSError, EOFError, pickle.UnpicklingError):
             raise SqlError("the database engine crashed") from None
 
-    def run(
-        self, job: Callable[[], T], seconds: float, megabytes: int, stop: threading.Event
-    ) -> T | SqlError:
+    def run(self, job: Callable[[], T], seconds: float, megabytes: int, stop: Event) -> T | SqlError:
         """Returns the job's result or its `SqlError`. At a limit, kills the process and raises one."""
         most = self._memory() + (megabytes << 20)
         reply, deadline = DaemonExecutor().submit(self._exchange, job), time.monotonic() + seconds
