@@ -320,5 +320,6 @@ def _describe(saved: SavedChat) -> str:
     fields = ("input", "context", "reference", "steps", "output")
     item = (saved.rubric or saved.setup.rubric).subject(item)
     texts = [f"{field.title()}: {text}" for field in fields for text in item.texts(field)]
+    texts += [f"Files: {', '.join(file.name for file in saved.files)}"] * bool(saved.files)
     reasons = _reasons(saved.verdict) if saved.verdict and not saved.stale else []
-    return "\n\n".join([*texts, *(evidence.describe() for evidence in saved.evidence), *reasons])
+    return "\n\n".join([*texts, *(evidence.describe_call() for evidence in saved.evidence), *reasons])
