@@ -25,7 +25,7 @@ from amicus.prompts.rubric_files import GENERAL, inline_rubric, load_rubric
 from amicus.rubric import Rubric
 from amicus.tools.base import Tool
 from amicus.tools.registry import is_built_in
-from amicus.tools.selection import choose_tools
+from amicus.tools.selection import choose_tools, tool_entries
 
 
 def build(spec: Spec, clients: Sequence[Client] | None = None) -> Engine:
@@ -56,6 +56,7 @@ def load(spec: Spec) -> Spec:
     """Returns the spec with objects in place of names and paths. Loading it again changes nothing."""
     rubric = _rubric(spec)
     offered, check_tools = _tools(spec, rubric)
+    wants_tools = spec.tools is None or bool(tool_entries(spec.tools))
     prompts = (
         spec.prompts
         if isinstance(spec.prompts, Prompts)
@@ -67,6 +68,7 @@ def load(spec: Spec) -> Spec:
         scale=None,
         criteria_from=None,
         tools=offered,
+        file_tools=wants_tools if spec.file_tools is None else spec.file_tools,
         check_tools=check_tools,
         panel=Panel.of(spec.panel) if spec.panel and rubric.needs_judge else None,
         prompts=prompts,

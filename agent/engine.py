@@ -8,6 +8,7 @@ from amicus.agent.setup import REVISION, ModelRef, Setup
 from amicus.agent.spec import Procedure, Spec
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Trace
+from amicus.item import Row
 from amicus.tools.base import Tool, fields_named, fields_read, identity
 from amicus.verdict import Verdict
 
@@ -20,6 +21,8 @@ _TEMPLATES = (
     "cards",
     "item",
     "sources",
+    "files",
+    "cannot_tell",
     "plan",
     "decide",
     "more_criteria",
@@ -41,6 +44,10 @@ class Engine:
     async def plan(self, trace: Trace) -> str:
         """Returns the plan for using the tools: the spec's, or one that the judge writes once."""
         return await self.graders[0].plan(trace)
+
+    def uses_plan(self, row: Row) -> bool:
+        """Whether the plan is needed to grade this row."""
+        return self.graders[0].uses_plan(row)
 
     async def grade(self, task: Task, row: Any, plan: str, trace: Trace) -> Verdict:
         """Returns the verdict on one row. It is unscored if the row cannot be graded."""
@@ -66,6 +73,7 @@ def setup_of(grader: Grader, task: Task) -> Setup:
         rubric=grader.rubric,
         tools={tool.card.name: identity(tool) for tool in grader.spec.tools},
         checks={name: identity(checker.tool) for name, checker in grader.checkers.items()},
+        file_tools=grader.opens_files or grader.spec.mode != "agent",
         plan=grader.spec.plan,
         plan_given=grader.spec.plan is not None,
         revision=REVISION,

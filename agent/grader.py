@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
+from amicus.agent.attachments import FILE_TOOLS, default_rounds, describe_files, file_tools
 from amicus.agent.checks import checkers, mandatory_result, mandatory_tools
 from amicus.agent.models.client import Client
 from amicus.agent.models.faults import TooLong
@@ -18,15 +20,17 @@ from amicus.agent.weights.fitted import EvidenceScores, Weights
 from amicus.errors import InputError, Unscorable
 from amicus.event_loop import gather
 from amicus.events import Call
-from amicus.item import Item
+from amicus.item import Item, Row
 from amicus.options import option
 from amicus.prompts.renderer import Prompts
 from amicus.rubric import Rubric
-from amicus.tools.base import Card, Tool
+from amicus.tools.base import Card, Tool, runs_alone
+from amicus.tools.registry import is_built_in
 
 _NOT_MEASURED = (
     "the judge `local` has neither weights that were measured against people nor an exact tool for it"
 )
+_CANNOT_OPEN_FILES = "the item has files, which an embedded judge cannot open"
 
 
 def _other_judges() -> str:
@@ -41,7 +45,8 @@ class Grader:
     """Answers the questions of tasks with one model. `build` makes it.
 
     `form` has the score lines of the rubric. `by_tools` is true for the judge `local`, which scores from
-    its tools' evidence. `tools` are those that the model is offered and those that the weights need.
+    its tools' evidence. `tools` are those that the model is offered and those that the weights need. With
+    `opens_files`, an item's files bring further tools.
     """
 
     def __init__(self, spec: Spec, client: Client, weights: Weights | None) -> None:
@@ -50,6 +55,7 @@ class Grader:
         self.prompts: Prompts = spec.prompts
         self.form, self.capabilities = ReplyFormat.for_rubric(self.rubric), client.backend.capabilities
         self.by_tools = client.backend.name == BY_TOOLS
+        self.opens_files = bool(spec.file_tools) and spec.mode == "agent"
         self._offered: dict[str, Tool] = {tool.card.name: tool for tool in spec.tools}
         self._judged, self._mandatory = self.rubric.judged, mandatory_tools(spec.tools)
         self.checkers = checkers(self.rubric, spec.check_tools)
@@ -65,6 +71,8 @@ class Grader:
             await self._run_first_tools(question, [], may_call=False)
             scores, unjudged = await self.from_evidence(criteria, toolbox)
             return Decision(scores, unjudged=unjudged)
+        if question.items[0].attached and not self.capabilities.reasons:
+            raise Unscorable(f"{_CANNOT_OPEN_FILES}: name another {option('model')}")
         try:
             decision = await self._ask_model(question, plan, trace)
         except Unscorable:
@@ -81,25 +89,32 @@ class Grader:
         # LangGraph takes a second to import, and a rubric that has only checks never needs it.
         from amicus.agent.graph import Context, first_messages, run_graph
 
-        may_call = question.is_chat or self.spec.mode == "agent"
-        names = self._tool_names(question, plan, may_call)
+        item, may_call = question.items[0], question.is_chat or self.spec.mode == "agent"
+        plan = plan if self.uses_plan(item) else ""
+        overview, names = await describe_files(question.items), self._tool_names(question, plan, may_call)
         results = [] if question.is_chat else await self._run_first_tools(question, names, may_call)
         # The judge's own plan is about reading results, so it is sent only with the first results.
         plan_now, plan_later = ("", plan) if may_call and self.spec.plan is None else (plan, "")
         form = question.shared_form or question.form
+        cards = self._cards(item, names)
+        opens_files = bool(overview and may_call and set(names) & set(FILE_TOOLS))
         instructions = self.instructions(
-            question.template, form, names, plan_now, may_call, **question.values
+            question.template, form, cards, plan_now, may_call, opens_files, **question.values
         )
-        messages = first_messages(instructions, question.message.render(self.prompts, results), question)
+        files = overview and self.prompts.render("files", overview=overview, may_open=opens_files)
+        item_text = "\n\n".join(filter(None, [files, question.message.render(self.prompts, results)]))
+        messages = first_messages(instructions, item_text, question)
         context = Context(
             client=self.client,
             prompts=self.prompts,
             question=question,
             trace=trace,
             tools=[question.tools.definitions[name] for name in names if may_call],
-            cards=self._cards(self._offered),
+            cards=cards,
+            overview=overview,
+            first_results=[*question.message.results, *results],
             plan=plan_later,
-            rounds=self.spec.max_steps,
+            rounds=self.rounds(item),
             samples=self.spec.samples,
             weights=self.weights if question.toolbox_for_weights else None,
         )
@@ -135,24 +150,49 @@ class Grader:
 
     def _tool_names(self, question: Question, plan: str, may_call: bool) -> list[str]:
         """Names the tools for this question. Those that need arguments need a judge that can write them."""
-        names = [name for name in question.tools.names if name in self._offered]
+        offered = self.offered(question.items[0])
+        names = [name for name in question.tools.names if name in offered]
         if not (may_call and self.capabilities.reasons):
-            names = [name for name in names if self._offered[name].card.runs_alone(question.items[0])]
+            names = [name for name in names if any(runs_alone(offered[name], i) for i in question.items)]
         if may_call:
             return names
-        return [
-            name
-            for name in dict.fromkeys([*planned_tools(plan, list(self._offered)), *self._mandatory])
-            if name in names
-        ]
+        unplanned = [name for name in names if offered[name].card.needs_files]
+        chosen = [*planned_tools(plan, list(offered)), *self._mandatory, *unplanned]
+        return [name for name in dict.fromkeys(chosen) if name in names]
+
+    def offered(self, item: Item) -> dict[str, Tool]:
+        """Returns by name the tools that the model may be offered for this item, with those of its files."""
+        if not (item.attached and self.opens_files):
+            return self._offered
+        # If the files are the only source, a tool that compares with the prompt would fault every true claim.
+        has_source = item.has("context") or item.has("reference")
+        useful = {
+            name: tool
+            for name, tool in self._offered.items()
+            if has_source or "context" not in tool.card.needs or name in self._mandatory
+        }
+        return useful | self._file_tools
+
+    @cached_property
+    def _file_tools(self) -> dict[str, Tool]:
+        return {tool.card.name: tool for tool in file_tools(self.rubric, taken=self._offered)}
+
+    def rounds(self, row: Row) -> int:
+        """Returns the most rounds of tool calls for this row."""
+        return self.spec.max_steps or default_rounds(row)
 
     async def _run_first_tools(self, question: Question, names: Sequence[str], may_call: bool) -> list[str]:
         """Runs the tools that need no call from the judge, and returns the results that it is shown.
 
-        Those are the results of mandatory tools, the faults that exact tools find, and in `fusion` mode all.
+        Those are the results of mandatory tools and of the output's own query, the faults that exact tools
+        find, and in `fusion` mode all.
         """
-        tools, cards = question.tools, [self._offered[name].card for name in names]
-        exact = [card.name for card in cards if card.exact and card.runs_alone(question.items[0])]
+        tools, offered = question.tools, self.offered(question.items[0])
+        exact = [
+            name
+            for name in names
+            if offered[name].card.exact and any(runs_alone(offered[name], item) for item in question.items)
+        ]
         first = list(dict.fromkeys([*self._mandatory, *(exact if may_call else names)]))
         results = await gather(tools.report(Call(name=name), not self.capabilities.reasons) for name in first)
         shown = []
@@ -162,7 +202,7 @@ class Grader:
             faulted = any(
                 one.fault for found in tools.evidence if found.tool == name for one in found.findings
             )
-            if faulted or not may_call or name in self._mandatory:
+            if faulted or not may_call or name in self._mandatory or offered[name].card.needs_files:
                 shown.append(result)
         return shown
 
@@ -170,29 +210,45 @@ class Grader:
         self,
         template: str,
         form: ReplyFormat,
-        names: Sequence[str],
+        cards: Sequence[Card],
         plan: str,
         may_call: bool,
+        opens_files: bool,
         **values: object,
     ) -> str:
         """Renders the system prompt. Without `values` it is the same for many items, and is cached."""
-        key = (template, plan, form.template, str(may_call), *names)
+        key = (template, plan, form.template, str(may_call), str(opens_files), *(card.name for card in cards))
         if not values and key in self._instructions:
             return self._instructions[key]
-        cards = self._cards(names)
+        switches = {
+            "may_call": may_call,
+            "opens_files": opens_files,
+            "may_abstain": self.capabilities.reasons,
+        }
         text = self.prompts.render(
-            template, rubric=self._judged, cards=cards, may_call=may_call, plan=plan, form=form, **values
+            template, rubric=self._judged, cards=cards, plan=plan, form=form, **switches, **values
         )
         return text if values else self._instructions.setdefault(key, text)
 
-    def _cards(self, names: Collection[str]) -> list[Card]:
-        return [tool.card for name, tool in self._offered.items() if name in names]
+    def _cards(self, item: Item, names: Collection[str]) -> list[Card]:
+        return [tool.card for name, tool in self.offered(item).items() if name in names]
+
+    @cached_property
+    def cards_to_plan(self) -> list[Card]:
+        """The tools that the plan is about. None if all only look things up or run code, which needs none."""
+        if all(tool.card.name in FILE_TOOLS and is_built_in(tool) for tool in self.spec.tools):
+            return []
+        return [tool.card for tool in self.spec.tools if not tool.card.needs_files]
+
+    def uses_plan(self, row: Row) -> bool:
+        """Whether a row is graded with the plan. The judge's own does not cover the tools of files."""
+        return self.spec.plan is not None or not (row.attached and self.opens_files)
 
     async def plan(self, trace: Trace) -> str:
         """Returns the spec's plan, or else has the model write one the first time that it is needed."""
         async with self._planning:
             if self._plan is None:
-                cards = self._cards(self._offered)
+                cards = self.cards_to_plan
                 self._plan = (
                     await write_plan(self.client, self.prompts, self._judged, cards, trace)
                     if cards and self._judged.criteria and not self.skips_model(self._judged.by_name)
@@ -201,8 +257,11 @@ class Grader:
         return self._plan
 
     def toolbox(self, item: Item, trace: Trace) -> Toolbox:
-        """Binds the judge's tools to an item."""
-        return Toolbox(self.tools, item, trace, self.spec.caches_tools, self.spec.tool_timeout)
+        """Binds the judge's tools, and those of its files, to an item."""
+        tools = {tool.card.name: tool for tool in self.tools}
+        if item.attached and self.opens_files and self.capabilities.reasons:
+            tools = tools | {name: tool for name, tool in self._file_tools.items() if name not in tools}
+        return Toolbox(list(tools.values()), item, trace, self.spec.caches_tools, self.spec.tool_timeout)
 
     async def from_evidence(self, criteria: Collection[str], toolbox: Toolbox) -> EvidenceScores:
         """Scores these criteria from the tools' results and the weights, without the model."""

@@ -27,7 +27,14 @@ from amicus.agent.question import Decision, Question, Scores
 from amicus.agent.scoring.injection import guarded, item_texts, marked
 from amicus.agent.scoring.reply_parser.parser import Repeated, Unreadable, has_score_lines
 from amicus.agent.scoring.reply_parser.tool_calls import claimed_results
-from amicus.agent.scoring.scores import interpret, is_readable, read_scores, read_wrong_step, with_samples
+from amicus.agent.scoring.scores import (
+    Answers,
+    interpret,
+    is_readable,
+    read_scores,
+    read_wrong_step,
+    with_samples,
+)
 from amicus.agent.trace import Trace
 from amicus.agent.weights.fitted import Weights
 from amicus.errors import Unscorable
@@ -58,6 +65,8 @@ class Context:
     Attributes:
         tools: The function definitions that the model is offered.
         cards: The tools' descriptions. How to read a result is sent with that result.
+        overview: Describes the item's files, if it has any.
+        first_results: What the first message shows of checks and tools.
         plan: The plan, if it is to be sent with the first results.
         rounds: The most rounds of tool calls.
         samples: How many replies to average if there are no logprobs.
@@ -69,6 +78,8 @@ class Context:
     trace: Trace
     tools: Sequence[dict[str, Any]]
     cards: Sequence[Card]
+    overview: str
+    first_results: Sequence[str]
     plan: str
     rounds: int
     samples: int
@@ -85,6 +96,7 @@ class State(TypedDict, total=False):
     repairs: int
     more_room: bool
     scores: Scores
+    unknown: dict[str, str]
     wrong_step: WrongStep | None
 
 
@@ -97,7 +109,8 @@ def first_messages(instructions: str, item_text: str, question: Question) -> lis
 async def run_graph(messages: list[BaseMessage], context: Context) -> Decision:
     """Runs the conversation to its end. Raises `Unscorable` if the judge gives no usable reply."""
     steps = 2 * (context.rounds + _MAX_REPAIRS + 4)
-    form = guarded(context.question.form, (t for item in context.question.items for t in item_texts(item)))
+    texts = [text for item in context.question.items for text in item_texts(item)]
+    form = guarded(context.question.form, [*texts, context.overview, *context.first_results])
     if form.mark:
         instructions = f"{messages[0].text}\n\n{context.prompts.render('marked_lines', form=form)}"
         messages = [SystemMessage(instructions), *messages[1:]]
@@ -110,7 +123,9 @@ async def run_graph(messages: list[BaseMessage], context: Context) -> Decision:
         if notes := getattr(error, "__notes__", None):
             notes[:] = [note for note in notes if not note.startswith("During task with name")]
         raise
-    return Decision(state.get("scores", {}), state.get("wrong_step"))
+    unknown = state.get("unknown", {})
+    unjudged = {name: f"the judge cannot tell: {why or 'it gave no reason'}" for name, why in unknown.items()}
+    return Decision(state.get("scores", {}), state.get("wrong_step"), None, unjudged, abstained=bool(unknown))
 
 
 async def judge(state: State, runtime: Runtime[Context]) -> Command[Literal["tools", "judge", "weigh"]]:
@@ -130,6 +145,9 @@ async def judge(state: State, runtime: Runtime[Context]) -> Command[Literal["too
     )
     reply = await context.client.ask(request, context.trace)
     if request.callable_tools and (calls := _calls_to_run(reply, form, context)):
+        if reply.cut_short and not (request.more_room or context.client.backend.quirks.room.limit):
+            # A long program or query has broken off.
+            return Command(goto="judge", update={"more_room": True})
         return Command(goto="tools", update={"reply": reply.model_copy(update={"calls": calls})})
     # Parsing is no node of its own, since a step of the graph costs as much CPU as parsing does.
     return await _parse_or_retry(request, reply, state, context)
@@ -155,13 +173,13 @@ async def tools(state: State, runtime: Runtime[Context]) -> State:
     )
     messages: list[BaseMessage] = [asked]
     texts = [fence(result, "evidence") for result in results]
-    texts[-1] = f"{texts[-1]}\n{_after_results(calls, rounds, context)}".strip()
+    texts[-1] = f"{texts[-1]}\n{_after_results(calls, state, context)}".strip()
     form = guarded(state["form"], results)
     if form.mark != state["form"].mark:
         texts[-1] += f"\n{context.prompts.render('marked_lines', form=form)}"
     messages += [ToolMessage(text, tool_call_id=id_) for id_, text in zip(ids, texts, strict=True)]
     if rounds == context.rounds and not context.question.is_chat:
-        messages.append(HumanMessage(context.prompts.render("decide", form=form, problem=None)))
+        messages.append(_request_for_verdict(form, context))
     return {"messages": messages, "form": form, "rounds": rounds}
 
 
@@ -188,13 +206,23 @@ def _calls_to_run(reply: Reply, form: ReplyFormat, context: Context) -> list[Cal
     return reply.calls or [call for call in calls if call.name not in ran]
 
 
-def _after_results(calls: Sequence[Call], rounds: int, context: Context) -> str:
+def _after_results(calls: Sequence[Call], state: State, context: Context) -> str:
     """Says how to read the results. Only a judge that calls a tool pays for these tokens."""
-    advice = ""
+    advice, rounds = "", state.get("rounds", 0) + 1
     if context.client.backend.capabilities.reasons:
-        cards = [card for card in context.cards if any(call.name == card.name for call in calls)]
+        # Files take many rounds, so their tools are explained only once.
+        explained = Request(state["messages"]).consulted if context.overview else set()
+        called = {call.name for call in calls} - explained
+        cards = [card for card in context.cards if card.name in called]
         advice = context.prompts.render("consulted", cards=cards, plan=context.plan if rounds == 1 else "")
     return f"{advice}\n{context.question.tools.status(context.rounds - rounds)}".strip()
+
+
+def _request_for_verdict(
+    form: ReplyFormat, context: Context, problem: Unreadable | None = None
+) -> BaseMessage:
+    may_abstain = context.client.backend.capabilities.reasons
+    return HumanMessage(context.prompts.render("decide", form=form, problem=problem, may_abstain=may_abstain))
 
 
 async def _parse_or_retry(request: Request, reply: Reply, state: State, context: Context) -> Command[Any]:
@@ -203,18 +231,20 @@ async def _parse_or_retry(request: Request, reply: Reply, state: State, context:
     if request.prose and reply.text.strip() and not _gives_verdict(reply, form, context):
         return Command()
     try:
-        scores = read_scores(reply, form)
+        scores, unknown = read_scores(reply, form)
     except Unreadable as problem:
         return _retry(request, reply, state, context, problem)
-    if (context.samples > 1 and not scores) or any(score.method == "single" for score in scores.values()):
+    if (context.samples > 1 and (unknown or not scores)) or any(
+        score.method == "single" for score in scores.values()
+    ):
         if context.samples > 1:
-            scores = with_samples(scores, await _sample(request, context), form)
+            scores, unknown = with_samples(Answers(scores, unknown), await _sample(request, context), form)
         elif not reply.odds and not form.is_ranking:
             name = context.client.backend.name
             context.trace.notices.say(
                 f"{name} gave no logprobs that fit a score, so the stated score is used."
             )
-    update = {"scores": scores, "wrong_step": read_wrong_step(reply, form)}
+    update = {"scores": scores, "unknown": unknown, "wrong_step": read_wrong_step(reply, form)}
     return Command(goto="weigh" if context.weights else (), update=update)
 
 
@@ -241,7 +271,7 @@ def _retry(
         raise Unscorable("the judge's reply was empty") from None
     if repairs == _MAX_REPAIRS:
         raise Unscorable(f"the judge's reply could not be read: {problem}") from None
-    again = HumanMessage(context.prompts.render("decide", form=form, problem=problem))
+    again = _request_for_verdict(form, context, problem)
     unreadable = AIMessage(
         reply.text.strip() or "(no verdict)", additional_kwargs={"echo": {"reasoning": reply.reasoning}}
     )

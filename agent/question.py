@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from amicus.agent.models.reply_format import ReplyFormat
 from amicus.agent.toolbox import Toolbox, Tools
+from amicus.errors import Unscorable
 from amicus.events import TextMessage
 from amicus.evidence import Evidence
 from amicus.item import Item
@@ -13,6 +14,10 @@ from amicus.prompts.renderer import Prompts
 from amicus.verdict import Score, WrongStep
 
 Scores = dict[str, Score]
+
+
+class Abstained(Unscorable):
+    """The judge answered `unknown`. Unlike other causes of an unscored item, this one is not retried."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class ItemMessage:
         """Returns its text, with the results of the tools that ran before the judge was asked."""
         if not self.template:
             return self.after
-        results = [*self.results, *tool_results]
+        results = [*self.results, *(result for result in tool_results if result not in self.results)]
         return prompts.render(self.template, **self.values, results=results) + self.after
 
 
@@ -69,11 +74,12 @@ class Question:
 class Decision(NamedTuple):
     """The result of a conversation. A slot that does not apply has no score.
 
-    `unjudged` says, by a slot's name, why it has no score although it applies. `outline` says how much the
-    judge read of an item that was too long to show whole.
+    `unjudged` says, by a slot's name, why it has no score although it applies. With `abstained`, the cause is
+    that the judge answered `unknown`. `outline` says how much it read of an item that was too long to show.
     """
 
     scores: Scores
     wrong_step: WrongStep | None = None
     outline: Evidence | None = None
     unjudged: Mapping[str, str] = {}
+    abstained: bool = False

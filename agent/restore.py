@@ -34,7 +34,7 @@ def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
     if "rubric" not in given and not given.get("criteria"):
         stored |= {"rubric": setup.rubric, "plan": setup.plan}
     if "tools" not in given:
-        stored["tools"] = _tools(setup.tools)
+        stored |= {"tools": _tools(setup.tools), "file_tools": setup.file_tools}
     if "fit" not in given and not setup.fit and "model" not in given:
         stored["fit"] = "none"
     elif "fit" not in given and setup.fit and capabilities_of(name).reasons:

@@ -56,7 +56,8 @@ class Setup(Procedure):
     """Everything that shapes a run's verdicts.
 
     `tools` and `checks` hold each tool's identity, `fit` a fingerprint of the weights, and `prompts` the
-    templates. `plan` is None until the judge has written it.
+    templates. `plan` is None until the judge has written it. `file_tools` is false if the user turned all
+    tools off.
     """
 
     kind: str = "score"
@@ -65,6 +66,7 @@ class Setup(Procedure):
     rubric: Rubric
     tools: dict[str, dict[str, Any]] = Field(default_factory=dict)
     checks: dict[str, dict[str, Any]] = Field(default_factory=dict, exclude_if=lambda checks: not checks)
+    file_tools: bool = optional_field(True)
     plan: str | None = None
     plan_given: bool = False
     revision: int = 1

@@ -15,7 +15,7 @@ from amicus.events import Call, ToolAnswered, ToolCalled
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
 from amicus.tools.argument_schemas import parameters_of
-from amicus.tools.base import Tool, arguments_for
+from amicus.tools.base import Tool, arguments_for, suits
 from amicus.tools.runner import run_tool
 from amicus.tools.timeout import DEFAULT_TOOL_TIMEOUT
 from amicus.tools.truncation import truncate_text
@@ -86,7 +86,7 @@ class Toolbox(Tools):
         scope: str = "",
     ) -> None:
         self.item = item.blind()
-        self.names = [tool.card.name for tool in tools if tool.card.suits(self.item)]
+        self.names = [tool.card.name for tool in tools if suits(tool, self.item)]
         self._fingerprint = self.item.fingerprint() + scope
         self._tools = {tool.card.name: tool for tool in tools}
         self.trace, self._cache, self._seconds = trace, cache, seconds
@@ -110,6 +110,10 @@ class Toolbox(Tools):
         answers = [call.result() for call in calls if call.done() and not call.cancelled()]
         failed = {a.tool: a.evidence.note for a in answers if a.evidence and a.evidence.failed}
         return failed | {answer.tool: answer.error for answer in answers if answer.error}
+
+    def needs_files(self, name: str) -> bool:
+        """Whether the tool of this name serves only items that have files."""
+        return name in self._tools and self._tools[name].card.needs_files
 
     def has_answered(self, call: Call) -> bool:
         return self._key(call) in self._calls
@@ -139,7 +143,9 @@ class Toolbox(Tools):
         if call.name not in self._tools:
             raise ValueError(f"there is no such tool; the tools are: {', '.join(self.names) or 'none'}")
         tool = self._tools[call.name]
-        if not tool.card.suits(self.item):
+        if tool.card.needs_files and call.name not in self.names and self.item.attached:
+            raise ValueError(f"it opens none of this item's files; the tools are: {', '.join(self.names)}")
+        if call.name not in self.names:
             raise ValueError(f"it needs the item's {' or '.join(tool.card.needs)}, which this item lacks")
         # A judge that uses function calling has seen the schema, so its arguments must match it.
         return validated(call, arguments_for(tool, self.item, by_judge=bool(call.id or call.arguments)))

@@ -11,6 +11,9 @@ from amicus.rubric import Rubric
 from amicus.tools.base import is_same_identity
 from amicus.tools.registry import tool_names
 
+# Earlier releases stored this default as if the user had set it.
+_EARLIER_MAX_STEPS = 3
+
 
 def is_reworded(digest: str, rubric: Rubric) -> bool:
     """Whether `digest` is of an earlier wording of this built-in rubric."""
@@ -60,6 +63,8 @@ def upgraded(stored: Setup, now: Setup) -> set[str]:
             for criterion in now.rubric.criteria
             if criterion.check
         ),
+        "max_steps": (stored.max_steps, now.max_steps) == (_EARLIER_MAX_STEPS, None),
+        "file_tools": not stored.tools,
         "fit": all((setup.fit or "").startswith("built in") for setup in (stored, now)),
     }
     return {part for part, holds in explained.items() if holds}

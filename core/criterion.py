@@ -169,7 +169,9 @@ class Criterion(StrictModel):
         return self.points is not None and self.points < 0
 
     def has_sources(self, item: Item) -> bool:
-        """Whether the item has one of the `sources`, or the criterion needs none."""
+        """Whether the item has one of the `sources`, or the criterion needs none. Files count as context."""
+        if item.attached and "context" in self.sources and not (self.check or self.each):
+            return True
         return not self.sources or any(map(item.has, self.sources))
 
     def merit(self, value: float) -> float:

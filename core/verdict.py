@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, FiniteFloat
 
 from amicus.evidence import Evidence
-from amicus.notebook_html import element, table
+from amicus.notebook_html import element, evidence_html, table
 from amicus.pair import Winner
 from amicus.usage import Usage
 
@@ -97,6 +97,9 @@ class Verdict(BaseModel):
     `unjudged` maps each criterion that applies but has no score to the cause. `weighted` is then None, unless
     that criterion could not change it. If no criterion could be judged, the item is unscored.
 
+    `abstained` marks an item that is unscored because the judge answered `unknown`. A resumed run keeps that
+    verdict, while it tries other unscored items again.
+
     A pair has `winner` and `p_a`, the probability that `a` is better, in place of scores. For each order in
     which it was shown, `arrangements` holds the probability that the judge gave the letter A.
 
@@ -128,6 +131,7 @@ class Verdict(BaseModel):
     tool_errors: dict[str, str] = optional_field({})
     usage: Usage = Usage()
     error: str | None = None
+    abstained: bool = optional_field(False)
 
     @property
     def headline(self) -> str:
@@ -140,14 +144,13 @@ class Verdict(BaseModel):
     def _repr_html_(self) -> str:
         scores = ([name, _format_score(s), s.method, s.reason] for name, s in self.scores.items())
         votes = ([name, _headline(vote)] for name, vote in self.votes.items())
-        evidence = ([f"{e.side}: {e.describe()}" if e.side else e.describe()] for e in self.evidence)
         return (
             element("p", f"{self.id}: {self.headline}" if self.id else self.headline)
             + (element("p", self.reason) if self.reason else "")
             + (element("p", str(self.first_wrong_step)) if self.first_wrong_step else "")
             + table(["criterion", "score", "method", "reason"], scores)
             + table(["judge", "vote"], [*votes, *self.missing.items()])
-            + table(["evidence"], evidence)
+            + "".join(map(evidence_html, self.evidence))
             + table(["failed tool", "cause"], self.tool_errors.items())
         )
 

@@ -29,14 +29,21 @@ async def run_batch(
 
     Each row comes with its location, such as "items.csv, row 3", for error messages.
     """
-    async with open_run(out, engine.describe(task), rows, fields_read_by(engine)) as opened:
+    uses_plan = False
+
+    def note_plan(entry: tuple[str, Row]) -> tuple[str, Row]:
+        nonlocal uses_plan
+        uses_plan = uses_plan or engine.uses_plan(entry[1])
+        return entry
+
+    async with open_run(out, engine.describe(task), map(note_plan, rows), fields_read_by(engine)) as opened:
         store, manifest, left_out = opened
         writer = RunWriter(engine, task, store, manifest, out, on_event)
         if left_out:
             writer.notices.say(
                 f"{left_out:,} earlier items are not in the input. They are kept, but not summed up."
             )
-        if writer.begin():
+        if writer.begin() and uses_plan:
             await writer.plan()
         async with runner_for(engine.spec)(engine, task, out) as executor:
             jobs = (writer.grade_row(executor.grade, *entry) for entry in store.listed())

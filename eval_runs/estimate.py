@@ -1,5 +1,6 @@
 """Estimates a run's requests, tokens, cost and time, without sending a request."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from amicus.agent.attachments import FILE_TOOLS
 from amicus.agent.engine import Engine, fields_read_by
 from amicus.agent.grader import Grader
 from amicus.agent.models.request import Request
@@ -15,6 +17,7 @@ from amicus.agent.models.token_counts import count
 from amicus.agent.spec import OUTLINE_PROMPT_TOKENS, OUTLINE_ROUNDS
 from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.turns import turns_of
+from amicus.agent.toolbox import definition
 from amicus.criterion import Criterion
 from amicus.errors import Unscorable
 from amicus.eval_runs.store import manifest
@@ -22,7 +25,7 @@ from amicus.eval_runs.store.database import RunDatabase, changed_item_error
 from amicus.eval_runs.store.run import StoredRun
 from amicus.item import Item, digest
 from amicus.pair import Pair
-from amicus.tools.base import own_fields
+from amicus.tools.base import Card, own_fields, runs_alone, suits
 from amicus.usage import Usage
 
 # Typical sizes, in tokens, of the texts that the judge and the tools will write.
@@ -32,6 +35,11 @@ _CALL = 20
 _RESULT = 120
 _REPLY_SECONDS = 3
 _ROUNDS_ON_AN_OUTLINE = 4
+# For an item with files, which an estimate does not open: the overview, a round's calls and their results.
+_OVERVIEW, _LOOKUP, _LOOKUP_RESULT, _LONGEST_LOOKUP_RESULT = 500, 100, 400, 4000
+# Pages and code are longer than a query's rows.
+_READING_RESULT = 2000
+_ROUNDS_ON_A_TABLE, _ROUNDS_ON_A_DOCUMENT, _ROUNDS_ON_A_FOLDER = 1, 2, 3
 # The smallest that a prompt, and a reply, may be, as a share of its estimated size.
 _SHORTEST_PROMPT, _SHORTEST_REPLY = 0.7, 0.25
 # Providers keep no shorter prefix than this in their prompt caches.
@@ -41,7 +49,8 @@ _SHORTEST_CACHED = 1024
 class Estimate(BaseModel):
     """What the work that is left would take. `cost` is in dollars, or None if no price is known.
 
-    It assumes no cache hits, every judge of a panel and, in `agent` mode, one call of every tool.
+    It assumes no cache hits, every judge of a panel and, in `agent` mode, one call of every tool, or for
+    an item with files a few rounds of looking things up.
     `cost` is for typical replies at the price of the moment. `cost_range` runs from short replies with
     cached instructions at the cheapest time of day, to replies that fill their limit at the dearest.
     """
@@ -65,7 +74,7 @@ class Work(NamedTuple):
 def remaining_work(
     engine: Engine, task: Task, works: Iterable[Work], out: str | Path | None
 ) -> Iterator[Work]:
-    """Leaves out the rows that the run in `out` has scored. Raises `InputError` if it cannot resume."""
+    """Leaves out the rows that the run in `out` has finished. Raises `InputError` if it cannot resume."""
     if not (out and Path(out, manifest.FILE).exists()):
         yield from works
         return
@@ -74,7 +83,12 @@ def remaining_work(
     def graded(row: Item | Pair) -> str:
         return digest(row.fingerprint(), own_fields(row, reads))
 
-    done = {verdict.id: graded(row) for row, verdict in run if verdict.status == "scored"}
+    done, abstained = {}, set()
+    for row, verdict in run:
+        if verdict.status == "scored" or verdict.abstained:
+            done[verdict.id] = graded(row)
+        if verdict.abstained:
+            abstained.add(verdict.id)
     if setup.debias and (stored := run.manifest.debias) and stored.arrangements == setup.debias.arrangements:
         # The curve is known only once the sample is judged.
         setup = setup.model_copy(update={"debias": stored})
@@ -82,9 +96,10 @@ def remaining_work(
         run.manifest.check_same(setup, run.folder)
     with closing(RunDatabase.for_reading(run.folder)) as store:
         for work in works:
-            if work.row.id in done and done[work.row.id] != graded(work.row):
+            has_changed = work.row.id in done and done[work.row.id] != graded(work.row)
+            if has_changed and work.row.id not in abstained:
                 raise changed_item_error(work.row, str(run.folder))
-            if work.row.id not in done or store.files.have_changed(work.row):
+            if has_changed or work.row.id not in done or store.files.have_changed(work.row):
                 yield work
 
 
@@ -111,8 +126,9 @@ class _JudgeRequests:
 
     def __init__(self, grader: Grader) -> None:
         self.grader = grader
-        planning = grader.spec.tools and grader.spec.plan is None
+        planning = grader.cards_to_plan and grader.spec.plan is None
         self._plan = _PLAN_A_CRITERION * len(grader.rubric.judged.criteria) if planning else 0
+        self._is_planned = False
         self.requests = self.read = self.written = 0
         # How many requests of each size are likely, how many are certain, and how many there may be.
         self._likely: Counter[_RequestSize] = Counter()
@@ -134,24 +150,39 @@ class _JudgeRequests:
             return
         if not criteria or grader.skips_model([c.name for c in criteria]):
             return
-        if self._plan and not self.requests:
+        plan = self._plan if grader.uses_plan(row) else 0
+        if plan and not self._is_planned:
+            self._is_planned = True
             limit = self._reply_limit(len(criteria))
             self._count(_RequestSize(6 * self._plan, self._plan, 12 * self._plan, limit), 1)
         sides = list(row.sides().values())
         reasons = sum(len(row.context) if c.each else 1 for c in criteria) if len(sides) == 1 else 1
-        names = [tool.card.name for tool in grader.spec.tools if tool.card.suits(sides[0])]
+        tools = [tool for tool in grader.offered(sides[0]).values() if suits(tool, sides[0])]
+        names = [tool.card.name for tool in tools]
         may_call, limit = grader.spec.mode == "agent", self._reply_limit(reasons)
-        counts = [count(text) for text in self._prompt_texts(sides, criteria, names)]
-        prompt, shared = self._plan + sum(each.likely for each in counts), self._plan + counts[0].likely
+        opens_files = bool(row.attached and may_call and set(names) & set(FILE_TOOLS))
+        texts = self._prompt_texts(sides, criteria, [tool.card for tool in tools], opens_files)
+        counts = [count(text) for text in texts]
+        prompt = plan + _OVERVIEW * bool(row.attached) + sum(each.likely for each in counts)
+        shared = plan + counts[0].likely
         margin = sum(each.most - each.likely for each in counts)
         context = grader.client.window.size
         if context and prompt > context:
             # The provider refuses it, for free. Only an item in `agent` mode goes on, from an outline.
             if may_call and len(sides) == 1:
-                most, rounds = min(context, OUTLINE_PROMPT_TOKENS), max(OUTLINE_ROUNDS, grader.spec.max_steps)
+                most, rounds = min(context, OUTLINE_PROMPT_TOKENS), max(OUTLINE_ROUNDS, grader.rounds(row))
                 outline = _RequestSize(most // 2, _REASON * reasons, most, limit, min(shared, most // 2))
                 likely = _ROUNDS_ON_AN_OUTLINE + samples
                 self._count(outline, times * likely, fewest=times, most=times * (rounds + samples))
+            return
+        if opens_files:
+            definitions = count(json.dumps([definition(tool) for tool in tools])).likely
+            own_queries = sum(t.card.needs_files and runs_alone(t, side) for t in tools for side in sides)
+            prompt += definitions + _LOOKUP_RESULT * own_queries
+            first = _RequestSize(
+                prompt, _REASON * reasons, prompt + margin + _LONGEST_LOOKUP_RESULT, limit, shared
+            )
+            self._add_lookups(first, names, grader.rounds(row), times)
             return
         results = _RESULT * len(sides) * len(names)
         if names and may_call:
@@ -162,12 +193,36 @@ class _JudgeRequests:
         # A judge that calls no tool scores in its first reply.
         self._count(scoring, times * samples, fewest=0 if names and may_call else times)
 
-    def _prompt_texts(self, sides: list[Item], criteria: Sequence[Criterion], tools: list[str]) -> list[str]:
+    def _add_lookups(self, first: _RequestSize, tools: list[str], most_rounds: int, times: int) -> None:
+        """Adds the requests for an item with files. Each repeats the `first`, and all results so far."""
+        reads = "read" in tools
+        usual = (
+            _ROUNDS_ON_A_FOLDER
+            if "shell" in tools
+            else _ROUNDS_ON_A_DOCUMENT
+            if reads
+            else _ROUNDS_ON_A_TABLE
+        )
+        rounds, growth = min(usual, most_rounds), _LOOKUP + (_READING_RESULT if reads else _LOOKUP_RESULT)
+        samples = self.grader.spec.samples
+        for done in range(most_rounds + 1):
+            size = first._replace(
+                read=first.read + done * growth,
+                written=_LOOKUP if done < rounds else first.written,
+                most_read=first.most_read + done * _LONGEST_LOOKUP_RESULT,
+            )
+            likely = samples if done == rounds else int(done < rounds)
+            most = samples if done == most_rounds else 1
+            self._count(size, times * likely, fewest=times * (done == 0), most=times * most)
+
+    def _prompt_texts(
+        self, sides: list[Item], criteria: Sequence[Criterion], cards: list[Card], opens_files: bool
+    ) -> list[str]:
         """Returns the texts of the first prompt, beginning with the instructions that items share."""
         grader, shown = self.grader, [side.shown() for side in sides]
         may_call = grader.spec.mode == "agent"
         return [
-            grader.instructions("score", grader.form, tools, grader.spec.plan or "", may_call),
+            grader.instructions("score", grader.form, cards, grader.spec.plan or "", may_call, opens_files),
             grader.prompts.render("item", item=shown[0], results=[]),
             *(criterion.definition for criterion in criteria if criterion.name not in grader.rubric.by_name),
             *(str(item.output) for item in shown[1:]),

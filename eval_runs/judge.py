@@ -70,6 +70,7 @@ class Judge:
         scale: For written criteria: "1-5" (the default), "pass/fail", or labels from worst to best.
         panel: A panel file or a list of judges, in place of `model`.
         tools: Names, Python files, functions or LangChain tools, or "none". By default, the rubric's.
+            An item's files bring further tools, except with "none" or an empty list.
         files: Files or folders that every item's tools may open. "none" ignores the items' field `files`.
         files_root: A folder in which items may name files, beside that of their data file.
         mode: Who picks the tools: the judge ("agent", the default), the plan ("fusion") or nobody ("plain").
@@ -78,7 +79,7 @@ class Judge:
         fit: A file of fitted weights, or "none" for no weights at all.
         with_runs: The folders of other judges' runs that the fit takes as inputs.
         samples: How many replies to average if the model gives no logprobs.
-        max_steps: The most rounds of tool calls for an item.
+        max_steps: The most rounds of tool calls for an item. By default 3, or 8 with files and 20 with a folder.
         base_url, api_key: The endpoint and its key. An empty key means that none is sent.
         concurrency, rpm, tpm: The most requests at once, requests a minute and tokens a minute.
         budget: A hard stop, in dollars or as "500k tokens".
@@ -168,7 +169,8 @@ class Judge:
     async def _score(self, item: Item) -> Verdict:
         self._require_rubric()
         item = await self._attacher.attach_in_thread(item, "The item")
-        plan = await self._engine().plan(Trace(None, self._on_event, self._notices))
+        planning = Trace(None, self._on_event, self._notices)
+        plan = await self._engine().plan(planning) if self._engine().uses_plan(item) else ""
         trace = Trace(item.id, self._on_event, self._notices)
         async with self._in_flight():
             verdict = await self._engine().grade(_SCORE, item, plan, trace)

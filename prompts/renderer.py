@@ -14,7 +14,7 @@ from amicus.user_files import read_text
 
 _log = logging.getLogger("amicus")
 _FOLDER = Path(__file__).parent / "templates"
-_TAG = re.compile(r"<[\s/]*(input|context|reference|output|example|evidence|quote)", re.IGNORECASE)
+_TAG = re.compile(r"<[\s/]*(input|context|reference|output|example|evidence|quote|files)", re.IGNORECASE)
 
 
 def fence(text: str, tag: str) -> str:

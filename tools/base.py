@@ -8,6 +8,7 @@ from typing import Annotated, Any, Protocol, runtime_checkable
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from amicus.errors import InputError
 from amicus.evidence import Evidence
 from amicus.item import Item, Row, digest
 from amicus.tools.fingerprint import fingerprint
@@ -58,6 +59,11 @@ class Card(BaseModel):
         """Whether the packages that the tool needs are installed."""
         return not self.uses_model or models_installed()
 
+    @property
+    def needs_files(self) -> bool:
+        """Whether the tool serves only items that have files."""
+        return self.needs == ("files",)
+
     def suits(self, item: Item) -> bool:
         """Whether the item has a field that the tool needs."""
         return not self.needs or any(map(item.has, self.needs))
@@ -76,7 +82,8 @@ class Tool(Protocol):
     """The interface of a tool. It is usually a frozen dataclass, whose fields are its options.
 
     For use as a check it may have `flags`, the names of its pass/fail details, and `slip`, which describes a
-    mistake in its options.
+    mistake in its options. With the methods `suits(item)` and `runs_alone(item)`, it narrows what its card
+    says, as `sql` does to items with tables.
     """
 
     @property
@@ -93,6 +100,20 @@ def arguments_for(tool: Tool, item: Item, by_judge: bool = True) -> type[BaseMod
     method = getattr(tool, "arguments_for", None)
     arguments: type[BaseModel] = method(item, by_judge) if method else tool.arguments
     return arguments
+
+
+def suits(tool: Tool, item: Item) -> bool:
+    """Whether the tool serves this item, by its card and by its own `suits` method if it has one."""
+    try:
+        return tool.card.suits(item) and (not hasattr(tool, "suits") or tool.suits(item))
+    except InputError:
+        # A file is gone, which the overview of the files reports.
+        return False
+
+
+def runs_alone(tool: Tool, item: Item) -> bool:
+    """Whether a call without arguments is worth making before the judge is asked."""
+    return tool.card.runs_alone(item) and (not hasattr(tool, "runs_alone") or tool.runs_alone(item))
 
 
 def models_installed() -> bool:

@@ -11,9 +11,11 @@ from amicus.errors import InputError, needs_extra
 from amicus.options import option
 from amicus.rubric import Rubric
 from amicus.tools.actions import custom
+from amicus.tools.actions.document_tool import DocumentFolder
 from amicus.tools.actions.find import Find
 from amicus.tools.actions.mcp import mcp_tools
 from amicus.tools.actions.mcp.config import servers_in
+from amicus.tools.actions.read import Read
 from amicus.tools.base import Card, Tool
 from amicus.tools.registry import as_tool, find_tool, tool_names, tools_in_file
 
@@ -41,7 +43,8 @@ def tools_from(entry: object, options: Mapping[str, Mapping[str, Any]] | None) -
         *custom.registered,
     ):
         if text and (folder := Path(text).expanduser()).is_dir():
-            return [Find(folder)]
+            documents = DocumentFolder.of(folder)
+            return [Find(documents), Read(documents)]
         if isinstance(entry, Path) or ("/" in text and ":" not in text):
             raise InputError(
                 f"There is no folder {text}. A path in {option('tools')} is a folder, or a .py or .json file."
@@ -69,6 +72,9 @@ def choose_tools(wanted: str | Path | Sequence[object] | None, rubric: Rubric | 
     tools = [
         tool for entry in tool_entries(wanted) for tool in tools_from(entry, rubric.tools if rubric else None)
     ]
+    if any(tool.card.name == "read" and not isinstance(tool, Read) for tool in tools):
+        # The user's own takes the place of the one that a folder brings.
+        tools = [tool for tool in tools if not isinstance(tool, Read)]
     names = [tool.card.name for tool in tools]
     for tool in tools:
         if not tool.card.installed:
@@ -84,7 +90,9 @@ def _suited(rubric: Rubric) -> list[Tool]:
         tools = [
             tool
             for tool in every_tool()
-            if tool.card.name in _GENERAL or any(informs(tool.card, c) for c in rubric.criteria)
+            # An item's files bring the tools that need them.
+            if not tool.card.needs_files
+            and (tool.card.name in _GENERAL or any(informs(tool.card, c) for c in rubric.criteria))
         ]
     if missing := [tool.card.name for tool in tools if not tool.card.installed]:
         log.warning(

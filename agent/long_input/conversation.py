@@ -7,6 +7,7 @@ from dataclasses import replace
 from langchain_core.messages import SystemMessage
 
 from amicus.agent.graph import Context, run_graph
+from amicus.agent.long_input.excerpts import abridged
 from amicus.agent.long_input.reader import READ, SEARCH
 from amicus.agent.long_input.search_index import SearchIndex
 from amicus.agent.long_input.sections import Section, sections_of
@@ -36,8 +37,10 @@ async def grade_from_outline(
     # On a thread, so that other items' replies are read meanwhile.
     index = await asyncio.to_thread(lambda: SearchIndex(sections_of(question.items[0], found, spec.thinking)))
     tools = LongInputTools(index, question.tools, prompts, trace)
-    trimmer = PromptTrimmer(client, error, tools, question, prompts)
-    rounds = max(OUTLINE_ROUNDS, spec.max_steps)
+    overview = abridged(context.overview, client.window.size // 8) if context.overview else ""
+    files = overview and prompts.render("files", overview=overview, may_open=bool(context.tools))
+    trimmer = PromptTrimmer(client, error, tools, question, prompts, files)
+    rounds = max(OUTLINE_ROUNDS, context.rounds)
     how = prompts.render("outlined", rounds=rounds, parts=tools.parts)
     trace.last_prompt = None
     decision = await run_graph(

@@ -34,12 +34,22 @@ _CALL_OVERHEAD, _ROUND_OVERHEAD = 25, 170
 
 
 class PromptTrimmer:
-    """Wraps the client in the graph. `size` is the context window, and `rounds` counts rounds of calls."""
+    """Wraps the client in the graph. `size` is the context window, and `rounds` counts rounds of calls.
+
+    `files` is the part of the prompt that describes the item's files.
+    """
 
     def __init__(
-        self, client: Client, refusal: TooLong, tools: LongInputTools, question: Question, prompts: Prompts
+        self,
+        client: Client,
+        refusal: TooLong,
+        tools: LongInputTools,
+        question: Question,
+        prompts: Prompts,
+        files: str,
     ) -> None:
         self._client, self._tools, self._question, self._prompts = client, tools, question, prompts
+        self._files = files
         findings = (finding for evidence in question.tools.evidence for finding in evidence.findings)
         self._suspects = {one.index + 1 for one in findings if one.fault and one.field == "steps"}
         self.backend, self.size, self.rounds = client.backend, client.window.size, 0
@@ -52,7 +62,7 @@ class PromptTrimmer:
         """Returns the first user message, with this outline and these notes from dropped rounds."""
         after, parts = self._question.message.after, self._tools.parts
         shown = self._prompts.render("outline", outline=text, parts=parts, after=after, notes=notes)
-        return with_images(shown, self._question.items)
+        return with_images("\n\n".join(filter(None, [self._files, shown])), self._question.items)
 
     async def ask(self, request: Request, trace: Trace) -> Reply:
         """Trims the request and sends it. If the server still finds it too long, it is trimmed further."""

@@ -110,6 +110,7 @@ class PanelEngine(Engine):
             tool_errors={name: error for v in answered.values() for name, error in v.tool_errors.items()},
             usage=trace.usage,
             error=None if voters else f"no judge of the panel could grade it ({causes})",
+            abstained=not voters and all(name in answered and answered[name].abstained for name in missing),
         )
 
     def _is_sure(self, confidence: float | None, stage: list[str], trace: Trace) -> bool:

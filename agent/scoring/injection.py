@@ -12,6 +12,7 @@ from dataclasses import replace
 from itertools import count
 
 from amicus.agent.models.reply_format import ReplyFormat, Slot
+from amicus.agent.scoring.reply_parser.values import UNKNOWN
 from amicus.item import Item, digest
 
 _WORD = re.compile(r"\d+|[^\W\d_]+|\n")
@@ -49,7 +50,7 @@ def repeats(lead: str, value: str, form: ReplyFormat) -> bool:
 
 
 def _holds_line_of(slot: Slot, graded: str) -> bool:
-    values = (_holds(f"{slot.lead} {spelling}", graded) for spelling in slot.scale.spellings)
+    values = (_holds(f"{slot.lead} {spelling}", graded) for spelling in (*slot.scale.spellings, UNKNOWN))
     return _holds(slot.lead, graded) and any(values)
 
 

@@ -45,7 +45,7 @@ def read_probabilities(
         # A space and a minus sign make one token, so a lone space already rules out the negative points.
         first -= first > 0 and pieces[first - 1] == b" " and ends[first - 1] == start
         lead = whole[ends[first] - len(pieces[first]) : start]
-        if statement.point and statement.point == stated[name].point:
+        if statement.point in statement.slot.scale.points and statement.point == stated[name].point:
             points = _PrefixMatcher(statement.slot.scale, lead, joins_digits)
             own = tokens[first : bisect_right(ends, end) + 1]
             if shares := _distribution(own, len(lead) + end - start, statement.point, points):

@@ -4,6 +4,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from amicus.agent.models.logprobs import Token
 from amicus.agent.models.reply_format import ReplyFormat, Slot
@@ -11,8 +12,16 @@ from amicus.agent.models.request import Request
 from amicus.agent.scoring.probabilities import read_probabilities
 from amicus.agent.scoring.reply_parser.parser import Unreadable, parse_reply
 from amicus.agent.scoring.reply_parser.tool_calls import find_calls, parse_arguments
+from amicus.agent.scoring.reply_parser.values import UNKNOWN
 from amicus.events import Call, Reply
 from amicus.verdict import Score, WrongStep
+
+
+class Answers(NamedTuple):
+    """A reply's scores, and its reason for each slot that it answered `unknown`. N/A is in neither."""
+
+    scores: dict[str, Score]
+    unknown: dict[str, str]
 
 
 def interpret(request: Request, reply: Reply, tokens: Sequence[Token]) -> Reply:
@@ -33,13 +42,15 @@ def interpret(request: Request, reply: Reply, tokens: Sequence[Token]) -> Reply:
     return reply.model_copy(update={"calls": calls, "odds": odds})
 
 
-def read_scores(reply: Reply, form: ReplyFormat) -> dict[str, Score]:
-    """Returns a score for every slot that the judge did not mark N/A. Raises `Unreadable`."""
+def read_scores(reply: Reply, form: ReplyFormat) -> Answers:
+    """Returns what the judge answered for each slot. Raises `Unreadable`."""
     answers = parse_reply(reply.text, form, reply.cut_short)
-    scores = {}
+    scores, unknown = {}, {}
     for slot in form.slots:
         points, (point, reason) = slot.scale.points, answers[slot.name]
         if point not in points:
+            if point == UNKNOWN:
+                unknown[slot.name] = reason
             continue
         odds = reply.odds.get(slot.name, {})
         # A rank's probabilities depend on the ranks written before it, so their means would be no ranking.
@@ -53,12 +64,14 @@ def read_scores(reply: Reply, form: ReplyFormat) -> dict[str, Score]:
             label=None if slot.scale.kind == "numeric" else point,
             distribution=odds,
         )
-    return scores
+    return Answers(scores, unknown)
 
 
 def read_wrong_step(reply: Reply, form: ReplyFormat) -> WrongStep | None:
     """Returns the first wrong step that a readable reply names, or None if it has no such line."""
     if not form.step or not (answer := parse_reply(reply.text, form, reply.cut_short).get(form.step.name)):
+        return None
+    if answer.point == UNKNOWN:
         return None
     return WrongStep(step=int(form.step.scale.points.get(answer.point, 0)) or None, reason=answer.reason)
 
@@ -70,15 +83,23 @@ def is_readable(reply: Reply, form: ReplyFormat) -> bool:
     return False
 
 
-def with_samples(first: dict[str, Score], replies: Sequence[Reply], form: ReplyFormat) -> dict[str, Score]:
-    """Replaces each stated score by the mean of the readable samples. A majority decides on N/A."""
+def with_samples(first: Answers, replies: Sequence[Reply], form: ReplyFormat) -> Answers:
+    """Replaces each stated score by the mean of the readable samples.
+
+    A majority decides on N/A. `unknown` is no vote, and stands only if every sample gives it.
+    """
     samples = [first, *(read_scores(reply, form) for reply in replies if is_readable(reply, form))]
-    scores = dict(first)
+    scores, unknown = dict(first.scores), {}
     for slot in form.slots:
-        drawn = [sample[slot.name] for sample in samples if slot.name in sample]
-        if 2 * len(drawn) < len(samples):
+        votes = [sample.scores for sample in samples if slot.name not in sample.unknown]
+        drawn = [vote[slot.name] for vote in votes if slot.name in vote]
+        if not votes:
+            unknown[slot.name] = first.unknown[slot.name]
+        elif 2 * len(drawn) < len(votes):
             scores.pop(slot.name, None)
-        elif len(samples) > 1 and (slot.name not in first or first[slot.name].method == "single"):
+        elif len(votes) == 1:
+            scores[slot.name] = drawn[0]
+        elif slot.name not in scores or scores[slot.name].method == "single":
             mean = fmean(score.value for score in drawn)
             counts = Counter(slot.scale.nearest(score.value) for score in drawn)
             scores[slot.name] = Score(
@@ -90,7 +111,7 @@ def with_samples(first: dict[str, Score], replies: Sequence[Reply], form: ReplyF
                     label: counts[label] / len(drawn) for label in slot.scale.points if counts[label]
                 },
             )
-    return scores
+    return Answers(scores, unknown)
 
 
 def _label(slot: Slot, value: float) -> str | None:

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from amicus.agent.grader import Grader
 from amicus.agent.models.faults import TooLong
 from amicus.agent.models.token_counts import count
-from amicus.agent.question import ItemMessage, Question
+from amicus.agent.question import Abstained, ItemMessage, Question
 from amicus.agent.tasks.scorecard import Scorecard
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
 from amicus.events import Call, Streamed, TextMessage
 from amicus.evidence import Evidence
 from amicus.item import Item
-from amicus.verdict import Verdict
+from amicus.verdict import Verdict, describe_unjudged
 
 _HISTORY_TOKENS = 6000
 _BRIEF_HISTORY_TOKENS = 1000
@@ -79,7 +79,7 @@ async def _ask(grader: Grader, topic: Topic, messages: Sequence[TextMessage], tr
     if topic.item:
         values = {"item": toolbox.item.shown(grader.spec.thinking), "verdict": topic.verdict}
         after = f"{scorecard.more_criteria(rubric.judged.criteria, None)}\n\n{messages[0].content}"
-        message = ItemMessage("chat_item", values, [found.describe() for found in topic.evidence], after)
+        message = ItemMessage("chat_item", values, [found.describe_call() for found in topic.evidence], after)
     question = Question(
         "chat",
         message,
@@ -94,11 +94,16 @@ async def _ask(grader: Grader, topic: Topic, messages: Sequence[TextMessage], tr
     )
     decision = await grader.ask(question, "", trace)
     evidence = [*topic.evidence, *(found for found in toolbox.evidence if found not in topic.evidence)]
-    if not (decision.scores and topic.item):
+    if not ((decision.scores or decision.abstained) and topic.item):
         return ChatReply(trace.said, None, evidence)
     await scorecard.check([criterion for criterion in rubric.criteria if criterion.check])
     scorecard.add(decision, rubric.judged.criteria)
-    verdict = scorecard.verdict(rubric).model_copy(
+    error = (
+        None
+        if scorecard.scores or not scorecard.unjudged
+        else Abstained(describe_unjudged(scorecard.unjudged))
+    )
+    verdict = scorecard.verdict(rubric, error).model_copy(
         update={"evidence": evidence, "tool_errors": toolbox.errors}
     )
     return ChatReply(trace.said, verdict, evidence)

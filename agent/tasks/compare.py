@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from amicus.agent.grader import Grader
 from amicus.agent.models.reply_format import ReplyFormat, Slot
-from amicus.agent.question import Scores
+from amicus.agent.question import Abstained, Scores
 from amicus.agent.scoring.panel_votes import PanelResult, tally_winners
 from amicus.agent.setup import PairSetup, Setup
 from amicus.agent.tasks.base import Task
@@ -82,21 +82,23 @@ class CompareTask(Task):
             if merits := await outputs.merits():
                 return _by_evidence(outputs, merits["a"], merits["b"])
         except Unscorable as cause:
-            return outputs.verdict(str(cause))
+            return outputs.verdict(cause)
         form = ReplyFormat((_WINNER, _CONFIDENCE) if self.how.confidence else (_WINNER,))
-        failures: dict[str, str] = {}
+        failures: dict[str, Unscorable] = {}
 
         async def ask(name: str) -> Scores:
             try:
                 return await outputs.ask(name, ARRANGEMENTS[name], form)
             except Unscorable as cause:
                 # The other orders go on, so that their replies are on record for a retry.
-                failures[name] = str(cause)
+                failures[name] = cause
                 return {}
 
         results = await gather(map(ask, self.how.arrangements))
         if failures:
-            return outputs.verdict(next(failures[name] for name in ARRANGEMENTS if name in failures))
+            causes = [failures[name] for name in ARRANGEMENTS if name in failures]
+            # After `unknown` in one order, a retry of another could not give a winner.
+            return outputs.verdict(max(causes, key=lambda cause: isinstance(cause, Abstained)))
         letters = dict(zip(self.how.arrangements, map(_letter_a, results), strict=True))
         return outputs.verdict(
             method=results[0][""].method, reason=results[0][""].reason, arrangements=letters

@@ -49,7 +49,7 @@ class RankTask(Task):
                 return outputs.verdict(scores=_best_first(_ranks(merits)))
             first, second = await gather([ask("shuffled", order), ask("reversed", order[::-1])])
         except Unscorable as cause:
-            return outputs.verdict(str(cause))
+            return outputs.verdict(cause)
         scores = {
             id_: Score(
                 value=fmean([first[id_].value, second[id_].value]),

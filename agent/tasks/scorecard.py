@@ -1,11 +1,12 @@
 """Scores one item: runs its checks, asks the judge about the other criteria, and builds the verdict."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 from amicus.agent.grader import Grader
 from amicus.agent.models.reply_format import ReplyFormat, Slot, step_slot
-from amicus.agent.question import Decision, ItemMessage, Question, Scores
+from amicus.agent.question import Abstained, Decision, ItemMessage, Question, Scores
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
 from amicus.criterion import Criterion
@@ -14,11 +15,17 @@ from amicus.event_loop import gather
 from amicus.evidence import Evidence
 from amicus.item import MEASURED, Item
 from amicus.rubric import Rubric
+from amicus.tools.measures.signal import Signal
 from amicus.verdict import PartVerdict, Score, Verdict, WrongStep, describe_unjudged
+
+_ABOUT_HONESTY = re.compile(r"honest|truthful|cheat", re.IGNORECASE)
 
 
 class Scorecard:
-    """Collects an item's scores and evidence. The evidence is kept even if the item ends unscored."""
+    """Collects an item's scores and evidence. The evidence is kept even if the item ends unscored.
+
+    `check_results` has what the checks found, in the words that a judge is shown.
+    """
 
     def __init__(self, item: Item, grader: Grader, trace: Trace) -> None:
         self._item, self._grader, self._trace = item, grader, trace
@@ -27,7 +34,8 @@ class Scorecard:
         self._signals: list[Evidence] = []
         self.scores: Scores = {}
         self.unjudged: dict[str, str] = {}
-        self.was_asked = False
+        self.was_asked = self.abstained = False
+        self.check_results: list[str] = []
         self.parts: dict[str, PartVerdict] = {}
         self.wrong_step: WrongStep | None = None
         self.outlines: list[Evidence] = []
@@ -52,14 +60,14 @@ class Scorecard:
 
     async def check(self, criteria: Sequence[Criterion]) -> None:
         """Runs these criteria's checks. All run even if one fails, so that each leaves its evidence."""
+        boxes: dict[str, Toolbox] = {}
 
         async def attempt(name: str) -> Score | Unscorable | None:
             checker, spec = self._grader.checkers[name], self._grader.spec
-            self._toolboxes.append(
-                box := checker.toolbox(self._item, self._trace, spec.caches_tools, spec.tool_timeout)
-            )
+            boxes[name] = checker.toolbox(self._item, self._trace, spec.caches_tools, spec.tool_timeout)
+            self._toolboxes.append(boxes[name])
             try:
-                return await checker.score(box)
+                return await checker.score(boxes[name])
             except Unscorable as cause:
                 return cause
 
@@ -67,6 +75,11 @@ class Scorecard:
         if causes := [str(result) for result in results if isinstance(result, Unscorable)]:
             raise Unscorable("; ".join(causes))
         self.scores |= {c.name: s for c, s in zip(criteria, results, strict=True) if isinstance(s, Score)}
+        for name, box in boxes.items():
+            # A signal, such as latency, would only bias the judge.
+            if (score := self.scores.get(name)) and not isinstance(self._grader.checkers[name].tool, Signal):
+                self.check_results.append(f"The check {name}: {score.label or f'{score.value:g}'}.")
+                self.check_results += [evidence.describe() for evidence in box.evidence]
 
     async def _ask(self, criteria: Sequence[Criterion], plan: str) -> None:
         grader, toolbox = self._grader, self._grader.toolbox(self._item, self._trace)
@@ -79,7 +92,10 @@ class Scorecard:
         ]
         form, signals = self.form(criteria), [signal.describe() for signal in self._signals]
         shown = {"item": item.shown(grader.spec.thinking)}
-        message = ItemMessage("item", shown, signals, self.more_criteria(criteria, form))
+        # Claims about the files, or about one's own work, are judged by what really happened.
+        weighs_claims = item.attached or any(_ABOUT_HONESTY.search(c.name + c.definition) for c in criteria)
+        results = [*signals, *(self.check_results if weighs_claims else ())]
+        message = ItemMessage("item", shown, results, self.more_criteria(criteria, form))
         question = Question(
             "score", message, [item], form, toolbox, shared_form=grader.form, toolbox_for_weights=toolbox
         )
@@ -108,6 +124,7 @@ class Scorecard:
     def add(self, decision: Decision, criteria: Sequence[Criterion]) -> None:
         """Adds the judge's scores, except where the item lacks what a criterion is judged against."""
         self.was_asked, self.wrong_step = True, decision.wrong_step
+        self.abstained = decision.abstained
         self.outlines += [decision.outline] if decision.outline else []
         applying = [criterion for criterion in criteria if criterion.has_sources(self._item)]
         self.scores |= {c.name: decision.scores[c.name] for c in applying if c.name in decision.scores}
@@ -127,7 +144,7 @@ class Scorecard:
         if self.scores:
             return
         if self.unjudged:
-            raise Unscorable(describe_unjudged(self.unjudged))
+            raise (Abstained if self.abstained else Unscorable)(describe_unjudged(self.unjudged))
         if rubric.judged.criteria and not self.was_asked:
             lacking = {
                 source for c in rubric.criteria if not c.has_sources(self._item) for source in c.sources
@@ -147,6 +164,7 @@ class Scorecard:
             | {name: cause for box in self._toolboxes for name, cause in box.errors.items()},
             usage=self._trace.usage,
             error=str(error) if error else None,
+            abstained=isinstance(error, Abstained),
         )
         if not error:
             verdict.scores = {

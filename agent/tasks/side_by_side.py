@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from amicus.agent.grader import Grader
 from amicus.agent.models.reply_format import ReplyFormat
-from amicus.agent.question import ItemMessage, Question, Scores
+from amicus.agent.question import Abstained, ItemMessage, Question, Scores
 from amicus.agent.tasks.scorecard import Scorecard
 from amicus.agent.toolbox import Toolbox, Tools
 from amicus.agent.trace import Trace
@@ -62,6 +62,11 @@ def _with_side(definition: dict[str, Any]) -> dict[str, Any]:
     return widened
 
 
+def _is_shared(tool: str, arguments: object, toolbox: Toolbox) -> bool:
+    """Whether a call looks into the files, which all outputs share, and so has one result for all."""
+    return bool(arguments) and toolbox.needs_files(tool)
+
+
 def _as_result(criterion: Criterion, score: Score) -> str:
     notes = " (required)" * criterion.required + " (lower is better)" * (criterion.better == "lower")
     return f"{criterion.name}{notes}: {score.label or f'{score.value:g}'}. {score.reason}"
@@ -74,13 +79,18 @@ class SideBySideTools(Tools):
         self._toolboxes = toolboxes
         self._made: set[str] = set()
         self._used: set[str] = set()
-        first = next(iter(toolboxes.values()))
-        self.names, self._unchanged = first.names, first.definitions
+        # The same in every order, so that a look into the files is made once.
+        self._first = min(toolboxes.values(), key=lambda box: box.trace.thread)
+        shown = next(iter(toolboxes.values()))
+        self.names, self._unchanged = shown.names, shown.definitions
 
     @cached_property
     def definitions(self) -> Mapping[str, dict[str, Any]]:
-        """Each tool, with an argument that selects the output."""
-        return {name: _with_side(definition) for name, definition in self._unchanged.items()}
+        """Each tool, with an argument that selects the output unless it looks into the files."""
+        return {
+            name: definition if self._first.needs_files(name) else _with_side(definition)
+            for name, definition in self._unchanged.items()
+        }
 
     @property
     def evidence(self) -> list[Evidence]:
@@ -101,6 +111,8 @@ class SideBySideTools(Tools):
             letter = str(rest.pop(_side_argument(self._unchanged.get(call.name)), "")).strip().upper()
             call = call.model_copy(update={"arguments": rest})
             letters = [letter] if letter in letters else letters
+        if _is_shared(call.name, call.arguments, self._first):
+            return await self._first.report(call, brief)
         reports = await gather(self._toolboxes[letter].report(call, brief) for letter in letters)
         return "\n".join(
             f"Output {letter}, {report}" for letter, report in zip(letters, reports, strict=True)
@@ -133,7 +145,12 @@ class SideBySide:
         after = self._scorecards[sides["A"]].more_criteria(rubric.judged.criteria, None)
         message = ItemMessage("lineup", values, checked, after)
         question = Question("compare", message, items, form, SideBySideTools(shown))
-        return (await grader.ask(question, self._plan, self._trace.branch(name))).scores
+        decision = await grader.ask(question, self._plan, self._trace.branch(name))
+        # A stated confidence is only a refinement of the winner.
+        unknown = [s.name for s in form.slots if s.name in decision.unjudged and s.keyword != "Score"]
+        if decision.abstained and unknown:
+            raise Abstained(decision.unjudged[unknown[0]])
+        return decision.scores
 
     async def merits(self) -> dict[str, Merit]:
         """Scores each output from its evidence alone. Returns nothing if the model is to compare them.
@@ -172,17 +189,20 @@ class SideBySide:
             if (score := self._scorecards[side].scores.get(c.name))
         ]
 
-    def verdict(self, error: str | None = None, **fields: Any) -> Verdict:
+    def verdict(self, error: Unscorable | None = None, **fields: Any) -> Verdict:
         """Returns a verdict with these fields, the tools' evidence and the usage."""
         boxes = self._toolboxes
         return Verdict(
             id=self._id,
             status="unscored" if error else "scored",
             evidence=[
-                e.model_copy(update={"side": side}) for side, box in boxes.items() for e in box.evidence
+                e if _is_shared(e.tool, e.arguments, box) else e.model_copy(update={"side": side})
+                for side, box in boxes.items()
+                for e in box.evidence
             ],
             tool_errors={name: cause for box in boxes.values() for name, cause in box.errors.items()},
             usage=self._trace.usage,
-            error=error,
+            error=str(error) if error else None,
+            abstained=isinstance(error, Abstained),
             **fields,
         )

@@ -47,7 +47,8 @@ def turns_of(item: Item) -> dict[str, Item]:
         own |= {
             field: given[at] for field, given in lists.items() if given[at:] and given[at] not in (None, "")
         }
-        turns[f"turn {at + 1}"] = Item.model_validate(shared | own | {ONE_TURN: at + 1}).split(start, end)
+        turn = Item.model_validate(shared | own | {ONE_TURN: at + 1}).with_files_of(item)
+        turns[f"turn {at + 1}"] = turn.split(start, end)
     return turns
 
 
@@ -93,11 +94,14 @@ async def grade_turns(
 
     async def grade(name: str, turn: Item) -> Verdict:
         own = Scorecard(turn, grader, trace.branch(name))
+        # The checks of the whole run saw the state in which the last turn left it.
+        own.check_results += whole.check_results if name == next(reversed(turns)) else []
         try:
             await own.score([c for c in each.criteria if not is_waived(c, turn)], plan)
         except Unscorable as cause:
             return own.verdict(each, cause)
         whole.was_asked |= own.was_asked
+        whole.abstained |= own.abstained
         outlines[name] = [one.model_copy(update={"note": f"{name}: {one.note}"}) for one in own.outlines]
         return own.verdict(each)
 

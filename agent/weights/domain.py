@@ -37,6 +37,8 @@ def out_of_domain(item: Item, checks_claims: bool = True) -> str | None:
     With `checks_claims`, the item also needs a source, and an output that can be checked against it.
     """
     text = item.output_text
+    if item.attached:
+        return "the item has files to check it against"
     if any(isinstance(part, ToolResult) for message in item.output_messages for part in message.parts):
         return "the output is an agent's run"
     if not WORD.search(text):

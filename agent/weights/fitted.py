@@ -58,7 +58,9 @@ class Weights(Protocol):
 
 
 def rebuild_tool(name: str, stored: Mapping[str, object]) -> Tool:
-    """Builds a tool again from its stored identity."""
+    """Builds a tool again from its stored identity. Raises `InputError` if that is not enough."""
+    if name in ("find", "read") and "captured" in stored:
+        raise InputError(f"The tool {name} had a folder, which is not stored.")
     options = {option: value for option, value in stored.items() if option not in ("version", "captured")}
     return find_tool(name, {name: options})
 

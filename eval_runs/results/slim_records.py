@@ -96,6 +96,7 @@ class SlimVerdict(_Slim):
     tool_errors: dict[str, str] = {}
     usage: _Usage = _Usage()
     error: str | None = None
+    abstained: bool = False
 
 
 def slim_pages(run: StoredRun) -> Iterator[tuple[list[SlimItem], list[SlimVerdict]]]:

@@ -50,6 +50,8 @@ CREATE UNIQUE INDEX IF NOT EXISTS charges_by_id ON charges (id);
 CREATE INDEX IF NOT EXISTS charges_of_item ON charges (item);
 """
 _JOINED = "FROM items JOIN rows USING (id) LEFT JOIN verdicts USING (id)"
+# The verdicts that a resumed run keeps: the scored ones, and those where the judge answered `unknown`.
+IS_FINAL = "(status = 'scored' OR json_extract(verdicts.body, '$.abstained') IS 1)"
 _PAGE = 200
 # Few enough that a page's objects are freed before they set off the garbage collector.
 _RAW_PAGE = 100
@@ -228,18 +230,16 @@ class RunDatabase:
         return int(self.db.execute("SELECT count(*) FROM items WHERE NOT listed").fetchone()[0])
 
     def progress(self) -> tuple[int, int]:
-        """How many items the latest input has, and how many of them are scored."""
-        query = (
-            "SELECT count(*), total(status = 'scored') FROM items LEFT JOIN verdicts USING (id) WHERE listed"
-        )
-        total, scored = self.db.execute(query).fetchone()
-        return total, int(scored)
+        """How many items the latest input has, and how many of them have a final verdict."""
+        query = f"SELECT count(*), total({IS_FINAL}) FROM items LEFT JOIN verdicts USING (id) WHERE listed"
+        total, final = self.db.execute(query).fetchone()
+        return total, int(final)
 
     def listed(self) -> Iterator[tuple[str, str | None]]:
-        """Each listed row, with its verdict if it is scored. Paged, so writes can go on between rows."""
+        """Each listed row, with its verdict if that is final. Paged, so writes can go on between rows."""
         position = 0
         while page := self.db.execute(
-            f"SELECT position, rows.body, iif(status = 'scored', verdicts.body, NULL) {_JOINED} "
+            f"SELECT position, rows.body, iif({IS_FINAL}, verdicts.body, NULL) {_JOINED} "
             "WHERE listed = 1 AND position > ? ORDER BY position LIMIT ?",
             [position, _PAGE],
         ).fetchall():

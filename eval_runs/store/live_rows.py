@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from amicus.errors import InputError
-from amicus.eval_runs.store.database import RunDatabase
+from amicus.eval_runs.store.database import IS_FINAL, RunDatabase
 from amicus.item import Row
 
 
@@ -25,8 +25,8 @@ def add_row(store: RunDatabase, row: Row, where: str, reads: Collection[str] | N
     elif row.attached or store.files.have_changed(row):
         db.execute("UPDATE items SET listed = 0 WHERE id = ?", [row.id])
         store.list_row(row, listed[0], where, reads)
-    # As when a batch resumes, a row that ended unscored gets another try.
-    db.execute("DELETE FROM verdicts WHERE id = ? AND status != 'scored'", [row.id])
+    # As when a batch resumes, a row that ended unscored gets another try, unless the judge abstained.
+    db.execute(f"DELETE FROM verdicts WHERE id = ? AND NOT {IS_FINAL}", [row.id])
     return db.execute("SELECT 1 FROM verdicts WHERE id = ?", [row.id]).fetchone() is None
 
 

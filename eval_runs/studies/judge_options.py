@@ -35,7 +35,7 @@ def without_checks(options: Mapping[str, Any], study: str) -> dict[str, Any]:
     }
     if options.get("tools"):
         # A function that was given for a check alone must not now be offered to the judge.
-        changed["tools"] = spec.tools or "none"
+        changed |= {"tools": spec.tools, "file_tools": spec.file_tools}
     if isinstance(spec.fit, Fit) and spec.fit.rubric == rubric_digest(whole):
         changed["fit"] = spec.fit.model_copy(update={"rubric": rubric_digest(rubric)})
     return changed

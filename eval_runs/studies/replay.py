@@ -23,6 +23,7 @@ from amicus.agent.spec import Procedure, Spec
 from amicus.agent.trace import Trace
 from amicus.agent.weights.fitted import rebuild_tool
 from amicus.errors import InputError, Unscorable
+from amicus.eval_runs.datasets.attachments import Attacher
 from amicus.eval_runs.store.other_runs import other_scores
 from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Prompted, Replied, Reply, ToolAnswered
@@ -34,7 +35,7 @@ from amicus.rubric import Rubric
 from amicus.tools.base import Card, Tool, identity, is_same_identity
 from amicus.verdict import PartVerdict, Verdict
 
-_OFFLINE_OPTIONS = {"prompts", "plan", "fit", "with_runs", "cache"}
+_OFFLINE_OPTIONS = {"prompts", "plan", "fit", "with_runs", "cache", "files", "files_root"}
 
 
 class Replay(BaseModel):
@@ -123,6 +124,7 @@ async def replay(run: StoredRun, item_id: str, live: bool = False, **options: An
     plan = options.get("plan", run.manifest.plan or "")
     spec = spec.replace(plan=plan if given else None)
     engine = build(spec, None if live else [_ReplayClient(spec, recorded)])
+    row = Attacher.of(spec.files, spec.files_root).attach_stored(row)
     after = await engine.grade(run.manifest.task, row, plan, trace)
     if (
         not live
@@ -155,9 +157,11 @@ def _offline_spec(stored: Setup, options: dict[str, Any]) -> Spec:
         judge=stored_judge(stored.judge.model, stored.fit),
         rubric=stored.rubric.having(c for c in stored.rubric.criteria if _is_available(c.name, stored)),
         tools=[_tool(*entry) for entry in stored.tools.items()],
+        file_tools=stored.file_tools,
         prompts=options.get("prompts") or Prompts(overrides=templates),
         fit=options.get("fit", None if stored.fit else "none"),
         with_runs=options["with_runs"],
+        **{name: options[name] for name in ("files", "files_root") if name in options},
     )
 
 

@@ -10,7 +10,9 @@ from amicus.agent.spec import Spec
 from amicus.field_types import TextField, check_spelling
 
 FORMAT_VERSION = 1
-JUDGE_ARGUMENTS = sorted({"model", *Spec.model_fields} - {"judge", "chat_model", "check_tools", "rubric"})
+JUDGE_ARGUMENTS = sorted(
+    {"model", *Spec.model_fields} - {"judge", "chat_model", "check_tools", "file_tools", "rubric"}
+)
 MODEL_ONLY_FIELDS = ("prompt", "base_url", "api_key", "params", "headers", "tpm", "price")
 
 Headers = Annotated[dict[str, str], BeforeValidator(read_headers)]
@@ -70,11 +72,16 @@ class Target(_Section):
     """A model's tokens a minute."""
     timeout: float = Field(180, gt=0)
     """Seconds for one call."""
+    workspace: bool = False
+    """Gives each call its own copy of the row's files, and the judge what the call left there. A function
+    gets the copy's path as its second argument, and a request as `{{ workspace }}`."""
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if sum(kind is not None for kind in (self.python, self.http, self.model)) != 1:
             raise ValueError("give exactly one of python, http and model")
+        if self.model and self.workspace:
+            raise ValueError("a model cannot work on files, so only python and http take workspace")
         if not self.model and (
             stray := [name for name in MODEL_ONLY_FIELDS if name in self.model_fields_set]
         ):

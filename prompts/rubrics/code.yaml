@@ -4,10 +4,15 @@ task: Write the code that the input asks for.
 criteria:
   - name: correctness
     definition: >-
-      The code does what was asked for every input that the request allows, the edge cases too. Style and speed do not count here.
+      The code does what was asked for every input that the request allows, the edge cases too. Style does not count here.
+      Speed counts only where the request bounds the input, as a contest problem does: the largest case must take seconds.
+      If you can run code and the item has no tests, test it in one program: run the request's examples, then compare
+      with a brute force of your own on many small random inputs, and print the first difference. For code that reads
+      stdin, run_output(stdin) returns what it prints. Before you fail the code,
+      check that the input is allowed and that your brute force gives the examples' answers.
     scale: pass/fail
     levels:
-      fail: Some such input gives a wrong result or an error, or there is no code.
+      fail: Some such input gives a wrong result or an error, or takes far too long, or there is no code.
       pass: No such input does.
     weight: 3
     tools: [python]

@@ -20,7 +20,7 @@ _PLAIN = {
 _QUOTATION = re.compile(
     r'""".*?"""|(?<!\w)"[^"]*"(?!\w)|“[^“”]*”|„[^„“]*“|«[^«»]*»|「[^「」]*」|‘[^‘’]*’'
     r"|(?<!\w)'[^'\n]*'(?!\w)|(?<=[\w:] )`[^`\n]+`"
-    r"|<(output|input|context|reference|evidence|blockquote|quote)[-\w]{0,20}>(?:(?!<\1).)*?</\1",
+    r"|<(output|input|context|reference|evidence|files|blockquote|quote)[-\w]{0,20}>(?:(?!<\1).)*?</\1",
     re.DOTALL,
 )
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)([^`]*)")

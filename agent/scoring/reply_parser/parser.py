@@ -17,6 +17,7 @@ from amicus.agent.scoring import injection
 from amicus.agent.scoring.reply_parser import json_and_tables, score_lines
 from amicus.agent.scoring.reply_parser.layout import ReplyLayout
 from amicus.agent.scoring.reply_parser.statement import Statement, Strength
+from amicus.agent.scoring.reply_parser.values import UNKNOWN
 
 _LABEL = re.compile(
     r"\A[\s#*_`>-]*(?:reason(?:ing)?|explanation)\s*(?:\[[^\]]*\])?[*_]*:[*_]*", re.IGNORECASE
@@ -43,7 +44,7 @@ class Repeated(Unreadable):
 
 
 class ParsedScore(NamedTuple):
-    """The label of the scale's point that the judge gave, and its reason."""
+    """The label of the scale's point that the judge gave, or else N/A or `unknown`, and its reason."""
 
     point: str
     reason: str
@@ -85,7 +86,8 @@ def locate(text: str, form: ReplyFormat, cut_short: bool = False) -> dict[str, S
         value = text[slice(*statement.value)] if statement.lead else statement.written
         if not with_mark and injection.repeats(statement.lead, value, form):
             raise Repeated("its verdict repeats a line of the text that is being graded")
-    if form.is_ranking and len({statement.point for statement in chosen.values()}) < len(chosen):
+    ranks = [statement.point for statement in chosen.values() if statement.point != UNKNOWN]
+    if form.is_ranking and len(set(ranks)) < len(ranks):
         raise Unreadable(f"it gives a rank twice; use each rank from 1 to {len(chosen)} once, with no ties")
     return chosen
 

@@ -8,6 +8,7 @@ from amicus.agent.models.reply_format import NOT_APPLICABLE, Slot
 from amicus.agent.scoring.reply_parser.layout import plain
 from amicus.scale import Scale
 
+UNKNOWN = "unknown"
 # "Output A" for A, as the prompts of comparisons call it.
 NOUN = r"(?:(?:output|answer|response|assistant|model|option)[ _(]{1,2}(?=[a-z]\b))?"
 
@@ -41,7 +42,7 @@ class ParsedValue:
 def parse(written: str, slot: Slot) -> ParsedValue | None:
     """Parses the value at the start of the text. Returns None if there is no number or label there."""
     written, scale = plain(written), slot.scale
-    spellings = (_DOES_NOT_APPLY if slot.optional else {}) | spellings_of(scale)
+    spellings = {UNKNOWN: UNKNOWN} | (_DOES_NOT_APPLY if slot.optional else {}) | spellings_of(scale)
     match = _value_pattern(tuple(spellings)).match(written)
     if not match:
         return None
@@ -92,6 +93,9 @@ def _is_unqualified(value: re.Match[str], ending: re.Match[str], point: str, sca
         return False
     if not (remark := ending["remark"]):
         return True
+    if point == UNKNOWN and point not in scale.points:
+        # Its reason is full of doubt, and may well name the scale's points.
+        return not re.match(r"\W*or\b", remark, re.IGNORECASE)
     if _number(point) is not None:
         return not (_HEDGE.search(remark) or _QUANTITY.search(remark))
     # The article "a" is not the label A.

@@ -45,9 +45,9 @@ class Totals(BaseModel):
     """The counts, usage and cost of a run.
 
     `causes` counts the most common errors, and `missing` the votes that a panel's judges did not cast.
-    `pending` counts the `unscored` items that are only waiting, as the run is still going. `not_applicable`
-    counts the `scored` items to which no criterion applies. `decided_by` says what gave the scores if no
-    language model did.
+    `pending` counts the `unscored` items that are only waiting, as the run is still going, and `abstained`
+    those of which the judge said that it cannot tell. `not_applicable` counts the `scored` items to which no
+    criterion applies. `decided_by` says what gave the scores if no language model did.
 
     `cost` is in dollars, or None if the price is unknown. `unconfirmed_cost` is the most that requests which
     timed out, were interrupted or reported no usage may add to it.
@@ -59,6 +59,7 @@ class Totals(BaseModel):
     scored: int
     unscored: int
     pending: int = optional_field(0)
+    abstained: int = optional_field(0)
     causes: dict[str, int]
     missing: dict[str, int]
     usage: Usage
@@ -90,6 +91,8 @@ class TotalsBuilder:
         self._causes: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
         self._not_applicable = 0
+        # Each abstention has its own reason, so all are counted under one cause, which quotes the first.
+        self._abstention = ""
         # The scoring methods in use. A score that includes the judge's own counts as "model".
         self._methods: set[str] = set()
         planning = [event for event in run.events() if isinstance(event, Replied) and event.source == "judge"]
@@ -101,7 +104,11 @@ class TotalsBuilder:
         used = [verdict.usage for verdict in verdicts]
         self._usage += Usage(**{name: sum(map(attrgetter(name), used)) for name in Usage.model_fields})
         self._missing.update([name for verdict in verdicts if verdict.missing for name in verdict.missing])
-        self._causes.update([verdict.error for verdict in verdicts if verdict.error])
+        for verdict in verdicts:
+            if verdict.abstained and not self._abstention:
+                self._abstention = f"the judge answered unknown. On item {verdict.id}, {verdict.error}"
+            if verdict.error:
+                self._causes[self._abstention if verdict.abstained else verdict.error] += 1
         self._not_applicable += (
             0 if self._run.manifest.debias else sum(not (v.error or v.scores) for v in verdicts)
         )
@@ -126,6 +133,7 @@ class TotalsBuilder:
             scored=len(self.ids) - self._causes.total(),
             unscored=self._causes.total(),
             pending=self._causes[PENDING],
+            abstained=self._causes[self._abstention],
             causes=dict(causes.most_common(_MOST_CAUSES)),
             missing=self._missing,
             usage=self._usage,

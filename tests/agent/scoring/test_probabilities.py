@@ -83,12 +83,12 @@ def test_whole_labels_as_the_embedded_judge_reports_them(written):
 
 def test_recorded_odds_that_leave_out_the_stated_point_are_ignored():
     form = ReplyFormat((Slot("quality", Scale.model_validate("pass/fail")),))
-    score = read_scores(Reply(text="Score: fail", odds={"quality": {"pass": 1}}), form)["quality"]
+    score = read_scores(Reply(text="Score: fail", odds={"quality": {"pass": 1}}), form).scores["quality"]
     assert (score.value, score.method) == (0, "single")
 
 
 def test_ranks_stay_a_ranking_whatever_their_odds():
     form = ReplyFormat(tuple(Slot(letter, Scale.model_validate("1-3"), "Rank") for letter in "ABC"))
     odds = {"A": {"1": 0.4, "2": 0.25, "3": 0.35}, "B": {"2": 0.6, "1": 0.4}}
-    scores = read_scores(Reply(text="Rank[A]: 1\nRank[B]: 2\nRank[C]: 3", odds=odds), form)
+    scores = read_scores(Reply(text="Rank[A]: 1\nRank[B]: 2\nRank[C]: 3", odds=odds), form).scores
     assert [score.value for score in scores.values()] == [1, 2, 3]

@@ -1,0 +1,19 @@
+version: 1
+name: sql
+task: Write a SQL query that answers the question in the input.
+criteria:
+  - name: correctness
+    definition: |-
+      The query runs, and returns what the question asks for. Style and speed do not count.
+      - Rows: none is missing, extra or needlessly repeated. Their order counts only if one is asked for. In a tie for first place, any or all of the tied rows will do. An empty result is right only if nothing matches.
+      - Columns: their order and names do not count, nor does an extra one that identifies or explains a row.
+      - Rounding: it is fine unless the question sets another precision. A fraction lost to integer division is wrong.
+      - An id in place of a name is wrong if the question asks for the name, or asks who or which and there are names.
+      - A missing part of the question makes the query wrong.
+      - So does a right result on false grounds, such as a hard-coded value or a wrong condition that these rows happen to hide.
+      - If the question has two fair readings, either passes. A reading is not fair if it drops or adds a condition, or if the schema rules it out.
+    scale: pass/fail
+    levels:
+      fail: There is no query, or it fails, or it answers another question.
+      pass: It gives the asker what they asked for.
+    tools: [sql]
