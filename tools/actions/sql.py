@@ -77,7 +77,7 @@ class Sql:
             return await self._compare(catalog, own, references)
         if not query:
             return _failure("Neither the output nor the reference holds a SQL query.", catalog)
-        named = "" if asked else _named(own)
+        named = "" if asked else f"{_named(own)} There is no reference query to compare it with."
         try:
             table = await self._preview(catalog, query, self.rows)
         except SqlError as error:
@@ -111,7 +111,7 @@ class Sql:
         note, faults = f"{_named(query)} {_table_notes(catalog, query)}".strip(), []
         for reference, wanted in zip(references, expected, strict=True):
             try:
-                how = await self._difference(catalog, query, table, reference, wanted)
+                how = await self._mismatch(catalog, query, table, reference, wanted)
             except SqlError as error:
                 return _failure(f"The results could not be compared: {error}.", catalog)
             if not how:
@@ -120,9 +120,7 @@ class Sql:
             faults.append(Finding(note=f"it gives {how} the reference's result{start}"))
         return Evidence(value=0, table=table, findings=faults, note=note)
 
-    async def _difference(
-        self, catalog: Catalog, query: str, got: Table, reference: str, wanted: Table
-    ) -> str:
+    async def _mismatch(self, catalog: Catalog, query: str, got: Table, reference: str, wanted: Table) -> str:
         """Says how the results differ, in words that "the reference's result" can follow."""
         if got.total_rows != wanted.total_rows:
             return f"a row count of {got.total_rows:,}, against {wanted.total_rows:,} in"
