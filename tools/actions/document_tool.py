@@ -60,10 +60,11 @@ class DocumentTool:
         return bool(self._folder) or any(f.is_folder or kind_of(f.name) == "document" for f in item.attached)
 
     def _folder_files(self, item: Item) -> list[FileEntry]:
-        """The files of the judge's own folder, under a name that none of the item's has."""
+        """The files of the judge's own folder, without the data file, under a name of its own."""
         if not self._folder or any(file.path == self._folder.file.path for file in item.attached):
             return []
-        folder = self._folder.file
+        data_file = item.origin and item.origin.data_file
+        folder = replace(self._folder.file, excluded=(data_file,) if data_file else ())
         while any(file.name == folder.name for file in item.attached):
             folder = replace(folder, name=f"{folder.name}_")
         return list_files([folder])

@@ -137,3 +137,23 @@ def test_from_the_command_line(folder, amicus, endpoint, write_items):
     assert amicus("score", write_items([{"output": "x"}]), *judge, "--tools", "kb,overlap").status == 0
     assert endpoint.requests[0]["tools"][0]["function"]["parameters"]["required"] == ["query"]
     assert "within 30 days" in text_of(endpoint.requests[1])
+
+
+def test_the_data_file_in_the_folder_is_not_searched(folder, amicus, endpoint):
+    (folder / "items.jsonl").write_text('{"output": "refund", "system": "secret-name"}', encoding="utf-8")
+    endpoint.replies(call(("find", '{"query": "refund system"}')), "Score: 3")
+    judge = ["--criterion", "good: it is", "--judge", "m", "--base-url", endpoint.url]
+    assert amicus("score", "kb/items.jsonl", *judge, "--tools", "kb").status == 0
+    told = text_of(endpoint.requests[1])
+    assert "within 30 days" in told and "secret-name" not in told
+
+
+def test_an_items_pdf_brings_its_overview_and_tools(tmp_path, amicus, endpoint, write_items):
+    write_pdf(tmp_path / "report.pdf", [page_of("Annual Report"), page_of("Total assets 36,500")])
+    endpoint.replies(call(("find", '{"query": "36500"}'), ("read", '{"page": 1}')), "Score: 3")
+    judge = ["--criterion", "good: it is", "--judge", "m", "--base-url", endpoint.url]
+    items = write_items([{"output": "x"}])
+    assert amicus("score", items, *judge, "--files", str(tmp_path / "report.pdf")).status == 0
+    assert "report.pdf: 2 pages" in text_of(endpoint.requests[0])
+    told = text_of(endpoint.requests[1])
+    assert "[report.pdf, page 2]\nTotal assets 36,500" in told and "[report.pdf, page 1]" in told
