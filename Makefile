@@ -18,6 +18,7 @@ install: .venv/installed $(LINKED)
 
 demo: $(LINKED)
 	$(BIN)/amicus score examples/summaries.jsonl --rubric faithfulness --judge local
+	$(BIN)/python examples/shop_demo.py $(JUDGE)
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)

@@ -23,7 +23,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def evidence_html(evidence: Evidence) -> str:
-    """Returns the arguments and the summary of one tool call, and then its table, excerpts or printed text."""
+    """Returns a tool call's arguments and summary, and then its table, excerpts or printed text."""
     parts = [
         element("pre", f"{evidence.tool} {name}: {text}") for name, text in evidence.argument_texts.items()
     ]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -100,3 +101,16 @@ def test_the_calculations_are_labelled_by_what_their_programs_print(capsys):
 def test_queries_are_checked_against_the_shop_database(verdicts):
     found = verdicts("shop_queries.jsonl", "--rubric", EXAMPLES / "shop_checks.yaml", judged=False)
     assert {name for name, verdict in found.items() if failing(verdict)} == {"revenue", "dearest-tea"}
+
+
+def test_the_demo_replays_a_verdict_on_the_shop_or_grades_it_live(capsys, endpoint, monkeypatch):
+    demo = runpy.run_path(EXAMPLES / "shop_demo.py")["main"]
+    assert demo() == 0
+    shown = capsys.readouterr().out
+    assert re.search(r"Oslo +130.0 +435.0", shown) and "Judge (recorded)" in shown
+    assert "correctness: fail" in shown
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    endpoint.script = agreeable
+    assert demo("scripted") == 0
+    shown = capsys.readouterr().out
+    assert "correctness: pass" in shown and "recorded" not in shown

@@ -27,7 +27,7 @@ def look(query: str) -> Evidence:
 
 def make_run(make_judge, endpoint):
     """Grades the item `a`, which has the file notes.txt, into the folder `run`."""
-    Path("notes.txt").write_text("Bergen sold most.")
+    Path("notes.txt").write_text("Bergen sold most.", encoding="utf-8")
     endpoint.replies(call(("look", json.dumps({"query": QUERY}))), "It was Bergen.\nScore: 1")
     judge = make_judge(criteria="right: it is right", tools=[look], files="notes.txt")
     judge.run([{"id": "a", "input": "Which town sold most?", "output": "Oslo."}], out="run")

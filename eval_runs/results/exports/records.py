@@ -105,9 +105,8 @@ def flat(record: dict[str, Any], criteria: Mapping[str, bool]) -> dict[str, Any]
         for entry in evidence
         if not entry["arguments"]
     }
-    if calls := _calls_as_text(
-        [*evidence, *(e for part in parts.values() for e in part.get("evidence", []))]
-    ):
+    from_parts = [entry for part in parts.values() for entry in part.get("evidence", [])]
+    if calls := _calls_as_text(evidence + from_parts):
         row["evidence.results"] = calls
     for name, value in record.items():
         if name in ("usage", "tool_errors", "human", "signals", "reviewed") and isinstance(value, dict):

@@ -49,9 +49,9 @@ def test_exports_have_the_query_with_its_result(amicus, make_judge, endpoint):
     make_run(make_judge, endpoint)
     for name in ("out.csv", "out.jsonl"):
         assert amicus("export", "run", "--out", name).status == 0
-    record = json.loads(Path("out.jsonl").read_text())
+    record = json.loads(Path("out.jsonl").read_text(encoding="utf-8"))
     assert record["files"] == ["notes.txt"] and record["evidence"][0]["table"]["rows"][1] == [HOSTILE, None]
-    with Path("out.csv").open(newline="") as file:
+    with Path("out.csv").open(newline="", encoding="utf-8") as file:
         [row] = csv.DictReader(file)
     assert row["evidence.results"].startswith(f"look query: {QUERY}\n")
     assert "Bergen | 224.5" in row["evidence.results"]
