@@ -43,8 +43,8 @@ _OUTPUTS_FILE = FileKind("a suite's outputs", _holds_outputs)
 class OutputStore:
     """The result of each call of a target, which is an output or a failure."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, folder: Path) -> None:
+        self._db, self.folder = db, folder
 
     def __len__(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM outputs").fetchone()[0])
@@ -89,6 +89,6 @@ def open_outputs(folder: Path) -> Iterator[OutputStore]:
         with closing(sqlite3.connect(path, timeout=30, check_same_thread=False)) as db:
             check_version(path, db.execute("PRAGMA user_version").fetchone()[0], FORMAT_VERSION)
             db.executescript(_SCHEMA)
-            yield OutputStore(db)
+            yield OutputStore(db, folder)
     except sqlite3.Error as error:
         raise write_error(folder, error) from error

@@ -18,6 +18,7 @@ from amicus.eval_runs.suites.targets.function import FunctionApp
 from amicus.eval_runs.suites.targets.model import ModelApp
 from amicus.eval_runs.suites.targets.modules import ModuleLoader
 from amicus.eval_runs.suites.templates import FIELD, Values, fields_in, secret_values, texts_in, variables_in
+from amicus.eval_runs.suites.workspaces import WORKSPACE
 from amicus.field_types import plain_data
 from amicus.item import Item, digest
 
@@ -44,6 +45,7 @@ class System:
     fields: Sequence[ItemField]
     concurrency: int
     secrets: Sequence[str]
+    has_workspace: bool
 
     def trials(self, rows: Sequence[Item], repeats: int) -> Iterator[Trial]:
         """Yields a trial for each row and repeat.
@@ -53,6 +55,9 @@ class System:
         seen: Counter[str] = Counter()
         for row in rows:
             values = {field.name: _value(field, row) for field in self.fields}
+            if self.has_workspace:
+                # The files as the row names them, until a call replaces them with the path of its copy.
+                values[WORKSPACE] = plain_data((row.model_extra or {}).get("files"))
             seen[sent_hash := digest(values)] += 1
             for repeat in range(1, repeats + 1):
                 yield Trial(
@@ -92,14 +97,14 @@ class SystemBuilder:
             document.add_error(here, "a target's name has no comma or colon, and no space at its ends")
         fields = self._fields(here, target)
         if not is_called:
-            return System(name, None, "", fields, target.concurrency, [])
+            return System(name, None, "", fields, target.concurrency, [], target.workspace)
         if (variables := self._variables(here, target)) is None:
             return None
         with document.at(*here, "http" if target.http else "model" if target.model else "python"):
             app = self._app(here, target, secret_values(variables))
             definition = digest(app.identity, public_params(variables))
             secrets = [*secret_values(variables), *app.secrets]
-            return System(name, app, definition, fields, target.concurrency, secrets)
+            return System(name, app, definition, fields, target.concurrency, secrets, target.workspace)
         return None
 
     def _app(self, here: Place, target: Target, secrets: list[str]) -> App:
@@ -116,7 +121,10 @@ class SystemBuilder:
         fields, templates = dict[str, ItemField](), templates_of(target)
         for place, template in templates:
             with self._document.at(*here, *place):
-                fields |= {name: self._field(name) for name in fields_in(template)}
+                names = (name for name in fields_in(template) if name != WORKSPACE or not target.workspace)
+                fields |= {name: self._field(name) for name in names}
+        if target.http and target.workspace and not any(WORKSPACE in FIELD.findall(t) for _, t in templates):
+            self._document.add_error(here, "the request must send the copy's path, as {{ workspace }}.")
         if not any("{{" in template for _, template in templates):
             self._document.add_error(here, "it sends nothing of the row. Name a field, such as {{ input }}.")
         return list(fields.values())

@@ -16,6 +16,7 @@ from amicus.eval_runs.suites.rows import item_of
 from amicus.eval_runs.suites.systems import System, Trial
 from amicus.eval_runs.suites.targets.base import AppFailure, AppReply
 from amicus.eval_runs.suites.templates import keys_in_the_environment, map_texts, without_secrets
+from amicus.eval_runs.suites.workspaces import RESULT_KEY, WORKSPACE, Workspaces
 from amicus.event_loop import as_finished, gather
 from amicus.field_types import plain_data
 from amicus.item import Item
@@ -31,13 +32,21 @@ async def call_targets(
     suite: Suite, outputs: OutputStore, before_storing: Callable[[], object], on_call: OnCall | None
 ) -> None:
     """Calls all targets concurrently, each within its own limits, and stores each result as it arrives."""
-    pending = [(system, _pending_trials(suite, system, outputs)) for system in suite.systems]
+    workspaces = Workspaces(outputs.folder)
+    pending = [(system, _pending_trials(suite, system, outputs, workspaces)) for system in suite.systems]
     named = {secret for system in suite.systems for secret in system.secrets}
     secrets = sorted({*named, *keys_in_the_environment()}, key=len, reverse=True)
     done, total = 0, sum(len(trials) for _, trials in pending)
 
     async def call(system: System, trial: Trial) -> None:
-        result = await _call_app(system, trial, secrets)
+        async def call_in(copy: Path) -> dict[str, Any]:
+            return await _call_app(
+                system, trial._replace(values={**trial.values, WORKSPACE: str(copy)}), secrets
+            )
+
+        result = await (
+            workspaces.call(trial.row, call_in) if system.has_workspace else _call_app(system, trial, secrets)
+        )
         before_storing()
         outputs.put(trial.key, system.name, system.definition, result)
 
@@ -54,11 +63,15 @@ async def call_targets(
 
 def items_of(suite: Suite, outputs: OutputStore) -> Iterator[Item]:
     """Yields the items to grade: each stored output with its row, or the rows if there are no targets."""
+    workspaces = Workspaces(outputs.folder)
     if not suite.systems:
         yield from suite.rows
     for trials in zip(*(s.trials(suite.rows, suite.file.repeats) for s in suite.systems), strict=True):
         for system, trial in zip(suite.systems, trials, strict=True):
-            yield item_of(trial.row, system.name, trial.repeat, outputs.get(trial.key))
+            result = outputs.get(trial.key)
+            left = result.pop(RESULT_KEY, None)
+            item = item_of(trial.row, system.name, trial.repeat, result)
+            yield item.with_attached(workspaces.files_left(left)) if left else item
 
 
 def stored_count(suite: Suite, outputs: OutputStore, with_failures: bool) -> int:
@@ -82,10 +95,17 @@ def with_stored_outputs(suite: Suite, outputs: OutputStore, folder: Path) -> Sui
     return suite
 
 
-def _pending_trials(suite: Suite, system: System, outputs: OutputStore) -> list[Trial]:
+def _pending_trials(
+    suite: Suite, system: System, outputs: OutputStore, workspaces: Workspaces
+) -> list[Trial]:
     if outputs.definition(system.name) not in ("", system.definition):
         log.warning("The target %s has changed, so it is called again.", system.name)
-    return [trial for trial in system.trials(suite.rows, suite.file.repeats) if not outputs.has(trial.key)]
+    return [
+        trial
+        for trial in system.trials(suite.rows, suite.file.repeats)
+        if not outputs.has(trial.key)
+        or (system.has_workspace and not workspaces.is_current(trial.row, outputs.get(trial.key)))
+    ]
 
 
 async def _call_app(system: System, trial: Trial, secrets: Sequence[str]) -> dict[str, Any]:
@@ -114,7 +134,8 @@ def _validated_result(
         )
         if result["output"] is None:
             raise AppFailure("it returned no output")
-        result.pop("target_error", None)
+        for reserved in ("target_error", RESULT_KEY):
+            result.pop(reserved, None)
         measured = {"latency": round(answer.seconds, 4), "cost": result.pop("cost", None)}
         own = result.get("signals") or {}
         result["signals"] = own | {name: value for name, value in measured.items() if value is not None}

@@ -17,6 +17,7 @@ from amicus.eval_runs.suites.targets.modules import ModuleLoader
 from amicus.eval_runs.suites.targets.replies import check_reply, holds_an_answer
 from amicus.eval_runs.suites.targets.streams import StreamEvent, answer_in, check_stream, events_in
 from amicus.eval_runs.suites.templates import Values
+from amicus.eval_runs.suites.workspaces import WORKSPACE
 from amicus.field_types import plain_data
 from amicus.messages.model import as_json
 from amicus.messages.parser import read_messages
@@ -36,10 +37,16 @@ class FunctionApp:
             self._function = attrgetter(name)(module)
         except AttributeError:
             raise InputError(f"{source} has no function '{name}'.") from None
+        self._has_workspace = target.workspace
         try:
-            inspect.signature(self._function).bind("")
+            inspect.signature(self._function).bind("", *[Path()] * target.workspace)
         except TypeError:
-            raise InputError(f"'{name}' must be a function that takes one argument, the input.") from None
+            wanted = (
+                "two arguments, the input and the workspace"
+                if target.workspace
+                else "one argument, the input"
+            )
+            raise InputError(f"'{name}' must be a function that takes {wanted}.") from None
         except ValueError:
             pass  # Some built-in functions have no signature.
         file = getattr(module, "__file__", None)
@@ -51,12 +58,16 @@ class FunctionApp:
         """Calls the function for one row. It may be sync or async, and may be a generator."""
         try:
             # A chat app may well append to the messages that it is given.
-            return await self._limiter.call(partial(self._call, copy.deepcopy(values["input"])))
+            given = [
+                copy.deepcopy(values["input"]),
+                *([Path(values[WORKSPACE])] if self._has_workspace else []),
+            ]
+            return await self._limiter.call(partial(self._call, given))
         finally:
             # A function may import only when it is called.
             self._modules.check_name_clashes()
 
-    async def _call(self, given: object) -> Any:
+    async def _call(self, given: list[object]) -> Any:
         try:
             value = await asyncio.get_running_loop().run_in_executor(
                 DaemonExecutor(), self._call_in_thread, given
@@ -70,8 +81,8 @@ class FunctionApp:
                 raise
             raise AppFailure(f"{type(error).__name__}: {error}") from None
 
-    def _call_in_thread(self, given: object) -> Any:
-        value = self._function(given)
+    def _call_in_thread(self, given: list[object]) -> Any:
+        value = self._function(*given)
         return _joined(list(value)) if isinstance(value, Iterator) else value
 
 
