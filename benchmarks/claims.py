@@ -1,6 +1,6 @@
 """How often `nli` and `facts` report a fault in RAGTruth's faithful answers and in its others, out of fold.
 
-It fits the model of single claims, and prints it for `SHIPPED` in tools/measures/claim_risk.py.
+It fits the model of single claims, and prints it for `RISK_MODEL` in tools/measures/nli/risk.py.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from amicus.tools.measures.nli import Nli, support_of
 from amicus.tools.measures.nli.citations import check_citations
 from amicus.tools.measures.nli.clauses import check_claims
 from amicus.tools.measures.nli.prefilter import SourceWords, prefilter
-from amicus.tools.measures.nli.risk import SHIPPED, ClauseFeatures, RiskModel, clause_features
+from amicus.tools.measures.nli.risk import RISK_MODEL, ClauseFeatures, RiskModel, clause_features
 from amicus.tools.measures.overlap import Overlap
 from amicus.tools.text.claims import claims
 from amicus.tools.text.language import decline_non_english
@@ -86,8 +86,8 @@ def has_spans(answer: CheckedOutput) -> bool:
 def fit(answers: Sequence[CheckedOutput]) -> RiskModel:
     """Logistic regression on the clauses, then the thresholds on the faithful answers."""
     clauses = [(each, answer) for answer in answers for each in answer.clauses]
-    names = list(clauses[0][0].signs)
-    x = np.array([list(each.signs.values()) for each, _ in clauses], dtype=float)
+    names = list(clauses[0][0].features)
+    x = np.array([list(each.features.values()) for each, _ in clauses], dtype=float)
     y = np.array([answer.is_marked(each.checked.clause.span) for each, answer in clauses])
     penalised = np.array([name != "constant" for name in names])
 
@@ -135,7 +135,8 @@ def report(name: str, answers: Sequence[CheckedOutput], scales: Sequence[RiskMod
         "nli and facts": [faults(answer, scale) + answer.facts for answer, scale in pairs],
         "facts": [answer.facts for answer in answers],
         "nli's plain faults": [
-            [c.checked.clause.span for c in a.clauses if c.is_plain and not c.is_excused] for a in answers
+            [c.checked.clause.span for c in a.clauses if c.breaks_a_rule and not c.is_excused]
+            for a in answers
         ],
         "nli's citations": [answer.miscited for answer in answers],
         "nli's doubts": [
@@ -158,7 +159,7 @@ def main() -> None:
     answers = answers_of(given.data, "ragtruth_qa", None)
     summaries = answers_of(given.data, "ragtruth_summary", given.summaries)
     scales, fitted = out_of_fold(answers + summaries), fit(answers + summaries)
-    print(fitted, "is shipped" if fitted == SHIPPED else "differs from what is shipped")
+    print(fitted, "is shipped" if fitted == RISK_MODEL else "differs from what is shipped")
     print_row("rows", "tools", "in faithful answers", "in the others", "findings that touch a marked span")
     report("ragtruth_qa", answers, scales[: len(answers)])
     report("ragtruth_summary", summaries, scales[len(answers) :])

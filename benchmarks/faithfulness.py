@@ -18,7 +18,7 @@ from amicus.analysis.regression import Formula, fit_formula
 from amicus.analysis.resamples import Floats, bootstrap, codes, folds
 from amicus.prompts.rubric_files import load_rubric, rubric_digest
 from amicus.tools.base import identity
-from amicus.tools.measures.nli.risk import SHIPPED, RiskModel
+from amicus.tools.measures.nli.risk import RISK_MODEL, RiskModel
 from amicus.tools.registry import find_tool
 
 # Each input may only help (1) or only harm (-1).
@@ -44,7 +44,7 @@ def level(answer: CheckedOutput) -> float:
 
 
 def inputs(answer: CheckedOutput, scale: RiskModel) -> dict[str, float]:
-    summed = scale.summed_up(answer.clauses, answer.cleared, len(answer.miscited))
+    summed = scale.details(answer.clauses, answer.cleared, len(answer.miscited))
     return answer.inputs | {f"nli.{name}": value for name, value in summed.items()}
 
 
@@ -96,7 +96,7 @@ def agreement(values: Floats, answers: Sequence[CheckedOutput]) -> str:
 
 def ship(answers: Sequence[CheckedOutput]) -> None:
     tools = {name: identity(find_tool(name)) for name in ("nli", "overlap")}
-    learned = formulas(answers, SHIPPED)
+    learned = formulas(answers, RISK_MODEL)
     for name, criterion in RUBRICS.items():
         Fit(
             judge="local",

@@ -1,6 +1,8 @@
-"""Validates JSON data against a JSON Schema, exactly as the standard has it."""
+"""Validates JSON data against a JSON Schema, and finds misspelt keywords in a schema."""
 
+import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 import jsonschema_rs
@@ -21,6 +23,20 @@ NESTED_SCHEMAS = (
     *("additionalProperties", "unevaluatedProperties", "propertyNames"),
     *("anyOf", "oneOf", "allOf", "not", "if", "then", "else"),
 )
+# Keywords that are valid, and test nothing by themselves.
+_PASSIVE = {
+    *("$schema", "$id", "id", "$defs", "definitions", "$comment", "title", "description", "default"),
+    *("examples", "then", "else", "minContains", "maxContains"),
+}
+_KEYWORDS = {
+    *NAMED_SCHEMAS,
+    *NESTED_SCHEMAS,
+    *("$ref", "$dynamicRef", "type", "enum", "const", "format", "pattern", "minLength", "maxLength"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("minItems", "maxItems", "uniqueItems"),
+    *("required", "dependentRequired", "minProperties", "maxProperties"),
+} - _PASSIVE
+_MIN_SIMILARITY = 0.85
 # The formats that OpenAPI adds to the standard's, as schemas.
 _OPENAPI: dict[str, dict[str, Any]] = {
     **{f"int{n}": {"minimum": -(2 ** (n - 1)), "maximum": 2 ** (n - 1) - 1} for n in (32, 64)},
@@ -44,7 +60,7 @@ class Validator:
 
     def __init__(self, schema: dict[str, Any], check_formats: bool = False) -> None:
         schema, formats = _builtin(schema), {}
-        for part in subschemas(schema) if check_formats else ():
+        for part in _subschemas(schema) if check_formats else ():
             if not isinstance(name := part.get("format"), str):
                 continue
             if name in _OPENAPI:
@@ -64,15 +80,36 @@ class Validator:
             yield Violation(tuple(error.instance_path), error.message)
 
 
-def subschemas(schema: object) -> Iterator[dict[Any, Any]]:
+def schema_mistake(schema: dict[str, Any]) -> str:
+    """Why a valid schema would not test what it seems to, or an empty string.
+
+    JSON Schema ignores a keyword that it does not know, so a misspelt one lets everything through.
+    """
+    for part in _subschemas(schema):
+        for word in sorted(map(str, part.keys() - _KEYWORDS - _PASSIVE)):
+            camel = re.sub(r"_(\w)", lambda found: found[1].upper(), word)
+            near = get_close_matches(camel, _KEYWORDS, 1, _MIN_SIMILARITY)
+            if near and not word.startswith("x-"):
+                return (
+                    f"JSON Schema has no keyword '{word}', and would pass over it. Did you mean '{near[0]}'?"
+                )
+    if schema and not schema.keys() & _KEYWORDS:
+        return (
+            f"any JSON meets a schema that has only {', '.join(map(str, schema))}. "
+            "Give the schema itself, as in {type: object, required: [name]}."
+        )
+    return ""
+
+
+def _subschemas(schema: object) -> Iterator[dict[Any, Any]]:
     """The schema and all the schemas inside it."""
     if isinstance(schema, list):
         for entry in schema:
-            yield from subschemas(entry)
+            yield from _subschemas(entry)
     elif isinstance(schema, dict):
         yield schema
         named = [list(schema[key].values()) for key in NAMED_SCHEMAS if isinstance(schema.get(key), dict)]
-        yield from subschemas([*named, *map(schema.get, NESTED_SCHEMAS)])
+        yield from _subschemas([*named, *map(schema.get, NESTED_SCHEMAS)])
 
 
 def _format_validator(name: str) -> jsonschema_rs.Draft202012Validator:

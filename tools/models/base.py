@@ -72,3 +72,8 @@ class LocalModel:
         count = -(-len(starts) // room)
         cuts = [0, *(starts[len(starts) * i // count] for i in range(1, count)), len(text)]
         return [text[cuts[i] : cuts[i + 1]] for i in range(count)]
+
+    def paired_windows(self, first: str, second: str, room: int) -> list[list[tuple[str, str]]]:
+        """For each window of `second`, its pairs with each window of `first`. Each fits `room` tokens."""
+        seconds = self.windows(second, max(room // 2, room - len(self.tokens(first))))
+        return [[(a, b) for a in self.windows(first, max(room - len(self.tokens(b)), 1))] for b in seconds]

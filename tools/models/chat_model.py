@@ -28,7 +28,7 @@ class Generation:
     text: str = ""
 
 
-def _shared(first: Sequence[int], second: Sequence[int]) -> int:
+def _common_prefix(first: Sequence[int], second: Sequence[int]) -> int:
     differing = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differing, min(len(first), len(second)))
 
@@ -50,14 +50,16 @@ class LocalChatModel(LocalModel):
         self._ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
 
     def begin(self, messages: list[dict[str, str]]) -> Generation:
-        safe = [{**message, "content": self._disarm(message["content"])} for message in messages]
+        safe = [
+            {**message, "content": self._escape_special_tokens(message["content"])} for message in messages
+        ]
         prompt = self.tokenizer.apply_chat_template(safe, add_generation_prompt=True, tokenize=False)
         ids = self._encode(prompt)
         if len(ids) + _ROOM_TO_REPLY > self.window:
             raise Unscorable(f"the prompt has {len(ids):,} tokens, and {self.name} reads {self.window:,}")
         cache = self._empty_cache()
-        known, layers = max(self._recent, key=lambda entry: _shared(entry[0], ids), default=([], []))
-        if reused := min(_shared(known, ids), len(ids) - 1):
+        known, layers = max(self._recent, key=lambda entry: _common_prefix(entry[0], ids), default=([], []))
+        if reused := min(_common_prefix(known, ids), len(ids) - 1):
             for index, (keys, values) in enumerate(layers):
                 cache.update(keys[:, :, :reused], values[:, :, :reused], index)
         return Generation(ids, len(ids), cache, reused)
@@ -67,7 +69,7 @@ class LocalChatModel(LocalModel):
             return
         read = draft.ids[: draft.read]
         # A longer conversation replaces its own beginning.
-        self._recent = [entry for entry in self._recent if _shared(entry[0], read) < len(entry[0]) - 8]
+        self._recent = [entry for entry in self._recent if _common_prefix(entry[0], read) < len(entry[0]) - 8]
         self._recent.append((read, [(layer.keys, layer.values) for layer in draft.cache.layers]))
         while len(self._recent) > 1 and sum(len(ids) for ids, _ in self._recent) > _KEPT_TOKENS:
             del self._recent[0]
@@ -80,7 +82,7 @@ class LocalChatModel(LocalModel):
         paths = [[*self._encode(draft.text + option), self.tokenizer.eos_token_id] for option in options]
         odds, alive, mass = [0.0] * len(options), list(range(len(options))), 1.0
         while len(alive) > 1:
-            depth = min(_shared(paths[alive[0]], paths[other]) for other in alive)
+            depth = min(_common_prefix(paths[alive[0]], paths[other]) for other in alive)
             if depth == len(paths[alive[0]]):
                 break
             logits = self._read(draft, draft.ids[: draft.prompt_tokens] + paths[alive[0]][:depth])
@@ -118,7 +120,7 @@ class LocalChatModel(LocalModel):
     @torch.inference_mode()
     def _read(self, draft: Generation, ids: list[int]) -> torch.Tensor:
         """The next token's logits after `ids`, reading only what the cache lacks."""
-        start = min(_shared(draft.ids[: draft.read], ids), len(ids) - 1)
+        start = min(_common_prefix(draft.ids[: draft.read], ids), len(ids) - 1)
         if start < draft.read and self._can_rewind:
             draft.cache.crop(start - draft.read)
         elif start < draft.read:
@@ -136,7 +138,7 @@ class LocalChatModel(LocalModel):
     def _encode(self, text: str) -> list[int]:
         return list(self.tokenizer(text, add_special_tokens=False).input_ids)
 
-    def _disarm(self, text: str) -> str:
+    def _escape_special_tokens(self, text: str) -> str:
         """Escapes special tokens such as `<|im_end|>` in a text, so that it cannot end its own message."""
         for token in self.tokenizer.added_tokens_decoder.values():
             if token.special:

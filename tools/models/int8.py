@@ -84,20 +84,20 @@ def has_vnni() -> bool:
 def quantise(network: torch.nn.Module) -> None:
     """Replaces a model's large linear layers with 8-bit ones, if this machine has int8 kernels."""
     if torch.backends.quantized.engine in ("x86", "fbgemm"):
-        _swap(network)
-        _give_back()
+        _replace_layers(network)
+        _release_memory()
 
 
-def _swap(module: torch.nn.Module) -> None:
+def _replace_layers(module: torch.nn.Module) -> None:
     for name, child in module.named_children():
         if isinstance(child, torch.nn.Linear) and _fits(child):
             setattr(module, name, (VnniLinear if has_vnni() else Int8Linear)(child))
-            _give_back()
+            _release_memory()
         else:
-            _swap(child)
+            _replace_layers(child)
 
 
-def _give_back() -> None:
+def _release_memory() -> None:
     """Asks glibc to return the memory of the freed weights to the system."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -81,7 +81,7 @@ class TokenScorer(LocalModel):
         for batch in [pieces] if len(pieces) == len(targets) else [[piece] for piece in pieces]:
             padded = self.pad([encoded.input_ids for _, _, encoded in batch])
             each = [
-                self._logprobs(self._remembered(window), padded) for window in self.source_windows(source)
+                self._logprobs(self._cached_source(window), padded) for window in self.source_windows(source)
             ]
             for (owner, offset, encoded), row in zip(batch, torch.stack(each).amax(0).tolist(), strict=True):
                 spans = zip(encoded.offset_mapping, row, strict=False)
@@ -92,7 +92,7 @@ class TokenScorer(LocalModel):
         logits = self.logits(source, targets).float()
         return logits.gather(-1, targets["input_ids"][..., None])[..., 0] - logits.logsumexp(-1)
 
-    def _remembered(self, window: str) -> EncodedSource:
+    def _cached_source(self, window: str) -> EncodedSource:
         source = self._sources[window] = self._sources.get(window) or self.read(window)
         self._sources.move_to_end(window)
         while len(self._sources) > 1 and sum(kept.tokens for kept in self._sources.values()) > _KEPT_TOKENS:

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from amicus import InputError
 from amicus.tools.base import identity
-from amicus.tools.measures.similarity import mover
+from amicus.tools.measures.similarity import moverscore
 from amicus.tools.models.hub import fetch
 from amicus.tools.registry import find_tool
 
@@ -22,13 +22,13 @@ REFERENCE = "There are 40 rooms in the new museum."
 
 def cloud(random, size):
     vectors, copies = random.normal(size=(size, 8)), random.integers(1, 5, size)
-    return mover.Words(
+    return moverscore.Words(
         vectors / np.linalg.norm(vectors, axis=1, keepdims=True), copies / copies.sum()
     ), copies
 
 
 def by_assignment(one, ours, other, theirs):
-    """With whole masses, the cheapest transport is the cheapest matching of copies."""
+    """With whole weights, the cheapest transport is the cheapest matching of copies."""
     costs = cdist(one.repeat(ours * theirs.sum(), axis=0), other.repeat(theirs * ours.sum(), axis=0))
     return costs[linear_sum_assignment(costs)].mean()
 
@@ -38,20 +38,20 @@ def test_the_distance_is_that_of_the_cheapest_transport(sizes):
     random = np.random.default_rng(sum(sizes))
     (one, ours), (other, theirs) = (cloud(random, size) for size in sizes)
     expected = by_assignment(one.vectors, ours, other.vectors, theirs)
-    assert mover.distance(one, other) == (pytest.approx(expected), True)
+    assert moverscore.earth_movers_distance(one, other) == (pytest.approx(expected), True)
 
 
 def test_the_estimate_is_close_to_the_exact_distance(monkeypatch):
     random = np.random.default_rng(0)
     one, other = cloud(random, 40)[0], cloud(random, 90)[0]
-    exact, _ = mover.distance(one, other)
-    monkeypatch.setattr(mover, "_EXACT_PAIRS", 0)
-    assert mover.distance(one, other) == (pytest.approx(exact, abs=0.002), False)
+    exact, _ = moverscore.earth_movers_distance(one, other)
+    monkeypatch.setattr(moverscore, "_EXACT_PAIRS", 0)
+    assert moverscore.earth_movers_distance(one, other) == (pytest.approx(exact, abs=0.002), False)
 
 
 def test_texts_whose_pairs_would_not_fit_in_memory_are_scored():
     words, _ = cloud(np.random.default_rng(0), 300_000)
-    assert mover.distance(words, words) == (pytest.approx(0, abs=1e-6), False)
+    assert moverscore.earth_movers_distance(words, words) == (pytest.approx(0, abs=1e-6), False)
 
 
 def test_an_added_option_counts_for_a_tools_identity_only_once_it_is_set():
@@ -72,7 +72,7 @@ def test_words_are_weighed_by_the_corpus_without_punctuation_or_later_pieces(mea
     # Of 3 documents, "the" is in all, "museum" in one and other words in none: weights of 0, 1 and 2 log 2.
     corpus, copies = ["The museum.", "The cat.", "The dog."], {"the": 0, "museum": 1}
 
-    def weighed(text):
+    def weighted_words(text):
         encoded = tokenizer(text, return_tensors="pt")
         states = torch.nn.functional.normalize(network(**encoded).last_hidden_state[0], dim=-1)
         return states.detach().numpy(), np.array([copies.get(t, 2) * t.isalnum() for t in encoded.tokens()])
@@ -81,7 +81,7 @@ def test_words_are_weighed_by_the_corpus_without_punctuation_or_later_pieces(mea
     evidence = measure(
         f"similarity:{MINI}", options=ON | {"corpus": corpus}, output=output, reference=REFERENCE
     )
-    expected = 1 - by_assignment(*weighed(output), *weighed(REFERENCE))
+    expected = 1 - by_assignment(*weighted_words(output), *weighted_words(REFERENCE))
     assert evidence.details["moverscore"] == pytest.approx(expected, abs=1e-4)
 
 

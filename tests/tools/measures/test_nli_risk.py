@@ -6,7 +6,7 @@ from amicus import Item
 from amicus.tools.measures.nli.clauses import CheckedClause
 from amicus.tools.measures.nli.inference import Inference, nearest
 from amicus.tools.measures.nli.prefilter import SourceWords
-from amicus.tools.measures.nli.risk import SHIPPED, clause_features
+from amicus.tools.measures.nli.risk import RISK_MODEL, clause_features
 from amicus.tools.text.claims import claims
 from amicus.tools.text.sources import source_sentences
 
@@ -17,10 +17,12 @@ SUPPORTED, NEUTRAL, CONTRADICTED = Inference(0.99, 0), Inference(0.01, 0), Infer
 
 def verdict(output, context, inference):
     (claim,), source = claims(output), source_sentences(Item(context=context, output=output))
-    (weighed,) = clause_features(
+    (assessed,) = clause_features(
         [CheckedClause(claim, inference, nearest(claim.said, source))], SourceWords(source)
     )
-    return "fault" if SHIPPED.is_fault(weighed) else "doubt" if SHIPPED.is_doubt(weighed) else "neither"
+    return (
+        "fault" if RISK_MODEL.is_fault(assessed) else "doubt" if RISK_MODEL.is_doubt(assessed) else "neither"
+    )
 
 
 @pytest.mark.parametrize(
@@ -50,19 +52,19 @@ def test_a_sure_paraphrase_is_not_even_a_doubt():
 
 
 def test_less_support_and_more_new_matter_raise_the_risk():
-    assert [name for name, weight in SHIPPED.weights.items() if weight < 0] == ["constant", "support"]
-    assert 0 < SHIPPED.doubt < SHIPPED.fault < 1
+    assert [name for name, weight in RISK_MODEL.weights.items() if weight < 0] == ["constant", "support"]
+    assert 0 < RISK_MODEL.doubt < RISK_MODEL.fault < 1
 
 
 def test_the_outputs_risk_follows_the_findings():
     def risk(output, context, inference):
         (claim,), source = claims(output), source_sentences(Item(context=context, output=output))
-        weighed = clause_features(
+        assessed = clause_features(
             [CheckedClause(claim, inference, nearest(claim.said, source))], SourceWords(source)
         )
-        return SHIPPED.summed_up(weighed)["risk"]
+        return RISK_MODEL.details(assessed)["risk"]
 
     reworded = "Cyclists pay nothing extra for bringing their own two wheels aboard."
-    assert risk(reworded, SHORT, SUPPORTED) < SHIPPED.doubt
-    assert risk(reworded, LONG, SUPPORTED) <= SHIPPED.fault < risk(reworded, LONG, NEUTRAL)
+    assert risk(reworded, SHORT, SUPPORTED) < RISK_MODEL.doubt
+    assert risk(reworded, LONG, SUPPORTED) <= RISK_MODEL.fault < risk(reworded, LONG, NEUTRAL)
     assert risk("The ferry leaves the south pier at 18:00.", LONG, CONTRADICTED) > 0.6

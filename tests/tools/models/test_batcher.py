@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from amicus.tools.models.batcher import Batcher
-from amicus.tools.models.cpu_threads import map_in_parallel
+from amicus.tools.models.classifier import map_in_parallel
 from amicus.tools.models.int8 import Int8Linear, VnniLinear
 
 

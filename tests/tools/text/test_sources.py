@@ -9,7 +9,7 @@ from amicus.tools.measures.facts import Facts
 from amicus.tools.measures.nli.clauses import CheckedClause
 from amicus.tools.measures.nli.inference import Inference, nearest
 from amicus.tools.measures.nli.prefilter import SourceWords
-from amicus.tools.measures.nli.risk import SHIPPED, clause_features
+from amicus.tools.measures.nli.risk import RISK_MODEL, clause_features
 from amicus.tools.text.claims import claims
 from amicus.tools.text.sources import has_source, supporting_parts, supporting_sentences, user_text
 
@@ -99,7 +99,7 @@ def test_a_particular_keeps_its_place_in_the_input():
 def test_a_confirmed_guess_or_a_moved_figure_is_a_plain_fault_in_a_long_source(asked, output, inference):
     item = Item(input=asked, context=LONG, output=output)
     source, (claim,) = supporting_sentences(item), claims(output)
-    (weighed,) = clause_features(
+    (assessed,) = clause_features(
         [CheckedClause(claim, inference, nearest(claim.said, source))], SourceWords(source, user_text(item))
     )
-    assert SHIPPED.chance(weighed) >= 0.9
+    assert RISK_MODEL.chance(assessed) >= 0.9

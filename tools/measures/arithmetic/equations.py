@@ -22,13 +22,13 @@ from amicus.tools.measures.arithmetic.calculator import (
 _TOKEN = re.compile(
     rf"(?P<number>{NUMBER})|\*\*|\\sqrt\[|\\[A-Za-z]+|\\%|[<>!]=|(?P<word>[^\W\d_]+(?:['’-][^\W\d_]+)*)|\S"
 )
-_DRESS = re.compile(r"\\left|\\right|\\[()\[\],;!]|\\?[$€£¥₹]|(?<![\d)])\*\*|\*\*(?![\d(])")
+_FORMATTING = re.compile(r"\\left|\\right|\\[()\[\],;!]|\\?[$€£¥₹]|(?<![\d)])\*\*|\*\*(?![\d(])")
 _FORMULA_EDGE = re.compile(r"\\\\|\\[\[\]]|\$\$|\\\)\s*\\\(|\$ +\$")
 # Near these, an equation follows other rules, or the writer knows that it is false.
 _OTHER_RULES = re.compile(
     r"mod(?:ulo)?\b|\\equiv|\bbase[- ]\$?\d|\b(?:binary|octal|hexadecimal|xor|bitwise)\b", re.IGNORECASE
 )
-_DISOWNED = re.compile(
+_CALLED_FALSE = re.compile(
     r"\b(?:false|contradict|impossible|incorrect|wrong|invalid|absurd|mistake)"
     r"|(?:not|n't|never) (?:true|hold|correct|possible|valid|work|satisf|right)",
     re.IGNORECASE,
@@ -42,7 +42,7 @@ _MEASURE = re.compile(
     re.IGNORECASE,
 )
 # Any other command beside a number may be a part of its expression.
-_APART = {"\\" + name for name in ("quad", "qquad", "text", "end", "boxed", "implies", "Rightarrow")}
+_NOT_OPERATORS = {"\\" + name for name in ("quad", "qquad", "text", "end", "boxed", "implies", "Rightarrow")}
 _GLUED_UNITS = {"kg", "mg", "km", "cm", "mm", "ml", "ft", "lb", "lbs", "oz", "hr", "hrs", "min", "mph"}
 _ANNOTATION = re.compile(r"<<([^<>\n]*)>>")
 _OPERATORS = {"+", "-", "*", "/", "^"}
@@ -88,7 +88,7 @@ def check_equations(text: str) -> list[Equation]:
         return " " * len(match.group())
 
     written = text
-    text = _DRESS.sub(blank, _FORMULA_EDGE.sub(lambda edge: "\n" * len(edge.group()), text))
+    text = _FORMATTING.sub(blank, _FORMULA_EDGE.sub(lambda edge: "\n" * len(edge.group()), text))
     outer = _ANNOTATION.sub(blank, text)
     # A calculator's annotation, `<<3*4=12>>`, is an equation of its own.
     parts = [(outer, *line.span()) for line in re.finditer(r"[^\n]+", outer)]
@@ -101,7 +101,7 @@ def _is_asserted(text: str, equation: Equation) -> bool:
     near = text[max(0, equation.start - _NEAR) : equation.end + _NEAR]
     is_asked = text[equation.end : equation.end + 4].lstrip("$\\) ").startswith("?")
     return not (
-        is_asked or _OTHER_RULES.search(near) or _DISOWNED.search(near) or _is_misread(text, equation)
+        is_asked or _OTHER_RULES.search(near) or _CALLED_FALSE.search(near) or _is_misread(text, equation)
     )
 
 
@@ -203,7 +203,7 @@ def _side(tokens: list[EquationToken], from_end: bool) -> list[EquationToken]:
 
 def _takes_part(beyond: EquationToken, edge: EquationToken, from_end: bool) -> bool:
     """Whether the token beside an expression may belong to it, as an unknown, a function or an operator."""
-    if beyond.text in _APART:
+    if beyond.text in _NOT_OPERATORS:
         return False
     is_function = beyond.text in ("sin", "cos", "tan", "log", "ln", "exp", "mod", "choose")
     is_symbol = beyond.text.startswith("\\") or beyond.text in "π±∘⊕⊗★@#|…"

@@ -24,7 +24,7 @@ from amicus.tools.measures.nli.inference import (
     word_overlap,
 )
 from amicus.tools.measures.nli.prefilter import SourceWords, prefilter
-from amicus.tools.measures.nli.risk import SHIPPED, ClauseFeatures, clause_features
+from amicus.tools.measures.nli.risk import RISK_MODEL, ClauseFeatures, clause_features
 from amicus.tools.text.claims import Claim, claims
 from amicus.tools.text.language import decline_non_english
 from amicus.tools.text.sources import NO_SOURCE, source_sentences, supporting_sentences, user_text
@@ -88,33 +88,35 @@ class Nli:
         said = [_given(arguments.claim, item)] if arguments.claim else claims(item.output_text)
         if not said:
             return Evidence(
-                details=SHIPPED.summed_up([]), note="The output makes no claim to check.", legend={}
+                details=RISK_MODEL.details([]), note="The output makes no claim to check.", legend={}
             )
         read, cleared = (said, []) if self.every_claim else prefilter(said, wording)
         wholes, checked = await check_claims(self.model, read, source)
-        weighed = sorted(
-            clause_features(checked, wording), key=lambda each: (not each.is_plain, -SHIPPED.risk(each))
+        assessed = sorted(
+            clause_features(checked, wording),
+            key=lambda each: (not each.breaks_a_rule, -RISK_MODEL.risk(each)),
         )
-        findings = await asyncio.gather(*(self._finding(each, wording) for each in weighed))
+        findings = await asyncio.gather(*(self._finding(each, wording) for each in assessed))
         miscited = (
             await check_citations(self.model, item, said, source) if field in ("source", "context") else []
         )
         findings += [Finding.at(c.span, _CLEARED, nearest(c.said, source), fault=False) for c in cleared]
         value, details = support_of(wholes, len(cleared))
+        details |= RISK_MODEL.details(assessed, len(cleared), sum(each.fault for each in miscited))
         return Evidence(
             value=value,
-            details=details | SHIPPED.summed_up(weighed, len(cleared), sum(each.fault for each in miscited)),
+            details=details,
             findings=worst_first([*findings, *miscited]),
             note=_tally(findings, miscited, len(cleared)),
             legend={},
         )
 
-    async def _finding(self, weighed: ClauseFeatures, wording: SourceWords) -> Finding:
-        clause, inference, sentence = weighed.checked
+    async def _finding(self, assessed: ClauseFeatures, wording: SourceWords) -> Finding:
+        clause, inference, sentence = assessed.checked
         note = f"contradicted by {sentence.place}" if inference.contradiction >= LIKELY else "unsupported"
-        if SHIPPED.is_fault(weighed):
+        if RISK_MODEL.is_fault(assessed):
             return Finding.at(clause.span, note, sentence)
-        if SHIPPED.is_doubt(weighed):
+        if RISK_MODEL.is_doubt(assessed):
             return Finding.in_doubt(clause.span, note, sentence)
         if inference.support < LIKELY:
             return Finding.at(clause.span, "not confirmed, but close to the source", sentence, fault=False)

@@ -81,20 +81,21 @@ async def _check(model: str, claim: Claim, source: Sequence[Span], passages: Seq
     # The model rejects many sound claims, so it is not asked if no other passage is as close.
     if not lacking or lacking < min(_lacks(claim, passages[i]) for i in {s.index for s in others}):
         return None
-    here = await _look(model, claim, cited)
+    here = await _infer_from(model, claim, cited)
     if here.support >= 1 - SURE:
         return None
     rival = await supporting_sentence(model, claim.said, others)
-    there = await _look(model, claim, [s for s in others if s.index == rival.index])
+    there = await _infer_from(model, claim, [s for s in others if s.index == rival.index])
     if there.support < LIKELY:
         return None
     at = Finding.at if log_odds(there.support) - log_odds(here.support) >= _CLEAR_GAP else Finding.in_doubt
     return at(claim.span, f"cites {_named(claim.cites)}, but it is {rival.place} that supports it", rival)
 
 
-async def _look(model: str, claim: Claim, sentences: Sequence[Span]) -> Inference:
-    (look,) = await infer(model, [(passage_for(claim.said, sentences)[0] if sentences else "", claim.said)])
-    return look
+async def _infer_from(model: str, claim: Claim, sentences: Sequence[Span]) -> Inference:
+    premise = passage_for(claim.said, sentences)[0] if sentences else ""
+    (inference,) = await infer(model, [(premise, claim.said)])
+    return inference
 
 
 def _lacks(claim: Claim, passage: str) -> int:

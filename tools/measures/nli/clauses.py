@@ -42,8 +42,8 @@ async def _check(
         # Any sentence that has its one word would support "It is Sydney".
         if word_overlap(clause.said, sentence.text) and len(content_words(clause.said)) > 1:
             premises.append(sentence.text)
-    looks = await infer(model, [(premise, clause.said) for premise in premises])
-    support = max(look.support for look in [whole, *looks])
+    inferences = await infer(model, [(premise, clause.said) for premise in premises])
+    support = max(inference.support for inference in [whole, *inferences])
     # A sentence may be contradicted for another of its clauses, or a clause only for want of its subject.
-    contradiction = min(look.contradiction for look in [whole, *looks])
+    contradiction = min(inference.contradiction for inference in [whole, *inferences])
     return CheckedClause(clause, Inference(support, contradiction), sentence)

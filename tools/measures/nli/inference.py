@@ -72,5 +72,5 @@ async def supporting_sentence(model: str, said: str, source: Sequence[Span]) -> 
     rivals = [share for share, sentence in zip(shares, found, strict=True) if sentence.place != best.place]
     if not rivals or max(shares) > max(1 / 2, *rivals):
         return best
-    support = [look.support for look in await infer(model, [(sentence.text, said) for sentence in found])]
+    support = [each.support for each in await infer(model, [(sentence.text, said) for sentence in found])]
     return found[support.index(max(support))] if max(support) >= LIKELY else best

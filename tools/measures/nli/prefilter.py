@@ -33,7 +33,7 @@ class SourceWords:
         self._pairs = set(ngrams(content_words(f"{subjects}\n{self.text}"), 2))
         self._sentences = [self._subject, *(set(content_words(sentence.text)) for sentence in source)]
 
-    def signs(self, clause: Claim) -> dict[str, float]:
+    def features(self, clause: Claim) -> dict[str, float]:
         """Features of a clause: its shares of new words, new word pairs and words not in one sentence."""
         said = clause.bare[clause.label :]
         stems = content_words(said)
@@ -75,8 +75,10 @@ def prefilter(said: Sequence[Claim], wording: SourceWords) -> tuple[list[Claim],
     """
     if wording.is_short:
         return list(said), []
-    signs = [[wording.signs(clause) for clause in claim.clauses or [claim]] for claim in said]
-    distances = [max(sum(each.values()) + _FAR * each["new_fact"] for each in clauses) for clauses in signs]
+    features = [[wording.features(clause) for clause in claim.clauses or [claim]] for claim in said]
+    distances = [
+        max(sum(each.values()) + _FAR * each["new_fact"] for each in clauses) for clauses in features
+    ]
     spent, read = 0, set()
     for at in sorted(range(len(said)), key=lambda at: -distances[at]):
         claim = said[at]

@@ -1,6 +1,6 @@
 """Estimates the risk that a clause is unsupported, and classes it as a fault, a doubt or neither.
 
-An NLI model alone rejects too many sound claims, so its view is weighed with the wording and the facts that
+An NLI model alone rejects too many sound claims, so its view is combined with the wording and the facts that
 the source lacks. `benchmarks/claims.py` fits the weights and thresholds, on RAGTruth (Niu et al., 2024).
 """
 
@@ -14,8 +14,8 @@ from amicus.tools.measures.nli.inference import LIKELY, SURE, log_odds
 from amicus.tools.measures.nli.prefilter import SourceWords, is_alike
 
 _REJECTED = 0.05
-# The least chance of a fault that needs no weighing.
-_PLAIN = 0.9
+# The least risk of a clause that breaks a rule.
+_RULE_RISK = 0.9
 # An output without claims is no safer than one of copied claims.
 _LEAST = 0.005
 _DIGITS = re.compile(r"\d+(?:[.,:]\d+)*")
@@ -27,16 +27,16 @@ _REMARK = re.compile(
 
 
 class ClauseFeatures(NamedTuple):
-    """A clause with the risk model's features. If it `is_plain`, a rule has already found it wrong.
+    """A clause with the risk model's features. If it `breaks_a_rule`, it is wrong whatever its risk.
 
-    A clause that `is_excused` is a doubt at most. With a short source, the NLI model `is_trusted`.
+    A clause that `is_excused` is a doubt at most. If it `has_short_source`, the NLI model is trusted more.
     """
 
     checked: CheckedClause
-    signs: dict[str, float]
-    is_plain: bool
+    features: dict[str, float]
+    breaks_a_rule: bool
     is_excused: bool
-    is_trusted: bool
+    has_short_source: bool
 
 
 class RiskModel(NamedTuple):
@@ -46,18 +46,20 @@ class RiskModel(NamedTuple):
     fault: float
     doubt: float
 
-    def risk(self, weighed: ClauseFeatures) -> float:
+    def risk(self, clause: ClauseFeatures) -> float:
         """The logistic model's probability that the clause is unsupported."""
-        return 1 / (1 + math.exp(-sum(weight * weighed.signs[name] for name, weight in self.weights.items())))
+        return 1 / (
+            1 + math.exp(-sum(weight * clause.features[name] for name, weight in self.weights.items()))
+        )
 
-    def chance(self, weighed: ClauseFeatures) -> float:
+    def chance(self, clause: ClauseFeatures) -> float:
         """The probability that the clause is unsupported, after the rules that override the model."""
-        risk = self.risk(weighed)
-        if weighed.is_excused:
-            return risk * self.doubt if weighed.is_trusted else min(risk, self.fault)
-        return _PLAIN + (1 - _PLAIN) * risk if weighed.is_plain else risk
+        risk = self.risk(clause)
+        if clause.is_excused:
+            return risk * self.doubt if clause.has_short_source else min(risk, self.fault)
+        return _RULE_RISK + (1 - _RULE_RISK) * risk if clause.breaks_a_rule else risk
 
-    def summed_up(
+    def details(
         self, clauses: Sequence[ClauseFeatures], cleared: int = 0, miscited: int = 0
     ) -> dict[str, float]:
         """The evidence details for a whole output. `cleared` counts the claims that the model skipped."""
@@ -69,19 +71,21 @@ class RiskModel(NamedTuple):
             "at_fault": min(faults / max(len(clauses) + cleared, 1), 1),
         }
 
-    def is_fault(self, weighed: ClauseFeatures) -> bool:
+    def is_fault(self, clause: ClauseFeatures) -> bool:
         """Whether the clause is reported as wrong."""
-        return not weighed.is_excused and (weighed.is_plain or self.risk(weighed) > self.fault)
+        return not clause.is_excused and (clause.breaks_a_rule or self.risk(clause) > self.fault)
 
-    def is_doubt(self, weighed: ClauseFeatures) -> bool:
+    def is_doubt(self, clause: ClauseFeatures) -> bool:
         """Whether a clause that is not a fault is reported as doubtful."""
-        support, contradiction = weighed.checked.inference
+        support, contradiction = clause.checked.inference
         return (
-            weighed.is_plain or contradiction >= SURE or (support < SURE and self.risk(weighed) > self.doubt)
+            clause.breaks_a_rule
+            or contradiction >= SURE
+            or (support < SURE and self.risk(clause) > self.doubt)
         )
 
 
-SHIPPED = RiskModel(
+RISK_MODEL = RiskModel(
     {
         "constant": -4.14,
         "support": -0.22,
@@ -98,23 +102,23 @@ SHIPPED = RiskModel(
 def clause_features(checked: Sequence[CheckedClause], wording: SourceWords) -> list[ClauseFeatures]:
     """Computes the features of each clause of one output."""
     numbers = set(_DIGITS.findall(wording.text))
-    weighed = []
+    assessed = []
     for each in checked:
         clause, inference, _ = each
-        said, worded = clause.bare[clause.label :], wording.signs(clause)
+        said, worded = clause.bare[clause.label :], wording.features(clause)
         has_new_fact = worded["new_fact"]
         # The model takes "6 pm" to contradict "18:00", and cannot round or add.
         is_restated = not has_new_fact and not numbers.issuperset(_DIGITS.findall(said))
         is_misled = is_restated and inference.contradiction >= LIKELY
-        signs = {"constant": 1, "support": 0 if is_misled else log_odds(inference.support), **worded}
+        features = {"constant": 1, "support": 0 if is_misled else log_odds(inference.support), **worded}
         is_remark = inference.contradiction < SURE and bool(_REMARK.search(clause.said))
         is_excused = not has_new_fact and (is_remark or inference.support >= SURE)
-        is_plain = not is_restated and _is_plain(each, wording)
-        weighed.append(ClauseFeatures(each, signs, is_plain, is_excused, wording.is_short))
-    return weighed
+        breaks_a_rule = not is_restated and _breaks_a_rule(each, wording)
+        assessed.append(ClauseFeatures(each, features, breaks_a_rule, is_excused, wording.is_short))
+    return assessed
 
 
-def _is_plain(checked: CheckedClause, wording: SourceWords) -> bool:
+def _breaks_a_rule(checked: CheckedClause, wording: SourceWords) -> bool:
     """Whether a rule finds the clause wrong. The rules cover faults that are rare in the training data."""
     clause, inference, sentence = checked
     if inference.support < LIKELY and wording.has_guessed_figure(clause):

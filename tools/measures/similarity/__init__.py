@@ -10,7 +10,7 @@ from amicus.evidence import Evidence, Finding, Span, worst_first
 from amicus.item import Item
 from amicus.tools.base import ADDED, Card, NoArguments
 from amicus.tools.measures.overlap import f_measure
-from amicus.tools.measures.similarity.mover import POINTS, moverscore
+from amicus.tools.measures.similarity.moverscore import POINTS, best_score
 from amicus.tools.models import load
 from amicus.tools.models.batcher import on_worker
 from amicus.tools.text.claims import prose
@@ -106,7 +106,7 @@ class Similarity:
     async def _moverscore(self, item: Item) -> tuple[float, bool] | None:
         encoder, texts = await load("encoder", self.model), _compared(item)
         vectors = await encoder.embed_tokens((text, self._layer) for text in texts)
-        return await on_worker(lambda: moverscore(encoder, texts, vectors, self.corpus))
+        return await on_worker(lambda: best_score(encoder, texts, vectors, self.corpus))
 
     async def _meaning(self, item: Item) -> tuple[dict[str, float], list[Finding]]:
         encoder = await load("encoder", self.sentence_model)

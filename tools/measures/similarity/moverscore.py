@@ -1,7 +1,7 @@
 """MoverScore (Zhao et al., 2019): one minus the earth mover's distance between two texts' words.
 
 It is the form for single words, as in the authors' `moverscore_v2`: a word is its first token's vector,
-its mass is its inverse document frequency, and punctuation has none.
+its weight is its inverse document frequency, and punctuation has none.
 """
 
 from collections import Counter
@@ -16,7 +16,7 @@ from amicus.tools.text.segments import sentences
 if TYPE_CHECKING:
     from amicus.tools.models.encoder import Encoder, Vectors
 
-# Up to this many pairs of words the linear program is solved. Beyond, texts become `POINTS` equal masses.
+# Up to this many pairs of words the linear program is solved. Beyond, texts become `POINTS` equal weights.
 _EXACT_PAIRS = 20_000
 POINTS = 1500
 
@@ -25,46 +25,46 @@ class Words(NamedTuple):
     """A text's word embeddings as unit vectors, with weights that add up to 1."""
 
     vectors: "Vectors"
-    masses: np.ndarray
+    weights: np.ndarray
 
 
-def moverscore(
+def best_score(
     encoder: "Encoder", texts: Sequence[str], vectors: Sequence["Vectors"], corpus: Sequence[str]
 ) -> tuple[float, bool] | None:
-    """The first text's best score against the others, and whether it is exact. None without words."""
+    """The first text's best MoverScore against the others, and whether it is exact. None without words."""
     documents = tuple(corpus or (sentence.text for text in texts for sentence in sentences(text)))
     counts = _frequencies(encoder, documents)
     # Among an item's few sentences a word that both texts have may be in all, and must not weigh nothing.
     floor = 0 if corpus else 1
 
-    def weighed(text: str, states: "Vectors") -> Words | None:
+    def weighted_words(text: str, states: "Vectors") -> Words | None:
         starts = _word_starts(encoder, text)
         idf = floor + np.log(
             (len(documents) + 1) / np.array([counts[token] + 1 for token in starts.values()])
         )
-        masses = idf if idf.any() else np.ones(len(idf))
-        return Words(states[list(starts)], masses / masses.sum()) if starts else None
+        weights = idf if idf.any() else np.ones(len(idf))
+        return Words(states[list(starts)], weights / weights.sum()) if starts else None
 
-    output, *targets = map(weighed, texts, vectors)
-    found = [distance(output, target) for target in targets if output and target]
+    output, *targets = map(weighted_words, texts, vectors)
+    found = [earth_movers_distance(output, target) for target in targets if output and target]
     return max(((1 - cost, exact) for cost, exact in found), default=None)
 
 
-def distance(one: Words, other: Words) -> tuple[float, bool]:
-    """The earth mover's distance, and whether it is exact."""
+def earth_movers_distance(one: Words, other: Words) -> tuple[float, bool]:
+    """The least cost of moving one text's word weights onto the other's, and whether it is exact."""
     # SciPy takes long to import, and most runs never come here.
     from scipy import optimize, sparse
 
-    rows, columns = len(one.masses), len(other.masses)
+    rows, columns = len(one.weights), len(other.weights)
     if rows * columns > _EXACT_PAIRS:
-        costs = _costs(_even(one), _even(other))
+        costs = _costs(_sample_points(one), _sample_points(other))
         return float(costs[optimize.linear_sum_assignment(costs)].mean()), False
     leaving = sparse.kron(sparse.eye(rows), np.ones((1, columns)))
     arriving = sparse.kron(np.ones((1, rows)), sparse.eye(columns))
     # The last sum follows from the others, and by rounding could contradict them.
-    sums, masses = sparse.vstack([leaving, arriving], "csr")[:-1], np.append(one.masses, other.masses)[:-1]
+    sums, weights = sparse.vstack([leaving, arriving], "csr")[:-1], np.append(one.weights, other.weights)[:-1]
     return float(
-        optimize.linprog(_costs(one.vectors, other.vectors).ravel(), A_eq=sums, b_eq=masses).fun
+        optimize.linprog(_costs(one.vectors, other.vectors).ravel(), A_eq=sums, b_eq=weights).fun
     ), True
 
 
@@ -74,9 +74,9 @@ def _costs(one: "Vectors", other: "Vectors") -> np.ndarray:
     return np.asarray(np.sqrt(squares.clip(0)))
 
 
-def _even(words: Words) -> "Vectors":
+def _sample_points(words: Words) -> "Vectors":
     """Samples a long text's words at even steps of their cumulative weight."""
-    return words.vectors[np.searchsorted(words.masses.cumsum(), (np.arange(POINTS) + 0.5) / POINTS)]
+    return words.vectors[np.searchsorted(words.weights.cumsum(), (np.arange(POINTS) + 0.5) / POINTS)]
 
 
 @lru_cache(4)

@@ -14,8 +14,7 @@ from amicus.evidence import Evidence, Finding, Span
 from amicus.item import Item
 from amicus.tools.base import Card, Texts
 from amicus.tools.isolation import in_thread
-from amicus.tools.json_schema import Validator
-from amicus.tools.measures.format.schema_lint import schema_mistake
+from amicus.tools.json_schema import Validator, schema_mistake
 from amicus.tools.text.json_values import JsonPath
 from amicus.tools.text.segments import count_words
 from amicus.tools.text.sources import at_step
