@@ -52,7 +52,7 @@ def fit_pride(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
 
     The prior comes from `s0` and `s2`, which share the layout of the request that will be corrected.
     """
-    prior = _prior(_checked_log_odds(s0, s1, s2))
+    prior = _prior(_log_odds_by_arrangement(s0, s1, s2))
     around = np.linspace(-8, 8, 129)
     knots = np.unique(_log_odds([0.0, *expit(prior + around), 1.0]))
     return _curve(knots, expit(knots - prior))
@@ -75,7 +75,7 @@ def fit_calibra(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
     """
     from scipy.optimize import minimize  # It is slow to import, and opening any stored run imports `Curve`.
 
-    log_odds = _checked_log_odds(s0, s1, s2)
+    log_odds = _log_odds_by_arrangement(s0, s1, s2)
     prior = _prior(log_odds)
     count = int(np.clip(np.sqrt(log_odds.shape[1]), 3, MAX_KNOTS))
     quantiles = np.quantile(log_odds, np.linspace(0, 1, count), method="nearest")
@@ -120,8 +120,12 @@ class NoaLoss:
         return float(value), shares * (by_share - shares @ by_share)
 
 
-def _checked_log_odds(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Floats:
-    """Validates the probabilities, and returns their log-odds with a row for each arrangement."""
+def _log_odds_by_arrangement(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Floats:
+    """Converts each pair's three probabilities of the letter A to log-odds, with a column for each pair.
+
+    The rows are the pair as given (`s0`), with answer B shown first (`s1`), and with the two answers swapped
+    under the same letters (`s2`). Raises `ValueError` for unequal lengths or a value outside 0 to 1.
+    """
     rows = [np.asarray(s, dtype=float) for s in (s0, s1, s2)]
     for index, row in enumerate(rows):
         if row.ndim != 1 or row.size == 0 or row.shape != rows[0].shape:

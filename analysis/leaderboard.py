@@ -43,7 +43,7 @@ class LeaderboardRow(BaseModel):
     games: int
 
 
-def leaderboard(games: Sequence[Game], *, resamples: int = 500, seed: int = 0) -> list[LeaderboardRow]:
+def leaderboard(games: Sequence[Game], *, resamples: int = 500) -> list[LeaderboardRow]:
     """Ranks the systems, best first. A game counts as `p_a` of a win, and self-play is left out."""
     games = sorted(game for game in games if game.a != game.b)  # So the order of arrival changes nothing.
     if not games:
@@ -56,7 +56,7 @@ def leaderboard(games: Sequence[Game], *, resamples: int = 500, seed: int = 0) -
     strength = _strengths(_wins(n, a, b, p_a))
     groups = np.unique([game.group for game in games], return_inverse=True)[1]
     group_counts = np.array([len(np.unique(groups[(a == i) | (b == i)])) for i in range(n)])
-    draws = _resampled(a, b, p_a, groups, group_counts, resamples, np.random.default_rng(seed))
+    draws = _resampled(a, b, p_a, groups, group_counts, resamples)
     low, high = np.quantile(draws, [0.025, 0.975], axis=0)
 
     longer = np.array([game.length_a - game.length_b for game in games], dtype=float)
@@ -77,7 +77,7 @@ def leaderboard(games: Sequence[Game], *, resamples: int = 500, seed: int = 0) -
 
 
 def _resampled(
-    a: Ints, b: Ints, p_a: Floats, groups: Ints, group_counts: Ints, resamples: int, rng: np.random.Generator
+    a: Ints, b: Ints, p_a: Floats, groups: Ints, group_counts: Ints, resamples: int
 ) -> list[Floats]:
     """Strengths under a Bayesian bootstrap of whole groups. `group_counts` counts the groups of each system.
 
@@ -87,7 +87,7 @@ def _resampled(
     """
     wins = _wins(len(group_counts), a, b, p_a)
     in_a_group = (wins + wins.T) / group_counts[:, None]
-    draws = []
+    rng, draws = np.random.default_rng(0), []
     for _ in range(resamples):
         weights = rng.exponential(size=groups.max() + 1)
         won, lost = rng.gamma(0.5 - 0.5 / len(group_counts), size=(2, len(group_counts), 1)) * in_a_group

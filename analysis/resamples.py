@@ -25,9 +25,9 @@ def bundles(groups: Ints, most: int) -> Ints:
     return (np.random.default_rng(0).permutation(len(distinct)) % most)[inverse]
 
 
-def folds(groups: Ints, count: int = 5) -> Iterator[tuple[Ints, Ints]]:
-    """Yields the training rows and the test rows of each fold. No group is in both."""
-    fold = bundles(groups, count)
+def folds(groups: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Yields the training rows and the test rows of each of five folds. No group is in both."""
+    fold = bundles(groups, 5)
     for number in np.unique(fold):
         yield np.flatnonzero(fold != number), np.flatnonzero(fold == number)
 

@@ -3,9 +3,8 @@ import pytest
 from scipy import stats
 
 from amicus.analysis import agreement, correlation
-from amicus.analysis.agreement import LabelledScores, levels
-from amicus.analysis.closeness import closeness
-from amicus.analysis.raters import alpha
+from amicus.analysis.absolute_agreement import absolute_agreement
+from amicus.analysis.agreement import LabelledScores, krippendorff_alpha, levels
 
 
 def by_scipy(x, y):
@@ -41,7 +40,7 @@ def test_resampling_a_part_gives_the_width_that_theory_does(monkeypatch):
 
 
 def test_kappa_and_confusion_by_hand():
-    found = closeness(sample([0.9, 0.8, 0.6, 0.2, 0.1], [1, 1, 0, 0, 0]), np.array([0.0, 1.0]))
+    found = absolute_agreement(sample([0.9, 0.8, 0.6, 0.2, 0.1], [1, 1, 0, 0, 0]), np.array([0.0, 1.0]))
     assert dict(found.confusion) == {"true_pass": 2, "false_pass": 1, "false_fail": 0, "true_fail": 2}
     assert found.kappa.value == pytest.approx((0.8 - 0.48) / 0.52)
     assert found.balanced_accuracy.value == pytest.approx(5 / 6)
@@ -50,8 +49,8 @@ def test_kappa_and_confusion_by_hand():
 
 def test_alpha_by_hand():
     # Within items the mean squared difference is 1/2; over all pairs of 1, 2, 3, 3 it is 11/6.
-    assert alpha(np.array([[1, 2], [3, 3], [5, np.nan]])) == pytest.approx(1 - 3 / 11)
-    assert alpha(np.ones((3, 2))) is None
+    assert krippendorff_alpha(np.array([[1, 2], [3, 3], [5, np.nan]])) == pytest.approx(1 - 3 / 11)
+    assert krippendorff_alpha(np.ones((3, 2))) is None
 
 
 def test_auc_counts_a_tie_as_half_and_needs_two_labels():

@@ -24,7 +24,9 @@ def test_the_loss_is_the_formula_and_the_gradient_is_its_slope(seed):
 
     value, gradient = loss(steps)
 
-    assert value == pytest.approx(disagreement - 0.05 * spread + calibration.SPREAD_PENALTY * (spread - 1) ** 2)
+    assert value == pytest.approx(
+        disagreement - 0.05 * spread + calibration.SPREAD_PENALTY * (spread - 1) ** 2
+    )
     assert gradient == pytest.approx(approx_fprime(steps, lambda x: loss(x)[0], 1e-7), abs=1e-5)
 
 

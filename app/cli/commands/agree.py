@@ -40,7 +40,6 @@ def agree(
 ) -> None:
     """Measure how well a judge's scores agree with people's labels."""
     scales = human_scales(human_scale)
-    label_scale = scales.pop("", None)
     if not source.exists():
         raise InputError(f"{source} does not exist. Give a run's folder or a table.")
     if source.is_dir():
@@ -48,16 +47,16 @@ def agree(
             raise InputError(
                 f"{source} is a folder. Columns and --scale are for tables; leave them out for a run."
             )
-        report = agree_run(StoredRun(source).of_items(), label_scale, random_only, scales)
+        report = agree_run(StoredRun(source).of_items(), scales, random_only)
     elif random_only:
         raise InputError(f"{source} is a table. --random-only is for a run that has reviews.")
-    elif scales:
+    elif scales.keys() - {""}:
         raise InputError(
             f"{source} is a table, with one column of labels. Give --human-scale without a name."
         )
     elif score and human:
         columns = TableColumns(score, human, group, system, ratings, beside or ())
-        report = agree_table(source, columns, read_scale(scale, "--scale"), label_scale)
+        report = agree_table(source, columns, read_scale(scale, "--scale"), scales.get(""))
     else:
         raise InputError(f"{source} is a table, so name its columns with --score COL and --human COL.")
     if plot:
@@ -78,7 +77,7 @@ def show_agreement(report: AgreementReport) -> None:
             say(f"Labels from reviews: {found.reviewed:,} ({found.reviewed_at_random:,} drawn at random)")
         if found.items:
             _show_levels(found)
-            _show_closeness(found)
+            _show_absolute_agreement(found)
             _show_raters_and_tools(found)
             _show_disagreements(found)
         for note in found.notes:
@@ -107,7 +106,7 @@ def _show_levels(found: Agreement) -> None:
             say(f"{name.capitalize()} level: {level.note}", "yellow")
 
 
-def _show_closeness(found: Agreement) -> None:
+def _show_absolute_agreement(found: Agreement) -> None:
     named = {
         "Weighted kappa": found.kappa,
         "Mean absolute error": found.mae,

@@ -32,8 +32,6 @@ from amicus.scale import Scale
 from amicus.usage import Usage
 from amicus.verdict import Verdict
 
-MODES: tuple[Mode, ...] = ("plain", "fusion", "agent")
-
 
 class ToolEffect(BaseModel):
     """What one tool did on the `items` where it ran.
@@ -85,9 +83,7 @@ class Bench(BaseModel):
     modes: dict[str, ModeResult]
 
 
-def bench(
-    source: Source, out: Path, limit: int | None, modes: Sequence[str] = MODES, **options: Any
-) -> Bench:
+def bench(source: Source, out: Path, limit: int | None, modes: Sequence[str], **options: Any) -> Bench:
     """Grades the labelled items in each mode and compares the runs, which share one budget.
 
     `options` are arguments of `Judge`.

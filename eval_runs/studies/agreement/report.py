@@ -7,11 +7,19 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field, InstanceOf
 
-from amicus.analysis.agreement import FEWEST_GROUPS, LabelledScores, Levels, Statistic, levels, spearman
-from amicus.analysis.closeness import Confusion, closeness
-from amicus.analysis.raters import Raters, raters
+from amicus.analysis.absolute_agreement import Confusion, absolute_agreement
+from amicus.analysis.agreement import (
+    FEWEST_GROUPS,
+    LabelledScores,
+    Levels,
+    Raters,
+    Statistic,
+    levels,
+    raters,
+    spearman,
+)
 from amicus.analysis.resamples import Floats, codes
-from amicus.errors import InputError, unknown
+from amicus.errors import InputError
 from amicus.eval_runs.store.criteria import criteria_of, pooled, pooled_names
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.eval_runs.studies.agreement.labels import PASS_FAIL, Labelled, TableColumns, read_table
@@ -76,20 +84,11 @@ class AgreementReport(BaseModel):
 
 
 def agree_run(
-    run: StoredRun,
-    human_scale: Scale | None = None,
-    random_only: bool = False,
-    scales: Mapping[str, Scale] | None = None,
+    run: StoredRun, scales: Mapping[str, Scale] | None = None, random_only: bool = False
 ) -> AgreementReport:
-    """Measures a run's agreement with its items' labels and its reviews.
-
-    `scales` gives the scale of a criterion's labels, and overrides `human_scale`. `random_only` uses only the
-    reviews of items that were drawn at random.
-    """
+    """Measures a run's agreement with its labels and reviews. See `ReviewLabels` for the options."""
     run, rubric = LatestInput.of(run), run.manifest.rubric
-    if unknown_names := set(scales or ()) - rubric.by_name.keys():
-        raise unknown("criterion", min(unknown_names), rubric.by_name)
-    labels = ReviewLabels(run, human_scale, random_only, scales)
+    labels = ReviewLabels(run, scales, random_only)
     if random_only and not labels.entries:
         raise InputError(
             f"{run.folder} has no reviews of items drawn at random. Every fourth item of `amicus review` is."
@@ -115,7 +114,7 @@ def agree_run(
 
 
 def agree_table(
-    path: Path, columns: TableColumns, scale: Scale | None = None, human_scale: Scale | None = None
+    path: Path, columns: TableColumns, scale: Scale | None, human_scale: Scale | None
 ) -> AgreementReport:
     """Measures the agreement between a table's column of scores and its column of labels."""
     rows = read_table(path, columns, scale, human_scale)
@@ -141,12 +140,13 @@ def agreement_of(
         systems=codes([None, *(row.system for row in rows)])[1:] - 1,
     )
     notes = _sample_warnings(sample)
-    close, gaps = {}, _standardised(sample.scores) - _standardised(sample.human)
+    absolute, gaps = {}, _standardised(sample.scores) - _standardised(sample.human)
     if rows and (human := _on_one_scale(sample, scale, human_scale)) is not None:
         if not scale and np.isin(human, (0, 1)).all() and _within(sample.scores, PASS_FAIL):
             scale = PASS_FAIL
         points = np.unique(list(scale.points.values())) if scale else None
-        close, gaps = dict(closeness(sample.against(sample.scores, human), points)), sample.scores - human
+        absolute = dict(absolute_agreement(sample.against(sample.scores, human), points))
+        gaps = sample.scores - human
     elif rows:
         notes.append(
             "The scores and the labels seem to be on different scales, so kappa and error are left out. "
@@ -159,7 +159,7 @@ def agreement_of(
     ]
     return Agreement(
         **dict(levels(sample)),
-        **close,
+        **absolute,
         items=len(rows),
         unscored=len(with_label) - len(rows),
         unlabelled=total - len(with_label) - not_applicable,

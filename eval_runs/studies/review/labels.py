@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from amicus.criterion import Criterion
+from amicus.errors import InputError, unknown
 from amicus.eval_runs.store.criteria import criteria_of, pooled, pooled_names
 from amicus.eval_runs.store.reviews import Review, by_item, mean_scores, reviews_of
 from amicus.eval_runs.store.run import LatestInput, StoredRun
@@ -16,19 +17,19 @@ from amicus.verdict import Verdict
 class ReviewLabels:
     """A run's labelled items, in `entries`. The mean of an item's reviews replaces its own label.
 
-    Reviews are on the rubric's scales, and are converted to the criterion's entry in `scales`, or to
-    `human_scale`. They are left out for a criterion whose other labels are on an unknown scale.
+    `scales` has the scale of the labels by criterion, and a default under "". Reviews are converted to it
+    from the rubric's scale, and are left out for a criterion whose other labels are on an unknown scale.
+    `random_only` uses only the reviews of items that were drawn at random.
     """
 
     def __init__(
-        self,
-        run: StoredRun,
-        human_scale: Scale | None = None,
-        random_only: bool = False,
-        scales: Mapping[str, Scale] | None = None,
+        self, run: StoredRun, scales: Mapping[str, Scale] | None = None, random_only: bool = False
     ) -> None:
         self._rubric = rubric = run.manifest.rubric
-        self.scales = {name: (scales or {}).get(name, human_scale) for name in pooled_names(rubric)}
+        scales = scales or {}
+        if misspelt := min(scales.keys() - {"", *rubric.by_name}, default=None):
+            raise InputError(f"{option('human_scale')}: {unknown('criterion', misspelt, rubric.by_name)}")
+        self.scales = {name: scales.get(name, scales.get("")) for name in pooled_names(rubric)}
         self._reviews = by_item([review for review in reviews_of(run) if review.random or not random_only])
         entries = [
             (

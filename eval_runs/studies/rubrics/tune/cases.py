@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from amicus.analysis.resamples import bundles, codes
 from amicus.criterion import Criterion
-from amicus.errors import InputError, unknown
+from amicus.errors import InputError
 from amicus.eval_runs.store.reviews import by_item, reviews_of
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.agreement.rows import rows_of
@@ -38,16 +38,9 @@ class Splits(NamedTuple):
 
 
 def labelled_cases(run: StoredRun, scales: dict[str, Scale]) -> tuple[list[LabelledCase], list[str]]:
-    """Returns the run's labelled items, and warnings about their labels.
-
-    `scales` has the scale of the labels by criterion, and a default under "".
-    """
+    """Returns the run's labelled items, and warnings about their labels. See `ReviewLabels` for `scales`."""
     rubric, reviews = run.of_items().manifest.rubric, by_item(reviews_of(run))
-    if unknown_names := scales.keys() - {"", *rubric.by_name}:
-        raise InputError(
-            f"{option('human_scale')}: {unknown('criterion', min(unknown_names), rubric.by_name)}"
-        )
-    labels = ReviewLabels(run, scales.get(""), scales=scales)
+    labels = ReviewLabels(run, scales)
     cases = {
         verdict.id: LabelledCase(
             item, verdict, {}, "\n".join(r.note for r in reviews.get(verdict.id, []) if r.note)

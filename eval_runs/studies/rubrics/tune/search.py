@@ -81,7 +81,7 @@ async def tune_rubric(
 ) -> Tuning:
     """Tunes a run's rubric to its human labels.
 
-    `overrides` are arguments of `Judge`. `scales` are the labels' scales, as in `labelled_cases`. Raises
+    `overrides` are arguments of `Judge`. `scales` are the labels' scales, as in `ReviewLabels`. Raises
     `InputError`, before any request, if there are too few labels, the budget is too small or the judge cannot
     write.
     """

@@ -19,7 +19,7 @@ class Confusion(BaseModel):
     true_fail: int
 
 
-class Closeness(BaseModel):
+class AbsoluteAgreement(BaseModel):
     """Measures of absolute agreement.
 
     `bias` is the mean of score minus label. `confusion` and `balanced_accuracy` need a scale with two points.
@@ -33,14 +33,14 @@ class Closeness(BaseModel):
     balanced_accuracy: Statistic | None = None
 
 
-def closeness(sample: LabelledScores, points: Floats | None) -> Closeness:
+def absolute_agreement(sample: LabelledScores, points: Floats | None) -> AbsoluteAgreement:
     """Computes the measures with their intervals.
 
     Kappa has quadratic weights, and uses values rounded to the nearest of `points`, or to whole numbers.
     """
     error = sample.scores - sample.human
     x, y = _nearest(sample.scores, points), _nearest(sample.human, points)
-    found = Closeness(
+    found = AbsoluteAgreement(
         kappa=_from_means(sample, _kappa, (x - y) ** 2, x - y[0], y - y[0], (x - y[0]) * (y - y[0])),
         mae=_from_means(sample, np.asarray, np.abs(error)),
         rmse=_from_means(sample, np.sqrt, error**2),
