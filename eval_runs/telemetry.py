@@ -2,7 +2,6 @@
 
 import json
 import os
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -29,6 +28,7 @@ from amicus.events import (
     ToolAnswered,
     ToolCalled,
 )
+from amicus.messages.model import json_or_text
 from amicus.rubric import Rubric
 from amicus.verdict import PartVerdict, Verdict
 
@@ -75,10 +75,7 @@ def _output_message(reply: Reply) -> dict[str, Any]:
     texts = {"reasoning": reply.reasoning, "text": reply.text}
     parts: list[dict[str, Any]] = [{"type": kind, "content": text} for kind, text in texts.items() if text]
     for call in reply.calls:
-        arguments = call.arguments
-        if isinstance(arguments, str):
-            with suppress(ValueError):
-                arguments = json.loads(arguments)
+        arguments = json_or_text(call.arguments)
         parts.append({"type": "tool_call", "id": call.id, "name": call.name, "arguments": arguments})
     return {"role": "assistant", "parts": parts, "finish_reason": _finish_reason(reply)}
 

@@ -1,4 +1,4 @@
-"""Reads other judges' scores from their runs, as inputs for fitted weights."""
+"""Loads the runs given with `--with`: other judges' scores of the same items, which a fit can combine."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from amicus.options import option
 
 
 def other_scores(folders: Sequence[str | Path]) -> OtherScores:
-    """The scores of judged criteria in these runs, each of which must be by another judge."""
+    """Reads each item's scores from these runs, without checks. Raises `InputError` if two share a judge."""
     runs = [StoredRun(folder).of_items() for folder in folders]
     judges = [run.manifest.judge.model for run in runs]
     if len(set(judges)) < len(runs):

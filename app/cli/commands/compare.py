@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,7 +27,6 @@ from amicus.app.cli.run_totals import show_estimate, show_totals
 from amicus.app.cli.terminal import interval, number, say, show_json, show_table
 
 if TYPE_CHECKING:
-    from amicus.eval_runs.judge import Judge
     from amicus.eval_runs.results.summaries.pairs import PairSummary
 
 
@@ -59,7 +57,10 @@ def compare(
     if dry_run:
         estimate = Judge(**options).estimate_compare(pairs, out=out, **chosen)
         return show_json(estimate) if as_json else show_estimate(estimate)
-    _run(lambda judge, folder: judge.compare(pairs, out=folder, **chosen), file, options, out, as_json)
+    folder = out or new_run_folder(file)
+    with resumable(folder), ProgressBar() as progress:
+        Judge(**options, on_event=progress).compare(pairs, out=folder, **chosen)
+    _show_result(folder, as_json)
 
 
 @with_judge_options(without=FIT)
@@ -72,30 +73,19 @@ def rank(
     as_json: AsJson = False,
 ) -> None:
     """Rank the items of each group as a list, in a shuffled order and its reverse."""
-    _run(
-        lambda judge, folder: judge.rank(mapped(file, columns), out=folder, limit=limit),
-        file,
-        options,
-        out,
-        as_json,
-    )
-
-
-def _run(
-    start: Callable[[Judge, Path], object],
-    file: Path,
-    options: JudgeOptions,
-    out: Path | None,
-    as_json: bool,
-) -> None:
-    """Calls `start` with the judge and the run's folder, and prints the summary."""
     from amicus.eval_runs.judge import Judge
-    from amicus.eval_runs.results.summaries.pairs import summarise_pairs
-    from amicus.eval_runs.store.run import LatestInput
 
     folder = out or new_run_folder(file)
     with resumable(folder), ProgressBar() as progress:
-        start(Judge(**options, on_event=progress), folder)
+        Judge(**options, on_event=progress).rank(mapped(file, columns), out=folder, limit=limit)
+    _show_result(folder, as_json)
+
+
+def _show_result(folder: Path, as_json: bool) -> None:
+    """Prints the run's summary, and sets the exit status if anything is unscored."""
+    from amicus.eval_runs.results.summaries.pairs import summarise_pairs
+    from amicus.eval_runs.store.run import LatestInput
+
     summary = summarise_pairs(LatestInput(folder))
     show_json(summary) if as_json else show_pairs(summary)
     if summary.unscored:

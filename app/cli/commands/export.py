@@ -2,9 +2,8 @@
 
 import sys
 from contextlib import nullcontext
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -13,16 +12,7 @@ from amicus.errors import InputError
 from amicus.eval_runs.results.exports.files import EXPORT_FILE, WRITERS
 from amicus.eval_runs.store.run import StoredRun
 
-
-class ExportFormat(StrEnum):
-    """The file formats that a run can be exported to."""
-
-    jsonl = "jsonl"
-    json = "json"
-    csv = "csv"
-    tsv = "tsv"
-    xlsx = "xlsx"
-    parquet = "parquet"
+ExportFormat = Literal["jsonl", "json", "csv", "tsv", "xlsx", "parquet"]
 
 
 def export(
@@ -32,8 +22,9 @@ def export(
 ) -> None:
     """Write a run's verdicts, one per item, in input order."""
     run = StoredRun(folder)
-    format = format or ExportFormat.__members__.get(out.suffix[1:].lower() if out else "", ExportFormat.jsonl)
-    if not out and format in (ExportFormat.xlsx, ExportFormat.parquet) and sys.stdout.isatty():
+    suffix = out.suffix[1:].lower() if out else ""
+    write = WRITERS.get(format or suffix, WRITERS["jsonl"])
+    if not out and format in ("xlsx", "parquet") and sys.stdout.isatty():
         raise InputError(f"{format} is not for a terminal. Add --out FILE.")
     with EXPORT_FILE.open(out) if out else nullcontext(sys.stdout.buffer) as stream:
-        WRITERS[format](run, stream)
+        write(run, stream)

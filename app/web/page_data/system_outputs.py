@@ -42,12 +42,12 @@ class _ItemScore(NamedTuple):
     weighted: float | None
 
 
-Matched = dict[str, list[_ItemScore]]
+ScoresBySystem = dict[str, list[_ItemScore]]
 
 
-def matched(run: StoredRun) -> list[Matched]:
-    """Groups the items by input and then by system. A suite's items are grouped by their row."""
-    found: dict[int, Matched] = defaultdict(lambda: defaultdict(list))
+def scores_by_input(run: StoredRun) -> list[ScoresBySystem]:
+    """Gives each system's scores for each input that several systems share. A suite's input is its row."""
+    found: dict[int, ScoresBySystem] = defaultdict(lambda: defaultdict(list))
     for items, verdicts in slim_pages(run.of_items()):
         for item, verdict in zip(items, verdicts, strict=True):
             if item.system:
@@ -57,7 +57,7 @@ def matched(run: StoredRun) -> list[Matched]:
     return [answers for answers in found.values() if len(answers) > 1]
 
 
-def side_by_side(run: StoredRun, inputs: list[Matched], query: InputsQuery) -> InputsPage:
+def side_by_side(run: StoredRun, inputs: list[ScoresBySystem], query: InputsQuery) -> InputsPage:
     """Builds one page of `inputs`, with the systems in the same order for each."""
     systems = list(dict.fromkeys(system for answers in inputs for system in answers))
     if query.item is not None:
@@ -78,7 +78,7 @@ def side_by_side(run: StoredRun, inputs: list[Matched], query: InputsQuery) -> I
     )
 
 
-def _gap(answers: Matched) -> float:
+def _gap(answers: ScoresBySystem) -> float:
     """Returns the difference between the best and the worst system's mean score."""
     scores = ([a.weighted for a in each if a.weighted is not None] for each in answers.values())
     means = [fmean(each) for each in scores if each]

@@ -77,7 +77,7 @@ def _inputs(request: Request) -> Response:
     run = run_of(request)
     return _json(
         system_outputs.side_by_side(
-            run, _cached(system_outputs.matched, run), query_of(request, system_outputs.InputsQuery)
+            run, _cached(system_outputs.scores_by_input, run), query_of(request, system_outputs.InputsQuery)
         )
     )
 
