@@ -110,7 +110,7 @@ class ChatExchange(Exchange):
         passed = {"index": 0, key: said, "finish_reason": choice.finish_reason or None, "logprobs": logprobs}
         return msgspec.json.encode(fields | {"choices": [passed]})
 
-    def amend(self, completion: Completion) -> None:
+    def restore_dropped_fields(self, completion: Completion) -> None:
         reply, said, usage = completion.reply, self._said, self._about.get("usage", {})
         reply.calls = [
             call.model_copy(update={"arguments": call.arguments[_UNPARSED]})

@@ -67,8 +67,8 @@ class Exchange(ABC):
         """The same for one event of a stream."""
 
     @abstractmethod
-    def amend(self, completion: Completion) -> None:
-        """Adds what was kept to the reply that `ChatOpenAI` read."""
+    def restore_dropped_fields(self, completion: Completion) -> None:
+        """Restores the fields of the response that `ChatOpenAI` dropped, such as the reasoning."""
 
     async def run(self, call: Coroutine[Any, Any, AIMessage]) -> Completion:
         """Awaits a call of a model that has `exchange_client()` as its HTTP client."""
@@ -90,7 +90,7 @@ class Exchange(ABC):
         if self._data is None:
             # The user's model answered from its own cache.
             return completion
-        self.amend(completion)
+        self.restore_dropped_fields(completion)
         return Completion(completion.reply, self.tokens, self.headers, self.finish_reason)
 
     async def send(self, request: httpx2.Request, stream: bool) -> httpx2.Response:

@@ -106,7 +106,7 @@ class ResponsesExchange(Exchange):
     def _items(self, kind: str) -> list[dict[str, Any]]:
         return [item for item in self._output if item["type"] == kind]
 
-    def amend(self, completion: Completion) -> None:
+    def restore_dropped_fields(self, completion: Completion) -> None:
         reply, messages = completion.reply, [item["content"] for item in self._items("message")]
         # LangChain joins messages with nothing between them, which would hide a score line.
         texts = ("".join(part.get("text") or "" for part in parts) for parts in messages)

@@ -1,4 +1,8 @@
-"""The queue in which requests to one model wait for its concurrency, request and token limits."""
+"""The queue in which requests to one model wait for its concurrency, request and token limits.
+
+It decides which request goes next. `requests_per_minute` and `tokens_per_minute` each enforce one limit for
+it, and `learned_limits` has the limits that headers and 429s reveal.
+"""
 
 import asyncio
 import contextlib
@@ -11,8 +15,8 @@ from typing import NamedTuple
 from amicus.agent.models.faults import FaultKind
 from amicus.agent.models.limits.admission import Demand, RequestOutcome
 from amicus.agent.models.limits.learned_limits import LearnedLimits, SentRequest
-from amicus.agent.models.limits.request_rate import RequestRate
-from amicus.agent.models.limits.token_rate import TokenRate
+from amicus.agent.models.limits.requests_per_minute import RequestRate
+from amicus.agent.models.limits.tokens_per_minute import TokenRate
 
 # In seconds: the time that a request takes to leave, the longest stall of the event loop that fits in the
 # limits' margin, and the time that the first request takes to open its connection.

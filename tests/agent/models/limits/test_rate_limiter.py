@@ -29,7 +29,7 @@ def simulate(monkeypatch):
     loop.time = lambda: clock.now
     loop.stall = clock.select
     limits = "amicus.agent.models.limits"
-    for module in (f"{limits}.rate_limiter", f"{limits}.request_rate", "asyncio_throttle.throttler"):
+    for module in (f"{limits}.rate_limiter", f"{limits}.requests_per_minute", "asyncio_throttle.throttler"):
         monkeypatch.setattr(f"{module}.time", SimpleNamespace(monotonic=loop.time))
     yield loop.run_until_complete
     loop.close()

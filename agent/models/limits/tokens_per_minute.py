@@ -5,7 +5,7 @@ from collections import deque
 
 from amicus.agent.models.limits.admission import Demand
 from amicus.agent.models.limits.learned_limits import SentRequest
-from amicus.agent.models.limits.request_rate import MARGIN
+from amicus.agent.models.limits.requests_per_minute import MARGIN
 from amicus.usage import Usage
 
 _WINDOW_SECONDS = 1.012
