@@ -18,11 +18,17 @@ def parts_of(item: Item, field: str = "source") -> list[Span]:
     The source is the input and the context, or else the reference.
     """
     if field == "source":
-        return [*_told(item), *_whole(item, "context"), *_steps(item)] or _whole(item, "reference")
+        return [*_input_parts(item), *_whole(item, "context"), *_output_parts(item)] or _whole(
+            item, "reference"
+        )
     if field == "input":
-        return list(_told(item))
+        return list(_input_parts(item))
     if field == "context":
-        return [*_whole(item, field), *_told(item, results_only=True), *_steps(item, results_only=True)]
+        return [
+            *_whole(item, field),
+            *_input_parts(item, results_only=True),
+            *_output_parts(item, results_only=True),
+        ]
     return _whole(item, field)
 
 
@@ -85,11 +91,11 @@ def _whole(item: Item, field: str) -> list[Span]:
     ]
 
 
-def _told(item: Item, results_only: bool = False) -> list[Span]:
+def _input_parts(item: Item, results_only: bool = False) -> list[Span]:
     return [part for role, part in _input(item) if role == "tool" or not results_only]
 
 
-def _steps(item: Item, results_only: bool = False) -> list[Span]:
+def _output_parts(item: Item, results_only: bool = False) -> list[Span]:
     return [part for role, part in _output(item) if role == "tool" or not results_only]
 
 
@@ -100,7 +106,7 @@ def _input(item: Item) -> Iterator[tuple[str, Span]]:
         return
     messages, at = item.input_messages, 0
     for message, turn in zip(messages, turns(messages), strict=True):
-        for role, start, text in _heard(message, turn):
+        for role, start, text in _received_texts(message, turn):
             yield role, Span(text=text, start=at + start, end=at + start + len(text), field="input")
         at += len(str(turn)) + 1
 
@@ -111,11 +117,11 @@ def _output(item: Item) -> Iterator[tuple[str, Span]]:
     messages: Sequence[Message] = item.messages
     first = len(item.input_messages)
     for index, (message, turn) in enumerate(zip(messages[first:], turns(messages, first), strict=True)):
-        for role, start, text in _heard(message, turn):
+        for role, start, text in _received_texts(message, turn):
             yield role, Span(text=text, start=start, end=start + len(text), field="steps", index=index)
 
 
-def _heard(message: Message, turn: Turn) -> Iterator[tuple[str, int, str]]:
+def _received_texts(message: Message, turn: Turn) -> Iterator[tuple[str, int, str]]:
     """The texts in a turn that the graded model received, each with its role and position."""
     at = 0
     for part in message.parts:
