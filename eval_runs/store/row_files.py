@@ -41,6 +41,7 @@ class RowFileTable:
         self._db, self._is_temporary = db, is_temporary
         self._exists = bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'files'").fetchone())
         self._hash_of: dict[ItemFile, str] = {}
+        self._data_file: Path | None = None
 
     def have_changed(self, row: Row) -> bool:
         """Whether the row's files differ in name or content from those that it was stored with."""
@@ -54,6 +55,7 @@ class RowFileTable:
 
     def put(self, row: Row, body: str) -> None:
         """Stores the files of a row, whose JSON is `body`."""
+        self._data_file = (row.origin and row.origin.data_file) or self._data_file
         if not row.attached:
             self._db.execute("DELETE FROM files WHERE id = ?", [row.id])
             return
@@ -64,6 +66,9 @@ class RowFileTable:
     def parse(self, kind: type[R], body: str) -> R:
         """Parses a stored row, and attaches its files if this user stored them."""
         row = kind.model_validate_json(body)
+        if self._data_file:
+            # The judge's own folder of documents may hold the data file, and must leave it out.
+            row = row.with_origin(Origin(data_file=self._data_file))
         if not (record := self._record(row.id)):
             # The run kept this field as plain data.
             return row if row.unchecked_files is None else row.with_attached(())

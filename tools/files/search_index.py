@@ -1,16 +1,20 @@
 """Ranks passages by BM25. Each file has its own index, so any set of files can be searched together."""
 
+from __future__ import annotations
+
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from math import log
 from operator import itemgetter
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from amicus.tools.files.search_terms import spaced_figures, terms
 from amicus.tools.text.segments import STOP_WORDS
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 # BM25's usual saturation, and a mild penalty for length.
 _K1, _B = 1.2, 0.5
@@ -24,6 +28,8 @@ class SearchIndex:
     """The terms and pairs of terms of some texts, each given with its headings. It never changes."""
 
     def __init__(self, texts: Iterable[tuple[str, str]]) -> None:
+        import numpy as np
+
         keys, counts, lengths = array("q"), [], []
         for text, heading in texts:
             body, title, before = terms(text), terms(heading), len(keys)
@@ -38,11 +44,13 @@ class SearchIndex:
     def holders(self, keys: NDArray[np.int64]) -> list[tuple[int, NDArray[np.int32]]]:
         """For each key that occurs, its position in `keys` and the number of the text at each occurrence."""
         starts, ends = self._keys.searchsorted(keys), self._keys.searchsorted(keys, "right")
-        return [(int(at), self._texts[starts[at] : ends[at]]) for at in np.flatnonzero(ends > starts)]
+        return [(int(at), self._texts[starts[at] : ends[at]]) for at in (ends > starts).nonzero()[0]]
 
 
 def search(indexes: Sequence[SearchIndex], query: str, most: int) -> list[tuple[int, int]]:
     """The best texts first, each as the position of its index and its number in that index."""
+    import numpy as np
+
     weights = _query_keys(query)
     if not (weights and any(len(index.lengths) for index in indexes)):
         return []
