@@ -94,8 +94,9 @@ class Table(BaseModel):
         return total if len(self.rows) >= self.total_rows else f"the first {len(self.rows):,} of {total}"
 
     def __str__(self) -> str:
-        lines = (" | ".join(map(format_cell, row)) for row in (self.columns, *self.rows))
-        return "\n".join([f"Result, {self.caption}:", *lines])
+        heading = " | ".join(map(format_cell, self.columns))
+        lines = (" | ".join(map(format_cell, row)) for row in self.rows)
+        return "\n".join([f"Result, {self.caption}:", heading, *lines])
 
 
 class Excerpt(BaseModel):

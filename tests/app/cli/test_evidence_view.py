@@ -1,11 +1,13 @@
 """Tables, excerpts and printed text in the terminal and in exports."""
 
 import csv
+import io
 import json
 import re
 from pathlib import Path
 
 from rich.console import Console
+from support.endpoint import call
 from support.file_evidence import HOSTILE, QUERY, make_run
 
 from amicus.app.cli.evidence_view import evidence_view
@@ -55,3 +57,12 @@ def test_exports_have_the_query_with_its_result(amicus, make_judge, endpoint):
         [row] = csv.DictReader(file)
     assert row["evidence.results"].startswith(f"look query: {QUERY}\n")
     assert "Bergen | 224.5" in row["evidence.results"]
+
+
+def test_a_chat_shows_a_query_with_its_table(amicus, score, endpoint, monkeypatch):
+    Path("sales.csv").write_text("town,total\nBergen,224.5\n", encoding="utf-8")
+    score([{"id": "a", "output": "Oslo.", "files": "sales.csv"}])
+    endpoint.replies(call(("sql", json.dumps({"query": QUERY}))), "It was Bergen.")
+    monkeypatch.setattr("sys.stdin", io.StringIO("Why?\n"))
+    shown = amicus("chat", "run", "--item", "a", "--base-url", endpoint.url).err
+    assert f"→ sql\n{QUERY}\n" in shown and re.search(r"Bergen +224\.5", shown)

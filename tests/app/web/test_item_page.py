@@ -1,6 +1,7 @@
 """Markdown, steps, images, the judge's code and systems side by side, in a real browser."""
 
 import json
+from pathlib import Path
 
 from playwright.sync_api import expect
 from support.endpoint import call, output_of
@@ -97,7 +98,7 @@ def test_the_code_that_the_judge_ran_is_shown_with_its_result(score, endpoint, v
     assert shown.all_text_contents() == [code, "Printed:\n391"]
 
 
-def test_a_query_a_page_and_a_diff_are_shown_as_such_and_as_text(make_judge, endpoint, viewer, page):
+def test_a_query_a_page_and_a_diff_are_shown_as_such_and_as_text(amicus, make_judge, endpoint, viewer, page):
     make_run(make_judge, endpoint)
     page.goto(viewer.at("runs/run/items/a"))
     expect(page.locator(".texts .block", has_text="Files")).to_have_text("Filesnotes.txt")
@@ -110,6 +111,11 @@ def test_a_query_a_page_and_a_diff_are_shown_as_such_and_as_text(make_judge, end
     expect(shown.locator(".removed").last).to_have_text("-assert total == 3")
     expect(page.locator(".timeline")).to_contain_text("look: 1,200 rows, 2 excerpts, exit code 1")
     expect(page.locator("main img")).to_have_count(0)
+
+    assert amicus("report", "run", "--out", "report.html").status == 0
+    page.goto(Path("report.html").resolve().as_uri())
+    page.locator(".entry > summary").click()
+    expect(page.locator(".split .contents td")).to_have_text(["Bergen", "224.5", HOSTILE, "NULL"])
 
 
 def test_systems_are_shown_side_by_side_for_each_input(score, endpoint, viewer, page):
