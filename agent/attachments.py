@@ -18,6 +18,19 @@ def file_tools(rubric: Rubric, taken: Collection[str]) -> list[Tool]:
     return [find_tool(name, rubric.tools) for name in FILE_TOOLS if name not in taken]
 
 
+def can_open_files(row: Row, tool_names: Collection[str]) -> bool:
+    """Whether the row has files, and any of these tools opens files."""
+    return bool(row.attached) and any(name in tool_names for name in FILE_TOOLS)
+
+
+def needs_other_source(tool: Tool, item: Item) -> bool:
+    """Whether the tool compares the output with the prompt's texts, though the item's source is its files.
+
+    Such a tool would find fault with every claim that comes from the files.
+    """
+    return "context" in tool.card.needs and not (item.has("context") or item.has("reference"))
+
+
 def default_rounds(row: Row) -> int:
     """Returns the most rounds of tool calls for a row, if the user sets no `max_steps`."""
     if any(file.is_folder for file in row.attached):

@@ -4,14 +4,20 @@ import asyncio
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from amicus.agent.attachments import FILE_TOOLS, default_rounds, describe_files, file_tools
+from amicus.agent.attachments import (
+    can_open_files,
+    default_rounds,
+    describe_files,
+    file_tools,
+    needs_other_source,
+)
 from amicus.agent.checks import checkers, mandatory_result, mandatory_tools
 from amicus.agent.models.client import Client
 from amicus.agent.models.faults import TooLong
 from amicus.agent.models.local_model import BY_TOOLS
 from amicus.agent.models.reply_format import ReplyFormat
 from amicus.agent.models.request import Request
-from amicus.agent.plan import planned_tools, write_plan
+from amicus.agent.plan import cards_to_plan, planned_tools, write_plan
 from amicus.agent.question import Decision, Question, Scores
 from amicus.agent.spec import Spec
 from amicus.agent.toolbox import Toolbox
@@ -25,7 +31,6 @@ from amicus.options import option
 from amicus.prompts.renderer import Prompts
 from amicus.rubric import Rubric
 from amicus.tools.base import Card, Tool, runs_alone
-from amicus.tools.registry import is_built_in
 
 _NOT_MEASURED = (
     "the judge `local` has neither weights that were measured against people nor an exact tool for it"
@@ -91,13 +96,14 @@ class Grader:
 
         item, may_call = question.items[0], question.is_chat or self.spec.mode == "agent"
         plan = plan if self.uses_plan(item) else ""
-        overview, names = await describe_files(question.items), self._tool_names(question, plan, may_call)
+        overview = await describe_files(question.items)
+        names = self._tool_names(question, plan, may_call)
         results = [] if question.is_chat else await self._run_first_tools(question, names, may_call)
         # The judge's own plan is about reading results, so it is sent only with the first results.
         plan_now, plan_later = ("", plan) if may_call and self.spec.plan is None else (plan, "")
         form = question.shared_form or question.form
         cards = self._cards(item, names)
-        opens_files = bool(overview and may_call and set(names) & set(FILE_TOOLS))
+        opens_files = may_call and can_open_files(item, names)
         instructions = self.instructions(
             question.template, form, cards, plan_now, may_call, opens_files, **question.values
         )
@@ -164,12 +170,10 @@ class Grader:
         """Returns by name the tools that the model may be offered for this item, with those of its files."""
         if not (item.attached and self.opens_files):
             return self._offered
-        # If the files are the only source, a tool that compares with the prompt would fault every true claim.
-        has_source = item.has("context") or item.has("reference")
         useful = {
             name: tool
             for name, tool in self._offered.items()
-            if has_source or "context" not in tool.card.needs or name in self._mandatory
+            if name in self._mandatory or not needs_other_source(tool, item)
         }
         return useful | self._file_tools
 
@@ -233,13 +237,6 @@ class Grader:
     def _cards(self, item: Item, names: Collection[str]) -> list[Card]:
         return [tool.card for name, tool in self.offered(item).items() if name in names]
 
-    @cached_property
-    def cards_to_plan(self) -> list[Card]:
-        """The tools that the plan is about. None if all only look things up or run code, which needs none."""
-        if all(tool.card.name in FILE_TOOLS and is_built_in(tool) for tool in self.spec.tools):
-            return []
-        return [tool.card for tool in self.spec.tools if not tool.card.needs_files]
-
     def uses_plan(self, row: Row) -> bool:
         """Whether a row is graded with the plan. The judge's own does not cover the tools of files."""
         return self.spec.plan is not None or not (row.attached and self.opens_files)
@@ -248,7 +245,7 @@ class Grader:
         """Returns the spec's plan, or else has the model write one the first time that it is needed."""
         async with self._planning:
             if self._plan is None:
-                cards = self.cards_to_plan
+                cards = cards_to_plan(self.spec.tools)
                 self._plan = (
                     await write_plan(self.client, self.prompts, self._judged, cards, trace)
                     if cards and self._judged.criteria and not self.skips_model(self._judged.by_name)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from amicus.agent.attachments import FILE_TOOLS
 from amicus.agent.models.client import Client
 from amicus.agent.models.reply_format import ReplyFormat, Slot
 from amicus.agent.models.request import Request
@@ -12,9 +13,17 @@ from amicus.errors import Unscorable
 from amicus.prompts.renderer import Prompts
 from amicus.rubric import Rubric
 from amicus.scale import Scale
-from amicus.tools.base import Card
+from amicus.tools.base import Card, Tool
+from amicus.tools.registry import is_built_in
 
 _GRADED = re.compile(r"^[^\w\n]*Score\b.*:[^\w:]*\d", re.MULTILINE)
+
+
+def cards_to_plan(tools: Sequence[Tool]) -> list[Card]:
+    """Returns the tools that a plan is about. Tools that only look things up or run code need no plan."""
+    if all(tool.card.name in FILE_TOOLS and is_built_in(tool) for tool in tools):
+        return []
+    return [tool.card for tool in tools if not tool.card.needs_files]
 
 
 async def write_plan(

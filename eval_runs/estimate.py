@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from amicus.agent.attachments import FILE_TOOLS
+from amicus.agent.attachments import can_open_files
 from amicus.agent.engine import Engine, fields_read_by
 from amicus.agent.grader import Grader
 from amicus.agent.models.request import Request
 from amicus.agent.models.token_counts import count
+from amicus.agent.plan import cards_to_plan
 from amicus.agent.spec import OUTLINE_PROMPT_TOKENS, OUTLINE_ROUNDS
 from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.turns import turns_of
@@ -126,7 +127,7 @@ class _JudgeRequests:
 
     def __init__(self, grader: Grader) -> None:
         self.grader = grader
-        planning = grader.cards_to_plan and grader.spec.plan is None
+        planning = cards_to_plan(grader.spec.tools) and grader.spec.plan is None
         self._plan = _PLAN_A_CRITERION * len(grader.rubric.judged.criteria) if planning else 0
         self._is_planned = False
         self.requests = self.read = self.written = 0
@@ -160,7 +161,7 @@ class _JudgeRequests:
         tools = [tool for tool in grader.offered(sides[0]).values() if suits(tool, sides[0])]
         names = [tool.card.name for tool in tools]
         may_call, limit = grader.spec.mode == "agent", self._reply_limit(reasons)
-        opens_files = bool(row.attached and may_call and set(names) & set(FILE_TOOLS))
+        opens_files = may_call and can_open_files(row, names)
         texts = self._prompt_texts(sides, criteria, [tool.card for tool in tools], opens_files)
         counts = [count(text) for text in texts]
         prompt = plan + _OVERVIEW * bool(row.attached) + sum(each.likely for each in counts)

@@ -10,11 +10,12 @@ from amicus.scale import Scale
 
 CALL = "Call: "
 NOT_APPLICABLE = "N/A"
+UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
 class Slot:
-    """One value to fill in, written `Score[name]: 4`. One that is `optional` may be N/A.
+    """One value to fill in, written `Score[name]: 4`. Any may be `unknown`, and an `optional` one N/A.
 
     `hint` describes the values, where listing them would not do. `mark` follows the keyword.
     """
@@ -88,7 +89,7 @@ class ReplyFormat:
         """A GBNF grammar that admits only calls of these tools, or a whole verdict."""
         verdict = ' "\\n" '.join(
             f"{_any_of([f'Reason[{slot.name}]: ' if slot.name else 'Reason: '])} reason "
-            f"{_any_of([slot.lead + ' '])} {_any_of(slot.scale.points)}"
+            f"{_any_of([slot.lead + ' '])} {_any_of([*slot.scale.points, UNKNOWN])}"
             for slot in self.slots
         )
         root = "verdict" if not tools else "calls" if must_call else "calls | verdict"

@@ -11,8 +11,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import count
 
-from amicus.agent.models.reply_format import ReplyFormat, Slot
-from amicus.agent.scoring.reply_parser.values import UNKNOWN
+from amicus.agent.models.reply_format import UNKNOWN, ReplyFormat, Slot
 from amicus.item import Item, digest
 
 _WORD = re.compile(r"\d+|[^\W\d_]+|\n")

@@ -7,12 +7,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from amicus.agent.models.logprobs import Token
-from amicus.agent.models.reply_format import ReplyFormat, Slot
+from amicus.agent.models.reply_format import UNKNOWN, ReplyFormat, Slot
 from amicus.agent.models.request import Request
 from amicus.agent.scoring.probabilities import read_probabilities
 from amicus.agent.scoring.reply_parser.parser import Unreadable, parse_reply
 from amicus.agent.scoring.reply_parser.tool_calls import find_calls, parse_arguments
-from amicus.agent.scoring.reply_parser.values import UNKNOWN
 from amicus.events import Call, Reply
 from amicus.verdict import Score, WrongStep
 

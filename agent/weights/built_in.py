@@ -7,7 +7,7 @@ an exact tool. It must be worded as in the built-in rubric.
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from amicus.agent.toolbox import Toolbox
-from amicus.agent.weights.domain import out_of_domain
+from amicus.agent.weights.applicability import out_of_domain
 from amicus.agent.weights.fit_file import Fit, fitted, inputs_of
 from amicus.agent.weights.fitted import EvidenceScores
 from amicus.analysis.regression import Formula

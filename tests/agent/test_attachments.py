@@ -12,7 +12,7 @@ from support.endpoint import call, text_of
 
 from amicus import InputError, Item, Judge
 from amicus.agent.restore import arguments_for
-from amicus.agent.weights.domain import out_of_domain
+from amicus.agent.weights.applicability import out_of_domain
 from amicus.item_files import ItemFile
 
 QUESTION = "Which town sold most?"

@@ -1,7 +1,7 @@
 """Better built-in prompts, rubrics and tools do not lock users out of their runs and fits."""
 
 import json
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -41,6 +41,16 @@ def test_a_run_of_an_earlier_release_resumes_with_a_warning(earlier_run, make_ju
 def test_what_the_user_changed_is_still_refused(changed, earlier_run, make_judge):
     with pytest.raises(InputError, match="different"):
         make_judge(**{"rubric": "faithfulness", "tools": ["facts"]} | changed).batch(ROWS, out="run")
+
+
+@pytest.mark.parametrize(("stored_steps", "resumes"), [(3, True), (5, False)])
+def test_a_run_from_before_files_resumes_with_the_same_options(stored_steps, resumes, make_judge):
+    make_judge(tools="none").run(ROWS[:1], out="run")
+    with as_released() as manifest:
+        del manifest["file_tools"]
+        manifest["max_steps"] = stored_steps
+    with nullcontext() if resumes else pytest.raises(InputError, match="different max_steps"):
+        assert len(make_judge(tools="none").batch(ROWS, out="run")) == 2
 
 
 def test_a_comparison_without_a_rubric_resumes(make_judge, endpoint):

@@ -12,12 +12,11 @@ from dataclasses import replace
 from itertools import dropwhile
 from typing import NamedTuple
 
-from amicus.agent.models.reply_format import ReplyFormat, Slot
+from amicus.agent.models.reply_format import UNKNOWN, ReplyFormat, Slot
 from amicus.agent.scoring import injection
 from amicus.agent.scoring.reply_parser import json_and_tables, score_lines
 from amicus.agent.scoring.reply_parser.layout import ReplyLayout
 from amicus.agent.scoring.reply_parser.statement import Statement, Strength
-from amicus.agent.scoring.reply_parser.values import UNKNOWN
 
 _LABEL = re.compile(
     r"\A[\s#*_`>-]*(?:reason(?:ing)?|explanation)\s*(?:\[[^\]]*\])?[*_]*:[*_]*", re.IGNORECASE

@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from amicus.agent.models.reply_format import NOT_APPLICABLE, Slot
+from amicus.agent.models.reply_format import NOT_APPLICABLE, UNKNOWN, Slot
 from amicus.agent.scoring.reply_parser.layout import plain
 from amicus.scale import Scale
 
-UNKNOWN = "unknown"
 # "Output A" for A, as the prompts of comparisons call it.
 NOUN = r"(?:(?:output|answer|response|assistant|model|option)[ _(]{1,2}(?=[a-z]\b))?"
 

@@ -1,4 +1,4 @@
-"""Detects items that are out of domain for the built-in weights, which were fitted on English prose."""
+"""Says when the built-in weights do not apply to an item. They were fitted on English prose with a source."""
 
 import json
 import re

@@ -3,7 +3,7 @@
 import pytest
 
 from amicus import Item
-from amicus.agent.weights.domain import out_of_domain
+from amicus.agent.weights.applicability import out_of_domain
 
 CALL = {"id": "1", "type": "function", "function": {"name": "hours", "arguments": "{}"}}
 RUN = [
