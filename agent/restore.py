@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from amicus.agent.model_prefixes import CHAT_PREFIX, Service, looks_like_a_gateway, service_of
 from amicus.agent.models.connect import capabilities_of
 from amicus.agent.models.local_model import stored_judge
-from amicus.agent.models.providers import public_url
+from amicus.agent.models.provider import public_url
 from amicus.agent.notices import log
 from amicus.agent.setup import Setup
 from amicus.agent.spec import OF_A_PROVIDER, Procedure, Settings, Spec

@@ -11,7 +11,7 @@ from amicus.agent.models.backend import Completion, ModelTraits
 from amicus.agent.models.faults import hidden
 from amicus.agent.models.langchain_replies import completion_of, is_from_text, restored
 from amicus.agent.models.messages import flatten
-from amicus.agent.models.providers import Provider, public_url
+from amicus.agent.models.provider import Provider, public_url
 from amicus.agent.models.request import Request
 from amicus.agent.models.user_params import respelled, to_send
 from amicus.agent.spec import Spec

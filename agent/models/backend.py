@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from amicus.agent.models.faults import Fault
 from amicus.agent.models.logprobs import Token
-from amicus.agent.models.providers import Provider
+from amicus.agent.models.provider import Provider
 from amicus.agent.models.request import Request
 from amicus.agent.models.token_budget import ReplyBudget
 from amicus.agent.notices import Notices

@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from amicus.agent.models.providers import Cause, ErrorResponse, known_providers
+from amicus.agent.models.provider import Cause, ErrorResponse, known_providers
 from amicus.errors import AmicusError, Unscorable
 from amicus.usage import Usage
 

@@ -4,7 +4,7 @@ import re
 
 from amicus.agent.models.backend import Completion, ModelTraits
 from amicus.agent.models.faults import Fault, FaultKind
-from amicus.agent.models.providers import Cause
+from amicus.agent.models.provider import Cause
 
 _COMPLETE = (
     "stop|stop_sequence|end_turn|eos|eos_token|endoftext|complete|completed|finish|normal|"

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from amicus.agent.models.backend import Backend, Capabilities, Completion, ModelTraits
 from amicus.agent.models.faults import TooLong, as_faults
 from amicus.agent.models.logprobs import tokens_in
-from amicus.agent.models.providers import Provider
+from amicus.agent.models.provider import Provider
 from amicus.agent.models.reply_format import CALL, ReplyFormat
 from amicus.agent.models.request import Request
 from amicus.agent.spec import Spec

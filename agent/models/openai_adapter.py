@@ -17,7 +17,7 @@ from amicus.agent.models.adapter import Adapter, OnText, key_of, long_secrets
 from amicus.agent.models.backend import Completion
 from amicus.agent.models.messages import flatten
 from amicus.agent.models.openai_http import Exchange, Send
-from amicus.agent.models.providers import OPENAI_URL, known_providers, provider_at, public_url
+from amicus.agent.models.provider import OPENAI_URL, known_providers, provider_at, public_url
 from amicus.agent.models.request import Request
 from amicus.agent.models.responses_api import ResponsesExchange, responses_parameters, with_reasoning_items
 from amicus.agent.models.user_params import LENGTH_NAMES, OPENAI_LENGTH_NAMES, to_send

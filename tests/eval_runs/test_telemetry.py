@@ -18,7 +18,7 @@ from support.endpoint import Endpoint, call, fail, has_results, output_of
 from support.kinds import CITES, RUDE, by_stars, row
 
 from amicus import Rubric
-from amicus.agent.models.providers import known_providers
+from amicus.agent.models.provider import known_providers
 from amicus.eval_runs.telemetry import _CONTENT, _WELL_KNOWN, _providers
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from amicus.agent.models.faults import FaultKind
-from amicus.agent.models.providers import MaxTokensRule
+from amicus.agent.models.provider import MaxTokensRule
 from amicus.usage import Usage
 
 

@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage, SystemMessage
 
 from amicus.agent.model_prefixes import service_of
 from amicus.agent.models.adapter import SOME_THINKING, Adapter, needed_key, rebuilt
-from amicus.agent.models.providers import Cause, Provider
+from amicus.agent.models.provider import Cause, Provider
 from amicus.agent.spec import Spec
 
 # LangChain acts on these. Any other parameter goes into the body as it is.

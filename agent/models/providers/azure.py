@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 from amicus.agent.model_prefixes import RESPONSES_PREFIX
 from amicus.agent.models.adapter import key_of
 from amicus.agent.models.openai_adapter import OpenAIAdapter
-from amicus.agent.models.providers import Cause, Provider
+from amicus.agent.models.provider import Cause, Provider
 from amicus.agent.spec import Spec
 from amicus.errors import InputError
 from amicus.options import option

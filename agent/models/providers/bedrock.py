@@ -12,7 +12,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, SystemMessage
 
 from amicus.agent.models.adapter import SOME_THINKING, Adapter, OnText
-from amicus.agent.models.providers import Cause, ErrorResponse, Provider
+from amicus.agent.models.provider import Cause, ErrorResponse, Provider
 from amicus.agent.models.providers.anthropic import claude_thinking
 from amicus.agent.models.user_params import fields_of
 from amicus.agent.spec import Spec

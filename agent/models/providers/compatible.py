@@ -1,6 +1,6 @@
 """Wordings that many servers share, and those of vLLM, TGI, LiteLLM, xAI and other compatible servers."""
 
-from amicus.agent.models.providers import Cause, Provider
+from amicus.agent.models.provider import Cause, Provider
 
 PROVIDER = Provider(
     errors={

@@ -1,6 +1,6 @@
 """DeepSeek, which wants the model's reasoning back with each turn."""
 
-from amicus.agent.models.providers import Cause, Provider
+from amicus.agent.models.provider import Cause, Provider
 
 PROVIDER = Provider(
     "deepseek",

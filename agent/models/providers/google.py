@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage
 
 from amicus.agent.model_prefixes import service_of
 from amicus.agent.models.adapter import SOME_THINKING, Adapter, OnText, needed_key
-from amicus.agent.models.providers import Cause, ErrorResponse, Provider
+from amicus.agent.models.provider import Cause, ErrorResponse, Provider
 from amicus.agent.spec import Spec
 from amicus.event_loop import close_at_exit
 

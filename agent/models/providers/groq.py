@@ -1,6 +1,6 @@
 """Groq, which answers a malformed tool call with an error."""
 
-from amicus.agent.models.providers import Cause, Provider
+from amicus.agent.models.provider import Cause, Provider
 
 PROVIDER = Provider(
     "groq",

@@ -1,6 +1,6 @@
 """llama.cpp's server. If a model's template has no tools, it drops them without an error."""
 
-from amicus.agent.models.providers import Cause, Provider
+from amicus.agent.models.provider import Cause, Provider
 
 PROVIDER = Provider(
     "llama.cpp",

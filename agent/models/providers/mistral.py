@@ -1,6 +1,6 @@
 """Mistral, which refuses a user message after a tool's result."""
 
-from amicus.agent.models.providers import Cause, Provider
+from amicus.agent.models.provider import Cause, Provider
 
 PROVIDER = Provider(
     "mistral",

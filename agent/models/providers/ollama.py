@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from amicus.agent.model_prefixes import service_of
 from amicus.agent.models.adapter import Adapter, key_of, rebuilt
-from amicus.agent.models.providers import Provider, public_url
+from amicus.agent.models.provider import Provider, public_url
 from amicus.agent.spec import Spec
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """OpenAI's own service. The API that it shares with others is in `openai_adapter.py`."""
 
 from amicus.agent.models.openai_adapter import OpenAIAdapter
-from amicus.agent.models.providers import Cause, Provider
+from amicus.agent.models.provider import Cause, Provider
 
 PROVIDER = Provider(
     "openai",

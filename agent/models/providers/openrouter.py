@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from amicus.agent.models.providers import Cause, Provider
+from amicus.agent.models.provider import Cause, Provider
 
 _COMPRESSION = "context-compression"
 

@@ -19,7 +19,7 @@ from amicus.agent.long_input.search_index import SearchIndex
 from amicus.agent.long_input.sections import sections_of
 from amicus.agent.models.context_window import ContextWindow
 from amicus.agent.models.faults import classify
-from amicus.agent.models.providers import OPENAI_URL
+from amicus.agent.models.provider import OPENAI_URL
 
 CASES = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "long_run.py"))
 long_run, long_context = CASES["long_run"], CASES["long_context"]

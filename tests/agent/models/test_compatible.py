@@ -11,7 +11,7 @@ from support.endpoint import call, fail, has_results, output_of, say
 
 from amicus import InputError, RunStopped
 from amicus.agent.models.limits.learned_limits import LearnedLimits
-from amicus.agent.models.providers import provider_at
+from amicus.agent.models.provider import provider_at
 from amicus.agent.toolbox import definition
 from amicus.tools.argument_schemas import arguments_from, parameters_of
 from amicus.tools.registry import find_tool

@@ -13,7 +13,7 @@ from support.providers import KEY, Google, Ollama, Turn, sse
 
 from amicus import Judge
 from amicus.agent.models.faults import CANNOT_SEE_IMAGES, classify
-from amicus.agent.models.providers import provider_at
+from amicus.agent.models.provider import provider_at
 from amicus.agent.panels.panel_file import Member
 from amicus.agent.spec import Spec
 
