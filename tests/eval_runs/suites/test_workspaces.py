@@ -88,9 +88,7 @@ def test_a_regrade_sees_what_was_left_even_if_the_original_has_changed(amicus):
     assert notes() == [["start", "first"], ["start", "last"]] and calls() == ["first", "last"]
 
 
-@pytest.mark.parametrize(
-    ("start", "called"), [("start", ["first", "last"]), ("edited", ["first", "first", "last"])]
-)
+@pytest.mark.parametrize(("start", "called"), [("start", "first last"), ("edited", "first first last")])
 def test_a_resume_calls_again_only_if_the_files_changed(amicus, start, called):
     write_suite("cat notes.txt")
     Path("stop").touch()
@@ -101,7 +99,7 @@ def test_a_resume_calls_again_only_if_the_files_changed(amicus, start, called):
     if start != "start":
         Path("repo/notes.txt").write_text(f"{start}\n", encoding="utf-8")
     assert amicus(*RUN).status == 0
-    assert notes() == [[start, "first"], [start, "last"]] and calls() == called
+    assert notes() == [[start, "first"], [start, "last"]] and calls() == called.split()
 
 
 @pytest.mark.parametrize(("files", "left"), [("repo/notes.txt", ["start", "first"]), (None, ["first"])])
@@ -129,9 +127,7 @@ def test_an_endpoint_can_commit_in_its_copy(amicus):
     with HTTPServer(("127.0.0.1", 0), Agent) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
         http = {"url": f"http://127.0.0.1:{server.server_port}/", "body": {"path": "{{ workspace }}"}}
-        command = (
-            "git log --format=%s; git show --name-status --format=; git log -p | grep SECRET; git status -s"
-        )
+        command = "git log --format=%s; git diff --name-status HEAD~; git log -p | grep SECRET; git status -s"
         write_suite(command, inputs=["first"], targets={"agent": {"http": http, "workspace": True}})
         commit("repo", "First")
         assert amicus(*RUN).status == 0
