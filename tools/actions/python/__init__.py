@@ -60,9 +60,8 @@ class Python:
     card: ClassVar = Card(
         name="python",
         measures="Runs Python, with output, input, context and reference as strings, and the output's "
-        "functions and classes. Returns prints and the last expression. run_output(stdin) runs the output as "
-        "a script and returns its stdout, to compare with examples or your own brute force. Any files of the "
-        "item are in the working folder; pandas and numpy may be installed. Nothing lasts between calls.",
+        "functions and classes. run_output(stdin) returns what the output prints as a script. Returns prints "
+        "and the last expression. Keeps no state.",
         reading="It is exact, on any item. If an item comes with tests, 1 means they pass, 0 that they fail.",
         blind_spots="cases that were not tried, and other languages.",
         cost="none",
