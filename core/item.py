@@ -100,16 +100,21 @@ class Row(BaseModel):
         """The field `files`, in any case, as it was written. None once its paths have been checked."""
         own = self.model_extra or {}
         name = "files" if "files" in own else next((n for n in own if n.strip().lower() == "files"), None)
-        return own[name] if name and self._files.attached is None else None
+        return own[name] if name and not self.has_checked_files else None
+
+    @property
+    def has_checked_files(self) -> bool:
+        """Whether `attached` is final, even if it is empty."""
+        return self._files.attached is not None
 
     @property
     def origin(self) -> Origin | None:
         """Where the row came from, or None if the user's own Python made it."""
         return self._files.origin
 
-    def with_attached(self, files: Iterable[ItemFile]) -> Self:
-        """Returns a copy whose tools may open these files and no others."""
-        return self._with_files(RowFiles(self.origin, tuple(files)))
+    def with_attached(self, files: Iterable[ItemFile], origin: Origin | None = None) -> Self:
+        """Returns a copy whose tools may open these files and no others. By default it keeps its origin."""
+        return self._with_files(RowFiles(origin or self.origin, tuple(files)))
 
     def with_origin(self, origin: Origin | None) -> Self:
         """Returns a copy that came from `origin`, and whose `files` are yet to be checked."""

@@ -309,7 +309,7 @@ def _open_item(saved: SavedChat, item_id: str, attacher: Attacher) -> None:
         )
     item, verdict = StoredRun(saved.run).of_items()[item_id]
     saved.fields = item.blind().model_dump(mode="json", exclude_defaults=True) | {"output": item.output}
-    saved.files = list(attacher.fresh().attach_stored(item).attached)
+    saved.files, saved.origin = list(attacher.fresh().attach_stored(item).attached), item.origin
     saved.verdict, saved.stale = verdict if verdict.status == "scored" else None, False
     saved.evidence, saved.messages = verdict.evidence, []
 

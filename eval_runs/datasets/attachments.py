@@ -84,13 +84,14 @@ class Attacher:
     def attach_stored(self, row: R) -> R:
         """Like `attach`, for a stored run's row. If its files are out of reach, it warns and goes on."""
         cause = "Its run was made by another user or on another machine."
-        for candidate in (row, row.with_origin(Origin())) if self.root and row.attached else (row,):
+        in_root = row.with_origin(Origin(None, row.origin.data_file if row.origin else None))
+        for candidate in (row, in_root) if self.root and row.attached else (row,):
             try:
                 opened = self.attach(candidate, f"Item '{row.id}'")
             except InputError as error:
                 cause = str(error) if row.attached or self.root else cause
                 continue
-            if opened.attached or row.origin is None:
+            if opened.attached or (row.has_checked_files and not row.attached):
                 return opened
         warn_once(
             f"Going on without the item's own files. {cause} "

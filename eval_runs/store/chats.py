@@ -18,7 +18,7 @@ from amicus.errors import InputError
 from amicus.events import TextMessage
 from amicus.evidence import Evidence
 from amicus.item import Item
-from amicus.item_files import ItemFile
+from amicus.item_files import ItemFile, Origin
 from amicus.rubric import Rubric
 from amicus.user_files import from_stored
 from amicus.verdict import Verdict, optional_field
@@ -44,6 +44,7 @@ class SavedChat(BaseModel):
     rubric: Rubric | None = None
     fields: dict[str, Any] = {}
     files: list[ItemFile] = optional_field([])
+    origin: Origin | None = optional_field(None)
     verdict: Verdict | None = None
     stale: bool = False
     evidence: list[Evidence] = []
@@ -54,7 +55,7 @@ class SavedChat(BaseModel):
         """The item under discussion, or None until it has an output."""
         if "output" not in self.fields:
             return None
-        return Item.model_validate({"id": "chat", **self.fields}).with_attached(self.files)
+        return Item.model_validate({"id": "chat", **self.fields}).with_attached(self.files, self.origin)
 
 
 def sessions_file() -> Path:

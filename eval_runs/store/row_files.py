@@ -1,10 +1,11 @@
-"""The table of `run.db` that holds each row's attached files.
+"""The tables of `run.db` that hold each row's attached files, and the path of the data file.
 
 A run may come from anyone, so its paths are used only if they are signed with this user's key.
 """
 
 import hmac
 import json
+import os
 import secrets
 import sqlite3
 import tempfile
@@ -24,6 +25,7 @@ SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (
     id TEXT PRIMARY KEY, attached TEXT NOT NULL, hashes TEXT NOT NULL, signature TEXT NOT NULL
 );
+CREATE TABLE IF NOT EXISTS data_file (id INTEGER PRIMARY KEY, path BLOB NOT NULL);
 """
 
 R = TypeVar("R", bound=Row)
@@ -39,9 +41,12 @@ class RowFileTable:
 
     def __init__(self, db: sqlite3.Connection, is_temporary: bool = False) -> None:
         self._db, self._is_temporary = db, is_temporary
-        self._exists = bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'files'").fetchone())
+        tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+        self._exists = "files" in tables
+        stored = db.execute("SELECT path FROM data_file").fetchone() if "data_file" in tables else None
+        # Knowing the data file only keeps tools from it, so that needs no signature.
+        self._origin = Origin(None, Path(os.fsdecode(stored[0])) if stored else None)
         self._hash_of: dict[ItemFile, str] = {}
-        self._data_file: Path | None = None
 
     def have_changed(self, row: Row) -> bool:
         """Whether the row's files differ in name or content from those that it was stored with."""
@@ -55,7 +60,9 @@ class RowFileTable:
 
     def put(self, row: Row, body: str) -> None:
         """Stores the files of a row, whose JSON is `body`."""
-        self._data_file = (row.origin and row.origin.data_file) or self._data_file
+        if (data_file := row.origin and row.origin.data_file) and data_file != self._origin.data_file:
+            self._db.execute("REPLACE INTO data_file VALUES (1, ?)", [os.fsencode(data_file)])
+            self._origin = Origin(None, data_file)
         if not row.attached:
             self._db.execute("DELETE FROM files WHERE id = ?", [row.id])
             return
@@ -66,16 +73,13 @@ class RowFileTable:
     def parse(self, kind: type[R], body: str) -> R:
         """Parses a stored row, and attaches its files if this user stored them."""
         row = kind.model_validate_json(body)
-        if self._data_file:
-            # The judge's own folder of documents may hold the data file, and must leave it out.
-            row = row.with_origin(Origin(data_file=self._data_file))
         if not (record := self._record(row.id)):
-            # The run kept this field as plain data.
-            return row if row.unchecked_files is None else row.with_attached(())
+            # Any field `files` was plain data in this run.
+            return row.with_attached((), self._origin)
         attached, _, signature = record
         if hmac.compare_digest(str(signature).encode(), self._signature(body, attached).encode()):
-            return row.with_attached(_ATTACHED.validate_json(attached))
-        return row.with_origin(Origin())
+            return row.with_attached(_ATTACHED.validate_json(attached), self._origin)
+        return row.with_origin(self._origin)
 
     def _record(self, id_: str | None) -> tuple[str, str, str] | None:
         query = "SELECT attached, hashes, signature FROM files WHERE id = ?"

@@ -67,9 +67,7 @@ def seen(verdict):
     return verdict.evidence[0].note.removeprefix("holds").strip()
 
 
-def test_the_command_gives_each_item_its_own_files_and_the_shared_ones(
-    amicus, data, flags, endpoint, tmp_path
-):
+def test_each_item_gets_its_own_files_and_the_shared_ones(amicus, data, flags, endpoint, tmp_path):
     Path("all.bin").write_text("Rome", encoding="utf-8")
     assert amicus("score", data, *flags, "--files", "all.bin").status == 0
     assert [seen(verdict) for _, verdict in Run("run")] == ["Oslo,Rome", "Rome"]
@@ -121,9 +119,10 @@ def test_a_resume_grades_again_only_what_has_other_content(peeking, data, endpoi
 
 
 def test_a_run_inside_the_attached_folder_is_no_change(peeking, data, endpoint):
-    for _ in range(2):
-        verdicts = peeking(files="set").batch(data, out="set/run")
-    assert (seen(verdicts[1]), len(endpoint.requests)) == ("Oslo", 4)
+    peeking(files="set").batch(data, out="set/run")
+    endpoint.requests.clear()
+    verdicts = peeking(files="set").batch(data, out="set/run")
+    assert (seen(verdicts[1]), endpoint.requests) == ("Oslo", [])
 
 
 def test_a_change_that_is_only_in_a_databases_log_counts(make_judge, endpoint):
@@ -170,6 +169,11 @@ def test_a_chat_opens_the_files_of_ones_own_run_only(peeking, data, monkeypatch,
     assert seen(peeking().session(run="run", item="a").ask("/grade").verdict) == ""
     assert "files_root" in caplog.text
     assert seen(peeking(files_root="set").session(run="run", item="a").ask("/grade").verdict) == "Oslo"
+
+
+def test_a_chat_on_a_run_cannot_reach_its_data_file(peeking, data):
+    peeking().batch(data, out="run")
+    assert seen(peeking(files="set").session(run="run", item="b").ask("/grade").verdict) == "Oslo"
 
 
 def test_an_edited_run_names_no_other_file(peeking, data):
