@@ -79,7 +79,7 @@ class Judge:
         fit: A file of fitted weights, or "none" for no weights at all.
         with_runs: The folders of other judges' runs that the fit takes as inputs.
         samples: How many replies to average if the model gives no logprobs.
-        max_steps: The most rounds of tool calls for an item. By default 3, or 8 with files and 20 with a folder.
+        max_steps: The most rounds of tool calls for an item. By default 3, 8 with files, 20 with a folder.
         base_url, api_key: The endpoint and its key. An empty key means that none is sent.
         concurrency, rpm, tpm: The most requests at once, requests a minute and tokens a minute.
         budget: A hard stop, in dollars or as "500k tokens".

@@ -28,9 +28,7 @@ def show_totals(totals: Totals) -> None:
     for cause, count in totals.causes.items():
         say(f"{count:,} unscored: {cause}", "red")
     if totals.abstained:
-        say(
-            "Where the judge lacks the facts, give the items a context, a reference or `files`, and run again."
-        )
+        say("Where the judge lacks the facts, add a context, a reference or `files`, and run again.")
     if totals.unscored > totals.pending + totals.abstained:
         say(f"If the cause is gone, retry them: run the command that made the run with --out {folder}")
     say(f"See more: amicus view {folder} (or summary, trace, export)", "dim")

@@ -35,7 +35,7 @@ class RunWriter:
         self._needs_plan = False
 
     def begin(self) -> bool:
-        """Charges the budget with what the run has spent. Returns whether any row is not yet scored."""
+        """Charges the budget with what the run has spent. Returns whether any row is left to grade."""
         total, done = self.store.progress()
         self._sink(Started(total=total, done=done))
         # A run whose plan is empty may still get one, until it has scored an item.
@@ -68,6 +68,11 @@ class RunWriter:
             if self._needs_plan and self.out:
                 self.manifest.save(self.out)
             self._needs_plan = False
+
+    async def plan_for(self, row: str) -> None:
+        """Like `plan`, but only if this row, given as JSON, is graded with the plan."""
+        if self._needs_plan and self._grading.uses_plan(self.store.files.parse(self._task.row, row)):
+            await self.plan()
 
     async def grade_row(self, grade: GradeRow, row: str, stored: str | None = None) -> Verdict:
         """Grades a row, given as JSON, and commits its verdict. A `stored` verdict is returned as it is."""

@@ -183,7 +183,8 @@ def test_the_built_in_weights_do_not_hold_for_an_item_with_files():
 def test_a_judge_of_claims_is_shown_the_checks(name, path, shown, make_judge, endpoint):
     Path("mine.yaml").write_text(
         "criteria:\n- {name: brief, check: {tool: format, max_words: 1}}\n"
-        f"- {{name: fast, check: {{signal: latency, at_most: 2}}}}\n- {{name: {name}, definition: It is good.}}",
+        "- {name: fast, check: {signal: latency, at_most: 2}}\n"
+        f"- {{name: {name}, definition: It is good.}}",
         encoding="utf-8",
     )
     make_judge(rubric="mine.yaml", mode="plain").score(

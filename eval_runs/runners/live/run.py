@@ -116,8 +116,8 @@ class LiveRun:
     async def _grade(self, id_: str) -> None:
         try:
             with self._writing():
-                await self._writer.plan()
                 ((row, _),) = self._store.entries(id_)
+                await self._writer.plan_for(row)
                 await self._writer.grade_row(self._executor.grade, row)
         except AmicusError:
             raise
