@@ -253,9 +253,8 @@ async def _grade(grader: Grader, item: Item, trace: Trace) -> chat.ChatReply:
     """Grades the item without the chat's messages, so that two verdicts differ only by the edits."""
     quiet = replace(trace, streams=False)
     # A conversation's turns are graded concurrently, so their streamed replies would be interleaved.
-    verdict = await ScoreTask().decide(
-        item, grader, await grader.plan(quiet), quiet if grader.spec.turns else trace
-    )
+    plan = await grader.plan(quiet) if grader.uses_plan(item) else ""
+    verdict = await ScoreTask().decide(item, grader, plan, quiet if grader.spec.turns else trace)
     if verdict.error:
         raise Unscorable(verdict.error)
     text = trace.said or _plain_answer("\n".join(_reasons(verdict)), trace).text
