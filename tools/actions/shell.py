@@ -122,7 +122,7 @@ def _trouble(result: CommandResult) -> str:
     if needed := missing.intersection(path.rpartition("/")[2] for path in result.withheld):
         return f"It needs {min(needed)}, which is kept from tools."
     if _REFUSAL.search(printed):
-        return "The sandbox refused it something: it has no network, and no files outside the copy."
+        return "The sandbox denied it access to the network, or to a file outside the copy."
     if "not a git repository" in printed.lower():
         return " ".join(result.problems) or "The folder is no git repository."
     return ""

@@ -78,6 +78,8 @@ def find(python: str, project: Path) -> Interpreter:
         *(Path(prefix, name) for prefix in _SYSTEM_PREFIXES for name in _SYSTEM_FOLDERS),
         *(Path(prefix, name) for prefix in prefixes for name in _INSTALLED),
         *map(Path, (*_SYSTEM_FILES, *packages, executable)),
+        # Some installers link packages into place.
+        *(entry for folder in packages for entry in Path(folder).glob("*") if entry.is_symlink()),
     ]
     private = [project.resolve(), Path(os.environ.get("HOME", project)).resolve()]
     allowed = {part for path in paths if os.access(path, os.R_OK) for part in _without(path, private)}

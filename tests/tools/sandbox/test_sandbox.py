@@ -367,7 +367,9 @@ def test_a_windows_command_keeps_its_backslashes():
 def test_the_chosen_python_has_its_packages_but_not_its_project(tmp_path, monkeypatch):
     venv.create(tmp_path, symlinks=True)
     packages = next(tmp_path.glob("lib/*/site-packages"))
-    (packages / "mine.py").write_text("value = 7", "utf-8")
+    (tmp_path / "linked.py").write_text("value = 7", "utf-8")
+    (packages / "linked.py").symlink_to(tmp_path / "linked.py")
+    (packages / "mine.py").write_text("from linked import value", "utf-8")
     (packages / "project.pth").write_text(str(tmp_path), "utf-8")
     (tmp_path / ".env").write_text("secret", "utf-8")
     monkeypatch.setenv("AMICUS_PYTHON", str(tmp_path / "bin/python"))
