@@ -234,7 +234,7 @@ async def _parse_or_retry(request: Request, reply: Reply, state: State, context:
         scores, unknown = read_scores(reply, form)
     except Unreadable as problem:
         return _retry(request, reply, state, context, problem)
-    if (context.samples > 1 and (unknown or not scores)) or any(
+    if (context.samples > 1 and not (scores or unknown)) or any(
         score.method == "single" for score in scores.values()
     ):
         if context.samples > 1:

@@ -85,15 +85,16 @@ def is_readable(reply: Reply, form: ReplyFormat) -> bool:
 def with_samples(first: Answers, replies: Sequence[Reply], form: ReplyFormat) -> Answers:
     """Replaces each stated score by the mean of the readable samples.
 
-    A majority decides on N/A. `unknown` is no vote, and stands only if every sample gives it.
+    A majority decides on N/A. `unknown` stands if the first reply gives it, or at least half of the samples.
     """
     samples = [first, *(read_scores(reply, form) for reply in replies if is_readable(reply, form))]
     scores, unknown = dict(first.scores), {}
     for slot in form.slots:
         votes = [sample.scores for sample in samples if slot.name not in sample.unknown]
         drawn = [vote[slot.name] for vote in votes if slot.name in vote]
-        if not votes:
-            unknown[slot.name] = first.unknown[slot.name]
+        if slot.name in first.unknown or 2 * len(votes) <= len(samples):
+            scores.pop(slot.name, None)
+            unknown[slot.name] = next(s.unknown[slot.name] for s in samples if slot.name in s.unknown)
         elif 2 * len(drawn) < len(votes):
             scores.pop(slot.name, None)
         elif len(votes) == 1:

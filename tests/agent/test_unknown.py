@@ -86,19 +86,13 @@ def test_the_other_criteria_keep_their_scores(make_judge, endpoint, amicus):
 
 
 @pytest.mark.parametrize(
-    ("values", "mean"),
-    [
-        (["unknown", 2, 5], 3.5),
-        ([2, "unknown", 5], 3.5),
-        ([2, "unknown", "unknown"], 2),
-        (["unknown"] * 3, None),
-    ],
+    ("values", "mean"), [([2, "unknown", 4], 3), ([5, "unknown", "unknown"], None), (["unknown"], None)]
 )
-def test_it_is_no_vote_among_samples(values, mean, make_judge, endpoint):
+def test_a_minority_of_samples_gives_no_score(values, mean, make_judge, endpoint):
     endpoint.replies(*(f"Score: {value}" for value in values))
     verdict = make_judge(samples=3).score(ROW)
     assert [score.value for score in verdict.scores.values()] == [mean] * bool(mean)
-    assert verdict.abstained == (mean is None)
+    assert verdict.abstained == (mean is None) and len(endpoint.requests) == len(values)
 
 
 @pytest.mark.parametrize(("other", "scores"), [("Score: 2", [2]), (UNKNOWN, [])])
