@@ -7,13 +7,14 @@ import signal
 import socket
 import threading
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from support import providers
 from support.endpoint import PAIRS, call, has_results, larger, output_of, say
 from support.kinds import CITES, by_stars, row
 
-from amicus import Rubric, tool
+from amicus import Item, Rubric, tool
 from amicus.errors import InputError, RunStopped
 
 ITEMS = [{"id": str(n), "input": "Count.", "output": f"item {n}", "reference": "item 3"} for n in range(12)]
@@ -259,3 +260,14 @@ def test_workers_get_the_key_of_a_provider_with_its_own_api(cluster, make_judge,
     finally:
         server.stop()
     assert (verdict.scores["quality"].value, len(verdict.evidence), server.invalid) == (4, 1, [])
+
+
+def test_a_worker_opens_an_items_files(on_cluster, endpoint):
+    def peek(item: Item) -> str:
+        """Reads the first file."""
+        return item.attached[0].path.read_text(encoding="utf-8")
+
+    Path("notes.bin").write_text("Oslo", encoding="utf-8")
+    endpoint.script = consulting("peek")
+    (verdict,) = on_cluster(tools=[tool(peek)]).batch([ITEMS[0] | {"files": "notes.bin"}])
+    assert verdict.evidence[0].note == "Oslo"
