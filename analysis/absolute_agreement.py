@@ -1,6 +1,7 @@
 """Absolute agreement of scores with human labels on one scale: kappa, errors and the confusion matrix."""
 
 from collections.abc import Callable
+from typing import get_args
 
 import numpy as np
 from pydantic import BaseModel
@@ -8,6 +9,7 @@ from pydantic import BaseModel
 from amicus.analysis.agreement import LabelledScores, Statistic
 from amicus.analysis.correlation import ratio
 from amicus.analysis.resamples import Floats
+from amicus.pair import Winner
 
 
 class Confusion(BaseModel):
@@ -54,6 +56,42 @@ def absolute_agreement(sample: LabelledScores, points: Floats | None) -> Absolut
         )
         found.balanced_accuracy = _from_means(sample, _balanced_accuracy, *(cell * 1.0 for cell in cells))
     return found
+
+
+class WinnerAgreement(BaseModel):
+    """Measures of agreement on the winners of pairs.
+
+    `agreement` is the share of pairs with the same choice among a, b and tie, and `kappa` is Cohen's.
+    `accuracy` is on the pairs where people chose a side, and the judge's tie counts half. `recall` is that
+    accuracy by the side that they chose. `confusion` counts pairs by the judge's choice, then by people's.
+    """
+
+    agreement: Statistic
+    kappa: Statistic
+    accuracy: Statistic
+    recall: dict[str, Statistic]
+    confusion: dict[str, dict[str, int]]
+
+
+def winner_agreement(sample: LabelledScores) -> WinnerAgreement:
+    """Computes the measures with their intervals. Scores and labels are 0 for a, 1 for b and 2 for a tie."""
+    judge, people = (np.eye(3)[choices.astype(int)].T for choices in (sample.scores, sample.human))
+    same, decided = (judge * people).sum(axis=0), 1 - people[2]
+    credit = (same + judge[2] / 2) * decided
+    names, counts = get_args(Winner), (judge @ people.T).astype(int).tolist()
+    return WinnerAgreement(
+        agreement=_from_means(sample, np.asarray, same),
+        kappa=_from_means(sample, _cohen_kappa, same, *judge, *people),
+        accuracy=_from_means(sample, ratio, credit, decided),
+        recall={names[n]: _from_means(sample, ratio, credit * people[n], people[n]) for n in (0, 1)},
+        confusion={name: dict(zip(names, row, strict=True)) for name, row in zip(names, counts, strict=True)},
+    )
+
+
+def _cohen_kappa(same: Floats, *shares: Floats) -> Floats:
+    """`shares` are those of the judge's three choices, and then those of people's."""
+    by_chance = np.multiply(shares[:3], shares[3:]).sum(axis=0)
+    return ratio(same - by_chance, 1 - by_chance)
 
 
 def _nearest(values: Floats, points: Floats | None) -> Floats:

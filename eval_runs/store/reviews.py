@@ -1,18 +1,20 @@
-"""`reviews.db`: the scores that human reviewers gave to a run's items."""
+"""`reviews.db`: the scores that human reviewers gave to a run's items, or the winners of its pairs."""
 
 import sqlite3
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from statistics import fmean
 
 from pydantic import BaseModel, Field, FiniteFloat, field_validator
 
+from amicus.criterion import Criterion
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.run import StoredRun
+from amicus.pair import Pair, Winner
 from amicus.user_files import check_version
 from amicus.verdict import optional_field
 
@@ -34,11 +36,16 @@ class Review(BaseModel):
 
     `not_applicable` names the optional criteria to which they said N/A. One that is `withdrawn` has no
     scores, and takes back their earlier review.
+
+    A pair's review has a `winner` in place of scores, which names a side as the run's data does. `swapped`
+    means that the reviewer saw `b` under the letter A, so their note calls the outputs by the other letters.
     """
 
     item: str
     reviewer: str
-    scores: dict[str, FiniteFloat]
+    scores: dict[str, FiniteFloat] = {}
+    winner: Winner | None = optional_field()
+    swapped: bool = optional_field(False)
     not_applicable: list[str] = optional_field([])
     note: str = ""
     random: bool = False
@@ -54,10 +61,36 @@ class Review(BaseModel):
         return name.strip()
 
 
+def check_reviewable(run: StoredRun) -> None:
+    """Raises `InputError` unless the run scored items or compared pairs."""
+    if not (run.manifest.task.scores_criteria or has_pairs(run)):
+        raise InputError(
+            f"{run.folder} was made by `{run.manifest.kind}`. People can label runs of `score` and `compare`."
+        )
+
+
+def has_pairs(run: StoredRun) -> bool:
+    """Whether the run's rows are pairs, whose reviews name a winner."""
+    return run.manifest.task.row is Pair
+
+
 def save_review(run: StoredRun, review: Review) -> None:
     """Checks and stores a review. It supersedes that reviewer's earlier review of the item."""
-    item, _ = run.of_items()[review.item]
-    criteria, where = criteria_of(run.manifest.rubric, item), f"The review of '{review.item}'"
+    check_reviewable(run)
+    row, _ = run[review.item]
+    where = f"The review of '{review.item}'"
+    if not has_pairs(run):
+        _check_scores(review, criteria_of(run.manifest.rubric, row), where)
+    elif review.scores or review.not_applicable or not (review.winner or review.withdrawn):
+        raise InputError(f"{where} is of a pair, so it takes a winner (a, b or tie) and no scores.")
+    if review.blind and has_seen_draft(run, review.item, review.reviewer):
+        review = review.model_copy(update={"blind": False})
+    _write(run, "INSERT INTO reviews (item, body) VALUES (?, ?)", [review.item, review.model_dump_json()])
+
+
+def _check_scores(review: Review, criteria: Mapping[str, Criterion], where: str) -> None:
+    if review.winner:
+        raise InputError(f"{where} is of a single item, so it takes scores and no winner.")
     if not (review.scores or review.not_applicable or review.withdrawn):
         raise InputError(f"{where} has no scores. Score at least one of: {', '.join(criteria)}.")
     for name in [*review.scores, *review.not_applicable]:
@@ -71,35 +104,32 @@ def save_review(run: StoredRun, review: Review) -> None:
             raise InputError(f"{where}: {name} is not optional, so it takes a score and not N/A.")
         if name in review.scores:
             raise InputError(f"{where} gives {name} both a score and N/A.")
-    if review.blind and has_seen_draft(run, review.item, review.reviewer):
-        review = review.model_copy(update={"blind": False})
-    _write(run, "INSERT INTO reviews (item, body) VALUES (?, ?)", [review.item, review.model_dump_json()])
 
 
 def reviews_of(run: StoredRun, item: str | None = None, reviewer: str | None = None) -> list[Review]:
     """Each reviewer's latest review of this item, or of every item. With `reviewer`, only theirs."""
-    latest = {(review.item, _person(review.reviewer)): review for review in _history(run, item)}
+    latest = {(review.item, person_of(review.reviewer)): review for review in _history(run, item)}
     return [
         review
         for (_, person), review in latest.items()
-        if not review.withdrawn and (reviewer is None or person == _person(reviewer))
+        if not review.withdrawn and (reviewer is None or person == person_of(reviewer))
     ]
 
 
 def mark_draft_seen(run: StoredRun, item: str, reviewer: str) -> None:
     """Records that the reviewer saw the judge's scores, so no later review of theirs counts as blind."""
-    _write(run, "INSERT OR IGNORE INTO drafts_seen VALUES (?, ?)", [item, _person(reviewer)])
+    _write(run, "INSERT OR IGNORE INTO drafts_seen VALUES (?, ?)", [item, person_of(reviewer)])
 
 
 def has_seen_draft(run: StoredRun, item: str, reviewer: str) -> bool:
     """Whether the reviewer has been shown the judge's scores for this item."""
-    person = _person(reviewer)
-    return any(not r.blind and _person(r.reviewer) == person for r in _history(run, item)) or bool(
+    person = person_of(reviewer)
+    return any(not r.blind and person_of(r.reviewer) == person for r in _history(run, item)) or bool(
         _read(run, "drafts_seen", "SELECT 1 FROM drafts_seen WHERE item = ? AND reviewer = ?", [item, person])
     )
 
 
-def _person(reviewer: str) -> str:
+def person_of(reviewer: str) -> str:
     """Normalizes a reviewer's name, so that case and spacing do not matter."""
     return " ".join(unicodedata.normalize("NFKC", reviewer).casefold().split())
 
@@ -145,6 +175,13 @@ def mean_scores(reviews: Sequence[Review]) -> dict[str, float]:
     """For the reviews of one item: each criterion's mean over those who scored it."""
     names = dict.fromkeys(name for review in reviews for name in review.scores)
     return {name: fmean(r.scores[name] for r in reviews if name in r.scores) for name in names}
+
+
+def most_chosen(reviews: Sequence[Review]) -> Winner | None:
+    """For the reviews of one pair: the most common choice, or a tie if no single choice is the most common."""
+    counts = Counter(review.winner for review in reviews if review.winner)
+    leaders = [winner for winner, count in counts.items() if count == max(counts.values())]
+    return "tie" if len(leaders) > 1 else next(iter(leaders), None)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""`amicus agree`: measures how well scores agree with people's labels."""
+"""`amicus agree`: measures how well scores or winners agree with people's labels."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,9 +10,13 @@ from amicus.app.cli.options import AsJson, human_scales, read_scale
 from amicus.app.cli.terminal import err, number, plain, say, show_json, show_table, with_interval
 from amicus.errors import InputError
 from amicus.eval_runs.store.criteria import OWN_CRITERIA
+from amicus.eval_runs.store.reviews import check_reviewable, has_pairs
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.agreement.labels import TableColumns
+from amicus.eval_runs.studies.agreement.pairs import PairAgreement, agree_pairs
 from amicus.eval_runs.studies.agreement.report import Agreement, AgreementReport, agree_run, agree_table
+
+_INTERVALS = "In brackets: 95% intervals, from resampling whole groups."
 
 
 def agree(
@@ -38,7 +42,7 @@ def agree(
     plot: Annotated[Path | None, Option(metavar="DIR", help="Write pictures to this folder.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure how well a judge's scores agree with people's labels."""
+    """Measure how well a judge's scores or winners agree with people's labels."""
     scales = human_scales(human_scale)
     if not source.exists():
         raise InputError(f"{source} does not exist. Give a run's folder or a table.")
@@ -47,7 +51,14 @@ def agree(
             raise InputError(
                 f"{source} is a folder. Columns and --scale are for tables; leave them out for a run."
             )
-        report = agree_run(StoredRun(source).of_items(), scales, random_only)
+        check_reviewable(run := StoredRun(source))
+        if has_pairs(run):
+            if scales or plot:
+                raise InputError(
+                    f"{source} is a run of pairs. Leave out --human-scale and --plot: they are for scores."
+                )
+            return (show_json if as_json else show_pair_agreement)(agree_pairs(run, random_only))
+        report = agree_run(run, scales, random_only)
     elif random_only:
         raise InputError(f"{source} is a table. --random-only is for a run that has reviews.")
     elif scales.keys() - {""}:
@@ -85,7 +96,33 @@ def show_agreement(report: AgreementReport) -> None:
         say("")
     if report.unmatched:
         say(f"No criterion is named as these labels are: {', '.join(report.unmatched)}.", "yellow")
-    say("In brackets: 95% intervals, from resampling whole groups.", "dim")
+    say(_INTERVALS, "dim")
+
+
+def show_pair_agreement(found: PairAgreement) -> None:
+    """Prints the agreement figures of a run of pairs."""
+    say(
+        f"{found.pairs:,} pairs ({found.unscored:,} unscored and {found.unlabelled:,} unlabelled left out)",
+        "bold",
+    )
+    if found.reviewed:
+        say(f"Labels from reviews: {found.reviewed:,} ({found.reviewed_at_random:,} drawn at random)")
+    say(f"Same choice of a, b or tie: {_statistic(found.agreement)}")
+    say(f"Cohen's kappa: {_statistic(found.kappa)}")
+    say(f"Accuracy where people chose a side, with half for a tie: {_statistic(found.accuracy)}")
+    say(f"Recall: {', '.join(f'{side} {_statistic(recall)}' for side, recall in found.recall.items())}")
+    if among := found.reviewers:
+        say(f"Two reviewers make the same choice: {among.agreement:.3f}, on {among.pairs:,} pairs")
+    show_table(
+        ["judge", *(f"people: {choice}" for choice in found.confusion)],
+        ([choice, *counts.values()] for choice, counts in found.confusion.items()),
+    )
+    if found.disagreements:
+        rows = ([d.id, d.reason[:160], d.winner, number(d.p_a), d.human] for d in found.disagreements)
+        show_table(["surest disagreements", "reason", "judge", "p_a", "people"], rows, text_columns=2)
+    for note in found.notes:
+        say(note, "yellow")
+    say(_INTERVALS, "dim")
 
 
 def _measured_levels(levels: Levels) -> dict[str, Level]:

@@ -1,6 +1,7 @@
-"""`amicus review`: a person accepts or corrects a run's scores in the terminal."""
+"""`amicus review`: a person accepts or corrects a run's scores or winners in the terminal."""
 
 import getpass
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated
 
@@ -14,11 +15,12 @@ from amicus.app.cli.terminal import ask, number, out, plain, say, warn
 from amicus.criterion import Criterion
 from amicus.errors import InputError
 from amicus.eval_runs.store.criteria import criteria_of
-from amicus.eval_runs.store.reviews import Review, mark_draft_seen, save_review
+from amicus.eval_runs.store.reviews import Review, has_pairs, mark_draft_seen, save_review
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.review.queue import QueueEntry, queue
+from amicus.eval_runs.studies.review.shown_pair import ShownPair
 from amicus.events import Call
-from amicus.item import Item
+from amicus.item import Row
 from amicus.verdict import Score, Verdict
 
 _QUIT = ("q", "quit")
@@ -30,7 +32,7 @@ def review(
     blind: Annotated[bool, Option("--blind", help="Hide the judge's scores, reasons and evidence.")] = False,
     limit: Annotated[int, Option(min=1, metavar="N", help="The most items to review.")] = 50,
 ) -> None:
-    """Accept or correct the judge's scores: the least certain first, mixed with a random share."""
+    """Accept or correct the judge's scores or winners: the least certain first, with a random share."""
     if reviewer is None:
         with suppress(OSError, KeyError):
             reviewer = getpass.getuser()
@@ -56,16 +58,28 @@ def _review_queue(run: StoredRun, reviewer: str, blind: bool, size: int) -> None
 
 
 def _review_item(run: StoredRun, entry: QueueEntry, place: str, reviewer: str, blind: bool) -> Review | None:
-    """Shows an item and asks for its scores. Returns None if the reviewer skips it."""
-    item, verdict = run[entry.id]
-    rubric, heading = run.manifest.rubric, f"{place}: {entry.id}{' (drawn at random)' * entry.random}"
+    """Shows an item or a pair, and asks for its scores. Returns None if the reviewer skips it."""
+    drawn = " (drawn at random)" * entry.random
     if not blind:
         mark_draft_seen(run, entry.id, reviewer)
-    _show_item(rubric.subject(item), verdict, heading, blind)
+    if has_pairs(run):
+        shown = ShownPair.of(run, entry.id, reviewer)
+        # A pair's id may name its systems.
+        _show_row(shown.pair, shown.verdict, f"{place}{drawn}", blind)
+        review = _ask_review([shown.criterion], shown.verdict, entry, reviewer, blind)
+        return review and shown.to_store(review)
+    rubric, (item, verdict) = run.manifest.rubric, run[entry.id]
+    _show_row(rubric.subject(item), verdict, f"{place}: {entry.id}{drawn}", blind)
+    return _ask_review(criteria_of(rubric, item).values(), verdict, entry, reviewer, blind)
+
+
+def _ask_review(
+    criteria: Iterable[Criterion], verdict: Verdict, entry: QueueEntry, reviewer: str, blind: bool
+) -> Review | None:
     scores, not_applicable, accepted = {}, [], True
-    for name, criterion in criteria_of(rubric, item).items():
+    for criterion in criteria:
         show_criterion(criterion)
-        draft = None
+        name, draft = criterion.name, None
         if not blind and (score := verdict.scores.get(name)):
             _show_draft(criterion, score)
             draft = criterion.scale.nearest(score.value)
@@ -112,16 +126,19 @@ def _ask_score(criterion: Criterion, draft: str | None) -> float | str | None:
         warn(f"Give a score on the scale ({criterion.scale}){or_na}, s to skip the item, or q to quit.")
 
 
-def _show_item(item: Item, verdict: Verdict, heading: str, blind: bool) -> None:
-    """Prints an item without its labels or author. In blind mode the judge's evidence is hidden too."""
+def _show_row(row: Row, verdict: Verdict, heading: str, blind: bool) -> None:
+    """Prints an item or a pair without its labels or authors. In blind mode the evidence is hidden too."""
     out.rule(plain(heading, "bold"), align="left")
-    for field in ("input", "context", "reference", "steps", "output"):
-        for place, text in enumerate(item.texts(field), 1):
-            say(f"Step {place}" if field == "steps" else field.capitalize(), "bold cyan")
-            say(text or "(empty)")
-    if item.attached:
-        say("Files", "bold cyan")
-        say("\n".join(file.name for file in item.attached))
+    for field in ("input", "context", "reference"):
+        for text in row.texts(field):
+            _show_text(field.capitalize(), text)
+    for side, item in row.sides().items():
+        letter = f" {side.upper()}" if side else ""
+        for place, text in enumerate(item.texts("steps"), 1):
+            _show_text(f"Step {place}{letter and f' of{letter}'}", text)
+        _show_text(f"Output{letter}", item.output_text)
+    if row.attached:
+        _show_text("Files", "\n".join(file.name for file in row.attached))
     if blind:
         return
     if verdict.evidence:
@@ -129,11 +146,16 @@ def _show_item(item: Item, verdict: Verdict, heading: str, blind: bool) -> None:
     for evidence in verdict.evidence:
         if evidence.arguments:
             out.print(call_view("→", Call(name=evidence.tool, arguments=evidence.arguments)))
-        out.print(evidence_view(evidence))
+        out.print(evidence_view(evidence, f"Output {evidence.side.upper()}, " if evidence.side else ""))
     if verdict.first_wrong_step:
         say(str(verdict.first_wrong_step), "green")
     if verdict.error:
         say(f"The judge gave no scores: {verdict.error}", "yellow")
+
+
+def _show_text(title: str, text: str) -> None:
+    say(title, "bold cyan")
+    say(text or "(empty)")
 
 
 def _show_draft(criterion: Criterion, score: Score) -> None:

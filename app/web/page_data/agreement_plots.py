@@ -7,8 +7,9 @@ from pydantic import BaseModel
 
 from amicus.errors import InputError
 from amicus.eval_runs.store.database import RunDatabase
-from amicus.eval_runs.store.reviews import reviews_of
+from amicus.eval_runs.store.reviews import has_pairs, reviews_of
 from amicus.eval_runs.store.run import StoredRun
+from amicus.eval_runs.studies.agreement.pairs import PairAgreement, agree_pairs
 from amicus.eval_runs.studies.agreement.report import Agreement, agree_run
 
 _PLOT_CELLS = 40
@@ -22,9 +23,10 @@ class AgreementPlot(BaseModel):
 
 
 class AgreementPlots(BaseModel):
-    """A plot for each labelled criterion. `note` says why they could not be made."""
+    """A plot for each labelled criterion, or the figures of `pairs`. `note` says why they could not be made."""
 
     criteria: dict[str, AgreementPlot] = {}
+    pairs: PairAgreement | None = None
     note: str = ""
 
 
@@ -33,9 +35,11 @@ def agreement(run: StoredRun) -> AgreementPlots:
     with closing(RunDatabase.for_reading(run.folder)) as store:
         labels = "json_extract(body, '$.human') <> '{}' OR json_extract(body, '$.ratings') <> '{}'"
         labelled = store.db.execute(f"SELECT 1 FROM rows WHERE {labels} LIMIT 1").fetchone()
-    if not run.manifest.task.scores_criteria or not (labelled or reviews_of(run)):
+    if not (run.manifest.task.scores_criteria or has_pairs(run)) or not (labelled or reviews_of(run)):
         return AgreementPlots()
     try:
+        if has_pairs(run):
+            return AgreementPlots(pairs=agree_pairs(run))
         report = agree_run(run)
     except InputError as error:
         return AgreementPlots(note=str(error))

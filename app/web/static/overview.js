@@ -124,7 +124,7 @@ function pairCards(overview, picker) {
   ];
 }
 
-export function agreementCards({ points }, { criteria, note }) {
+export function agreementCards({ points }, { criteria, pairs, note }) {
   const statistic = (name, found) => found?.value != null && [name, number(found.value), between(found.interval)];
   const plot = ([name, { figures: found, dots }]) =>
     card(`Agreement with people: ${name}`,
@@ -137,6 +137,16 @@ export function agreementCards({ points }, { criteria, note }) {
       ].filter(Boolean)),
       found.not_applicable > 0 && aside(`Left out as N/A: ${count(found.not_applicable)}.`),
       found.notes.map((text) => aside(text)));
-  const plots = Object.entries(criteria).map(plot);
+  const winners = (found) =>
+    card("Agreement with people",
+      table([count(found.pairs, "pair"), "Value", "95% interval"], [
+        statistic("Same choice", found.agreement),
+        statistic("Kappa", found.kappa),
+        statistic("Accuracy where people chose a side", found.accuracy),
+      ].filter(Boolean)),
+      table(["Judge", "People: a", "People: b", "People: tie"],
+        Object.entries(found.confusion).map(([judged, row]) => [judged, ...Object.values(row).map((cell) => count(cell))])),
+      found.notes.map((text) => aside(text)));
+  const plots = pairs ? [winners(pairs)] : Object.entries(criteria).map(plot);
   return [plots.length > 0 && h("div", { class: "grid" }, plots), note ? notice(note) : null];
 }

@@ -1,4 +1,4 @@
-// The review queue: a person accepts or corrects the judge's draft scores, an item at a time.
+// The review queue: a person accepts or corrects the judge's draft scores or winners, an item at a time.
 
 import { fill, get, h } from "./dom.js";
 import { evidenceCard, withFindingSelection } from "./evidence.js";
@@ -54,12 +54,13 @@ async function reviewQueue(page, run, reviewer, blind, first) {
   const api = runApi(run);
   const entries = [];
   const pause = inputPause(page);
-  let done;
+  let done, hasPairs;
 
   /** Fetches the queue, and adds the items that were judged since the last fetch. */
   async function fetchQueue() {
     const queue = await get(`${api}/queue?${new URLSearchParams({ reviewer })}`);
     const known = new Set(entries.map(({ id }) => id));
+    hasPairs = queue.pairs;
     done = new Map(queue.done.map((review) => [review.item, review]));
     for (const entry of [...queue.done.map(({ item, random }) => ({ id: item, random })), ...queue.entries]) {
       if (!known.has(entry.id)) entries.push(entry);
@@ -67,12 +68,14 @@ async function reviewQueue(page, run, reviewer, blind, first) {
   }
 
   const placeOf = (id) => entries.findIndex((entry) => entry.id === id);
+  // A pair's id may name its systems.
+  const nameOf = (id) => (hasPairs ? `Pair ${placeOf(id) + 1}` : id);
   const isOpen = ({ id }) => !done.has(id);
 
   function put(item, ...children) {
     if (!page.isConnected) return;
     remember({ reviewer, blind: blind ? 1 : "", item });
-    fill(page, children, done.size > 0 && earlierReviews(done, (id) => show(placeOf(id))));
+    fill(page, children, done.size > 0 && earlierReviews(done, nameOf, (id) => show(placeOf(id))));
     scrollTo(0, 0);
   }
 
@@ -127,7 +130,7 @@ async function reviewQueue(page, run, reviewer, blind, first) {
     });
     put(id,
       h("div", { class: "row heading" },
-        h("h2", {}, id),
+        h("h2", {}, nameOf(id)),
         random ? badge("Random sample") : badge("Least certain", "plain"),
         blind && badge(isBlind() ? "Blind" : "Not blind: you have seen its draft", "plain"),
         data.earlier && badge("Reviewed: saving corrects it", "good"),
@@ -158,11 +161,12 @@ async function reviewQueue(page, run, reviewer, blind, first) {
   await show([placeOf(first), entries.findIndex(isOpen), entries.length].find((place) => place >= 0));
 }
 
-function earlierReviews(done, open) {
+function earlierReviews(done, nameOf, open) {
   const list = h("div");
   const line = (review) =>
     h("div", { class: "row" },
-      button(review.item, () => open(review.item), { class: "link name" }), h("span", { class: "muted small" }, outcome(review)));
+      button(nameOf(review.item), () => open(review.item), { class: "link name" }),
+      h("span", { class: "muted small" }, review.winner ?? outcome(review)));
   return h("details", { class: "card earlier", ontoggle: () => fill(list, [...done.values()].toReversed().map(line)) },
     h("summary", {}, `Correct an earlier review (${count(done.size)})`), list);
 }

@@ -20,7 +20,7 @@ export async function runPage(root, run) {
   fill(figures, card(null, aside("Adding up the run…")));
   fill(root,
     title(run, describeRun(heading), status, sideBySide,
-      kind === "score" && h("a", { class: "button", href: `${runLink(run)}/review` }, "Review")),
+      kind !== "rank" && h("a", { class: "button", href: `${runLink(run)}/review` }, "Review")),
     h("div", { class: "stack" }, trouble, figures, slices.root, list.root, agreement, plan && card(null, folded("The judge's plan", plan))));
 
   function narrow(filter) {
@@ -59,8 +59,8 @@ export async function runPage(root, run) {
   // The list, the summary and the slower agreement figures load independently.
   const update = onChange(() => Promise.all([list.refresh(), addUp()]));
   const study = onChange(async () => {
-    if (kind !== "score" || !overview) return;
-    await slices.refresh(overview.fields);
+    if (kind === "rank" || !overview) return;
+    if (kind === "score") await slices.refresh(overview.fields);
     fill(agreement, agreementCards(heading, await get(`${runApi(run)}/agreement`)));
   });
 

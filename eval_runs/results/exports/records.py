@@ -6,7 +6,7 @@ from typing import Any
 
 from amicus.criterion import Criterion
 from amicus.eval_runs.store.criteria import criteria_of
-from amicus.eval_runs.store.reviews import Review, by_item, mean_scores, reviews_of
+from amicus.eval_runs.store.reviews import Review, by_item, mean_scores, most_chosen, reviews_of
 from amicus.eval_runs.store.run import StoredRun
 from amicus.evidence import CODE_ARGUMENTS, Evidence
 from amicus.pair import Lineup
@@ -47,7 +47,8 @@ def _criteria_fields(criteria: list[Criterion]) -> dict[str, dict[str, Any]]:
 
 def _review_fields(reviews: list[Review]) -> dict[str, Any]:
     each = [review.model_dump(mode="json", exclude={"item"}) for review in reviews]
-    return {"reviewed": mean_scores(reviews), "reviews": each}
+    winner = most_chosen(reviews)
+    return {"reviewed": {"winner": winner} if winner else mean_scores(reviews), "reviews": each}
 
 
 def table_rows(run: StoredRun) -> Iterator[dict[str, Any]]:

@@ -30,7 +30,7 @@ from amicus.scale import Scale
 from amicus.verdict import optional_field
 
 _FEW_ITEMS = 30
-_DISAGREEMENTS = 5
+DISAGREEMENTS = 5
 
 
 class ToolAgreement(Levels):
@@ -139,7 +139,7 @@ def agreement_of(
         groups=codes([row.group or index for index, row in enumerate(rows)]),
         systems=codes([None, *(row.system for row in rows)])[1:] - 1,
     )
-    notes = _sample_warnings(sample)
+    notes = sample_warnings(sample)
     absolute, gaps = {}, _standardised(sample.scores) - _standardised(sample.human)
     if rows and (human := _on_one_scale(sample, scale, human_scale)) is not None:
         if not scale and np.isin(human, (0, 1)).all() and _within(sample.scores, PASS_FAIL):
@@ -154,7 +154,7 @@ def agreement_of(
         )
     widest = [
         rows[index]
-        for index in np.argsort(-np.abs(gaps), kind="stable")[:_DISAGREEMENTS]
+        for index in np.argsort(-np.abs(gaps), kind="stable")[:DISAGREEMENTS]
         if abs(gaps[index]) > 1e-9
     ]
     return Agreement(
@@ -175,7 +175,8 @@ def agreement_of(
     )
 
 
-def _sample_warnings(sample: LabelledScores) -> list[str]:
+def sample_warnings(sample: LabelledScores) -> list[str]:
+    """Returns warnings about a sample that is too small."""
     if not len(sample.scores):
         return ["No item has both a score and a label."]
     notes = []

@@ -70,17 +70,7 @@ class ReviewLabels:
                 "Reviews are left out, as the items' own labels are on another scale. "
                 f"Give {option('human_scale')} to use both, or {option('random_only')} for reviews alone."
             ]
-        notes = []
-        if not all(review.random for review in reviews):
-            notes.append(
-                "Some reviewed items were not drawn at random, so these figures may not hold for the whole "
-                f"run. {option('random_only')} uses the unbiased share."
-            )
-        if not all(review.blind for review in reviews):
-            notes.append(
-                f"Reviewers who see the judge's draft lean towards it. A {option('blind')} review hides it."
-            )
-        return notes
+        return bias_cautions(reviews)
 
     def _criteria(self, item: Item) -> list[tuple[str, Criterion]]:
         return [(pool, criterion) for pool, each in pooled(self._rubric, item).items() for criterion in each]
@@ -110,6 +100,21 @@ class ReviewLabels:
                 human.pop(name, None)
                 ratings.pop(name, None)
         return item.model_copy(update={"human": human, "ratings": ratings})
+
+
+def bias_cautions(reviews: Sequence[Review]) -> list[str]:
+    """Returns a warning if some reviews were not drawn at random, and another if some were not blind."""
+    notes = []
+    if not all(review.random for review in reviews):
+        notes.append(
+            "Some reviewed items were not drawn at random, so these figures may not hold for the whole "
+            f"run. {option('random_only')} uses the unbiased share."
+        )
+    if not all(review.blind for review in reviews):
+        notes.append(
+            f"Reviewers who see the judge's draft lean towards it. A {option('blind')} review hides it."
+        )
+    return notes
 
 
 def _rescaled(value: float, source: Scale, target: Scale | None) -> float:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from amicus.criterion import Criterion
 from amicus.eval_runs.store.criteria import criteria_of
-from amicus.eval_runs.store.reviews import reviews_of
+from amicus.eval_runs.store.reviews import check_reviewable, reviews_of
 from amicus.eval_runs.store.run import NOT_REACHED, PENDING, LatestInput, StoredRun
 from amicus.item import digest
 from amicus.scale import Scale
@@ -30,7 +30,8 @@ def queue(run: StoredRun, reviewer: str, size: int | None = 50) -> list[QueueEnt
     The random items are drawn first, from all items. If they were drawn from what is left after the uncertain
     ones, too many would be easy.
     """
-    rubric = run.of_items().manifest.rubric
+    check_reviewable(run)
+    rubric = run.manifest.rubric
     uncertainties = {
         verdict.id: uncertainty(verdict, criteria)
         for item, verdict in LatestInput.of(run)
@@ -52,8 +53,11 @@ def uncertainty(verdict: Verdict, criteria: Mapping[str, Criterion]) -> tuple[bo
 
     Items that are unscored or flagged for review rank highest, then those whose probabilities or votes are
     most spread, then those nearest to the middle of the scale. Checks are ignored. With turns or passages,
-    the least certain one counts.
+    the least certain one counts. A pair is the less certain the nearer `p_a` is to one half.
     """
+    if verdict.p_a is not None:
+        doubt = 1 if verdict.winner == "tie" else 1 - abs(2 * verdict.p_a - 1)
+        return verdict.for_review, max(verdict.disagreement or 0, doubt), 0
     grades: list[Verdict | PartVerdict] = [verdict, *verdict.parts.values()]
     scored = [
         (score, criteria[name].scale)

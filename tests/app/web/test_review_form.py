@@ -2,11 +2,13 @@
 
 import pytest
 from playwright.sync_api import expect
+from support.endpoint import output_of
 
 from amicus import Rubric
 from amicus.eval_runs.results.run import Run
 from amicus.eval_runs.store.reviews import Review, reviews_of, save_review
 from amicus.eval_runs.studies.review.queue import queue
+from amicus.eval_runs.studies.review.shown_pair import ShownPair
 
 
 @pytest.fixture
@@ -203,3 +205,46 @@ def test_no_criterion_lies_under_the_buttons(review, page):
     expect(page.locator("fieldset").last).to_be_in_viewport(ratio=1)
     last, save = page.locator("fieldset").last, page.get_by_role("button", name="Save and next")
     assert last.bounding_box()["y"] + last.bounding_box()["height"] <= save.bounding_box()["y"]
+
+
+def test_a_pair_is_reviewed_corrected_and_withdrawn(make_judge, endpoint, viewer, page):
+    endpoint.script = lambda body: f"Kinder.\nWinner: {'A' if output_of(body, 'output_A') == 'Yes' else 'B'}"
+    row = {
+        "id": "secret",
+        "output_a": "Yes",
+        "output_b": "No",
+        "system_a": "secret-x",
+        "system_b": "secret-y",
+    }
+    make_judge(mode="plain").compare([row], out="run")
+    reviewer = next(name for name in "abcdefgh" if ShownPair.of(Run("run"), "secret", name).swapped)
+
+    def winners():
+        return [review.winner for review in reviews_of(Run("run"))]
+
+    page.goto(viewer.at("runs/run"))
+    page.get_by_role("link", name="Review").click()
+    page.get_by_label("Your name").fill(reviewer)
+    page.keyboard.press("Enter")
+    at(page, "Pair 1")
+    expect(page.locator(".texts .block")).to_have_text(["Output aNo", "Output bYes"])
+    expect(page.get_by_label("Score for winner")).to_have_value("B")
+    expect(page.locator("main")).not_to_contain_text("secret")
+    page.keyboard.press("a")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_have_text("End of the queue. 1 review saved.")
+    assert winners() == ["b"]
+
+    page.get_by_role("link", name="Back to the run").click()
+    expect(page.get_by_role("row", name="Same choice")).to_contain_text("0.00")
+    page.goto(viewer.at(f"runs/run/review?reviewer={reviewer}&item=secret"))
+    expect(page.get_by_label("Score for winner")).to_have_value("A")
+    page.keyboard.press("b")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_be_visible()
+    assert winners() == ["a"]
+
+    page.get_by_role("button", name="Back").click()
+    page.get_by_role("button", name="Withdraw").click()
+    expect(page.locator(".heading")).not_to_contain_text("Reviewed")
+    assert winners() == []
