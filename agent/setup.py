@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from amicus.agent.spec import Procedure
-from amicus.analysis.calibration import Curve
+from amicus.analysis.calibration import Curve, HeldOut
 from amicus.rubric import Rubric
 from amicus.tools.base import is_same_identity
 from amicus.verdict import optional_field
@@ -45,11 +45,15 @@ class PanelSetup(BaseModel):
 
 
 class PairSetup(BaseModel):
-    """How pairs are compared: the orders shown, whether confidence is asked for, and the calibration."""
+    """How pairs are compared: the orders shown, whether confidence is asked for, and the calibration.
+
+    `held_out` is the test of the calibration. If it failed that test, there is no `curve`.
+    """
 
     arrangements: tuple[str, ...]
     confidence: bool
     curve: Curve | None
+    held_out: HeldOut | None = optional_field()
 
 
 class Setup(Procedure):

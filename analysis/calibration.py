@@ -4,6 +4,7 @@ Each pair is asked in three ways, and each gives the probability of the letter A
 B answer shown first, and `s2` with the answers exchanged under the same letters. No labels are needed.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,13 +13,14 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, model_validator
 from scipy.special import expit, logit, softmax
 
-from amicus.analysis.resamples import Floats
+from amicus.analysis.resamples import Floats, Ints, folds
+from amicus.pair import winner_of
 
 EDGE = 1e-9  # Probabilities nearer than this to 0 or 1 count as equally certain.
 REWARD = 0.05  # The paper's lambda.
 SPREAD_PENALTY = 10.0  # The penalty for departing from the judge's own spread.
-ORDER_WEIGHT = 0.1
 MAX_KNOTS = 64
+_FEWEST_GROUPS = 5
 
 
 class Curve(BaseModel):
@@ -47,6 +49,9 @@ class Curve(BaseModel):
         return min(max(float(mapped), 0.0), 1.0)
 
 
+Fit = Callable[[ArrayLike, ArrayLike, ArrayLike], Curve]
+
+
 def fit_pride(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
     """PriDe (arXiv 2309.03882): divide out the judge's prior for the letter A.
 
@@ -63,11 +68,13 @@ def fit_calibra(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
 
     Where this departs from the paper:
 
+    - The map crosses 1/2 at the median of `s0` and `s2`. That point alone decides the winners, and the loss
+      does not locate it: for a weak judge the best map is almost flat near 1/2, and one that lies a little
+      above 1/2 gives nearly every pair to A at no cost. At the median, A wins half of the requests for the
+      pairs and their exchanged copies, which is the same as equal recall in both positions.
     - The paper's loss is a quadratic form in g - 1/2, so wherever the judge's noise outweighs lambda its
       minimum is the flat map. A penalty holds the spread, mean (g(s0) - g(s2))^2, near the spread that the
-      judge has once its prior is divided out. The fit starts from that map, and runs L-BFGS.
-    - (g(s0) - g(s1))^2 is weighted down. No one map can undo a bias that changes sign between s0 and s1,
-      and at full weight the attempt drags the point where g crosses 1/2 to the wrong place.
+      judge has once its log-odds are made symmetric about the median. L-BFGS starts from that map.
     - The cumulative softmax is over at most 64 quantiles instead of every observed value. Tied inputs share
       a knot, and a small sample gets few knots to overfit with.
     - The fitted values rise already, so isotonic regression would return them as they are. Only its
@@ -76,48 +83,105 @@ def fit_calibra(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
     from scipy.optimize import minimize  # It is slow to import, and opening any stored run imports `Curve`.
 
     log_odds = _log_odds_by_arrangement(s0, s1, s2)
-    prior = _prior(log_odds)
+    values, ranks = _mid_ranks(log_odds[[0, 2]])
+    median = float(np.interp(0.5, ranks, values))
     count = int(np.clip(np.sqrt(log_odds.shape[1]), 3, MAX_KNOTS))
     quantiles = np.quantile(log_odds, np.linspace(0, 1, count), method="nearest")
-    knots = np.unique([*_log_odds([0.0, 1.0]), *quantiles, prior])
-    start = expit(knots - prior)
-    loss = NoaLoss.of(log_odds, knots, start)
-    if loss.spread < 1e-6:  # The judge ignores the answers, so its prior is all there is to learn.
-        return fit_pride(s0, s1, s2)
+    knots = np.unique([*_log_odds([0.0, 1.0]), *quantiles, median])
+    # An unbiased judge's log-odds are symmetric, so values of opposite rank start as far from 1/2 as each other.
+    opposite = np.interp(1 - np.interp(knots, values, ranks), ranks, values)
+    start = expit((knots - opposite) / 2)
+    loss = NoaLoss.of(log_odds, knots, start, below=int(np.sum(knots <= median)))
+    if loss.spread < 1e-6:  # The judge ignores the answers, so its median is all there is to learn.
+        return _curve(knots, start)
     steps = np.log(np.diff(start, prepend=0, append=1) + 1e-9)
     # The bounds keep every step above zero, so that values which the judge told apart stay apart.
     bounds = [(step - 4, step + 4) for step in steps]
     fitted = minimize(loss, steps, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200})
-    return _curve(knots, np.cumsum(softmax(fitted.x))[:-1])
+    return _curve(knots, np.cumsum(loss.rises(fitted.x))[:-1])
+
+
+FITS: dict[str, Fit] = {"pride": fit_pride, "calibra": fit_calibra}
+
+
+class HeldOut(BaseModel):
+    """A calibration's effect on pairs held out of its fit.
+
+    `raw` and `calibrated` are the shares of them whose result stays the same when the answers are exchanged.
+    """
+
+    pairs: int
+    raw: float
+    calibrated: float
+
+    @property
+    def improves(self) -> bool:
+        """Whether the calibration makes the judge more consistent, and so may be applied."""
+        return self.calibrated > self.raw
+
+    def __str__(self) -> str:
+        figures = (
+            f"On {self.pairs:,} pairs held out of its fit, the share that keep their result when the answers "
+            f"are exchanged is {self.calibrated:.3f} with it and {self.raw:.3f} without."
+        )
+        if self.improves:
+            return f"The calibration is applied. {figures}"
+        return f"The calibration is not applied, so position bias is not corrected. {figures}"
+
+
+def calibrate(fit: Fit, asked: Floats, groups: Ints) -> tuple[Curve | None, HeldOut]:
+    """Cross-validates a method, and returns its curve only if it improves consistency on held-out pairs.
+
+    `asked` has a row for each pair, with s0, s1 and s2. Groups are held out whole, if there are five or more.
+    """
+    units = groups if len(np.unique(groups)) >= _FEWEST_GROUPS else np.arange(len(asked))
+    calibrated = np.empty(asked.shape)
+    for train, test in folds(units):
+        calibrated[test] = np.vectorize(fit(*asked[train].T))(asked[test])
+    held_out = HeldOut(
+        pairs=len(asked), raw=keeps_result(asked).mean(), calibrated=keeps_result(calibrated).mean()
+    )
+    return fit(*asked.T) if held_out.improves else None, held_out
+
+
+def keeps_result(asked: Floats) -> Floats:
+    """For each row of s0, s1 and s2: 1 if the same answer wins, or neither, when the answers are exchanged."""
+    return np.array([winner_of(s0) == winner_of(1 - s2) for s0, _, s2 in asked], dtype=float)
 
 
 @dataclass(frozen=True)
 class NoaLoss:
     """CalibraEval's loss as quadratic forms in h = g(knots) - 1/2, whose cost is independent of the pairs."""
 
-    disagreement: Floats  # h'Dh = mean (g(s0) + g(s2) - 1)^2 + ORDER_WEIGHT (g(s0) - g(s1))^2
+    disagreement: Floats  # h'Dh = mean (g(s0) + g(s2) - 1)^2 + (g(s0) - g(s1))^2
     contrast: Floats  # h'Ch = mean (g(s0) - g(s2))^2
     spread: float  # The value of h'Ch to hold.
+    below: int  # The number of steps from 0 up to the knot at which g is 1/2.
 
     @classmethod
-    def of(cls, log_odds: Floats, knots: Floats, start: Floats) -> Self:
+    def of(cls, log_odds: Floats, knots: Floats, start: Floats, below: int) -> Self:
         """Builds the loss. `log_odds` (3 by pairs) and `knots` are log-odds, and `start` is the first map."""
         # Interpolation is linear in the knots' values: g(s0) = w0 @ g(knots).
         w0, w1, w2 = np.stack([np.interp(log_odds, knots, unit) for unit in np.eye(len(knots))], axis=-1)
         exchange, order, contrast = (w.T @ w / len(w) for w in (w0 + w2, w0 - w1, w0 - w2))
-        return cls(exchange + ORDER_WEIGHT * order, contrast, float(start @ contrast @ start))
+        return cls(exchange + order, contrast, float(start @ contrast @ start), below)
+
+    def rises(self, steps: Floats) -> Floats:
+        """How far g rises up to each knot, and after the last. Each side of the median rises by 1/2."""
+        return np.concatenate([softmax(side) / 2 for side in np.split(steps, [self.below])])
 
     def __call__(self, steps: Floats) -> tuple[float, Floats]:
         """The loss in units of the spread, and its gradient. There is one step more than there are knots."""
-        shares = softmax(steps)
-        h = np.cumsum(shares)[:-1] - 0.5
+        rises = self.rises(steps)
+        h = np.cumsum(rises)[:-1] - 0.5
         dh, ch = self.disagreement @ h / self.spread, self.contrast @ h / self.spread
         drift = h @ ch - 1
         value = h @ dh - REWARD * (h @ ch) + SPREAD_PENALTY * drift**2
         by_knot = 2 * dh + (4 * SPREAD_PENALTY * drift - 2 * REWARD) * ch
-        # A share lifts its own knot and every later one.
-        by_share = np.append(np.cumsum(by_knot[::-1])[::-1], 0)
-        return float(value), shares * (by_share - shares @ by_share)
+        # A rise lifts its own knot and every later one.
+        by_rise = np.append(np.cumsum(by_knot[::-1])[::-1], 0)
+        sides = zip(np.split(rises, [self.below]), np.split(by_rise, [self.below]), strict=True)
+        return float(value), np.concatenate([rise * (slope - 2 * rise @ slope) for rise, slope in sides])
 
 
 def _log_odds_by_arrangement(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Floats:
@@ -138,6 +202,15 @@ def _log_odds_by_arrangement(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Flo
 def _prior(log_odds: Floats) -> float:
     """Estimates the judge's prior log-odds for the letter A, by averaging over exchanged answers."""
     return float(_log_odds(expit((log_odds[0] + log_odds[2]) / 2).mean()))
+
+
+def _mid_ranks(values: Floats) -> tuple[Floats, Floats]:
+    """Returns the distinct values and their mid-ranks from 0 to 1.
+
+    Sampling repeats values. A median by mid-ranks lies between two of them, and so does not make many ties.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct, (np.cumsum(counts) - counts / 2) / values.size
 
 
 def _log_odds(p: ArrayLike) -> Floats:

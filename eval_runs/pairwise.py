@@ -4,20 +4,22 @@ import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 from pydantic import BaseModel
 
 from amicus.agent.build import single_grader
 from amicus.agent.engine import Engine
+from amicus.agent.notices import log
 from amicus.agent.setup import PairSetup
 from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.compare import ARRANGEMENTS, CompareTask, Debias
 from amicus.agent.tasks.score import ScoreTask
 from amicus.agent.trace import Sink
-from amicus.analysis.calibration import Curve, fit_calibra, fit_pride
+from amicus.analysis.calibration import FITS, Curve, HeldOut, calibrate
 from amicus.analysis.leaderboard import Game, most_informative
+from amicus.analysis.resamples import codes
 from amicus.errors import InputError, RunStopped, unknown
 from amicus.eval_runs.batch import grade_in_order, numbered
 from amicus.eval_runs.estimate import Work
@@ -33,13 +35,18 @@ _ROUNDS = 8
 
 
 class Calibration(BaseModel):
-    """A calibration file: the curve that corrects one judge's position bias, fitted on `pairs` pairs."""
+    """A calibration file: the curve that corrects one judge's position bias, fitted on `pairs` pairs.
+
+    There is no curve if it did not improve consistency on held-out pairs. Files of earlier releases lack
+    `held_out`.
+    """
 
     version: int = FORMAT_VERSION
     judge: str
-    method: Literal["calibra", "pride"]
+    method: Debias
     pairs: int
-    curve: Curve
+    curve: Curve | None
+    held_out: HeldOut | None = None
 
 
 def _load(path: Path) -> Calibration:
@@ -73,7 +80,7 @@ class PairwiseRun:
 
     @property
     def _calibrates(self) -> bool:
-        return self.debias in ("calibra", "pride")
+        return self.debias in FITS
 
     @property
     def _arrangements(self) -> tuple[str, ...]:
@@ -83,9 +90,14 @@ class PairwiseRun:
     def _sample_size(self) -> int:
         return max(self.sample, _MIN_SAMPLE)
 
-    def task(self, curve: Curve | None = None, earlier: Mapping[str, Verdict] | None = None) -> Task:
+    def task(self, fitted: Calibration | None = None, earlier: Mapping[str, Verdict] | None = None) -> Task:
         """Returns the task for one pair. `earlier` has the verdicts of the calibration's sample."""
-        how = PairSetup(arrangements=self._arrangements, confidence=self.confidence, curve=curve)
+        how = PairSetup(
+            arrangements=self._arrangements,
+            confidence=self.confidence,
+            curve=fitted.curve if fitted else None,
+            held_out=fitted.held_out if fitted else None,
+        )
         return CompareTask(how, earlier or {})
 
     def expected_work(self, pairs: Sequence[Pair]) -> Iterator[Work]:
@@ -117,8 +129,8 @@ class PairwiseRun:
     async def _grade(self, task: Task, pairs: Sequence[Pair], out: Path) -> list[Verdict]:
         return await grade_in_order(self.engine, task, numbered(pairs), out, self.on_event)
 
-    async def _calibrate(self, pairs: Sequence[Pair], out: Path) -> tuple[Curve, dict[str, Verdict]]:
-        """Returns the stored curve, or fits one on a sample and also returns the sample's verdicts."""
+    async def _calibrate(self, pairs: Sequence[Pair], out: Path) -> tuple[Calibration, dict[str, Verdict]]:
+        """Returns the stored calibration, or fits one on a sample and also returns the sample's verdicts."""
         path = Path(self.calibration or out / "calibration.json")
         if self.calibration and path.exists() and not (out / "calibration").exists():
             return self._reuse(path), {}
@@ -142,13 +154,16 @@ class PairwiseRun:
                 f"Only {len(verdicts)} pairs of the sample were judged; see {out / 'calibration'}."
             )
         if not path.exists():
-            method, fit = ("calibra", fit_calibra) if self.debias == "calibra" else ("pride", fit_pride)
-            curve = fit(*(np.array([v.arrangements[name] for v in verdicts]) for name in ARRANGEMENTS))
-            made = Calibration.model_validate(
-                {"judge": self._judge, "method": method, "pairs": len(verdicts), "curve": curve}
-            )
-            _FILE.write(path, made.model_dump_json() + "\n")
+            _FILE.write(path, self._fit(sample, verdicts).model_dump_json() + "\n")
         return self._reuse(path), {verdict.id: verdict for verdict in verdicts}
+
+    def _fit(self, sample: Sequence[Pair], verdicts: Sequence[Verdict]) -> Calibration:
+        groups = {pair.id: pair.group_key for pair in sample}
+        asked = np.array([[verdict.arrangements[name] for name in ARRANGEMENTS] for verdict in verdicts])
+        curve, held_out = calibrate(FITS[self.debias], asked, codes([groups[v.id] for v in verdicts]))
+        return Calibration(
+            judge=self._judge, method=self.debias, pairs=len(verdicts), curve=curve, held_out=held_out
+        )
 
     def _check_probabilities(self, verdicts: Sequence[Verdict]) -> None:
         if {verdict.method for verdict in verdicts} == {"fitted"}:
@@ -163,11 +178,15 @@ class PairwiseRun:
                 f"Add {option('samples', 10)} with a new {option('out')}, or use {option('debias', 'swap')}."
             )
 
-    def _reuse(self, path: Path) -> Curve:
+    def _reuse(self, path: Path) -> Calibration:
         stored = _load(path)
         if (stored.judge, stored.method) != (self._judge, self.debias):
             raise InputError(f"{path} was made for {stored.judge} with {option('debias', stored.method)}.")
-        return stored.curve
+        if not stored.held_out:
+            log.warning("%s was never tested on held-out pairs. To fit and test one, name a new file.", path)
+        elif not stored.curve:
+            log.warning("%s To ask both orders, use %s.", stored.held_out, option("debias", "swap"))
+        return stored
 
 
 def games(entries: Iterable[tuple[Pair, Verdict]]) -> list[Game]:

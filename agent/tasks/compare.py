@@ -67,7 +67,9 @@ class CompareTask(Task):
         if not verdict.arrangements:
             return verdict
         curve = self.how.curve
-        each = [for_a(name, curve(p) if curve else p) for name, p in verdict.arrangements.items()]
+        # `reordered` only informs the fit. Its position bias has the other sign, so the curve would add to it.
+        voting = {name: p for name, p in verdict.arrangements.items() if name != "reordered"}
+        each = [for_a(name, curve(p) if curve else p) for name, p in voting.items()]
         contradicts = not curve and {"a", "b"} <= set(map(winner_of, each))
         winner = "tie" if contradicts else winner_of(fmean(each))
         return verdict.model_copy(update={"p_a": fmean(each), "winner": winner})

@@ -4,7 +4,7 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit, logit
 
 from amicus.analysis import calibration
-from amicus.analysis.calibration import Curve, NoaLoss, fit_calibra, fit_pride
+from amicus.analysis.calibration import Curve, NoaLoss, calibrate, fit_calibra, fit_pride
 
 
 def judge(rng, pairs=300, position=1.5, letter=1.0, noise=0.3):
@@ -17,9 +17,10 @@ def judge(rng, pairs=300, position=1.5, letter=1.0, noise=0.3):
 def test_the_loss_is_the_formula_and_the_gradient_is_its_slope(seed):
     rng = np.random.default_rng(seed)
     asked, knots = logit(judge(rng)[1]), np.linspace(-6, 9, 12)
-    loss, steps = NoaLoss.of(asked, knots, expit(knots)), rng.normal(size=13)
-    g0, g1, g2 = np.interp(asked, knots, np.cumsum(np.exp(steps))[:-1] / np.exp(steps).sum())
-    disagreement = np.mean((g0 + g2 - 1) ** 2 + calibration.ORDER_WEIGHT * (g0 - g1) ** 2) / loss.spread
+    loss, steps = NoaLoss.of(asked, knots, expit(knots), below=5), rng.normal(size=13)
+    rises = [np.exp(side) / np.exp(side).sum() / 2 for side in (steps[:5], steps[5:])]
+    g0, g1, g2 = np.interp(asked, knots, np.cumsum(np.concatenate(rises))[:-1])
+    disagreement = np.mean((g0 + g2 - 1) ** 2 + (g0 - g1) ** 2) / loss.spread
     spread = np.mean((g0 - g2) ** 2) / loss.spread
 
     value, gradient = loss(steps)
@@ -53,6 +54,49 @@ def test_one_corrected_request_finds_the_winner_of_new_pairs(fit):
     view, (s0, _, _) = judge(rng, 1000)
     assert np.mean((s0 > 0.5) == (view > 0)) < 0.7
     assert np.mean([curve(p) > 0.5 for p in s0] == (view > 0)) > 0.93
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_weak_judge_gets_equal_recall_in_both_positions(seed):
+    """Its lean towards A varies by pair, and outweighs what it sees. The best map is then almost flat."""
+    rng = np.random.default_rng(seed)
+    view, lean = rng.normal(0, 0.1, 1200), rng.normal(0.3, 0.4, 1200)
+    asked = expit(np.array([view + lean, view - lean, lean - view]) + rng.normal(0, 0.05, (3, 1200)))
+    curve = np.vectorize(fit_calibra(*asked[:, :600]))
+    wins = curve(asked[0, 600:]) > 0.5
+    better = view[600:] > 0
+    assert abs(wins[better].mean() - (~wins[~better]).mean()) < 0.2
+
+
+def test_sampled_probabilities_are_split_between_two_values_and_not_tied():
+    s0, s2 = [1.0] * 7 + [0.8] * 3, [0.8] * 3 + [1.0] * 7
+    curve = fit_calibra(s0, s0, s2)
+    assert curve(0.8) < 0.49 and curve(1.0) > 0.51
+
+
+@pytest.mark.parametrize("groups", [np.arange(40), np.zeros(40, dtype=int)], ids=["many", "one"])
+def test_a_curve_is_kept_only_if_it_helps_on_held_out_pairs(groups):
+    biased, fair = (judge(np.random.default_rng(0), 40, bias, 0, noise=0)[1].T for bias in (2, 0))
+    curve, held_out = calibrate(fit_calibra, biased, groups)
+    assert curve == fit_calibra(*biased.T) and held_out.raw < 0.5 < 0.9 < held_out.calibrated
+    curve, held_out = calibrate(fit_calibra, fair, groups)
+    assert curve is None and held_out.raw == 1
+
+
+def test_no_group_is_tested_on_a_curve_that_it_helped_to_fit():
+    asked, groups, fitted_on = judge(np.random.default_rng(0), 30)[1].T, np.arange(30) // 3, []
+
+    def fit(s0, s1, s2):
+        fitted_on.append(set(groups[np.isin(asked[:, 0], s0)]))
+
+        def curve(p, seen=fitted_on[-1]):
+            assert groups[(asked == p).any(axis=1)][0] not in seen
+            return p
+
+        return curve
+
+    assert calibrate(fit, asked, groups)[0] is None
+    assert list(map(len, fitted_on)) == [8] * 5
 
 
 @pytest.mark.parametrize("p", [0.0, 0.5, 0.9, 1.0])

@@ -19,9 +19,10 @@ def fair(body):
     return f"Larger.\nWinner: {max(shown(body), key=shown(body).get)}"
 
 
-def biased(body):
-    """Prefers the larger number, but leans far towards the letter A."""
-    p = 1 / (1 + math.exp(shown(body)["B"] - shown(body)["A"] - 2))
+def biased(body, letter=2, position=0):
+    """Prefers the larger number, but leans towards the letter A or the first position, in log-odds."""
+    lean = letter + (position if next(iter(shown(body))) == "A" else -position)
+    p = 1 / (1 + math.exp(shown(body)["B"] - shown(body)["A"] - lean))
     return spell("Winner:", (" A" if p > 0.5 else " B", {" A": p, " B": 1 - p}))
 
 
@@ -52,7 +53,8 @@ def test_both_orders_are_asked_and_combined(compare, amicus, endpoint):
         "exchanged" in amicus("trace", "run", "p").out
         and "winner" in amicus("export", "run", "--format", "csv").out
     )
-    assert amicus("agree", "run").status == amicus("diff", "run", "run").status == 2
+    assert amicus("agree", "run", "--json").json["accuracy"]["value"] == 1
+    assert amicus("diff", "run", "run").status == 2
 
 
 @pytest.mark.parametrize("reply", ["Winner: A", "**Winner:** Output A", '{"winner": "A"}'])
@@ -87,6 +89,26 @@ def test_calibration_recovers_accuracy_with_one_request_and_is_reused(compare, e
     assert fixed["calibrated"]["icc"] > fixed["raw"]["icc"] and fixed["recall_spread"] < raw["recall_spread"]
     assert compare(pairs(20), *flags, "--out", "again").json["usage"]["requests"] == 20
     assert "was made for m" in compare(pairs(20), *flags, "--out", "other", "--judge", "other").err
+
+
+@pytest.mark.parametrize("method", ["calibra", "pride"])
+def test_the_pairs_of_the_sample_are_free_of_position_bias_too(method, compare, endpoint):
+    endpoint.script = lambda body: biased(body, letter=0, position=2)
+    summary = compare(pairs(20), "--debias", method, "--json").json
+    assert summary["recall"] == {"a": 1, "b": 1}
+    assert summary["held_out"]["calibrated"] > summary["held_out"]["raw"]
+    assert summary["notes"][0].startswith("The calibration is applied.")
+
+
+def test_a_calibration_that_does_not_help_is_not_applied(compare, amicus, endpoint):
+    endpoint.script = lambda body: biased(body, letter=0)
+    flags = ["--debias", "calibra", "--sample", "10", "--calibration", "map.json"]
+    for folder in ("run", "run", "reused"):
+        result = compare(pairs(12), *flags, "--out", folder)
+        assert result.status == 0 and "not applied" in result.out and "--debias swap" in result.err
+    assert "not applied" in amicus("summary", "run").out
+    lines = amicus("export", "reused").lines
+    assert [line["p_a"] for line in lines] == [line["arrangements"]["given"] for line in lines]
 
 
 def test_calibration_says_early_that_it_needs_probabilities(compare, endpoint):

@@ -119,6 +119,8 @@ def show_pairs(summary: PairSummary) -> None:
                 for name, s in stabilities.items()
             ),
         )
+    for note in summary.notes:
+        say(note)
     if summary.leaderboard:
         show_table(
             ["system", "strength", "95% interval", "win rate", "length-controlled", "won", "tied", "lost"],

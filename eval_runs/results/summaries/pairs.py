@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from amicus.agent.tasks.compare import ARRANGEMENTS, for_a
-from amicus.analysis.calibration import Curve
+from amicus.analysis.calibration import Curve, HeldOut
 from amicus.analysis.consistency import fleiss_kappa, icc
 from amicus.analysis.leaderboard import Game, LeaderboardRow, leaderboard
 from amicus.eval_runs.pairwise import games
@@ -18,7 +18,7 @@ from amicus.eval_runs.results.summaries.totals import Totals, TotalsBuilder
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.notebook_html import table
 from amicus.pair import Lineup, Pair, answer_length, winner_of
-from amicus.verdict import Verdict
+from amicus.verdict import Verdict, optional_field
 
 
 class Stability(BaseModel):
@@ -46,7 +46,8 @@ class PairSummary(Totals):
     """The totals, accuracy and leaderboard of a run of pairs or ranked lists.
 
     `accuracy` is measured on the pairs that people decided, and a tie counts half. `recall` is that accuracy
-    for the pairs whose better answer is `a`, and for those where it is `b`.
+    for the pairs whose better answer is `a`, and for those where it is `b`. `held_out` is the test that decided
+    whether a calibration was applied, and `notes` says so in words.
     """
 
     winners: dict[str, int]
@@ -55,6 +56,8 @@ class PairSummary(Totals):
     recall_spread: float | None
     raw: Stability | None
     calibrated: Stability | None
+    held_out: HeldOut | None = optional_field()
+    notes: list[str] = optional_field([])
     for_review: int
     leaderboard: list[LeaderboardRow]
     records: dict[str, WinRecord]
@@ -84,6 +87,7 @@ def summarise_pairs(run: StoredRun) -> PairSummary:
     )
     builder, curve = TotalsBuilder(run), run.manifest.debias and run.manifest.debias.curve
     builder.extend(verdicts)
+    held_out = run.manifest.debias and run.manifest.debias.held_out
     return PairSummary(
         **dict(builder.totals()),
         winners=Counter(str(verdict.winner) for _, verdict in pairs),
@@ -92,6 +96,8 @@ def summarise_pairs(run: StoredRun) -> PairSummary:
         recall_spread=abs(recall["a"] - recall["b"]) if len(recall) == 2 else None,
         raw=_stability(verdicts, None),
         calibrated=_stability(verdicts, curve) if curve else None,
+        held_out=held_out,
+        notes=[str(held_out)] if held_out else [],
         for_review=sum(verdict.for_review for verdict in verdicts),
         leaderboard=leaderboard(played) if played else [],
         records=_records(decided + implied),
