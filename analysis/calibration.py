@@ -88,7 +88,7 @@ def fit_calibra(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
     count = int(np.clip(np.sqrt(log_odds.shape[1]), 3, MAX_KNOTS))
     quantiles = np.quantile(log_odds, np.linspace(0, 1, count), method="nearest")
     knots = np.unique([*_log_odds([0.0, 1.0]), *quantiles, median])
-    # An unbiased judge's log-odds are symmetric, so values of opposite rank start as far from 1/2 as each other.
+    # An unbiased judge's log-odds are symmetric, so values of opposite rank start equally far from 1/2.
     opposite = np.interp(1 - np.interp(knots, values, ranks), ranks, values)
     start = expit((knots - opposite) / 2)
     loss = NoaLoss.of(log_odds, knots, start, below=int(np.sum(knots <= median)))
@@ -145,7 +145,7 @@ def calibrate(fit: Fit, asked: Floats, groups: Ints) -> tuple[Curve | None, Held
 
 
 def keeps_result(asked: Floats) -> Floats:
-    """For each row of s0, s1 and s2: 1 if the same answer wins, or neither, when the answers are exchanged."""
+    """For each row of s0, s1 and s2: 1 if the result is the same when the answers are exchanged."""
     return np.array([winner_of(s0) == winner_of(1 - s2) for s0, _, s2 in asked], dtype=float)
 
 

@@ -178,7 +178,7 @@ def mean_scores(reviews: Sequence[Review]) -> dict[str, float]:
 
 
 def most_chosen(reviews: Sequence[Review]) -> Winner | None:
-    """For the reviews of one pair: the most common choice, or a tie if no single choice is the most common."""
+    """For the reviews of one pair: the most common choice, or a tie if several are equally common."""
     counts = Counter(review.winner for review in reviews if review.winner)
     leaders = [winner for winner, count in counts.items() if count == max(counts.values())]
     return "tie" if len(leaders) > 1 else next(iter(leaders), None)

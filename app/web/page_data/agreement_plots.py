@@ -23,7 +23,7 @@ class AgreementPlot(BaseModel):
 
 
 class AgreementPlots(BaseModel):
-    """A plot for each labelled criterion, or the figures of `pairs`. `note` says why they could not be made."""
+    """A plot for each labelled criterion, or the figures of `pairs`. `note` says why there are none."""
 
     criteria: dict[str, AgreementPlot] = {}
     pairs: PairAgreement | None = None

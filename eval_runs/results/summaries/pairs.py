@@ -46,8 +46,8 @@ class PairSummary(Totals):
     """The totals, accuracy and leaderboard of a run of pairs or ranked lists.
 
     `accuracy` is measured on the pairs that people decided, and a tie counts half. `recall` is that accuracy
-    for the pairs whose better answer is `a`, and for those where it is `b`. `held_out` is the test that decided
-    whether a calibration was applied, and `notes` says so in words.
+    for the pairs whose better answer is `a`, and for those where it is `b`. `held_out` is the test that
+    decided whether a calibration was applied, and `notes` says so in words.
     """
 
     winners: dict[str, int]

@@ -63,8 +63,8 @@ def agree_pairs(run: StoredRun, random_only: bool = False) -> PairAgreement:
         )
     if not labelled:
         raise InputError(
-            f'{run.folder} has no human labels. Give pairs a field such as "human": "a" (or "b", or "tie") and '
-            f"compare them again with the same {option('out')}, or label them with `amicus review`."
+            f'{run.folder} has no human labels. Give pairs a field such as "human": "a" (or "b", or "tie") '
+            f"and compare them again with the same {option('out')}, or label them with `amicus review`."
         )
     if not (judged := [one for one in labelled if one.verdict.winner]):
         raise InputError(

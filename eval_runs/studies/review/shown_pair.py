@@ -58,7 +58,7 @@ class ShownPair:
 
 
 def as_answered(review: Review) -> Review:
-    """Returns a stored review as the reviewer gave it. A pair's winner is named by the letter that they saw."""
+    """Returns a stored review as the reviewer gave it. A pair's winner gets the letter that they saw."""
     if not review.winner:
         return review
     winner = _side(review.winner, _is_swapped(review.item, review.reviewer))
