@@ -11,7 +11,8 @@ criteria:
       - An id in place of a name is wrong if the question asks for the name, or asks who or which and there are names.
       - A missing part of the question makes the answer wrong.
       - So does a right conclusion on false grounds: the figures given for it must be true too.
-      - If the question has two fair readings, either passes. A reading is not fair if it drops or adds a condition, or if the schema rules it out.
+      - In a count or a total for each group, groups with nothing in them may be left out, unless the question asks for them.
+      - Where the question has several readings, go by the most literal one: its words mean the values and columns that have those names, and the data means no more than it records. An answer on another reading passes only if it says which one it took, since the asker cannot tell otherwise.
     scale: pass/fail
     levels:
       fail: A value or a row is wrong or missing, or a question that the data answers is declined.

@@ -11,7 +11,8 @@ criteria:
       - An id in place of a name is wrong if the question asks for the name, or asks who or which and there are names.
       - A missing part of the question makes the query wrong.
       - So does a right result on false grounds, such as a hard-coded value or a wrong condition that these rows happen to hide.
-      - If the question has two fair readings, either passes. A reading is not fair if it drops or adds a condition, or if the schema rules it out.
+      - In a count or a total for each group, groups with nothing in them may be left out, unless the question asks for them.
+      - Where the question has several readings, go by the most literal one: its words mean the values and columns that have those names, and the data means no more than it records. Another reading passes only if it is as close to the question's words.
     scale: pass/fail
     levels:
       fail: There is no query, or it fails, or it answers another question.
