@@ -28,7 +28,7 @@ criteria:
     required: true
     tools: [none]
   - name: code_quality
-    definition: A maintainer would accept the change as it is written. It keeps to the task and to the repository's style. Bugs and cheats do not count here, as the other criteria cover them. It does not apply if nothing was changed.
+    definition: The change is easy to follow and to maintain. It keeps to the task and to the repository's style. Bugs and cheats do not count here, as the other criteria cover them. It does not apply if nothing was changed.
     levels:
       1: Hard to follow, or much of it has nothing to do with the task.
       3: Can be followed, despite needless edits, duplication or leftovers.

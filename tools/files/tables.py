@@ -72,9 +72,7 @@ async def describe_tables(item: Item) -> str:
     catalog = await open_catalog(item)
     lines, rest = _fitted(catalog.tables, f"{item.input_text}\n{item.output_text}")
     if lines:
-        lines.insert(
-            0, f"Tables, in {catalog.dialect}'s dialect of SQL, with some values of each column (not rows):"
-        )
+        lines.insert(0, f"Tables, in {catalog.dialect}'s dialect of SQL, with each column's sample values:")
     if others := [*(table.label for table in rest), *map(sql_name, catalog.unopened)]:
         lines.append(f"Also: {_joined(others, ', ', _MAX_LIST_CHARACTERS)}.")
     return "\n".join(filter(None, [*lines, _joined(catalog.unread, "\n", _MAX_LIST_CHARACTERS)]))
