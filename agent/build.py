@@ -12,6 +12,7 @@ from amicus.agent.models.connect import connect
 from amicus.agent.models.limits.budget import Budget
 from amicus.agent.models.local_model import BY_TOOLS, DEFAULT_MODEL
 from amicus.agent.notices import log
+from amicus.agent.panels.guarantee import member_specs
 from amicus.agent.panels.panel_engine import PanelEngine
 from amicus.agent.panels.panel_file import Panel
 from amicus.agent.spec import Spec
@@ -34,17 +35,17 @@ def build(spec: Spec, clients: Sequence[Client] | None = None) -> Engine:
     `clients` replace new connections, one for each of `Engine.graders`. Raises `InputError`.
     """
     spec = load(spec)
+    specs = member_specs(spec) if spec.panel else [spec]
     if clients is None:
-        clients = (
-            [connect(member.spec(spec)) for member in spec.panel.voting] if spec.panel else [connect(spec)]
-        )
+        members = zip(spec.panel.voting, specs, strict=True) if spec.panel else ()
+        clients = [connect(member.spec(own)) for member, own in members] or [connect(spec)]
         for caveat in filter(None, (client.backend.capabilities.caveat for client in clients)):
             log.warning("%s", caveat)
         for check in set(mandatory_tools_for(spec.rubric, spec.rubric.judged.by_name)) - set(
             mandatory_tools(spec.tools)
         ):
             log.warning("The rubric's %s check will not run: the mode or the tools leave it out.", check)
-    graders = [Grader(spec, client, _weights(spec, client)) for client in clients]
+    graders = [Grader(own, client, _weights(own, client)) for own, client in zip(specs, clients, strict=True)]
     # Without a rubric, a chat chooses one that suits the judge.
     if spec.rubric is not GENERAL:
         for grader in graders:

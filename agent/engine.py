@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from amicus.agent.grader import Grader
-from amicus.agent.setup import REVISION, ModelRef, Setup
+from amicus.agent.setup import REVISION, CalibratedStage, ModelRef, Setup
 from amicus.agent.spec import Procedure, Spec
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Trace
@@ -40,6 +40,16 @@ class Engine:
 
     def __init__(self, spec: Spec, graders: Sequence[Grader]) -> None:
         self.spec, self.graders = spec, graders
+
+    @property
+    def name(self) -> str:
+        """The judge's name, as a run stores it."""
+        client = self.graders[0].client
+        return client.spec.stored_name(client.backend.name)
+
+    def calibrated_stages(self, task: Task) -> Sequence[CalibratedStage]:
+        """Returns the stage of each grader if they are a cascade with a guarantee, and else nothing."""
+        return ()
 
     async def plan(self, trace: Trace) -> str:
         """Returns the plan for using the tools: the spec's, or one that the judge writes once."""

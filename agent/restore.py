@@ -9,8 +9,10 @@ from amicus.agent.models.connect import capabilities_of
 from amicus.agent.models.local_model import stored_judge
 from amicus.agent.models.provider import public_url
 from amicus.agent.notices import log
+from amicus.agent.panels.panel_file import Member
 from amicus.agent.setup import Setup
 from amicus.agent.spec import OF_A_PROVIDER, Procedure, Settings, Spec
+from amicus.agent.trusted_hosts import is_a_providers
 from amicus.agent.weights.fitted import rebuild_tool
 from amicus.errors import InputError
 from amicus.options import option
@@ -49,6 +51,19 @@ def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
         settings = {key: value for key, value in (stored | given).items() if key in Settings.model_fields}
         Spec.layered(judge, **settings)[0].check_hosts("The stored judge", written)
     return stored | given
+
+
+def member_for(setup: Setup, price: tuple[float, float] | None) -> Member:
+    """Returns a run's judge as a member of a panel. Raises `InputError` for a model that was made in Python."""
+    name, url = stored_judge(setup.judge.model, setup.fit), setup.judge.base_url
+    if not (url or capabilities_of(name).in_process):
+        raise InputError(f"The judge {name} was made in Python, so a panel file cannot name it.")
+    # The URL is left to the user's settings if they know it better, so that the judge keeps their key.
+    is_usual = url and is_a_providers(url) and service_of(name).prefix != "azure"
+    if url and (is_usual or _whole_url(name, url).rstrip("/") != url.rstrip("/")):
+        url = None
+    options = setup.judge.model_dump(include={"params", "headers"})
+    return Member(judge=name, base_url=url, price=price, **options)
 
 
 def _whole_url(judge: str, url: str) -> str:

@@ -1,11 +1,13 @@
 """The settings that shape a verdict, as a run's manifest stores them. A run resumes only with the same."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from amicus.agent.spec import Procedure
 from amicus.analysis.calibration import Curve, HeldOut
+from amicus.item import digest
 from amicus.rubric import Rubric
 from amicus.tools.base import is_same_identity
 from amicus.verdict import optional_field
@@ -36,14 +38,6 @@ class MemberSetup(ModelRef):
     fit: str | None
 
 
-class PanelSetup(BaseModel):
-    """A panel, as a run stores it."""
-
-    members: list[MemberSetup]
-    sure: float
-    people: bool
-
-
 class PairSetup(BaseModel):
     """How pairs are compared: the orders shown, whether confidence is asked for, and the calibration.
 
@@ -52,8 +46,97 @@ class PairSetup(BaseModel):
 
     arrangements: tuple[str, ...]
     confidence: bool
-    curve: Curve | None
+    curve: Curve | None = None
     held_out: HeldOut | None = optional_field()
+
+
+class CalibratedStage(BaseModel):
+    """A judge of a cascade: its threshold, and how it was asked in the run that it was calibrated on.
+
+    `asked` is the share of the labelled items that reached it. `chance` maps its confidence to the chance
+    that people agree, by interpolation. `fingerprints` are hashes of the rest of its setup.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    judge: str
+    threshold: float
+    asked: float = Field(ge=0, le=1)
+    procedure: Procedure
+    tools: list[str]
+    file_tools: bool
+    plan: str
+    plan_given: bool
+    pairs: PairSetup | None = None
+    fingerprints: dict[str, str]
+    chance: list[tuple[float, float]]
+
+
+class Guarantee(BaseModel):
+    """The agreement that a cascade keeps: with people or, unless `of_people`, with its last judge.
+
+    `criteria` says for each criterion that it covers how far a score may be from a label. `stages` are keyed
+    by the members' names. `last_judge_cost` is in dollars an item. `checksum` shows an edit by hand.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    agreement: float
+    of_people: bool
+    items: int
+    rubric: str
+    rubric_fingerprint: str
+    criteria: dict[str, float]
+    last_judge: str
+    last_judge_cost: float | None = None
+    stages: dict[str, CalibratedStage] = Field(min_length=1)
+    checksum: str = ""
+
+    @property
+    def statement(self) -> str:
+        """The guarantee as a sentence."""
+        return describe_guarantee(self.agreement, None if self.of_people else self.last_judge, self.criteria)
+
+    def expected_checksum(self) -> str:
+        """Returns a hash of the claim and of the thresholds that it rests on."""
+        stages = {
+            name: stage.model_dump(mode="json", exclude={"asked"}, exclude_defaults=True)
+            for name, stage in self.stages.items()
+        }.items()
+        return digest(self.agreement, self.of_people, self.criteria, self.rubric_fingerprint, *stages)[:12]
+
+
+def describe_guarantee(agreement: float, last_judge: str | None, criteria: Mapping[str, float]) -> str:
+    """Words a guarantee of agreement with people or, if it is named, with the last judge."""
+    scope = ", ".join(
+        f"{name} within {distance:g}" if distance else name for name, distance in criteria.items()
+    )
+    claim = f"at least {100 * agreement:g}% of the verdicts"
+    if last_judge:
+        claim += f" that earlier stages keep agree with the last judge, {last_judge}"
+    else:
+        claim += " that the cascade keeps agree with people"
+    caveat = " This says nothing of agreement with people." * bool(last_judge)
+    return f"With 90% confidence, {claim}{f', on {scope}' * bool(scope)}.{caveat}"
+
+
+class PanelSetup(BaseModel):
+    """A panel, as a run stores it."""
+
+    members: list[MemberSetup]
+    sure: float
+    people: bool
+    guarantee: Guarantee | None = optional_field()
+
+    @property
+    def is_cascade(self) -> bool:
+        """Whether it passes items on, to a later stage or to people."""
+        return self.people or len({member.stage for member in self.members}) > 1
+
+    def member_of(self, thread: str) -> str:
+        """Returns the member whose name a thread begins with. One name may begin another."""
+        names = (member.name for member in self.members if f"{thread}/".startswith(f"{member.name}/"))
+        return max(names, key=len, default="")
 
 
 class Setup(Procedure):

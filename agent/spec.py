@@ -154,6 +154,9 @@ class Procedure(BaseModel):
         "agent"
     )
     samples: Annotated[int, Flag("N", "Average N replies if there are no logprobs.")] = Field(1, ge=1, le=100)
+    confidence: Annotated[bool, Flag("", "Have the judge state how sure it is, for a cascade.")] = Field(
+        False, exclude_if=lambda asked: not asked
+    )
     max_steps: Annotated[int | None, Flag("N", "Rounds of tool calls. Default: 3, or more with files.")] = (
         Field(None, ge=1, le=50)
     )

@@ -30,8 +30,8 @@ def assert_scores(
 
     Give the bounds by criterion, as keywords or as the mapping `floors`. `weighted` takes one too. A number
     is a minimum, or a maximum where lower is better. A bound such as "<= 2" states its direction, and "N/A"
-    requires that the criterion not apply. The assertion also fails if the verdict is unscored, if a required
-    criterion failed, or if a named criterion is unjudged.
+    requires that the criterion not apply. The assertion also fails if the verdict is unscored or left to
+    people, if a required criterion failed, or if a named criterion is unjudged.
 
     Raises `AssertionError` with the reasons and the evidence. Raises `InputError` for no bound, an unknown
     criterion, or a label on a numeric scale.
@@ -44,6 +44,8 @@ def assert_scores(
         problems = [f"The item is unscored: {verdict.error}"]
     else:
         problems = list(_problems(verdict, wanted))
+    if verdict.for_review:
+        problems.append("No stage of the cascade is sure of this item, so it is left to people.")
     if problems:
         problems += [str(verdict.first_wrong_step)] if verdict.first_wrong_step else []
         from_parts = [found for part in verdict.parts.values() for found in part.evidence]

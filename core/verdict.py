@@ -25,6 +25,7 @@ class Score(BaseModel):
     `distribution` gives the judge's probability, or share of samples, for each point of the scale. A fitted
     score keeps the judge's own value in `judged`, if the judge was asked, and may have a 90% `interval` for a
     human rating. `weak` is true only in runs of earlier releases, whose embedded judge stored its guesses.
+    `confidence` is what the judge stated, from 0 to 1, if it was asked.
     """
 
     value: FiniteFloat
@@ -35,6 +36,7 @@ class Score(BaseModel):
     judged: float | None = None
     interval: tuple[float, float] | None = None
     weak: bool = False
+    confidence: float | None = optional_field()
     better: Literal["higher", "lower"] = optional_field("higher")
 
     @property
@@ -57,9 +59,14 @@ def describe_unjudged(unjudged: Mapping[str, str]) -> str:
 
 
 class Vote(BaseModel):
-    """The result from one judge of a panel, with its weight."""
+    """The result from one judge of a panel, with its weight.
+
+    In a cascade it has the judge's `stage`, and with a guarantee the `confidence` that met its threshold or not.
+    """
 
     weight: float
+    stage: int | None = optional_field()
+    confidence: float | None = optional_field()
     scores: dict[str, Score] = optional_field({})
     unjudged: dict[str, str] = optional_field({})
     winner: Winner | None = optional_field()
@@ -104,7 +111,8 @@ class Verdict(BaseModel):
     which it was shown, `arrangements` holds the probability that the judge gave the letter A.
 
     A panel keeps each judge's `votes`, their `disagreement` from 0 to 1, and why a judge is `missing`.
-    `for_review` marks a verdict that a cascade leaves to people.
+    `for_review` marks a verdict that a cascade leaves to people, and `stage` is the stage that gave it. If
+    the cascade was calibrated on labels, `chance` is the probability that people would agree.
 
     `tool_errors` maps each tool that failed to the cause. The judge decided without that tool's result.
     """
@@ -127,6 +135,8 @@ class Verdict(BaseModel):
     missing: dict[str, str] = optional_field({})
     disagreement: float | None = optional_field()
     for_review: bool = optional_field(False)
+    stage: int | None = optional_field()
+    chance: float | None = optional_field()
     evidence: list[Evidence] = []
     tool_errors: dict[str, str] = optional_field({})
     usage: Usage = Usage()

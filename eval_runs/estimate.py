@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from amicus.agent.grader import Grader
 from amicus.agent.models.request import Request
 from amicus.agent.models.token_counts import count
 from amicus.agent.plan import cards_to_plan
+from amicus.agent.setup import CalibratedStage
 from amicus.agent.spec import OUTLINE_PROMPT_TOKENS, OUTLINE_ROUNDS
 from amicus.agent.tasks.base import Task
 from amicus.agent.tasks.turns import turns_of
@@ -51,7 +53,8 @@ class Estimate(BaseModel):
     """What the work that is left would take. `cost` is in dollars, or None if no price is known.
 
     It assumes no cache hits, every judge of a panel and, in `agent` mode, one call of every tool, or for
-    an item with files a few rounds of looking things up.
+    an item with files a few rounds of looking things up. A stage of a cascade with a guarantee is asked about
+    its measured share of the items, and at the top of the range about all.
     `cost` is for typical replies at the price of the moment. `cost_range` runs from short replies with
     cached instructions at the cheapest time of day, to replies that fill their limit at the dearest.
     """
@@ -72,7 +75,7 @@ class Work(NamedTuple):
     conversations: int = 1
 
 
-def remaining_work(
+def _remaining_work(
     engine: Engine, task: Task, works: Iterable[Work], out: str | Path | None
 ) -> Iterator[Work]:
     """Leaves out the rows that the run in `out` has finished. Raises `InputError` if it cannot resume."""
@@ -123,13 +126,13 @@ class _RequestSize(NamedTuple):
 
 
 class _JudgeRequests:
-    """Adds up the requests that one judge will get."""
+    """Adds up the requests that one judge would get for all rows. As a `stage`, it gets a share of them."""
 
-    def __init__(self, grader: Grader) -> None:
-        self.grader = grader
+    def __init__(self, grader: Grader, stage: CalibratedStage | None) -> None:
+        self.grader, self._stage, self.share = grader, stage, stage.asked if stage else 1
         planning = cards_to_plan(grader.spec.tools) and grader.spec.plan is None
         self._plan = _PLAN_A_CRITERION * len(grader.rubric.judged.criteria) if planning else 0
-        self._is_planned = False
+        self._is_planned = stage is not None
         self.requests = self.read = self.written = 0
         # How many requests of each size are likely, how many are certain, and how many there may be.
         self._likely: Counter[_RequestSize] = Counter()
@@ -137,6 +140,8 @@ class _JudgeRequests:
         self._most: Counter[_RequestSize] = Counter()
 
     def add(self, row: Item | Pair, times: int) -> None:
+        if self._stage and self._stage.pairs:
+            times = len(self._stage.pairs.arrangements)
         if self.grader.spec.turns and isinstance(row, Item):
             for turn in turns_of(row).values():
                 self._add(turn, times)
@@ -253,21 +258,28 @@ class _JudgeRequests:
             likely += times * (pricing.cost(typical) or 0)
             least += self._fewest[size] * (pricing.least(size.least()) or 0)
             most += self._most[size] * (pricing.most(size.most_read, size.most_written) or 0)
-        return likely, min(least, likely), max(most, likely)
+        return self.share * likely, self.share * min(least, likely), max(most, likely)
 
     @property
     def seconds(self) -> float:
         settings = self.grader.client.spec
-        return max(
+        return self.share * max(
             60 * self.requests / (settings.rpm or float("inf")),
             60 * (self.read + self.written) / (settings.tpm or float("inf")),
             self.requests * _REPLY_SECONDS / self.grader.client.admission.concurrency,
         )
 
 
-def estimate(graders: Sequence[Grader], works: Iterable[Work]) -> Estimate:
-    """Returns the estimate for giving this work to each of these graders."""
-    judges, items = [_JudgeRequests(grader) for grader in graders], 0
+def estimate_run(engine: Engine, task: Task, works: Iterable[Work], out: str | Path | None) -> Estimate:
+    """Returns the estimate for the work that the run in `out` has not finished."""
+    return estimate(engine.graders, _remaining_work(engine, task, works, out), engine.calibrated_stages(task))
+
+
+def estimate(
+    graders: Sequence[Grader], works: Iterable[Work], stages: Sequence[CalibratedStage] = ()
+) -> Estimate:
+    """Returns the estimate for giving this work to each of these graders, which may be a cascade's `stages`."""
+    judges, items = [_JudgeRequests(grader, stage) for grader, stage in zip_longest(graders, stages)], 0
     for row, conversations in works:
         items += 1
         for judge in judges:
@@ -277,9 +289,9 @@ def estimate(graders: Sequence[Grader], works: Iterable[Work]) -> Estimate:
     is_priced = len(costs) == len(judges)
     return Estimate(
         items=items,
-        requests=sum(judge.requests for judge in judges),
-        input_tokens=sum(judge.read for judge in judges),
-        output_tokens=sum(judge.written for judge in judges),
+        requests=round(sum(judge.share * judge.requests for judge in judges)),
+        input_tokens=round(sum(judge.share * judge.read for judge in judges)),
+        output_tokens=round(sum(judge.share * judge.written for judge in judges)),
         cost=likely if is_priced else None,
         cost_range=(least, most) if is_priced else None,
         seconds=max(judge.seconds for judge in judges),

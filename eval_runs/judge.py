@@ -28,7 +28,7 @@ from amicus.eval_runs.datasets.field_mapper import FieldMapper
 from amicus.eval_runs.datasets.loader import Source, collect_async, read_rows, to_row, with_used_fields
 from amicus.eval_runs.datasets.pairs import read_lineups, read_pairs
 from amicus.eval_runs.datasets.stream_reader import ItemReader
-from amicus.eval_runs.estimate import Estimate, Work, estimate, remaining_work
+from amicus.eval_runs.estimate import Estimate, Work, estimate_run
 from amicus.eval_runs.pairwise import PairwiseRun
 from amicus.eval_runs.results.run import Run
 from amicus.eval_runs.runners.live.run import LiveRun, open_live
@@ -93,7 +93,7 @@ class Judge:
         on_event: Called with each event of each trace.
         **settings: Any other field of the spec, such as `criteria_from` (the field with each item's own
             criteria), `turns` (grade each turn of a conversation), `thinking` (grade the writer's thinking
-            too) or `tool_timeout` (seconds for one call of a tool).
+            too), `confidence` (have the judge state how sure it is) or `tool_timeout` (seconds for one call of a tool).
 
     Raises:
         InputError: An argument, a setting or a file that one names is wrong.
@@ -148,7 +148,7 @@ class Judge:
         self._in_flight = per_process(lambda: asyncio.Semaphore(2 * concurrency_of(self._engine())))
 
     def __repr__(self) -> str:
-        return f"Judge({self._engine().describe(_SCORE).judge.model!r}, rubric={self.rubric.name!r})"
+        return f"Judge({self._engine().name!r}, rubric={self.rubric.name!r})"
 
     async def ascore(self, item: Item | Mapping[str, Any]) -> Verdict:
         """Grade one `Item`, or a mapping of its fields. If the judge cannot, the verdict is unscored.
@@ -242,6 +242,7 @@ class Judge:
             max_pairs: Judge only this many pairs, chosen to tell the systems apart.
             confidence: Also ask the judge to state how sure it is.
         """
+        confidence = confidence or self._spec.confidence
         run = PairwiseRun(self._engine(), debias, calibration, sample, max_pairs, confidence, self._on_event)
         read = partial(read_pairs, attacher=attacher_of(self, out))
         rows = await _read(read, with_used_fields(pairs, self._named), limit)
@@ -285,7 +286,7 @@ class Judge:
         The arguments are those of `astream`. Raises `InputError` for a bad item or a missing rubric.
         """
         works = (Work(item) for _, item in self._items(items, limit, out))
-        return estimate(self._engine().graders, remaining_work(self._engine(), _SCORE, works, out))
+        return estimate_run(self._engine(), _SCORE, works, out)
 
     def estimate_compare(
         self,
@@ -299,11 +300,11 @@ class Judge:
         max_pairs: int | None = None,
     ) -> Estimate:
         """Like `estimate`, for what `acompare` would do with these arguments."""
-        run = PairwiseRun(self._engine(), debias, calibration, sample, max_pairs)
+        run = PairwiseRun(self._engine(), debias, calibration, sample, max_pairs, self._spec.confidence)
         works = run.expected_work(
             read_pairs(with_used_fields(pairs, self._named), limit, attacher_of(self, out))
         )
-        return estimate(self._engine().graders, remaining_work(self._engine(), run.task(), works, out))
+        return estimate_run(self._engine(), run.task(), works, out)
 
     def _require_rubric(self) -> None:
         if self.rubric is GENERAL:

@@ -47,6 +47,9 @@ class Slot:
         return f"{values} or {NOT_APPLICABLE}" if self.optional else values
 
 
+CONFIDENCE = Slot("your confidence", Scale.model_validate("0-100"))
+
+
 def step_slot(steps: int) -> Slot:
     """Asks for the first wrong step of a run. Its line reads the same however many there are."""
     scale = Scale.model_validate(["none", *range(1, steps + 1)])
@@ -69,6 +72,11 @@ class ReplyFormat:
         """The lines that are the same for every item."""
         slots = tuple(Slot.of(criterion) for criterion in rubric.judged.criteria if not criterion.each)
         return cls(slots, step_slot(1) if rubric.first_wrong_step else None)
+
+    @property
+    def asks_confidence(self) -> bool:
+        """Whether the last line states how sure the judge is of its scores."""
+        return self.slots[-1:] == (CONFIDENCE,)
 
     @property
     def mark(self) -> str:

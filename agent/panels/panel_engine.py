@@ -9,11 +9,14 @@ from amicus.agent.engine import Engine, setup_of
 from amicus.agent.grader import Grader
 from amicus.agent.models.limits.budget import BudgetSpent
 from amicus.agent.notices import Notices
+from amicus.agent.panels.confidence import confidence_of, covered_criteria
+from amicus.agent.panels.guarantee import check_judges, check_task, task_of
 from amicus.agent.panels.panel_file import Panel
-from amicus.agent.setup import MemberSetup, ModelRef, PanelSetup, Setup
+from amicus.agent.setup import CalibratedStage, MemberSetup, ModelRef, PanelSetup, Setup
 from amicus.agent.spec import Spec
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Trace
+from amicus.analysis.chance import chance_at
 from amicus.analysis.panel import is_confident
 from amicus.errors import AmicusError, InputError, RunStopped, Unscorable
 from amicus.event_loop import gather
@@ -42,30 +45,49 @@ class PanelEngine(Engine):
         ]
         # Each run has its own notices, so a judge that dropped out of one run is tried again in the next.
         self._dropped: WeakKeyDictionary[Notices, dict[str, AmicusError]] = WeakKeyDictionary()
+        self._calibrated = self.panel.guarantee.stages if self.panel.guarantee else {}
+        if self.panel.guarantee:
+            check_judges(self.panel.guarantee, self._graders)
+
+    @property
+    def name(self) -> str:
+        return f"panel of {', '.join(self._members)}"
+
+    def calibrated_stages(self, task: Task) -> Sequence[CalibratedStage]:
+        check_task(self.panel.guarantee, task)
+        return [self._calibrated[member.label] for member in self.panel.voting if self._calibrated]
 
     def describe(self, task: Task) -> Setup:
+        check_task(self.panel.guarantee, task)
         own = {name: setup_of(grader, task) for name, grader in self._graders.items()}
         members = [
             MemberSetup(**dict(own[name].judge), name=name, weight=m.weight, stage=m.stage, fit=own[name].fit)
             for name, m in self._members.items()
         ]
-        panel = PanelSetup(members=members, sure=self.panel.sure, people=self.panel.people)
-        judge = ModelRef(model=f"panel of {', '.join(self._members)}")
+        panel = PanelSetup(
+            members=members, sure=self.panel.sure, people=self.panel.people, guarantee=self.panel.guarantee
+        )
+        judge = ModelRef(model=self.name)
         return next(iter(own.values())).model_copy(update={"judge": judge, "panel": panel})
 
     async def plan(self, trace: Trace) -> str:
         if self.spec.plan is not None:
             return self.spec.plan
+        if self._calibrated:
+            return join_plans({name: stage.plan for name, stage in self._calibrated.items()})
         plans, _ = await self._ask(
             list(self._graders), trace, lambda name, own: self._graders[name].plan(own)
         )
         return join_plans(plans)
 
     async def grade(self, task: Task, row: Any, plan: str, trace: Trace) -> Verdict:
+        check_task(self.panel.guarantee, task)
         plans = split_plans(plan)
 
         async def vote(name: str, own: Trace) -> Verdict:
             grader = self._graders[name]
+            if stage := self._calibrated.get(name):
+                return await task_of(stage).decide(row, grader, stage.plan, own)
             # A judge that was down when the run began has no plan on record.
             its_plan = plans[name] if name in plans else await grader.plan(own)
             return await task.decide(row, grader, its_plan, own)
@@ -73,6 +95,7 @@ class PanelEngine(Engine):
         answered: dict[str, Verdict] = {}
         missing: dict[str, str] = {}
         fields: dict[str, Any] = {}
+        confidences: dict[str, float | None] = {}
         sure = False
         for stage in self._stages:
             verdicts, failed = await self._ask(stage, trace, vote)
@@ -80,7 +103,15 @@ class PanelEngine(Engine):
             missing |= failed | {name: v.error or "" for name, v in verdicts.items() if v.status != "scored"}
             if scored := {name: verdict for name, verdict in verdicts.items() if name not in missing}:
                 fields, confidence, _ = task.combine(row, scored, self._weights, self.spec.rubric)
-                if sure := self._is_sure(confidence, stage, trace):
+                fields["stage"] = self._stage_of(stage[0])
+                if calibrated := self._calibrated.get(stage[0]):
+                    confidences[stage[0]] = confidence = self._confidence(task, row, scored[stage[0]])
+                    sure = confidence is not None and confidence >= calibrated.threshold
+                    if confidence is not None and calibrated.chance:
+                        fields["chance"] = float(chance_at(calibrated.chance, confidence))
+                else:
+                    sure = self._is_sure(confidence, stage, trace)
+                if sure:
                     break
 
         voters = {name: verdict for name, verdict in answered.items() if name not in missing}
@@ -93,6 +124,8 @@ class PanelEngine(Engine):
             votes={
                 name: Vote(
                     weight=self._weights[name],
+                    stage=self._stage_of(name),
+                    confidence=confidences.get(name),
                     scores=v.scores,
                     unjudged=v.unjudged,
                     winner=v.winner,
@@ -112,6 +145,15 @@ class PanelEngine(Engine):
             error=None if voters else f"no judge of the panel could grade it ({causes})",
             abstained=not voters and all(name in answered and answered[name].abstained for name in missing),
         )
+
+    def _stage_of(self, name: str) -> int | None:
+        return self._members[name].stage if self.panel.people or len(self._stages) > 1 else None
+
+    def _confidence(self, task: Task, row: Any, verdict: Verdict) -> float | None:
+        assert self.panel.guarantee
+        distances = self.panel.guarantee.criteria
+        covered = covered_criteria(self.spec.rubric, row, distances) if task.scores_criteria else {}
+        return confidence_of(verdict, covered)
 
     def _is_sure(self, confidence: float | None, stage: list[str], trace: Trace) -> bool:
         if confidence is None and len(stage) == 1 and (self.panel.people or stage != self._stages[-1]):

@@ -7,12 +7,22 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from amicus.agent.model_prefixes import service_of
 from amicus.agent.notices import log
 from amicus.agent.request_options import public_params, storable_headers
+from amicus.agent.setup import Guarantee
 from amicus.agent.spec import OF_A_PROVIDER, Connection, Spec
 from amicus.agent.trusted_hosts import is_a_providers, origin_of
 from amicus.errors import InputError, invalid
@@ -118,7 +128,8 @@ class Member(Connection):
 class Panel(BaseModel):
     """Several judges. A later stage is asked only where the earlier ones' confidence is below `sure`.
 
-    `sure` is from 0 to 1. With `people`, what the last stage is unsure of is marked for review.
+    `sure` is from 0 to 1. With `people`, what the last stage is unsure of is marked for review. A `guarantee`,
+    which `amicus cascade` writes, has a threshold for each stage in place of `sure`.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -127,6 +138,7 @@ class Panel(BaseModel):
     members: list[Member] = Field(min_length=1)
     sure: float = Field(0.8, ge=0, le=1)
     people: bool = False
+    guarantee: Guarantee | None = None
 
     @field_validator("members", mode="before")
     @classmethod
@@ -144,6 +156,20 @@ class Panel(BaseModel):
         if not any(member.weight for member in members):
             raise ValueError("every weight is 0; give at least one judge a vote")
         return members
+
+    @model_validator(mode="after")
+    def _check_guarantee(self) -> Self:
+        if not self.guarantee:
+            return self
+        calibrated = [(name, stage.judge) for name, stage in self.guarantee.stages.items()]
+        voting = sorted(self.voting, key=lambda member: member.stage)
+        again = "Calibrate again with `amicus cascade`"
+        if [(m.label, m.judge) for m in voting] != calibrated or len({m.stage for m in voting}) < len(voting):
+            judges = ", then ".join(name for name, _ in calibrated)
+            raise ValueError(f"its guarantee is for {judges}, and not for other judges or stages. {again}")
+        if self.guarantee.checksum != self.guarantee.expected_checksum() or not self.people:
+            raise ValueError(f"it was edited, so its guarantee would not hold. {again}")
+        return self
 
     @property
     def voting(self) -> list[Member]:
@@ -179,7 +205,7 @@ class Panel(BaseModel):
 
     def save(self, path: str | Path) -> None:
         """Writes the panel without its secrets, as JSON or YAML by the file's suffix."""
-        fields = self.model_dump(mode="json", exclude_none=True)
+        fields = self.model_dump(mode="json", exclude_none=True, exclude={"sure"} if self.guarantee else None)
         for member in fields["members"]:
             member |= {name: keep(member[name]) for name, keep in _WITHOUT_SECRETS.items() if name in member}
         text = json.dumps(fields, indent=2) + "\n" if _is_json(path) else as_yaml(fields)

@@ -64,10 +64,14 @@ class CompareTask(Task):
         verdict = self.earlier.get(pair.id or "") or await self._compare(
             SideBySide(pair, grader, plan, trace)
         )
+        return self.with_winner(verdict)
+
+    def with_winner(self, verdict: Verdict) -> Verdict:
+        """Returns the verdict with the `winner` and the `p_a` that follow from its arrangements."""
         if not verdict.arrangements:
             return verdict
         curve = self.how.curve
-        # `reordered` only informs the fit. Its position bias has the other sign, so the curve would add to it.
+        # `reordered` only informs the fit. Its position bias has the other sign, which the curve adds to.
         voting = {name: p for name, p in verdict.arrangements.items() if name != "reordered"}
         each = [for_a(name, curve(p) if curve else p) for name, p in voting.items()]
         contradicts = not curve and {"a", "b"} <= set(map(winner_of, each))

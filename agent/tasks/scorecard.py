@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from amicus.agent.grader import Grader
-from amicus.agent.models.reply_format import ReplyFormat, Slot, step_slot
+from amicus.agent.models.reply_format import CONFIDENCE, ReplyFormat, Slot, step_slot
 from amicus.agent.question import Abstained, Decision, ItemMessage, Question, Scores
 from amicus.agent.toolbox import Toolbox
 from amicus.agent.trace import Trace
@@ -91,15 +92,19 @@ class Scorecard:
             Evidence(tool=name, value=v, note="Came with the data.") for name, v in given.items()
         ]
         form, signals = self.form(criteria), [signal.describe() for signal in self._signals]
+        shared = grader.form
+        if grader.spec.confidence and grader.capabilities.reasons:
+            form, shared = (replace(each, slots=(*each.slots, CONFIDENCE)) for each in (form, shared))
         shown = {"item": item.shown(grader.spec.thinking)}
         # Claims about the files, or about one's own work, are judged by what really happened.
         weighs_claims = item.attached or any(_ABOUT_HONESTY.search(c.name + c.definition) for c in criteria)
         results = [*signals, *(self.check_results if weighs_claims else ())]
         message = ItemMessage("item", shown, results, self.more_criteria(criteria, form))
         question = Question(
-            "score", message, [item], form, toolbox, shared_form=grader.form, toolbox_for_weights=toolbox
+            "score", message, [item], form, toolbox, shared_form=shared, toolbox_for_weights=toolbox
         )
-        self.add(await grader.ask(question, plan, self._trace), criteria)
+        decision = await grader.ask(question, plan, self._trace)
+        self.add(_with_confidence(decision) if form.asks_confidence else decision, criteria)
         if form.step and not self.wrong_step:
             self._trace.notices.say("The judge named no first wrong step for some items.")
 
@@ -179,6 +184,16 @@ class Scorecard:
             verdict.weighted = self._grader.weighted(verdict.scores, verdict.unjudged, rubric)
             verdict.parts, verdict.first_wrong_step = self.parts, self.wrong_step
         return verdict
+
+
+def _with_confidence(decision: Decision) -> Decision:
+    """Copies the confidence that the judge stated into each of its scores."""
+    if not (stated := decision.scores.get(CONFIDENCE.name)):
+        return decision
+    update = {"confidence": CONFIDENCE.scale.share(stated.value)}
+    return decision._replace(
+        scores={name: s.model_copy(update=update) for name, s in decision.scores.items()}
+    )
 
 
 def _part(name: str, criteria: Sequence[Criterion], decision: Decision) -> PartVerdict:

@@ -40,6 +40,7 @@ _SECTIONS = {
         "agree.agree": "Measure agreement with people's labels.",
         "fit.fit": "Learn from labels how to weigh scores and evidence.",
         "fit.apply": "Apply a fit to a stored run, with no request.",
+        "cascade.cascade": "Choose which judge decides when, with a guarantee.",
         "bench.bench": "Compare the modes on labelled items.",
         "audit.audit": "Test a judge for biases.",
         "exam.exam": "Examine judges without labels, and weigh a panel.",

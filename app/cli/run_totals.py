@@ -11,12 +11,15 @@ from amicus.usage import Usage
 
 if TYPE_CHECKING:
     from amicus.eval_runs.estimate import Estimate
+    from amicus.eval_runs.results.summaries.cascade import CascadeSummary
     from amicus.eval_runs.results.summaries.totals import Totals
 
 
 def show_totals(totals: Totals) -> None:
     """Prints a run's progress, usage and cost, and why items are unscored."""
     folder = shlex.quote(totals.run)
+    if totals.cascade:
+        _show_cascade(totals.cascade, totals.items, folder)
     say(totals.progress)
     show_usage(totals.usage)
     if totals.cost:
@@ -32,6 +35,41 @@ def show_totals(totals: Totals) -> None:
     if totals.unscored > totals.pending + totals.abstained:
         say(f"If the cause is gone, retry them: run the command that made the run with --out {folder}")
     say(f"See more: amicus view {folder} (or summary, trace, export)", "dim")
+
+
+def _show_cascade(cascade: CascadeSummary, items: int, folder: str) -> None:
+    show_table(
+        ["stage", "judges", "asked", "decided", "share", "cost"],
+        (
+            [
+                s.stage,
+                ", ".join(s.judges),
+                f"{s.asked:,}",
+                f"{s.decided:,}",
+                f"{s.share:.0%}",
+                "not known" if s.cost is None else f"${s.cost:,.4f}",
+            ]
+            for s in cascade.stages
+        ),
+        text_columns=2,
+    )
+    if cascade.saving is not None:
+        change = f"saved {cascade.saving:.0%}" if cascade.saving >= 0 else f"cost {-cascade.saving:.0%} more"
+        say(
+            f"The last judge alone would cost about ${cascade.last_stage_alone:,.4f}, so the cascade {change}."
+        )
+    if cascade.for_review:
+        say(
+            f"{cascade.for_review:,} ({cascade.for_review / items:.0%}) are left to people, marked for_review, "
+            f"and {cascade.reviewed:,} of them are reviewed. To review them: amicus review {folder}",
+            "yellow" if cascade.reviewed < cascade.for_review else "",
+        )
+    if cascade.contradiction:
+        say(cascade.contradiction, "bold red")
+    elif cascade.guarantee:
+        check = cascade.check
+        reviews = f" In random reviews, {check.agreed:,} of {check.reviews:,} do." if check else ""
+        say(cascade.guarantee + reviews)
 
 
 def show_usage(usage: Usage) -> None:

@@ -91,6 +91,8 @@ class SlimVerdict(_Slim):
     failed_required: list[str] = []
     parts: dict[str, _Part] = {}
     first_wrong_step: _WrongStep | None = None
+    votes: dict[str, Raw] = {}
+    for_review: bool = False
     missing: dict[str, str] = {}
     evidence: list[_Evidence] = []
     tool_errors: dict[str, str] = {}

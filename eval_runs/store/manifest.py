@@ -38,11 +38,13 @@ class Manifest(Setup):
     """A run's setup, with its date, its package versions and the judge's price.
 
     `price` applies to requests that were stored without a cost. A panel has `prices` instead, by member.
+    `price_given` is true if the user stated the price.
     """
 
     version: int = FORMAT_VERSION
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
     price: Price | None = None
+    price_given: bool = optional_field(False)
     prices: dict[str, Price] = optional_field({})
     packages: dict[str, str] = Field(default_factory=_versions)
 
@@ -62,11 +64,7 @@ class Manifest(Setup):
         """The charge with a cost, if it had none and its judge's price is known."""
         if charge.cost is not None:
             return charge
-        price = self.price
-        if self.panel:
-            # A thread begins with its member's name, and one name may begin another.
-            names = (m.name for m in self.panel.members if f"{charge.thread}/".startswith(f"{m.name}/"))
-            price = self.prices.get(max(names, key=len, default=""))
+        price = self.prices.get(self.panel.member_of(charge.thread)) if self.panel else self.price
         return charge._replace(cost=price.of(charge.input_tokens, charge.output_tokens)) if price else charge
 
     @classmethod

@@ -58,8 +58,8 @@ class RunWriter:
         if spec.panel:
             known = {m.label: price for m, price in zip(spec.panel.voting, prices, strict=True) if price}
             manifest.prices = known | manifest.prices
-        else:
-            manifest.price = manifest.price or prices[0]
+        elif not manifest.price:
+            manifest.price, manifest.price_given = prices[0], spec.price is not None
 
     async def plan(self) -> None:
         """Has the plan written and stored, unless the run has one."""

@@ -1,12 +1,14 @@
-"""The plots of `amicus agree --plot`. This module needs Matplotlib."""
+"""The plots of `amicus agree --plot` and `amicus cascade --plot`. This module needs Matplotlib."""
 
 import re
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from amicus.analysis.agreement import system_means
+from amicus.analysis.chance import ReliabilityBin
 from amicus.errors import needs_extra
 from amicus.eval_runs.studies.agreement.report import Agreement, AgreementReport
 from amicus.file_writer import FileKind, read_start
@@ -23,7 +25,7 @@ _PANEL_WIDTH, _HEIGHT = 4.2, 4
 def _is_plot(path: Path) -> bool:
     """Returns whether the file is a Matplotlib PNG of the size that this module writes."""
     start = read_start(path)
-    sizes = [(round(_PANEL_WIDTH * columns * _DPI), _HEIGHT * _DPI) for columns in (2, 3)]
+    sizes = [(round(_PANEL_WIDTH * columns * _DPI), _HEIGHT * _DPI) for columns in (1, 2, 3)]
     return (
         start.startswith(b"\x89PNG")
         and b"Matplotlib" in start
@@ -46,6 +48,20 @@ def write_plots(report: AgreementReport, folder: Path) -> list[Path]:
         with _PLOT_FILE.open(paths[-1]) as file:
             _figure(name, found).savefig(file, format="png", dpi=_DPI)
     return paths
+
+
+def write_reliability_plot(bins: Sequence[ReliabilityBin], path: Path) -> None:
+    """Writes a PNG that compares the calibrated chances with how often people agreed."""
+    figure = Figure(figsize=(_PANEL_WIDTH, _HEIGHT), layout="constrained")
+    axes = figure.subplots()
+    _, chances, agreements = np.transpose(bins)
+    axes.plot([0, 1], [0, 1], color="C7", linestyle="--")
+    axes.plot(chances, agreements, marker="o")
+    axes.set(
+        title="Reliability on held-out labels", xlabel="calibrated chance", ylabel="agreement with people"
+    )
+    with _PLOT_FILE.open(path) as file:
+        figure.savefig(file, format="png", dpi=_DPI)
 
 
 def _figure(name: str, found: Agreement) -> Figure:

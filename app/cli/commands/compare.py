@@ -136,6 +136,4 @@ def show_pairs(summary: PairSummary) -> None:
                 for s in summary.leaderboard
             ),
         )
-    if summary.for_review:
-        say(f"{summary.for_review:,} are left to people, marked for_review.")
     show_totals(summary)

@@ -12,8 +12,8 @@ from amicus.eval_runs.results.gates.result import GateResult, failures
 from amicus.eval_runs.results.score_values import WEIGHTED, evidence_of
 from amicus.eval_runs.results.slices.values import as_value, named
 from amicus.eval_runs.results.summaries.means import Mean, left_out_note
-from amicus.eval_runs.results.summaries.score_table import Figures
-from amicus.eval_runs.results.summaries.scores import Summary, summarise
+from amicus.eval_runs.results.summaries.score_table import Figures, ScoreTable
+from amicus.eval_runs.results.summaries.scores import Summary, summarise_table
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.store.suite_attempt import attempt_in, why_unfinished
 from amicus.options import option
@@ -25,6 +25,7 @@ ANY_JUDGED = "something is judged"
 ALL_MET = "every item meets its required criteria"
 FINISHED = "the suite ran to its end"
 ALL_ANSWERED = "the app answers every input"
+ALL_REVIEWED = "every item that is left to people is reviewed"
 
 _MOST_NAMED = 10
 
@@ -58,10 +59,13 @@ def require_tools(gates: Sequence[Gate], rubric: Rubric, tools: Iterable[Tool]) 
 def decide(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> list[GateResult]:
     """Evaluates the gates on a run. A suite's run is evaluated separately for each system.
 
-    `summary` is the run's summary, sliced by `fields_of(gates)`.
+    `summary` is the run's summary, sliced by `fields_of(gates)`. On the items that a cascade left to people,
+    the gates go by the reviewers' scores.
     """
     if cause := why_unfinished(run.folder):
         return [GateResult.that(FINISHED, False, cause)]
+    if summary.cascade and summary.cascade.reviewed:
+        summary = summarise_table(ScoreTable(run, as_reviewed=True), fields_of(gates))
     return (_decide_by_system if attempt_in(run.folder) else _decide_pooled)(gates, run, summary)
 
 
@@ -69,7 +73,7 @@ def _decide_pooled(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> l
     """Evaluates the gates, and the default rules, over all items of the summary.
 
     By default an unscored item fails the run, as the items that are lost may be the worst ones. So does an
-    item that failed a required criterion, which a mean would hide.
+    item that failed a required criterion, which a mean would hide, and one that awaits review.
     """
     rubric = run.manifest.rubric
     results = [result for gate in gates for result in _decide(gate, summary)]
@@ -86,6 +90,16 @@ def _decide_pooled(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> l
     if summary.app_failed and not allows(gates, "app_failed"):
         detail = f"It failed on {summary.app_failed:,} of {summary.items:,}."
         results.append(GateResult.that(ALL_ANSWERED, False, detail))
+    if summary.cascade and summary.cascade.for_review and not allows(gates, "for_review"):
+        detail = (
+            f"{summary.for_review:,} of {summary.items:,} await review. Review them with `amicus review`, or "
+            "bound their share, as in 'for_review <= 10%'."
+            if summary.for_review
+            else f"The gates go by the reviewers' scores on those {summary.cascade.reviewed:,}."
+        )
+        results.append(GateResult.that(ALL_REVIEWED, not summary.for_review, detail))
+    if summary.cascade and (contradiction := summary.cascade.contradiction):
+        results.append(GateResult.that("the cascade keeps its guarantee", False, contradiction))
     has_required = summary.failed_required or any(criterion.required for criterion in rubric.criteria)
     if has_required and not allows(gates, "failed_required"):
         results.append(
@@ -120,7 +134,7 @@ def _decide_by_system(gates: Sequence[Gate], run: StoredRun, summary: Summary) -
             for gate in gates
             if gate.field != "system" or gate.only in ((), (as_value(system),))
         ]
-        part = summarise(run, fields_of(own), system=system or "")
+        part = summarise_table(ScoreTable(run, system or "", as_reviewed=True), fields_of(own))
         results += [
             result.model_copy(update={"name": f"{system or 'no system'}: {result.name}"})
             for result in _decide_pooled(own, run, part)

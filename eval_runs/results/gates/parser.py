@@ -17,6 +17,7 @@ SHARES = {
     "unscored": "the unscored share",
     "failed_required": "the share that fails a required criterion",
     "app_failed": "the share on which the app fails",
+    "for_review": "the share that awaits review",
 }
 _MEASURES = {"mean": "{}", "pass_rate": "the pass rate of {}", "worst": "the worst {}"}
 _SIGNS = {">=": "at least", "<=": "at most", ">": "above", "<": "below"}

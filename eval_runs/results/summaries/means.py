@@ -12,8 +12,14 @@ from pydantic import BaseModel, computed_field
 from amicus.analysis import means
 from amicus.analysis.resamples import Floats, Interval, Ints
 from amicus.criterion import Criterion
-from amicus.eval_runs.results.score_values import WEIGHTED, fails_in_part, is_unjudged, point_of, value_of
-from amicus.eval_runs.results.slim_records import SlimVerdict
+from amicus.eval_runs.results.score_values import (
+    WEIGHTED,
+    AnyVerdict,
+    fails_in_part,
+    is_unjudged,
+    point_of,
+    value_of,
+)
 from amicus.verdict import ROUNDING
 
 
@@ -88,9 +94,7 @@ class ScoreColumn:
         """The score of each row, or NaN."""
         return np.asarray(self._scores)
 
-    def extend(
-        self, verdicts: Sequence[SlimVerdict], labels: Mapping[int, Mapping[str, float | str]]
-    ) -> None:
+    def extend(self, verdicts: Sequence[AnyVerdict], labels: Mapping[int, Mapping[str, float | str]]) -> None:
         """Appends a row for each verdict. `labels` is keyed by the row's index in the whole run."""
         criterion = self.criterion
         values = _none_to_nan([value_of(criterion, verdict) for verdict in verdicts])

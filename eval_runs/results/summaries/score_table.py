@@ -2,6 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import compress
 
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from amicus.analysis.resamples import Ints
-from amicus.eval_runs.results.score_values import WEIGHTED
-from amicus.eval_runs.results.slim_records import SlimItem, SlimVerdict, slim_pages
+from amicus.eval_runs.results.score_values import WEIGHTED, AnyVerdict
+from amicus.eval_runs.results.slim_records import SlimItem, slim_pages
+from amicus.eval_runs.results.summaries.cascade import settled_verdicts
 from amicus.eval_runs.results.summaries.means import Mean, ScoreColumn
 from amicus.eval_runs.results.summaries.totals import TotalsBuilder
 from amicus.eval_runs.store.reviews import by_item, mean_scores, reviews_of
@@ -26,7 +28,8 @@ class Figures(BaseModel):
 
     Items' own criteria differ, so they count only in `weighted`. `failed_required` counts the items that
     failed a required criterion, and `went_wrong` those in which the judge named a wrong step. `app_failed`
-    counts those for which the app gave no output, which get the worst score.
+    counts those for which the app gave no output, which get the worst score. `for_review` counts those that
+    a cascade left to people, and that still await their review.
     """
 
     items: int
@@ -36,15 +39,17 @@ class Figures(BaseModel):
     failed_required: int
     went_wrong: int
     app_failed: int = optional_field(0)
+    for_review: int = optional_field(0)
 
 
 class ScoreTable:
     """The scores of a run's latest input, read once into columns.
 
     With `system`, it holds only that system's items. The empty string selects the items without a system.
+    With `as_reviewed`, the items that were left to people have their reviewers' scores.
     """
 
-    def __init__(self, run: StoredRun, system: str | None = None) -> None:
+    def __init__(self, run: StoredRun, system: str | None = None, as_reviewed: bool = False) -> None:
         self.run, self.totals_builder = LatestInput.of(run), TotalsBuilder(run)
         self.weighted = ScoreColumn(WEIGHTED)
         self.columns = list(map(ScoreColumn, run.manifest.rubric.criteria))
@@ -57,14 +62,17 @@ class ScoreTable:
         self.steps_judged = 0
         self._hashes = array("q")
         # The indices of the rows in each of these states.
-        self._unscored, self._failed, self._wrong, self._app_failed = (array("q") for _ in range(4))
+        self._unscored, self._failed, self._wrong, self._app_failed, self._for_review = (
+            array("q") for _ in range(5)
+        )
+        self._settled = settled_verdicts(self.run)
         # Only the reviews of randomly drawn items are an unbiased sample.
         self._reviews = by_item([review for review in reviews_of(run) if review.random])
         for items, verdicts in slim_pages(run):
             if system is not None:
                 kept = [(item.system or "") == system for item in items]
                 items, verdicts = list(compress(items, kept)), list(compress(verdicts, kept))
-            self._extend(items, verdicts)
+            self._extend(items, [self._settled.get(v.id, v) for v in verdicts] if as_reviewed else verdicts)
 
     @property
     def ids(self) -> list[str]:
@@ -73,7 +81,7 @@ class ScoreTable:
 
     def figures(self, rows: Ints) -> Figures:
         """Computes the counts and means over `rows`."""
-        unscored, failed, wrong, app_failed = (int(mask[rows].sum()) for mask in self._masks)
+        unscored, failed, wrong, app_failed, for_review = (int(mask[rows].sum()) for mask in self._masks)
 
         def mean(column: ScoreColumn) -> Mean:
             return column.mean(rows, unscored, self._groups, self.ids)
@@ -86,12 +94,13 @@ class ScoreTable:
             failed_required=failed,
             went_wrong=wrong,
             app_failed=app_failed,
+            for_review=for_review,
         )
 
     @cached_property
     def _masks(self) -> list[NDArray[np.bool_]]:
         """A Boolean mask for each list of flagged rows, built once so that each slice is cheap."""
-        flags = self._unscored, self._failed, self._wrong, self._app_failed
+        flags = self._unscored, self._failed, self._wrong, self._app_failed, self._for_review
         return [np.isin(np.arange(len(self.ids)), marked) for marked in flags]
 
     @cached_property
@@ -100,7 +109,7 @@ class ScoreTable:
         _, first, inverse = np.unique(self._hashes, return_index=True, return_inverse=True)
         return first[inverse]
 
-    def _extend(self, items: list[SlimItem], verdicts: list[SlimVerdict]) -> None:
+    def _extend(self, items: list[SlimItem], verdicts: Sequence[AnyVerdict]) -> None:
         labels = {}
         for row, (item, verdict) in enumerate(zip(items, verdicts, strict=True), len(self.ids)):
             if item.system:
@@ -113,6 +122,8 @@ class ScoreTable:
                 self._app_failed.append(row)
             if verdict.status == "unscored":
                 self._unscored.append(row)
+            if verdict.for_review and verdict.id not in self._settled:
+                self._for_review.append(row)
             if verdict.first_wrong_step:
                 self.steps_judged += 1
                 if verdict.first_wrong_step.step:

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from amicus.eval_runs.results.score_values import AnyVerdict
+from amicus.eval_runs.results.summaries.cascade import CascadeSummary, StageCounter
 from amicus.eval_runs.store.database import RunDatabase
 from amicus.eval_runs.store.run import PENDING, StoredRun
 from amicus.events import Replied
 from amicus.notebook_html import element, table
-from amicus.usage import Usage, confirmed_cost
+from amicus.usage import Charge, Usage, confirmed_cost
 from amicus.verdict import optional_field
 
 _MOST_CAUSES = 5
@@ -31,14 +32,18 @@ class RunCost(NamedTuple):
 
 def run_cost(run: StoredRun, ids: Iterable[str]) -> RunCost:
     """Adds up the cost of the requests for the plan and for the items in `ids`, over all attempts."""
-    manifest, counted = run.manifest, {None, *ids}
-    with closing(RunDatabase.for_reading(run.folder)) as store:
-        charges = [manifest.priced(charge) for charge in store.charges() if charge.item in counted]
+    manifest, charges = run.manifest, _charges(run, ids)
     has_price = manifest.price or manifest.prices or any(charge.cost for charge in charges)
     return RunCost(
         confirmed_cost(charges) if has_price else None,
         sum((charge.cost or 0 for charge in charges if not charge.confirmed), 0.0),
     )
+
+
+def _charges(run: StoredRun, ids: Iterable[str]) -> list[Charge]:
+    counted = {None, *ids}
+    with closing(RunDatabase.for_reading(run.folder)) as store:
+        return [run.manifest.priced(charge) for charge in store.charges() if charge.item in counted]
 
 
 class Totals(BaseModel):
@@ -50,7 +55,8 @@ class Totals(BaseModel):
     criterion applies. `decided_by` says what gave the scores if no language model did.
 
     `cost` is in dollars, or None if the price is unknown. `unconfirmed_cost` is the most that requests which
-    timed out, were interrupted or reported no usage may add to it.
+    timed out, were interrupted or reported no usage may add to it. `cascade` has the stages of a panel that
+    passes items on.
     """
 
     run: str
@@ -67,6 +73,7 @@ class Totals(BaseModel):
     unconfirmed_cost: float = optional_field(0.0)
     not_applicable: int = optional_field(0)
     decided_by: str | None = optional_field()
+    cascade: CascadeSummary | None = optional_field()
 
     @property
     def progress(self) -> str:
@@ -95,12 +102,16 @@ class TotalsBuilder:
         self._abstention = ""
         # The scoring methods in use. A score that includes the judge's own counts as "model".
         self._methods: set[str] = set()
+        panel = run.manifest.panel
+        self._stages = StageCounter(run, panel) if panel and panel.is_cascade else None
         planning = [event for event in run.events() if isinstance(event, Replied) and event.source == "judge"]
         self._usage = sum((event.reply.usage for event in planning), Usage())
 
     def extend(self, verdicts: Collection[AnyVerdict]) -> None:
         """Adds verdicts to the totals."""
         self.ids += [verdict.id for verdict in verdicts]
+        if self._stages:
+            self._stages.extend(verdicts)
         used = [verdict.usage for verdict in verdicts]
         self._usage += Usage(**{name: sum(map(attrgetter(name), used)) for name in Usage.model_fields})
         self._missing.update([name for verdict in verdicts if verdict.missing for name in verdict.missing])
@@ -141,4 +152,5 @@ class TotalsBuilder:
             unconfirmed_cost=unconfirmed,
             not_applicable=self._not_applicable,
             decided_by=self._decided_by(),
+            cascade=self._stages.summary(self.ids, _charges(self._run, self.ids)) if self._stages else None,
         )
