@@ -54,7 +54,7 @@ def arguments_for(setup: Setup, **overrides: Any) -> dict[str, Any]:
 
 
 def member_for(setup: Setup, price: tuple[float, float] | None) -> Member:
-    """Returns a run's judge as a member of a panel. Raises `InputError` for a model that was made in Python."""
+    """Returns a run's judge as a member of a panel. Raises `InputError` for a model made in Python."""
     name, url = stored_judge(setup.judge.model, setup.fit), setup.judge.base_url
     if not (url or capabilities_of(name).in_process):
         raise InputError(f"The judge {name} was made in Python, so a panel file cannot name it.")

@@ -32,8 +32,8 @@ class ReliabilityBin(NamedTuple):
 def fit_chance(confidence: Floats, agrees: Bools, among: Bools | None = None) -> list[Knot]:
     """Fits a logistic regression on the rank of the confidence, since judges crowd theirs near 1.
 
-    With `among`, the curve is for those verdicts, and the fit to all is its prior. A confidence of NaN is left
-    out, and at least one must be a number.
+    With `among`, the curve is for those verdicts, and the fit to all is its prior. A confidence of NaN is
+    left out, and at least one must be a number.
     """
     known = ~np.isnan(confidence)
     ordered = np.sort(confidence[known])

@@ -89,7 +89,7 @@ def uncorrected(sample: Sample) -> Chooser:
 
 
 def outcome(whole: Sample, thresholds: Floats | None, target: float) -> tuple[bool, bool, float, float]:
-    """Whether there is a cascade, whether it keeps the target, its share decided, and that sent to the last."""
+    """Whether there is a cascade and it keeps the target, and the shares decided and sent to the last."""
     if thresholds is None:
         return False, True, 0, 0
     agreed, _ = whole.kept(thresholds)

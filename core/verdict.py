@@ -61,7 +61,7 @@ def describe_unjudged(unjudged: Mapping[str, str]) -> str:
 class Vote(BaseModel):
     """The result from one judge of a panel, with its weight.
 
-    In a cascade it has the judge's `stage`, and with a guarantee the `confidence` that met its threshold or not.
+    In a cascade it has the judge's `stage`, and with a guarantee its `confidence`, from 0 to 1.
     """
 
     weight: float

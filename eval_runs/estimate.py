@@ -278,7 +278,7 @@ def estimate_run(engine: Engine, task: Task, works: Iterable[Work], out: str | P
 def estimate(
     graders: Sequence[Grader], works: Iterable[Work], stages: Sequence[CalibratedStage] = ()
 ) -> Estimate:
-    """Returns the estimate for giving this work to each of these graders, which may be a cascade's `stages`."""
+    """Returns the estimate for giving this work to each of these graders, which may be `stages`."""
     judges, items = [_JudgeRequests(grader, stage) for grader, stage in zip_longest(graders, stages)], 0
     for row, conversations in works:
         items += 1

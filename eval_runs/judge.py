@@ -93,7 +93,8 @@ class Judge:
         on_event: Called with each event of each trace.
         **settings: Any other field of the spec, such as `criteria_from` (the field with each item's own
             criteria), `turns` (grade each turn of a conversation), `thinking` (grade the writer's thinking
-            too), `confidence` (have the judge state how sure it is) or `tool_timeout` (seconds for one call of a tool).
+            too), `confidence` (have the judge state how sure it is) or `tool_timeout` (seconds for one call
+            of a tool).
 
     Raises:
         InputError: An argument, a setting or a file that one names is wrong.

@@ -37,7 +37,7 @@ def task_of(stage: CalibratedStage) -> Task:
 
 
 def member_specs(spec: Spec) -> list[Spec]:
-    """Returns the spec of each voting member's grader. Raises `InputError` for a guarantee of another rubric."""
+    """Returns the spec of each voting member. Raises `InputError` for a guarantee of another rubric."""
     if not (guarantee := spec.panel.guarantee):
         return [spec for _ in spec.panel.voting]
     _check_rubric(guarantee, spec.rubric)

@@ -128,8 +128,8 @@ class Member(Connection):
 class Panel(BaseModel):
     """Several judges. A later stage is asked only where the earlier ones' confidence is below `sure`.
 
-    `sure` is from 0 to 1. With `people`, what the last stage is unsure of is marked for review. A `guarantee`,
-    which `amicus cascade` writes, has a threshold for each stage in place of `sure`.
+    `sure` is from 0 to 1. With `people`, what the last stage is unsure of is marked for review.
+    A `guarantee`, which `amicus cascade` writes, has a threshold for each stage in place of `sure`.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

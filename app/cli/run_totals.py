@@ -55,13 +55,11 @@ def _show_cascade(cascade: CascadeSummary, items: int, folder: str) -> None:
     )
     if cascade.saving is not None:
         change = f"saved {cascade.saving:.0%}" if cascade.saving >= 0 else f"cost {-cascade.saving:.0%} more"
-        say(
-            f"The last judge alone would cost about ${cascade.last_stage_alone:,.4f}, so the cascade {change}."
-        )
+        say(f"The last judge alone would cost about ${cascade.last_stage_alone:,.4f}. This {change}.")
     if cascade.for_review:
         say(
-            f"{cascade.for_review:,} ({cascade.for_review / items:.0%}) are left to people, marked for_review, "
-            f"and {cascade.reviewed:,} of them are reviewed. To review them: amicus review {folder}",
+            f"{cascade.for_review:,} ({cascade.for_review / items:.0%}) are left to people (for_review), "
+            f"and {cascade.reviewed:,} of them are reviewed: amicus review {folder}",
             "yellow" if cascade.reviewed < cascade.for_review else "",
         )
     if cascade.contradiction:

@@ -94,9 +94,7 @@ def _show(report: CascadeReport, out: Path) -> None:
         ),
     )
     if report.reliability:
-        say(
-            "Reliability of each verdict's chance, on held-out labels. A bar is the agreement, and | the chance."
-        )
+        say("Reliability on held-out labels. A bar is the agreement, and | the calibrated chance.")
         show_table(
             ["0 to 1", "verdicts", "chance", "agreement"],
             (
@@ -118,9 +116,7 @@ def _show_out_of_reach(report: CascadeReport, out: Path) -> None:
         what = "labels" if report.agrees_with == "people" else "items"
         say(f"About {report.more_labels:,} more {what}, of new groups, could reach {report.chosen.target:g}.")
     else:
-        say(
-            "More labels are unlikely to help, as even the surest verdicts agree too seldom. Try a stronger judge."
-        )
+        say("More labels are unlikely to help: even sure verdicts agree too seldom. Try a stronger judge.")
 
 
 def _target_cells(outcome: Outcome) -> list[str]:

@@ -78,8 +78,8 @@ def read_runs(
     ids, groups = _shared_items(runs, labels, distances, notes)
     if len(set(groups)) < _FEWEST_GROUPS:
         raise InputError(
-            f"The runs share {len(ids):,} labelled items in {len(set(groups)):,} groups, and a cascade needs at "
-            f"least {_FEWEST_GROUPS} groups. Items with the same input are one group. "
+            f"The runs share {len(ids):,} labelled items in {len(set(groups)):,} groups, and a cascade "
+            f"needs at least {_FEWEST_GROUPS} groups. Items with the same input are one group. "
             + " ".join([*notes, "Label more items, and grade the same ones with each judge."])
         )
     rows = {id_: row for row, id_ in enumerate(ids)}
@@ -95,8 +95,8 @@ def read_runs(
 
 def _no_labels(run: StoredRun) -> str:
     return (
-        f"{run.folder} has no labels in `human` and no random reviews. Add some with `amicus review`, or name "
-        "the run of a stronger judge after it, for a guarantee of agreement with that judge."
+        f"{run.folder} has no labels in `human` and no random reviews. Add some with `amicus review`, or "
+        "name the run of a stronger judge after it, for a guarantee of agreement with that judge."
     )
 
 
@@ -106,7 +106,7 @@ def _distance(criterion: Criterion, within: float | None) -> float:
         return default_distance(scale)
     if not 0 <= within < scale.high - scale.low:
         raise InputError(
-            f"{option('within')} must be from 0 to under {scale.high - scale.low:g}, the range of {criterion.name}."
+            f"{option('within')} must be from 0 to under {scale.high - scale.low:g} for {criterion.name}."
         )
     return within
 
@@ -189,8 +189,8 @@ def _shared_items(
                 continue
             if texts.setdefault(id_, row.fingerprint()) != row.fingerprint():
                 raise InputError(
-                    f"Item '{id_}' has another text in {run.folder} than in the runs before it. Grade the same "
-                    "file with each judge, or give the rows ids."
+                    f"Item '{id_}' has another text in {run.folder} than in the runs before it. Grade the "
+                    "same file with each judge, or give the rows ids."
                 )
             groups[id_] = row.group_key
             seen[id_] += 1

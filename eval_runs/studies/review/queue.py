@@ -41,8 +41,12 @@ def queue(run: StoredRun, reviewer: str, size: int | None = 50) -> list[QueueEnt
     share = min(math.ceil(len(shuffled) / _RANDOM_EVERY), _MOST_RANDOM)
     uncertain = sorted(shuffled[share:], key=uncertainties.__getitem__, reverse=True)
     order = [(id_, False) for id_ in uncertain]
+    # Moving an urgent item ahead of other random ones would bias the sample, so those come early too.
+    urgent = sum(uncertainties[id_][0] for id_ in uncertain)
+    early = max((turn for turn, id_ in enumerate(shuffled[:share], 1) if uncertainties[id_][0]), default=0)
     for turn, id_ in enumerate(shuffled[:share], 1):
-        order.insert(turn * _RANDOM_EVERY - 1, (id_, True))
+        place = turn * _RANDOM_EVERY - 1
+        order.insert(min(place, urgent + turn - 1) if turn <= early else place, (id_, True))
     done = {review.item for review in reviews_of(run, reviewer=reviewer)}
     left = [entry for entry in order if entry[0] not in done]
     return [QueueEntry(id=id_, random=random) for id_, random in left[:size]]

@@ -99,9 +99,16 @@ def test_a_run_applies_the_thresholds_and_sums_up_the_stages(apply, server):
     assert [vote.confidence for vote in hard.votes.values()] == pytest.approx([0.55, 0.99])
     assert min(easy.chance, hard.chance) > 0.9 > 0.5 > open_.chance
     assert "2 (10%) are left to people" in apply(*RUBRIC).out
-    assert Run("run")[queue(Run("run"), "Ann")[0].id][1].for_review
     with pytest.raises(AssertionError, match="left to people"):
         assert_scores(open_, correct=0)
+
+
+def test_what_is_left_to_people_comes_before_all_but_the_random_share(apply):
+    run = Judge(panel="panel.yaml", criteria=CRITERION, scale="pass/fail").run(items(60), out="run")
+    entries = queue(run, "Ann", size=None)
+    left = [at for at, entry in enumerate(entries) if run[entry.id][1].for_review]
+    assert any(entries[at].random for at in left)
+    assert all(entry.random or at in left for at, entry in enumerate(entries[: max(left)]))
 
 
 def test_a_dry_run_uses_the_measured_shares(apply, server):
@@ -145,7 +152,8 @@ def test_only_random_reviews_can_contradict_the_guarantee(apply, amicus, random,
     ],
 )
 def test_the_panel_is_refused_for_anything_else(apply, server, edit, flags, message):
-    Path("panel.yaml").write_text(Path("panel.yaml").read_text().replace(*edit))
+    file = Path("panel.yaml")
+    file.write_text(file.read_text(encoding="utf-8").replace(*edit), encoding="utf-8")
     result = apply(*flags)
     assert (result.status, message in result.err, server.requests) == (2, True, []), result.err
 
@@ -210,7 +218,7 @@ def test_pairs(endpoint, amicus, write_items):
         for n in range(50)
     ]
     for name, debias in ("cheap", "none"), ("dear", "swap"):
-        Judge(name, base_url=endpoint.url).compare(pairs, out=name, debias=debias)
+        Judge(name, base_url=endpoint.url, mode="plain").compare(pairs, out=name, debias=debias)
     assert amicus("cascade", "cheap", "dear", "--agreement", 0.88).status == 0
     assert Panel.load("panel.yaml").guarantee.stages["cheap"].pairs.arrangements == ("given",)
     endpoint.requests.clear()
