@@ -47,6 +47,8 @@ from amicus.verdict import WrongStep
 
 _MAX_REPAIRS = 2
 _MAX_CALLS_PER_ROUND = 16
+# For a chat that asks for no scores.
+_PROSE_TOKENS = 1500
 
 
 class ModelClient(Protocol):
@@ -137,9 +139,10 @@ async def judge(state: State, runtime: Runtime[Context]) -> Command[Literal["too
         context.tools,
         may_call=state.get("rounds", 0) < context.rounds and not repairing,
         temperature=1 if context.samples > 1 else 0,
-        reply_tokens=400 + 200 * len(form.slots),
+        reply_tokens=400 + 200 * len(form.slots) if form.slots else _PROSE_TOKENS,
         more_room=state.get("more_room", False),
         repair=repairing,
+        logprobs=bool(form.slots),
         prose=context.question.is_chat and not repairing,
         interpret=interpret,
     )
@@ -281,7 +284,8 @@ def _retry(
 
 
 def _gives_verdict(reply: Reply, form: ReplyFormat, context: Context) -> bool:
-    return context.client.backend.capabilities.reasons and has_score_lines(reply.text, form)
+    can_reason = context.client.backend.capabilities.reasons
+    return can_reason and bool(form.slots) and has_score_lines(reply.text, form)
 
 
 async def _sample(request: Request, context: Context) -> list[Reply]:

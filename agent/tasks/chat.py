@@ -1,4 +1,4 @@
-"""Answers a user's chat message about an item. It runs the same graph as grading, and may end in text."""
+"""Answers a user's chat message about an item or a run. It runs the same graph as grading."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from amicus.agent.grader import Grader
 from amicus.agent.models.faults import TooLong
+from amicus.agent.models.reply_format import ReplyFormat
 from amicus.agent.models.token_counts import count
 from amicus.agent.question import Abstained, ItemMessage, Question
 from amicus.agent.tasks.scorecard import Scorecard
@@ -14,8 +15,10 @@ from amicus.agent.trace import Trace
 from amicus.events import Call, Streamed, TextMessage
 from amicus.evidence import Evidence
 from amicus.item import Item
+from amicus.rubric import Rubric
 from amicus.verdict import Verdict, describe_unjudged
 
+_RUN_TOOLS = ("sql", "find", "read")
 _HISTORY_TOKENS = 6000
 _BRIEF_HISTORY_TOKENS = 1000
 _CANNOT_TALK = (
@@ -31,12 +34,26 @@ _ASSERTED = re.compile(
 
 
 @dataclass(frozen=True)
+class RunTopic:
+    """A whole run, as the `files` of an empty item. `fields` names the most common fields of its items.
+
+    `changes` names the settings that differ from those of the run before it, and is None if there was none.
+    """
+
+    files: Item
+    rubric: Rubric
+    fields: Sequence[str]
+    changes: Sequence[str] | None
+
+
+@dataclass(frozen=True)
 class Topic:
     """What a chat is about. It is shown in every request, even when old messages are dropped."""
 
     item: Item | None
     verdict: Verdict | None
     evidence: Sequence[Evidence]
+    run: RunTopic | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +77,10 @@ async def talk(
     kept = latest(history, budget)
     while True:
         try:
-            return await _ask(grader, topic, [*kept, TextMessage(role="user", content=text)], trace)
+            messages = [*kept, TextMessage(role="user", content=text)]
+            if topic.run:
+                return await _ask_about_run(grader, topic.run, messages, trace)
+            return await _ask(grader, topic, messages, trace)
         except TooLong:
             if not kept:
                 raise
@@ -107,6 +127,27 @@ async def _ask(grader: Grader, topic: Topic, messages: Sequence[TextMessage], tr
         update={"evidence": evidence, "tool_errors": toolbox.errors}
     )
     return ChatReply(trace.said, verdict, evidence)
+
+
+async def _ask_about_run(
+    grader: Grader, run: RunTopic, messages: Sequence[TextMessage], trace: Trace
+) -> ChatReply:
+    offered = grader.offered(run.files)
+    tools = [offered[name] for name in _RUN_TOOLS]
+    toolbox = Toolbox(tools, run.files, trace, cache=False, seconds=grader.spec.tool_timeout)
+    question = Question(
+        "chat_run",
+        ItemMessage(None, after=messages[0].content),
+        [toolbox.item],
+        ReplyFormat(()),
+        toolbox,
+        values={"run": run},
+        is_chat=True,
+        history=messages[1:],
+        known_results=_RUN_TOOLS if messages[1:] else (),
+    )
+    await grader.ask(question, "", trace)
+    return ChatReply(trace.said, None, [])
 
 
 async def _findings(grader: Grader, topic: Topic, message: str, trace: Trace) -> ChatReply:

@@ -30,6 +30,7 @@ _SECTIONS = {
     "Read results": {
         "view.view": "Look through runs, items and traces in the browser.",
         "summary.summary": "Sum up, slice and gate a stored run.",
+        "failures.failures": "Name the kinds of failure in a run, and count them.",
         "view.report": "Write a run as one HTML file.",
         "export.export": "Write a run's verdicts to a file.",
         "trace.trace": "Show an item's prompts, replies and tool calls.",

@@ -1,13 +1,14 @@
-"""A conversation with a judge about an item."""
+"""A conversation with a judge about an item, or about a whole run."""
 
 import asyncio
 import secrets
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from amicus import event_loop
-from amicus.agent.build import rebuild, single_grader
+from amicus.agent.build import build, rebuild, single_grader
 from amicus.agent.engine import Engine, fields_named_by, setup_of
 from amicus.agent.grader import Grader
 from amicus.agent.notices import Notices, log
@@ -18,12 +19,13 @@ from amicus.agent.trace import Sink, Trace
 from amicus.agent.weights.fitted import FittedWeights
 from amicus.errors import InputError, Unscorable, unknown
 from amicus.eval_runs.chat.paste import Paste, asks_for_grade, pasted_item, read_paste, typed_fields
+from amicus.eval_runs.chat.run_files import RunFiles
 from amicus.eval_runs.datasets.attachments import Attacher
 from amicus.eval_runs.store.chats import SavedChat, load_session, save_session
 from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Streamed, TextMessage
 from amicus.item import Item
-from amicus.options import usage
+from amicus.options import option, usage
 from amicus.prompts.rubric_files import GENERAL, inline_rubric
 from amicus.rubric import Rubric
 from amicus.verdict import Verdict
@@ -37,7 +39,7 @@ COMMANDS = {
     "/criterion": "NAME: MEANING: add or reword a criterion",
     "/grade": "grade the item as it stands",
     "/item": "ID: open an item of the run; with no ID, show the open item",
-    "/new": "put the item and the conversation aside",
+    "/new": "put the item and the conversation aside; in a run, talk about the whole run",
     "/help": "show this",
 }
 _KEPT_IN_REWORDING = ("weight", "better", "optional", "required", "points", "each")
@@ -59,6 +61,7 @@ class ChatAnswer:
 class Session:
     """A chat with a judge, made by `Judge.session`. Each turn is stored, unless it is cancelled.
 
+    With a run and no open item, the talk is about the whole run, whose verdicts the judge queries.
     A `pinned` session stays on its item: pasted text is an ordinary message, and only commands edit the item.
     """
 
@@ -200,7 +203,9 @@ class Session:
             draft.files = list(item.attached)
         if self._grader.rubric != self.rubric:
             self._grader = _with_rubric(self._original_grader, self.rubric, trace)
-        if not grading:
+        if not (grading or item) and self._run_files:
+            turn = await self._talk_about_run(self._run_files, draft, text, trace)
+        elif not grading:
             topic = chat.Topic(item, None if draft.stale else previous, draft.evidence)
             turn = await chat.talk(self._grader, topic, draft.messages, text, trace)
         elif item:
@@ -217,6 +222,32 @@ class Session:
         draft.verdict, draft.stale = turn.verdict, False
         trace.emit(Decided(verdict=turn.verdict))
         return ChatAnswer(turn.text, turn.verdict, previous)
+
+    @cached_property
+    def _run_files(self) -> RunFiles | None:
+        """The files of the session's run, or None unless that is a run of scores."""
+        run = StoredRun(self.saved.run) if self.saved.run else None
+        return RunFiles(run.folder) if run and run.manifest.task.scores_criteria else None
+
+    @cached_property
+    def _run_grader(self) -> Grader:
+        """The same model with only the tools for files, whatever the mode and the rubric of the run were."""
+        grader = self._original_grader
+        spec = grader.spec.replace(
+            rubric=GENERAL, mode="agent", tools="none", file_tools=True, plan=None, fit=None, with_runs=()
+        )
+        # A rubric that has only checks is connected to no model.
+        return build(spec, [grader.client] if grader.rubric.needs_judge else None).graders[0]
+
+    async def _talk_about_run(
+        self, files: RunFiles, draft: SavedChat, text: str, trace: Trace
+    ) -> chat.ChatReply:
+        if not self._run_grader.capabilities.reasons:
+            advice = f"Name one with {option('model')}, or open an item with /item ID."
+            answer = _plain_answer(f"It takes a language model to talk about a whole run. {advice}", trace)
+            return chat.ChatReply(answer.text, None, [])
+        topic = chat.Topic(None, None, [], await asyncio.to_thread(files.topic))
+        return await chat.talk(self._run_grader, topic, draft.messages, text, trace)
 
 
 def chat_grader(grading: Engine, spec: Spec) -> Grader:

@@ -10,7 +10,7 @@ from pathlib import Path
 from amicus.agent.notices import log
 from amicus.agent.setup import Setup
 from amicus.errors import RunStopped
-from amicus.eval_runs.store import database, manifest, reviews
+from amicus.eval_runs.store import database, failures, manifest, reviews
 from amicus.eval_runs.store.database import RunDatabase
 from amicus.eval_runs.store.outputs import FILE as OUTPUTS_FILE
 from amicus.eval_runs.store.outputs import OutputStore
@@ -41,6 +41,7 @@ def archive_and_clear(folder: Path, outputs: OutputStore, keeps_outputs: bool) -
                 *([] if keeps_outputs else ["items", "rows", "files"]),
             ]:
                 store.db.execute(f"DELETE FROM {table}")
+        (folder / failures.FILE).unlink(missing_ok=True)
         if not keeps_outputs:
             reviews.forget_reviews(run, {review.item for review in reviews.reviews_of(run)})
     if not keeps_outputs:
@@ -84,6 +85,12 @@ def drop_outdated_verdicts(
             )
         reviews.forget_reviews(run, dropped if "rubric" in changes else outdated)
         store.forget([*dropped, None] if changes else dropped)
+
+
+def latest_archived(folder: Path) -> Path | None:
+    """The copy of the run that came before the one in this folder, if there is one."""
+    copies = (path for path in (folder / FOLDER).glob("*") if path.name.isdecimal() and _holds_a_run(path))
+    return max(copies, key=lambda path: int(path.name), default=None)
 
 
 def _archive(folder: Path) -> Path:

@@ -95,7 +95,7 @@ def draft(
     from amicus.app.cli.commands.view import serve_viewer
     from amicus.eval_runs.studies.rubrics.draft import ITEMS_SHOWN, draft_rubric
 
-    _check_writable(out, force)
+    check_writable(out, force)
     items = draw_sample(mapped(data, columns), ITEMS_SHOWN)
     with err.status("The judge is drafting criteria"):
         drafted = event_loop.run(draft_rubric(task, items, **options))
@@ -105,7 +105,7 @@ def draft(
         raise InputError(
             "The input ended before the last question, so no rubric was written. --yes approves them all."
         ) from None
-    _check_writable(out, force)  # The file may have been created meanwhile.
+    check_writable(out, force)  # The file may have been created meanwhile.
     save_rubric(approved.model_copy(update={"name": out.stem}), out)
     say(f"Wrote {out}, with {', '.join(approved.by_name)}.")
     given = {
@@ -164,14 +164,14 @@ def tune(
     from amicus.eval_runs.store.run import StoredRun
     from amicus.eval_runs.studies.rubrics.tune.search import tune_rubric
 
-    _check_writable(out, force)
+    check_writable(out, force)
     run, scales = StoredRun(folder), human_scales(human_scale)
     with ProgressBar() as progress:
         found = event_loop.run(tune_rubric(run, rounds=rounds, scales=scales, on_event=progress, **options))
     if not as_json:
         show_tuning(found)
     if writes := found.outcome == "improved" and (yes or (not as_json and _confirm_write(out))):
-        _check_writable(out, force)  # The file may have been created meanwhile.
+        check_writable(out, force)  # The file may have been created meanwhile.
         save_rubric(found.rubric, out)
     if as_json:
         show_json(found.model_dump(mode="json") | {"file": str(out) if writes else None})
@@ -207,7 +207,7 @@ def examples(
     from amicus.eval_runs.store.run import StoredRun
     from amicus.eval_runs.studies.review.examples import with_examples
 
-    _check_writable(out, force)
+    check_writable(out, force)
     extended, used = with_examples(StoredRun(folder), most)
     save_rubric(extended, out)
     for name, ids in used.items():
@@ -215,7 +215,7 @@ def examples(
     say(f"Wrote {out}. The judge will see these items' scores, so measure agreement on other items.")
 
 
-def _check_writable(path: Path, force: bool) -> None:
+def check_writable(path: Path, force: bool) -> None:
     """Raises `InputError` unless `path` is new, or holds a rubric and `force` is set."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give --out a file's name, such as {path / 'rubric.yaml'}.")

@@ -123,7 +123,8 @@ def matching(run: StoredRun, query: ItemQuery) -> list[str]:
 
 def _in_slice(run: StoredRun, query: ItemQuery) -> Callable[[str], bool]:
     [field] = find_fields([query.by], LatestInput.of(run.of_items()))
-    return lambda row: query.value in values_in(field.of(Item.model_validate_json(row)))
+    read = field.reader(run)
+    return lambda row: query.value in values_in(read(Item.model_validate_json(row)))
 
 
 def _score(run: StoredRun, criterion: str) -> str:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from amicus.analysis.resamples import Floats
 from amicus.app.web.page_data.criteria import has_overall
 from amicus.criterion import Criterion
+from amicus.eval_runs.results import failures
 from amicus.eval_runs.results.slices.fields import find_fields, leaf_fields
 from amicus.eval_runs.results.slices.values import SliceValue, largest, values_in
 from amicus.eval_runs.results.summaries.pairs import PairSummary, summarise_pairs
@@ -78,19 +79,22 @@ def sliced(run: StoredRun, name: str) -> Sliced:
     score_table = ScoreTable(run.of_items())
     [field] = find_fields([name], score_table.run)
     slices = slices_of(score_table, [field])[name]
-    return Sliced(field=name, slices=largest(slices), total=len(slices), notes=field.notes)
+    kinds = failures.require_kinds(run).kinds if field.is_kind else []
+    notes = field.notes + [f"{kind.name}: {kind.definition}" for kind in kinds]
+    return Sliced(field=name, slices=largest(slices), total=len(slices), notes=notes)
 
 
 def _slicing_fields(run: StoredRun) -> list[str]:
-    """Returns the extra fields whose values, in a sample of the items, are short and repeated."""
+    """Returns the kind of failure, and the extra fields whose values in a sample are short and repeated."""
     seen: dict[str, list[SliceValue]] = defaultdict(list)
     for item, _ in islice(run, _SAMPLE):
         for name, value in leaf_fields(item.model_extra or {}):
             seen[name] += values_in(value)
-    return [
+    stored = [failures.FIELD] if failures.current_kinds(run) else []
+    return stored + [
         name
         for name, values in seen.items()
-        if name not in (*_SUITE_FIELDS, run.manifest.rubric.criteria_from)
+        if name not in (*stored, *_SUITE_FIELDS, run.manifest.rubric.criteria_from)
         and 1 < len(set(values)) < len(values)
         and all(len(value or "") <= _LONGEST_VALUE for value in values)
     ]

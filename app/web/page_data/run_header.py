@@ -12,7 +12,7 @@ from amicus.app.web.page_data.criteria import (
     has_overall,
     points_of,
 )
-from amicus.eval_runs.store import manifest, reviews
+from amicus.eval_runs.store import failures, manifest, reviews
 from amicus.eval_runs.store.database import RunDatabase
 from amicus.eval_runs.store.manifest import Manifest
 from amicus.eval_runs.store.run import StoredRun
@@ -51,12 +51,12 @@ def run_folders(root: Path) -> dict[str, Path]:
 
 
 def revision(run: StoredRun) -> str:
-    """Returns a cache key that changes with each event, row or review, and when the run starts or stops."""
+    """Returns a cache key that changes with each event, row, review or kind, and when the run starts or stops."""
     latest = "SELECT (SELECT max(sequence) FROM events), (SELECT max(position) FROM items WHERE listed = 1)"
     with closing(RunDatabase.for_reading(run.folder)) as store:
         positions = store.db.execute(latest).fetchone()
     # The manifest is saved anew whenever the input is listed, which may bring new labels.
-    files = (run.folder / name for name in (manifest.FILE, reviews.FILE))
+    files = (run.folder / name for name in (manifest.FILE, reviews.FILE, failures.FILE))
     written = [file.stat().st_mtime_ns for file in files if file.exists()]
     return "-".join(map(str, [*positions, *written, is_running(run.folder)]))
 

@@ -57,7 +57,7 @@ def diff_items(
     run: StoredRun, criteria: list[Criterion], fields: list[ItemField], system: str | None
 ) -> list[DiffItem]:
     """Reads the run's items, or only those of one `system`."""
-    rubric = run.manifest.rubric
+    rubric, readers = run.manifest.rubric, [field.reader(run) for field in fields]
 
     def entry(item: Item, verdict: Verdict) -> DiffItem:
         graded = list(criteria_of(rubric, item).values())
@@ -72,7 +72,7 @@ def diff_items(
             unjudged=tuple(is_unjudged(criterion, verdict) for criterion in criteria),
             failed=tuple(verdict.failed_required),
             own=digest([criterion.model_dump() for criterion in own]) if own else "",
-            values=tuple(values_in(field.of(item)) for field in fields),
+            values=tuple(values_in(read(item)) for read in readers),
             trial=digest(item.group_key, item.trial) if item.trial else None,
             question=_question(item),
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from amicus.criterion import Criterion
+from amicus.eval_runs.results import failures
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.reviews import Review, by_item, mean_scores, most_chosen, reviews_of
 from amicus.eval_runs.store.run import StoredRun
@@ -20,6 +21,7 @@ _RESERVED = {"not_applicable", "unjudged", "parts", "first_wrong_step", "own_cri
 def records(run: StoredRun) -> Iterator[dict[str, Any]]:
     """Yields each verdict with its item's labels and extra fields, prefixed `item.` if a name clashes."""
     reviews, rubric = by_item(reviews_of(run)), run.manifest.rubric
+    kinds = failures.current_kinds(run)
     for item, verdict in run:
         record = verdict.model_dump(mode="json")
         if run.manifest.task.overall == "p_a":
@@ -29,6 +31,8 @@ def records(run: StoredRun) -> Iterator[dict[str, Any]]:
             record["own_criteria"] = _criteria_fields(
                 list(criteria_of(rubric, item).values())[len(rubric.criteria) :]
             )
+        if kinds:
+            record[failures.FIELD] = failures.kind_of(kinds, rubric, item, verdict)
         if reviews:
             record |= _review_fields(reviews.get(verdict.id, []))
         own = item.model_dump(mode="json", include=_ITEM_FIELDS, exclude_defaults=True) | (

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from amicus.errors import unknown
+from amicus.errors import InputError, unknown
 from amicus.eval_runs.datasets.field_names import FIELD_OF, normalise_name
 from amicus.eval_runs.datasets.json_paths import ABSENT, dotted, look_up
+from amicus.eval_runs.results import failures
 from amicus.eval_runs.store.run import StoredRun
 from amicus.file_writer import FileKind
 from amicus.item import Item
@@ -66,12 +67,20 @@ class ItemField(NamedTuple):
     """A field of the items.
 
     `name` is what the user calls it, and `path` is its dotted path in an item. `guessed` is true if `name` is
-    only a common synonym of that path.
+    only a common synonym of that path. With `is_kind`, it is the kind of failure, which the run stores.
     """
 
     name: str
     path: str
     guessed: bool = False
+    is_kind: bool = False
+
+    def reader(self, run: StoredRun) -> Callable[[Item], object]:
+        """Returns a function from an item of `run` to the field's value, or `ABSENT`."""
+        if not self.is_kind:
+            return self.of
+        kinds = failures.kinds_by_item(run)
+        return lambda item: kinds.get(item.id, ABSENT)
 
     def of(self, item: Item) -> object:
         """Returns the field's value in `item`, or `ABSENT`."""
@@ -95,9 +104,21 @@ def _record(item: Item) -> dict[str, Any]:
 def find_fields(names: Iterable[str], *runs: StoredRun) -> list[ItemField]:
     """Finds each named field in the runs' items. Raises `InputError` for a name that no item has."""
     columns = {column: field for run in runs for column, field in stored_columns(run.folder).items()}
-    return [
-        find_field(name, (item for run in runs for item, _ in run), columns) for name in dict.fromkeys(names)
-    ]
+
+    def find(name: str) -> ItemField:
+        is_kind = name.strip() == failures.FIELD
+        if is_kind and any(map(failures.current_kinds, runs)):
+            return ItemField(name, failures.FIELD, is_kind=True)
+        # As in exports, this names the items' own field if the stored kinds have taken its name.
+        own = failures.FIELD if name == f"item.{failures.FIELD}" else name
+        try:
+            return find_field(own, (item for run in runs for item, _ in run), columns)._replace(name=name)
+        except InputError as error:
+            if is_kind:
+                error.add_note("`amicus failures RUN` finds the kinds of failure.")
+            raise
+
+    return list(map(find, dict.fromkeys(names)))
 
 
 def find_field(name: str, items: Iterable[Item], columns: Mapping[str, str]) -> ItemField:

@@ -106,11 +106,12 @@ def summarise_table(score_table: ScoreTable, by: Iterable[str] = ()) -> Summary:
 def slices_of(score_table: ScoreTable, fields: list[ItemField]) -> dict[str, list[Slice]]:
     """Computes the slices of each field. It reads the full items, since a field may be anywhere in one."""
     indexes = {field: SliceIndex() for field in fields}
+    readers = {field: field.reader(score_table.run) for field in fields}
     rows = {id_: at for at, id_ in enumerate(score_table.ids)}
     for item, _ in score_table.run:
         if item.id in rows:
             for field, index in indexes.items():
-                index.add(rows[item.id], values_in(field.of(item)))
+                index.add(rows[item.id], values_in(readers[field](item)))
     return {
         field.name: [Slice(value=value, **dict(score_table.figures(rows))) for value, rows in index]
         for field, index in indexes.items()

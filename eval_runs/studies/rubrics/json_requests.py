@@ -39,13 +39,15 @@ def writing_client(model: str | BaseChatModel | None = None, **given: Any) -> Cl
     return connect(spec)
 
 
-async def ask_for_list(client: Client, prompt: str, key: str, read: Callable[[list[Any]], T]) -> T:
+async def ask_for_list(
+    client: Client, prompt: str, key: str, read: Callable[[list[Any]], T], trace: Trace | None = None
+) -> T:
     """Sends the prompt, and returns `read` applied to the JSON list under `key` in the reply.
 
     If `read` raises `ValueError`, the judge is told why and asked again.
     """
     messages: list[BaseMessage] = [HumanMessage(prompt)]
-    trace, more_room = Trace(), False
+    trace, more_room = trace or Trace(), False
     for _ in range(_ATTEMPTS):
         request = Request(list(messages), reply_tokens=_REPLY_TOKENS, more_room=more_room, logprobs=False)
         reply = await client.ask(request, trace)
