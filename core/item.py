@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator, model_validator
@@ -29,6 +30,16 @@ MEASURED = ("latency", "cost")
 BY_TURN = {"reference": "turn_references", "expected_tools": "turn_expected_tools"}
 # The field that marks an item as one turn of a conversation, so that earlier turns count as its input.
 ONE_TURN = "amicus_turn"
+
+
+class Ending(StrEnum):
+    """Why a conversation with a simulated user ended. An item has it in the field `ended`."""
+
+    GOAL_MET = "goal_met"
+    GAVE_UP = "gave_up"
+    MAX_TURNS = "max_turns"
+    APP_FAILED = "app_failed"
+    SIMULATOR_FAILED = "simulator_failed"
 
 
 def digest(*parts: object) -> str:
@@ -84,6 +95,18 @@ class Row(BaseModel):
             if is_conversation and isinstance(tools, list) and all(isinstance(t, dict) for t in tools)
             else []
         )
+
+    @property
+    def ending(self) -> Ending | None:
+        """Why the conversation ended, or None unless it was held with a simulated user."""
+        own = self.model_extra or {}
+        is_simulated = own.keys() >= {"goal", "conversation_id"} and own.get("ended") in list(Ending)
+        return Ending(own["ended"]) if is_simulated else None
+
+    @property
+    def user_goal(self) -> str:
+        """What the simulated user wanted, which the judge is shown and the app was not. Else empty."""
+        return str((self.model_extra or {})["goal"]) if self.ending else ""
 
     @property
     def group_key(self) -> str:
@@ -148,7 +171,7 @@ class Row(BaseModel):
     def fingerprint(self) -> str:
         """Returns a hash of the fields that the judge reads. Adding labels does not change it."""
         read = {"input", "output", "output_a", "output_b", "outputs", "context", "reference", "signals"}
-        read |= {*BY_TURN.values(), *["tools"] * bool(self.offered_tools)}
+        read |= {*BY_TURN.values(), *["tools"] * bool(self.offered_tools), *["goal"] * bool(self.ending)}
         return digest(self.model_dump(include=read, exclude_defaults=True))
 
 
@@ -250,6 +273,8 @@ class Item(Row):
         prompt = self.input if isinstance(self.input, str) else transcript(before, thinking=thinking)
         if tools := self.offered_tools:
             prompt = f"[the tools that the assistant could call] {as_json(tools)}\n{prompt}"
+        if goal := self.user_goal:
+            prompt = f"[the user's goal, which the assistant was not shown] {as_json(goal)}\n{prompt}"
         return self.model_copy(update={"input": prompt, "output": output})
 
     def as_run(self) -> "Item":

@@ -96,6 +96,7 @@ def sections_of(item: Item, found: Sequence[str], thinking: bool) -> list[Sectio
         section.is_key = True
     return [
         *([Section("tool_list", 1, as_json(item.offered_tools))] if item.offered_tools else []),
+        *([Section("user_goal", 1, item.user_goal, is_key=True)] if item.user_goal else []),
         *inputs,
         *(Section("passage", number, text) for number, text in enumerate(item.context, 1)),
         *steps,

@@ -9,7 +9,7 @@ from amicus.agent.tasks.scorecard import Scorecard
 from amicus.agent.tasks.turns import grade_turns
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
-from amicus.item import Item
+from amicus.item import Ending, Item
 from amicus.rubric import Rubric
 from amicus.verdict import Verdict
 
@@ -25,6 +25,8 @@ class ScoreTask(Task):
         rubric, item = grader.rubric, grader.rubric.subject(item)
         scorecard = Scorecard(item, grader, trace)
         try:
+            if item.ending is Ending.SIMULATOR_FAILED:
+                raise Unscorable(f"the simulated user failed: {getattr(item, 'simulator_error', 'no cause')}")
             rubric = rubric.for_item(item)
             if grader.rubric.criteria_from and rubric.criteria == grader.rubric.criteria:
                 trace.notices.say(f"Some items have no criteria in '{grader.rubric.criteria_from}'.")

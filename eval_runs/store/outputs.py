@@ -16,6 +16,8 @@ from amicus.user_files import check_version
 
 FILE = "outputs.db"
 FORMAT_VERSION = 1
+# A result with one of these is a failure, which a resumed run tries again.
+ERROR_FIELDS = ("target_error", "simulator_error")
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -63,7 +65,13 @@ class OutputStore:
     def put(self, key: str, target: str, definition: str, result: dict[str, Any]) -> None:
         """Stores a result and commits it."""
         with self._db:
-            values = [key, target, definition, "target_error" in result, json.dumps(result)]
+            values = [
+                key,
+                target,
+                definition,
+                any(name in result for name in ERROR_FIELDS),
+                json.dumps(result),
+            ]
             self._db.execute("REPLACE INTO outputs VALUES (?, ?, ?, ?, ?)", values)
 
     def clear(self) -> None:

@@ -18,7 +18,7 @@ class Attempt(BaseModel):
 
     It is `superseded` once a new attempt is asked for, until that one has cleared the folder. `regraded` and
     `resumed` count the outputs that the app did not write in the latest process. `code` has a digest of each
-    file of the app that was imported.
+    file of the app that was imported. `user_spent` is what the simulated user has spent of its budget.
     """
 
     version: int = 1
@@ -27,6 +27,7 @@ class Attempt(BaseModel):
     regraded: int = 0
     resumed: int = 0
     code: dict[str, str] = {}
+    user_spent: dict[str, float] = {}
 
     @property
     def is_open(self) -> bool:

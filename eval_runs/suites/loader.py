@@ -16,11 +16,19 @@ from amicus.eval_runs.results.slices.fields import find_field
 from amicus.eval_runs.results.slices.values import SliceValue, as_value, values_in
 from amicus.eval_runs.suites.document import SuiteDocument
 from amicus.eval_runs.suites.judge_settings import make_judge, read_rubric
-from amicus.eval_runs.suites.rows import APP_RESULT_FIELDS, read_items, read_questions
+from amicus.eval_runs.suites.rows import (
+    APP_RESULT_FIELDS,
+    CONVERSATION_FIELDS,
+    read_goals,
+    read_items,
+    read_questions,
+)
 from amicus.eval_runs.suites.schema import FORMAT_VERSION, SuiteFile
+from amicus.eval_runs.suites.simulated_user import SimulatedUser
 from amicus.eval_runs.suites.systems import System, SystemBuilder, templates_of
 from amicus.eval_runs.suites.templates import FIELD
 from amicus.item import Item
+from amicus.prompts.renderer import Prompts
 from amicus.rubric import Rubric
 from amicus.user_files import check_version
 
@@ -30,7 +38,10 @@ _CALL_RESULT_FIELDS = (*APP_RESULT_FIELDS, "id", "messages", "signals", "returne
 
 @dataclass(frozen=True)
 class Suite:
-    """A loaded suite, ready to run. If it has no `systems`, its `rows` are the items to grade."""
+    """A loaded suite, ready to run. If it has no `systems`, its `rows` are the items to grade.
+
+    It has no `user` if only stored outputs are graded.
+    """
 
     folder: Path
     file: SuiteFile
@@ -38,6 +49,7 @@ class Suite:
     systems: Sequence[System]
     judge: Judge
     gates: Sequence[Gate]
+    user: SimulatedUser | None
 
 
 def load_suite(path: Path, on_event: Sink | None = None, fresh: bool = False, regrade: bool = False) -> Suite:
@@ -51,16 +63,19 @@ def load_suite(path: Path, on_event: Sink | None = None, fresh: bool = False, re
     judge = make_judge(document, rubric, on_event, may_cache=not (fresh or regrade))
     rows = _rows(document, file, judge)
     builder = SystemBuilder(document, rows, {column: field for field, column in file.map.items()})
-    systems = [builder.build(name, target, not regrade) for name, target in file.targets.items()]
-    if file.repeats > 1 and not document.fields.get("targets"):
-        document.add_error(("repeats",), "it needs targets to call")
+    prompts = engine_of(judge).spec.prompts if judge else Prompts()
+    user = builder.build_user(file.user, prompts) if file.user and not regrade else None
+    systems = [builder.build(name, target, not regrade, user) for name, target in file.targets.items()]
+    for key, is_given in ("repeats", file.repeats > 1), ("user", file.user):
+        if is_given and not document.fields.get("targets"):
+            document.add_error((key,), "it needs targets to call")
     for number, name in enumerate(file.by):
         with document.at("by", number):
             _check_field(name, document, file, rows)
     gates = _gates(document, file, judge.rubric if judge else rubric, judge, rows)
     document.raise_errors()
     assert judge and rows
-    return Suite(path.parent, file, rows, list(filter(None, systems)), judge, gates)
+    return Suite(path.parent, file, rows, list(filter(None, systems)), judge, gates, user)
 
 
 def _valid_sections(document: SuiteDocument) -> SuiteFile:
@@ -88,6 +103,8 @@ def _rows(document: SuiteDocument, file: SuiteFile, judge: Judge | None) -> list
     templates = (text for target in file.targets.values() for _, text in templates_of(target))
     reads |= {name.partition(".")[0] for text in templates for name in FIELD.findall(text)}
     with document.at("data"):
+        if document.fields.get("user") is not None:
+            return read_goals(path, file.map, reads, file.user.persona if file.user else "")
         if document.fields.get("targets"):
             return read_questions(path, file.map, reads)
         return read_items(path, file.map, reads, bool(judge and judge.rubric.reads_output))
@@ -106,7 +123,7 @@ def _check_field(
     Fields and values that the targets will supply are not checked.
     """
     has_targets = document.fields.get("targets")
-    if not rows or (has_targets and name in _ADDED_FIELDS):
+    if not rows or (has_targets and name in _ADDED_FIELDS) or (file.user and name in CONVERSATION_FIELDS):
         return
     field = find_field(name, rows, {column: field for field, column in file.map.items()})
     if only and not (has_targets and field.path.partition(".")[0] in _CALL_RESULT_FIELDS):

@@ -17,9 +17,9 @@ from amicus.eval_runs.results.summaries.scores import Summary, summarise
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.run import LatestInput
 from amicus.eval_runs.suites.loader import Suite
-from amicus.item import MEASURED, Item
+from amicus.item import MEASURED, Ending, Item
 from amicus.rubric import Rubric
-from amicus.verdict import Verdict
+from amicus.verdict import Verdict, optional_field
 
 _MAX_CAUSES = 5
 
@@ -48,7 +48,8 @@ class TargetReport(BaseModel):
     """One target's calls, failures, latency and cost.
 
     `causes` counts the most common failures. Latencies are in seconds, and cover the calls that gave an
-    output.
+    output. With a simulated user a call is a whole conversation, `ended` counts why those ended, and
+    `simulator_cost` is what the user's model cost.
     """
 
     calls: int
@@ -58,6 +59,8 @@ class TargetReport(BaseModel):
     p95_latency: float | None
     cost: float | None
     repeats: list[PassAtK]
+    ended: dict[Ending, int] = optional_field({})
+    simulator_cost: float | None = optional_field()
 
 
 class SuiteReport(Summary):
@@ -74,12 +77,17 @@ class _TargetStats:
     def __init__(self, rubric: Rubric) -> None:
         self._rubric, self._calls = rubric, 0
         self._causes: Counter[str] = Counter()
+        self._ended: Counter[Ending] = Counter()
+        self._simulator_costs: list[float] = []
         self._signals: dict[str, list[float]] = defaultdict(list)
         self._passed: dict[tuple[str, object], list[bool]] = defaultdict(list)
 
     def add(self, item: Item, verdict: Verdict) -> None:
         self._calls += 1
         self._causes.update(filter(None, [item.failure]))
+        if item.ending:
+            self._ended[item.ending] += 1
+            self._simulator_costs += filter(None, [getattr(item, "simulator_cost", None)])
         for name in item.signals.keys() & MEASURED:
             self._signals[name].append(item.signals[name])
         if verdict.scores:
@@ -98,6 +106,8 @@ class _TargetStats:
             p95_latency=p95,
             cost=sum(costs) if costs else None,
             repeats=list(filter(None, map(self._pass_at_k, range(1, repeats + 1)))) if repeats > 1 else [],
+            ended=dict(self._ended.most_common()),
+            simulator_cost=sum(self._simulator_costs) or None,
         )
 
     def _pass_at_k(self, k: int) -> PassAtK | None:

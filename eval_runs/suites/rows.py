@@ -9,15 +9,24 @@ from amicus.errors import InputError
 from amicus.eval_runs.datasets.columns import RecordColumn
 from amicus.eval_runs.datasets.conversations import assemble
 from amicus.eval_runs.datasets.field_mapper import FieldMapper
+from amicus.eval_runs.datasets.field_names import normalise_name
 from amicus.eval_runs.datasets.loader import records, to_row
-from amicus.field_types import as_messages
-from amicus.item import MEASURED, Item
+from amicus.eval_runs.store.outputs import ERROR_FIELDS
+from amicus.eval_runs.suites.schema import read_persona
+from amicus.field_types import as_messages, text_or_messages
+from amicus.item import MEASURED, Item, digest
 from amicus.item_files import Origin
 
 # A row's own field of such a name is kept as `data_NAME`.
 _RESERVED_FIELDS = ("output", "system", "row_id", "repeat", "target_error", "returned")
 _LABELS = ("human", "ratings")
 APP_RESULT_FIELDS = ("output", "context", "retrieved_ids", "tools_called")
+
+# What a row tells the simulated user, and no target.
+USER_FIELDS = ("goal", "persona")
+# In a stored result: the item's input and its `CONVERSATION_FIELDS`.
+CONVERSATION_KEY = "_conversation"
+CONVERSATION_FIELDS = ("ended", "turns", "conversation_id", "simulator_cost", "simulator_error")
 
 
 class _SuiteMapper(FieldMapper):
@@ -41,6 +50,32 @@ class _QuestionMapper(_SuiteMapper):
         return row
 
 
+class _GoalMapper(_SuiteMapper):
+    """Maps the rows of a suite with a simulated user. `persona` is for the rows that have none."""
+
+    def __init__(self, columns: Mapping[str, str], reads: Collection[str], persona: str) -> None:
+        super().__init__(columns, {*reads, *USER_FIELDS}, needs_output=False)
+        self._persona = persona
+
+    def _row(self, columns: dict[str, RecordColumn], is_text: bool, where: str) -> dict[str, Any]:
+        row = super()._row(columns, is_text, where)
+        goal, persona = (_pop_text(row, field) for field in USER_FIELDS)
+        if not goal:
+            raise ValueError(
+                "it has no goal, which the simulated user needs. Say what the user wants in the field "
+                f"'goal', or add {self.map_example('goal', 'COLUMN')}"
+            )
+        # The first message may differ by target and repeat, so conversations are grouped by their goal.
+        group = row.get("group") if row.get("group") not in (None, "") else digest(goal)[:12]
+        own = {"goal": goal, "persona": read_persona(persona) or self._persona, "group": group}
+        return row | own | {"output": row.get("output") or ""}
+
+
+def _pop_text(row: dict[str, Any], field: str) -> str:
+    name = field if field in row else next((name for name in row if normalise_name(name) == field), field)
+    return str(text_or_messages(row.pop(name, None), "user") or "").strip()
+
+
 def read_items(
     path: Path, columns: Mapping[str, str], reads: Collection[str], needs_output: bool
 ) -> list[Item]:
@@ -48,9 +83,18 @@ def read_items(
     return _read_rows(path, _SuiteMapper(columns, reads, needs_output))
 
 
+def read_goals(path: Path, columns: Mapping[str, str], reads: Collection[str], persona: str) -> list[Item]:
+    """Reads the data of a suite with a simulated user. `persona` is for the rows that have none."""
+    return _read_unanswered(path, _GoalMapper(columns, reads, persona))
+
+
 def read_questions(path: Path, columns: Mapping[str, str], reads: Collection[str]) -> list[Item]:
     """Reads the data of a suite with targets, whose rows need no output."""
-    rows = _read_rows(path, _QuestionMapper(columns, reads, needs_output=False))
+    return _read_unanswered(path, _QuestionMapper(columns, reads, needs_output=False))
+
+
+def _read_unanswered(path: Path, mapper: _SuiteMapper) -> list[Item]:
+    rows = _read_rows(path, mapper)
     if any(row.output for row in rows):
         log.warning(
             "The data has outputs of its own, which are kept as 'data_output' and not graded. "
@@ -80,16 +124,18 @@ def _read_rows(path: Path, mapper: _SuiteMapper) -> list[Item]:
 def item_of(row: Item, system: str, repeat: int, result: Mapping[str, Any]) -> Item:
     """Builds the item to grade from a row and `result`: what the app returned, or its `target_error`.
 
-    The result cannot replace the row's input or reference. Raises `ValueError` if the item is invalid.
+    An app cannot replace the row's input or reference. Raises `ValueError` if the item is invalid.
     """
     record = row.model_dump(exclude_unset=True, exclude=set(_LABELS))
-    record |= {f"data_{name}": value for name in _RESERVED_FIELDS if (value := record.pop(name, None))}
+    reserved = _RESERVED_FIELDS + CONVERSATION_FIELDS * (CONVERSATION_KEY in result)
+    record |= {f"data_{name}": value for name in reserved if (value := record.pop(name, None))}
     if result.get("context") is not None:
         record.pop("retrieved_ids", None)
     given = {name: value for name, value in result.items() if value is not None}
     signals = {name: value for name, value in row.signals.items() if name not in MEASURED}
     record["signals"] = signals | given.pop("signals", {})
-    record |= {name: given.pop(name) for name in (*APP_RESULT_FIELDS, "target_error") if name in given}
+    record |= given.pop(CONVERSATION_KEY, {})
+    record |= {name: given.pop(name) for name in (*APP_RESULT_FIELDS, *ERROR_FIELDS) if name in given}
     record |= {"returned": given} if given else {}
     record |= {
         "id": f"{row.id}:{system}" + (f":{repeat}" if repeat > 1 else ""),

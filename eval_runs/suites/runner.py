@@ -87,9 +87,19 @@ def _call(suite: Suite, folder: Path, outputs: OutputStore, attempt: Attempt, on
     named = [target.python for target in suite.file.targets.values() if target.python]
     code = AppCode(suite.folder, attempt.code, named)
 
-    def note_code() -> None:
-        if named and code.note_imports():
+    budget = suite.user.budget if suite.user else None
+    unit = "tokens" if budget and budget.in_tokens else "dollars"
+    if budget:
+        budget.spent = attempt.user_spent.get(unit, 0)
+
+    def note_progress() -> None:
+        if budget:
+            attempt.user_spent[unit] = budget.spent
+        if (named and code.note_imports()) or budget:
             attempt.save(folder)
 
-    note_code()
-    event_loop.run(call_targets(suite, outputs, note_code, on_call))
+    note_progress()
+    try:
+        event_loop.run(call_targets(suite, outputs, note_progress, on_call))
+    finally:
+        note_progress()

@@ -11,8 +11,10 @@ from amicus.errors import InputError
 from amicus.eval_runs.datasets.json_paths import ABSENT
 from amicus.eval_runs.results.slices.fields import ItemField, find_field
 from amicus.eval_runs.suites.document import Place, SuiteDocument
-from amicus.eval_runs.suites.schema import Target
-from amicus.eval_runs.suites.targets.base import App
+from amicus.eval_runs.suites.rows import USER_FIELDS
+from amicus.eval_runs.suites.schema import Target, User
+from amicus.eval_runs.suites.simulated_user import SimulatedUser
+from amicus.eval_runs.suites.targets.base import CONVERSATION_ID, App
 from amicus.eval_runs.suites.targets.endpoint import EndpointApp, check_url
 from amicus.eval_runs.suites.targets.function import FunctionApp
 from amicus.eval_runs.suites.targets.model import ModelApp
@@ -21,10 +23,14 @@ from amicus.eval_runs.suites.templates import FIELD, Values, fields_in, secret_v
 from amicus.eval_runs.suites.workspaces import WORKSPACE
 from amicus.field_types import plain_data
 from amicus.item import Item, digest
+from amicus.prompts.renderer import Prompts
+
+# The fields of a template that each turn of a conversation fills with the user's words.
+_SAID = ("input", "messages", "message")
 
 
 class Trial(NamedTuple):
-    """One call of an app. `key` is a hash of everything that determines its output."""
+    """One call of an app, or one conversation with it. `key` is a hash of everything that determines its output."""
 
     row: Item
     repeat: int
@@ -46,6 +52,7 @@ class System:
     concurrency: int
     secrets: Sequence[str]
     has_workspace: bool
+    has_user: bool
 
     def trials(self, rows: Sequence[Item], repeats: int) -> Iterator[Trial]:
         """Yields a trial for each row and repeat.
@@ -58,6 +65,8 @@ class System:
             if self.has_workspace:
                 # The files as the row names them, until a call replaces them with the path of its copy.
                 values[WORKSPACE] = plain_data((row.model_extra or {}).get("files"))
+            if self.has_user:
+                values |= {name: getattr(row, name) for name in ("input", *USER_FIELDS)}
             seen[sent_hash := digest(values)] += 1
             for repeat in range(1, repeats + 1):
                 yield Trial(
@@ -89,22 +98,35 @@ class SystemBuilder:
     ) -> None:
         self._document, self._rows, self._columns = document, rows, columns
         self._modules = ModuleLoader(document.path.parent)
+        self._has_user = document.fields.get("user") is not None
 
-    def build(self, name: str, target: Target, is_called: bool) -> System | None:
+    def build_user(self, settings: User, prompts: Prompts) -> SimulatedUser | None:
+        """Returns the simulated user, or None after an error."""
+        if (variables := self._variables(("user",), settings)) is None:
+            return None
+        with self._document.at("user"):
+            user = SimulatedUser(settings, self._document.path, prompts)
+            user.secrets += secret_values(variables)
+            return user
+        return None
+
+    def build(self, name: str, target: Target, is_called: bool, user: SimulatedUser | None) -> System | None:
         """Returns a target's system, or None after an error. Its app is imported only if it `is_called`."""
         document, here = self._document, ("targets", name)
         if not name or name != name.strip() or {",", ":"} & set(name):
             document.add_error(here, "a target's name has no comma or colon, and no space at its ends")
         fields = self._fields(here, target)
         if not is_called:
-            return System(name, None, "", fields, target.concurrency, [], target.workspace)
+            return System(name, None, "", fields, target.concurrency, [], target.workspace, self._has_user)
         if (variables := self._variables(here, target)) is None:
             return None
         with document.at(*here, "http" if target.http else "model" if target.model else "python"):
             app = self._app(here, target, secret_values(variables))
-            definition = digest(app.identity, public_params(variables))
-            secrets = [*secret_values(variables), *app.secrets]
-            return System(name, app, definition, fields, target.concurrency, secrets, target.workspace)
+            definition = digest(app.identity, public_params(variables), *(user.identity if user else ()))
+            secrets = [*secret_values(variables), *app.secrets, *(user.secrets if user else ())]
+            return System(
+                name, app, definition, fields, target.concurrency, secrets, target.workspace, self._has_user
+            )
         return None
 
     def _app(self, here: Place, target: Target, secrets: list[str]) -> App:
@@ -115,17 +137,26 @@ class SystemBuilder:
                 for url in [FIELD.split(target.http.url)[0], *forwarded_to(target.http.headers)]:
                     require_trust(url, self._document.path, sent)
             return EndpointApp(target, target.http, secrets)
-        return ModelApp(target, self._document.path) if target.model else FunctionApp(target, self._modules)
+        if target.model:
+            return ModelApp(target, self._document.path)
+        return FunctionApp(target, self._modules, self._has_user)
 
     def _fields(self, here: Place, target: Target) -> list[ItemField]:
         fields, templates = dict[str, ItemField](), templates_of(target)
+        filled_later = [WORKSPACE] * target.workspace + [*_SAID, CONVERSATION_ID] * self._has_user
         for place, template in templates:
             with self._document.at(*here, *place):
-                names = (name for name in fields_in(template) if name != WORKSPACE or not target.workspace)
-                fields |= {name: self._field(name) for name in names}
-        if target.http and target.workspace and not any(WORKSPACE in FIELD.findall(t) for _, t in templates):
+                fields |= {
+                    name: self._field(name) for name in fields_in(template) if name not in filled_later
+                }
+        named = {name for _, template in templates for name in FIELD.findall(template)}
+        if target.http and target.workspace and WORKSPACE not in named:
             self._document.add_error(here, "the request must send the copy's path, as {{ workspace }}.")
-        if not any("{{" in template for _, template in templates):
+        if self._has_user and named.isdisjoint(_SAID):
+            self._document.add_error(
+                here, "it must send the messages so far, as {{ input }}, or the last, as {{ message }}."
+            )
+        elif not any("{{" in template for _, template in templates):
             self._document.add_error(here, "it sends nothing of the row. Name a field, such as {{ input }}.")
         return list(fields.values())
 
@@ -133,14 +164,19 @@ class SystemBuilder:
         if self._rows is None:
             return ItemField(name, name)
         field = find_field(name, self._rows, self._columns)
+        source = field.path.partition(".")[0]
+        if self._has_user and source in USER_FIELDS:
+            raise InputError(f"the {source} is for the simulated user, and no target may see it.")
+        if self._has_user and source in ("input", "messages", "history"):
+            raise InputError(f"'{name}' would be the same in every turn. Write input or message.")
         if lacking := next((row for row in self._rows if field.of(row) is ABSENT), None):
             raise InputError(f"the row '{lacking.id}' has no field '{name}'.")
         return field
 
-    def _variables(self, here: Place, target: Target) -> dict[str, str] | None:
+    def _variables(self, here: Place, target: Target | User) -> dict[str, str] | None:
         """Returns the environment variables that the target names, or None if one is not set."""
         found = []
-        texts = list(texts_in(target.model_dump(exclude={"python"})))
+        texts = list(texts_in(target.model_dump(exclude={"python", "persona"})))
         for place, text in texts:
             with self._document.at(*here, *place):
                 if place[0] == "params" and VARIABLE.search(text):

@@ -10,12 +10,13 @@ from typing import Any
 from amicus.agent.models.faults import hidden
 from amicus.agent.notices import log
 from amicus.errors import InputError
-from amicus.eval_runs.store.outputs import OutputStore
+from amicus.eval_runs.store.outputs import ERROR_FIELDS, OutputStore
+from amicus.eval_runs.suites.conversation import Conversation
 from amicus.eval_runs.suites.loader import Suite
-from amicus.eval_runs.suites.rows import item_of
+from amicus.eval_runs.suites.rows import CONVERSATION_KEY, item_of
 from amicus.eval_runs.suites.systems import System, Trial
 from amicus.eval_runs.suites.targets.base import AppFailure, AppReply
-from amicus.eval_runs.suites.templates import keys_in_the_environment, map_texts, without_secrets
+from amicus.eval_runs.suites.templates import Values, keys_in_the_environment, map_texts, without_secrets
 from amicus.eval_runs.suites.workspaces import RESULT_KEY, WORKSPACE, Workspaces
 from amicus.event_loop import as_finished, gather
 from amicus.field_types import plain_data
@@ -39,14 +40,16 @@ async def call_targets(
     done, total = 0, sum(len(trials) for _, trials in pending)
 
     async def call(system: System, trial: Trial) -> None:
-        async def call_in(copy: Path) -> dict[str, Any]:
-            return await _call_app(
-                system, trial._replace(values={**trial.values, WORKSPACE: str(copy)}), secrets
+        async def call_app(values: Values) -> dict[str, Any]:
+            return await _call_app(system, trial._replace(values=values), secrets)
+
+        async def call_in(copy: Path | None) -> dict[str, Any]:
+            values = {**trial.values, WORKSPACE: str(copy)} if copy else trial.values
+            return await (
+                Conversation(suite.user, values, secrets).hold(call_app) if suite.user else call_app(values)
             )
 
-        result = await (
-            workspaces.call(trial.row, call_in) if system.has_workspace else _call_app(system, trial, secrets)
-        )
+        result = await (workspaces.call(trial.row, call_in) if system.has_workspace else call_in(None))
         before_storing()
         outputs.put(trial.key, system.name, system.definition, result)
 
@@ -134,7 +137,7 @@ def _validated_result(
         )
         if result["output"] is None:
             raise AppFailure("it returned no output")
-        for reserved in ("target_error", RESULT_KEY):
+        for reserved in (*ERROR_FIELDS, RESULT_KEY, CONVERSATION_KEY):
             result.pop(reserved, None)
         measured = {"latency": round(answer.seconds, 4), "cost": result.pop("cost", None)}
         own = result.get("signals") or {}

@@ -121,6 +121,10 @@ def _show_targets(targets: dict[str, TargetReport]) -> None:
         ),
     )
     for name, target in targets.items():
+        if target.ended:
+            endings = ", ".join(f"{ending} {count:,}" for ending, count in target.ended.items())
+            cost = f" The simulated user cost ${target.simulator_cost:.4f}." if target.simulator_cost else ""
+            say(f"Conversations with {name} ended: {endings}.{cost}")
         for cause, count in target.causes.items():
             say(f"{name} failed on {count:,}: {cause}", "red")
 

@@ -91,6 +91,8 @@ def _source_blocks(row: Row, passages: dict[str, list[Piece]]) -> list[PageBlock
         for field, pieces in passages.items()
         for number, piece in enumerate(pieces, 1)
     ]
+    if row.user_goal:
+        blocks.append(PageBlock(title="The user's goal", pieces=[text_piece(row.user_goal)]))
     if names := [file.name + "/" * file.is_folder for file in row.attached]:
         blocks.append(PageBlock(title="Files", pieces=[Piece(kind="data", text="\n".join(names))]))
     tools = [Piece(kind="data", text=as_json(tool)) for tool in row.offered_tools]

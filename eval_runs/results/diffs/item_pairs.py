@@ -62,9 +62,11 @@ def diff_items(
     def entry(item: Item, verdict: Verdict) -> DiffItem:
         graded = list(criteria_of(rubric, item).values())
         own = graded[len(rubric.criteria) :]
+        # A simulated user words its first message anew each time.
+        asked = item.user_goal or item.input or item.context
         return DiffItem(
             id=verdict.id,
-            input=digest(item.input or item.context) if item.input or item.context else None,
+            input=digest(asked) if asked else None,
             system=item.system,
             group=item.group_key,
             scored=verdict.status == "scored",

@@ -11,6 +11,9 @@ from amicus.agent.models.limits.rate_limiter import RateLimiter, RateLimits
 from amicus.eval_runs.suites.schema import Target
 from amicus.eval_runs.suites.templates import Values
 
+# With a simulated user: a function's parameter, a template's field, and the item's field.
+CONVERSATION_ID = "conversation_id"
+
 _ONE_CALL = Demand(1, 1, 0)
 _TRIES_IF_THROTTLED = 6
 

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import hashlib
 import inspect
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 
 from amicus.errors import InputError
 from amicus.eval_runs.suites.schema import Target
-from amicus.eval_runs.suites.targets.base import AppFailure, AppReply, CallLimiter
+from amicus.eval_runs.suites.targets.base import CONVERSATION_ID, AppFailure, AppReply, CallLimiter
 from amicus.eval_runs.suites.targets.modules import ModuleLoader
 from amicus.eval_runs.suites.targets.replies import check_reply, holds_an_answer
 from amicus.eval_runs.suites.targets.streams import StreamEvent, answer_in, check_stream, events_in
@@ -26,9 +26,12 @@ from amicus.user_files import read_bytes
 
 
 class FunctionApp:
-    """Calls a Python function with each row's input. All of a suite's targets share `modules`."""
+    """Calls a Python function with each row's input. All of a suite's targets share `modules`.
 
-    def __init__(self, target: Target, modules: ModuleLoader) -> None:
+    If the suite `has_user`, a function with a parameter `conversation_id` gets that too.
+    """
+
+    def __init__(self, target: Target, modules: ModuleLoader, has_user: bool = False) -> None:
         source, _, name = (target.python or "").rpartition(":")
         if not (source and name):
             raise InputError("write it as FILE.py:FUNCTION or MODULE:FUNCTION, such as app.py:answer.")
@@ -38,14 +41,18 @@ class FunctionApp:
         except AttributeError:
             raise InputError(f"{source} has no function '{name}'.") from None
         self._has_workspace = target.workspace
+        self._keywords: list[str] = []
         try:
-            inspect.signature(self._function).bind("", *[Path()] * target.workspace)
+            signature = inspect.signature(self._function)
+            self._keywords += [CONVERSATION_ID] * (has_user and CONVERSATION_ID in signature.parameters)
+            signature.bind("", *[Path()] * target.workspace, **dict.fromkeys(self._keywords))
         except TypeError:
             wanted = (
                 "two arguments, the input and the workspace"
                 if target.workspace
                 else "one argument, the input"
             )
+            wanted += f", and then may take one named {CONVERSATION_ID}" * has_user
             raise InputError(f"'{name}' must be a function that takes {wanted}.") from None
         except ValueError:
             pass  # Some built-in functions have no signature.
@@ -62,16 +69,15 @@ class FunctionApp:
                 copy.deepcopy(values["input"]),
                 *([Path(values[WORKSPACE])] if self._has_workspace else []),
             ]
-            return await self._limiter.call(partial(self._call, given))
+            bound = partial(self._function, *given, **{name: values[name] for name in self._keywords})
+            return await self._limiter.call(partial(self._call, bound))
         finally:
             # A function may import only when it is called.
             self._modules.check_name_clashes()
 
-    async def _call(self, given: list[object]) -> Any:
+    async def _call(self, bound: Callable[[], Any]) -> Any:
         try:
-            value = await asyncio.get_running_loop().run_in_executor(
-                DaemonExecutor(), self._call_in_thread, given
-            )
+            value = await asyncio.get_running_loop().run_in_executor(DaemonExecutor(), _call_in_thread, bound)
             is_pending = inspect.isawaitable(value) or isinstance(value, AsyncIterator)
             return _answer(await run_user_coroutine(_awaited(value)) if is_pending else value)
         except AppFailure:
@@ -81,9 +87,10 @@ class FunctionApp:
                 raise
             raise AppFailure(f"{type(error).__name__}: {error}") from None
 
-    def _call_in_thread(self, given: list[object]) -> Any:
-        value = self._function(*given)
-        return _joined(list(value)) if isinstance(value, Iterator) else value
+
+def _call_in_thread(bound: Callable[[], Any]) -> Any:
+    value = bound()
+    return _joined(list(value)) if isinstance(value, Iterator) else value
 
 
 async def _awaited(value: Any) -> Any:

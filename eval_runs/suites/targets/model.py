@@ -5,14 +5,16 @@ from pathlib import Path
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
+from amicus.agent.models.client import Client
 from amicus.agent.models.connect import connect
+from amicus.agent.models.limits.budget import Budget
 from amicus.agent.models.messages import with_images
 from amicus.agent.models.request import Request
 from amicus.agent.notices import Notices
 from amicus.agent.spec import Spec
 from amicus.agent.trace import Trace
 from amicus.errors import RunStopped, Unscorable
-from amicus.eval_runs.suites.schema import MODEL_ONLY_FIELDS, Target
+from amicus.eval_runs.suites.schema import MODEL_ONLY_FIELDS, Target, User
 from amicus.eval_runs.suites.targets.base import AppFailure, AppReply
 from amicus.eval_runs.suites.templates import Values, expand, fill
 from amicus.events import Event, Waited
@@ -24,24 +26,33 @@ _ROLES: dict[str, type[BaseMessage]] = {"system": SystemMessage, "user": HumanMe
 _REPLY_TOKENS = 2048
 
 
+def connect_model(
+    settings: Target | User, source: Path, prompt: str | None = None, budget: Budget | None = None
+) -> tuple[Client, list[str]]:
+    """Returns the client of a model that the suite `source` names, and the secrets to redact.
+
+    It has the environment's keys and endpoints, but not its params or budget.
+    """
+    given = settings.model_dump(include={*MODEL_ONLY_FIELDS, "concurrency", "rpm", "timeout"} - {"prompt"})
+    given |= {name: expand(given[name]) for name in ("base_url", "api_key") if given[name]}
+    # The cache would give every repeat the same reply, and outputs have a store of their own.
+    spec = Spec.resolve(expand(settings.model or ""), **given, cache=False)
+    spec = spec.replace(params=settings.params, budget=budget)
+    # A variable in the prompt goes to the host, as one in the model's name does.
+    spec.check_hosts(
+        source, settings.model_dump(include={*MODEL_ONLY_FIELDS}) | {"model": [settings.model, prompt]}
+    )
+    own_key = [spec.api_key.get_secret_value()] if settings.api_key and spec.api_key else []
+    return connect(spec), spec.secrets() + own_key
+
+
 class ModelApp:
-    """Prompts a model for each row, with the settings' keys and endpoints but not their params or budget."""
+    """Prompts a model for each row."""
 
     def __init__(self, target: Target, source: Path) -> None:
-        given = target.model_dump(include={*MODEL_ONLY_FIELDS, "concurrency", "rpm", "timeout"} - {"prompt"})
-        given |= {name: expand(given[name]) for name in ("base_url", "api_key") if given[name]}
-        # The cache would give every repeat the same reply, and outputs have a store of their own.
-        spec = Spec.resolve(expand(target.model or ""), **given, cache=False)
-        spec = spec.replace(params=target.params, budget=None)
-        # A variable in the prompt goes to the host, as one in the model's name does.
-        spec.check_hosts(
-            source, target.model_dump(include={*MODEL_ONLY_FIELDS}) | {"model": [target.model, target.prompt]}
-        )
-        self._client, self._prompt, self._notices = connect(spec), target.prompt, Notices()
+        self._client, self.secrets = connect_model(target, source, target.prompt)
+        self._prompt, self._notices = target.prompt, Notices()
         self.identity: object = [self._client.identity, target.prompt]
-        self.secrets = spec.secrets() + (
-            [spec.api_key.get_secret_value()] if target.api_key and spec.api_key else []
-        )
 
     async def answer(self, values: Values) -> AppReply:
         """Prompts the model for one row, and returns its text and the cost."""
