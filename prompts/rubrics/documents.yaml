@@ -5,7 +5,7 @@ criteria:
   - name: correctness
     definition: |-
       The answer is what the documents say, or what follows from their figures. Check the period, the unit and the scale of each figure, and name the page or lines that settle it. Wording and layout do not count.
-      - Rounding: a figure is right if the true one rounds to it, or differs only because a step was rounded. Another unit is fine if it is stated.
+      - Rounding: a figure is right if the true one rounds to it. If the question sets no precision, it may also differ because a step was rounded. Another unit is fine if it is stated.
       - The order of a list or of columns counts only if one is asked for.
       - An id, a code or an abbreviation in place of a name is fine only if the asker would know what it stands for.
       - A missing part of the question makes the answer wrong. Detail that was not asked for need not be there.
