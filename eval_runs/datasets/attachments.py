@@ -81,6 +81,14 @@ class Attacher:
         """Like `attach` on a `fresh` copy, without blocking the event loop."""
         return await asyncio.to_thread(self.fresh().attach, row, where) if self._concerns(row) else row
 
+    def attach_typed(self, row: R, written: str, where: str) -> R:
+        """Like `attach`, for paths that the user typed, which are no field of the row."""
+        try:
+            files = self._locate_all(written, None)
+        except ValueError as error:
+            raise InputError(f"{where}: {error}.") from None
+        return self.attach(row.with_attached(files), where)
+
     def attach_stored(self, row: R) -> R:
         """Like `attach`, for a stored run's row. If its files are out of reach, it warns and goes on."""
         cause = "Its run was made by another user or on another machine."
@@ -123,6 +131,15 @@ class Attacher:
             if written and self.notice:
                 warn_once(self.notice)
             return []
+        try:
+            return self._locate_all(written, origin)
+        except ValueError as error:
+            raise InputError(
+                f"field 'files': {error}. "
+                f"If this field does not name files, {option('files', 'none')} keeps it as plain data."
+            ) from None
+
+    def _locate_all(self, written: object, origin: Origin | None) -> list[ItemFile]:
         problems = []
         for paths in _readings(written):
             found: list[ItemFile] = []
@@ -132,10 +149,7 @@ class Attacher:
             except ValueError as error:
                 problems.append((len(found), len(paths), str(error)))
         # The reading that got furthest is the one that the user meant.
-        raise InputError(
-            f"field 'files': {max(problems)[2]}. "
-            f"If this field does not name files, {option('files', 'none')} keeps it as plain data."
-        )
+        raise ValueError(max(problems)[2])
 
     def _locate(self, path: str, origin: Origin | None) -> ItemFile:
         if (path, origin) not in self._located:
@@ -153,7 +167,7 @@ class Attacher:
 
     def _inside_roots(self, path: Path, origin: Origin | None) -> ItemFile:
         folder = origin.folder if origin else Path.cwd()
-        roots = tuple(filter(None, [origin and origin.folder, self.root]))
+        roots = tuple(filter(None, [origin.folder if origin else None, self.root]))
         if not roots:
             raise ValueError(f"no path is taken here without {option('files_root', 'FOLDER')}")
         places = [Path(os.path.realpath(base / path)) for base in (folder, self.root) if base]
