@@ -24,6 +24,7 @@ _SECTIONS = {
     },
     "Test an app, in CI too": {
         "suite.init": "Write a small suite that runs with no key.",
+        "generate.generate": "Write test questions and goals from documents.",
         "suite.run": "Call a suite's targets, grade them and apply its gates.",
         "diff.diff": "Show what changed between two runs or two systems.",
     },

@@ -33,7 +33,7 @@ _LIST_FIELDS: tuple[str, ...] = (
 )
 _LIST_FIELDS += ("input_images", "retrieved_ids", "relevant_ids")
 _ITEM_FIELDS = {*Item.model_fields, *Pair.model_fields, "tools", "expected_tools", "target_error"}
-_ITEM_FIELDS |= {"turn_references", "turn_expected_tools", "files"}
+_ITEM_FIELDS |= {"turn_references", "turn_expected_tools", "files", "reference_passages"}
 
 
 class FieldMapper:

@@ -6,6 +6,7 @@ import re
 from aiohttp import web
 
 from support.endpoint import call, has_results, output_of, text_of
+from support.question_writer import is_about_questions, question_writer
 
 _LEVELS = {"1": "Not at all.", "5": "Wholly."}
 _DRAFT = [{"name": "grounded", "definition": "The pages back it.", "levels": _LEVELS, "tools": ["facts"]}]
@@ -23,6 +24,8 @@ def obliging(body):
 
 def _answer(body):
     prompt = text_of(body)
+    if is_about_questions(body):
+        return question_writer(body)
     if "Reply with one JSON object" in prompt:
         return json.dumps({"criteria": _DRAFT, "faults": []})
     if "Winner: <" in prompt:

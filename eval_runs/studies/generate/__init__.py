@@ -1,0 +1,1 @@
+"""`amicus generate`: test questions from a folder of documents."""
