@@ -15,7 +15,7 @@ from amicus.events import Call, ToolAnswered, ToolCalled
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
 from amicus.tools.argument_schemas import parameters_of
-from amicus.tools.base import Tool, arguments_for, suits
+from amicus.tools.base import Tool, arguments_for, description_for, suits
 from amicus.tools.runner import run_tool
 from amicus.tools.timeout import DEFAULT_TOOL_TIMEOUT
 from amicus.tools.truncation import truncate_text
@@ -28,7 +28,8 @@ _parameters = lru_cache(maxsize=1024)(parameters_of)
 def definition(tool: Tool, item: Item | None = None) -> dict[str, Any]:
     """Returns the tool as an OpenAI function. The rest of its card is in the system prompt."""
     parameters = _parameters(tool.arguments if item is None else arguments_for(tool, item))
-    function = {"name": tool.card.name, "description": tool.card.measures, "parameters": parameters}
+    description = tool.card.measures if item is None else description_for(tool, item)
+    function = {"name": tool.card.name, "description": description, "parameters": parameters}
     return {"type": "function", "function": function}
 
 

@@ -1,8 +1,9 @@
 """Loads and saves rubrics: built-in ones, YAML files, and criteria written on the command line."""
 
 import json
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +42,15 @@ def shipped_fit(name: str) -> Path:
     return _FOLDER / f"{name}.fit.json"
 
 
-def load_rubric(name: str | Path) -> Rubric:
-    """Loads a built-in rubric by its name, or the rubric in a YAML file."""
+def load_rubric(name: str | Path | Mapping[str, Any]) -> Rubric:
+    """Loads a built-in rubric by its name, the rubric in a YAML file, or a mapping with such a file's fields."""
+    if isinstance(name, Mapping):
+        try:
+            return Rubric.model_validate(dict(name))
+        except ValidationError as error:
+            raise invalid("The rubric", error) from error
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"A rubric is a name, a YAML file, a dict or a Rubric, not a {type(name).__name__}.")
     path = _FOLDER / f"{name}.yaml" if name in built_in_rubrics() else Path(name)
     if not path.is_file():
         raise unknown("rubric or file", str(name), built_in_rubrics())

@@ -102,6 +102,11 @@ def arguments_for(tool: Tool, item: Item, by_judge: bool = True) -> type[BaseMod
     return arguments
 
 
+def description_for(tool: Tool, item: Item) -> str:
+    """What the judge is told that the tool does, from its own `description_for` method if it has one."""
+    return str(tool.description_for(item)) if hasattr(tool, "description_for") else tool.card.measures
+
+
 def suits(tool: Tool, item: Item) -> bool:
     """Whether the tool serves this item, by its card and by its own `suits` method if it has one."""
     try:

@@ -153,11 +153,14 @@ def text_table(file: IO[str], name: str, recognise: Recognise) -> Iterator[tuple
 def workbook(file: IO[bytes], name: str, recognise: Recognise) -> Iterator[tuple[str, Cells]]:
     """Yields the rows of the one sheet that holds items. A cover sheet or a summary is skipped."""
     with open_sheets(file) as sheets:
-        heads = {title: list(itertools.islice(rows(), _HEADER_SEARCH_ROWS)) for title, rows in sheets.items()}
+        heads = {
+            title: list(itertools.islice(sheet.rows(), _HEADER_SEARCH_ROWS))
+            for title, sheet in sheets.items()
+        }
         title = _sheet_of_items(heads, name, recognise)
         if len(heads) > 1:
             log.warning("Reading the sheet '%s' of %s, and not its other sheets.", title, name)
-        yield from _records(sheets[title](), f"{name}, sheet '{title}', row", recognise, ragged=True)
+        yield from _records(sheets[title].rows(), f"{name}, sheet '{title}', row", recognise, ragged=True)
 
 
 def _sheet_of_items(heads: dict[str, list[NumberedRow]], name: str, recognise: Recognise) -> str:

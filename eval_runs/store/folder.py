@@ -78,7 +78,8 @@ async def _store_rows(
         row = row.labelled_as(manifest.rubric.by_name) if isinstance(row, Item) else row
         store.list_row(row, position, where, reads)
     if store.outdated:
-        log.warning("Grading %s items again, since their files have changed.", f"{store.outdated:,}")
+        items, their = ("1 item", "its") if store.outdated == 1 else (f"{store.outdated:,} items", "their")
+        log.warning("Grading %s again, since %s files have changed.", items, their)
     return store.end_listing()
 
 

@@ -57,3 +57,11 @@ def test_an_exact_tools_fault_is_shown_unasked(output, told, make_judge, endpoin
 def test_a_tool_that_needs_the_judges_arguments_is_left_out_of_fusion(make_judge):
     verdict = make_judge(tools=["python", "overlap"], mode="fusion").score(ITEM)
     assert ([found.tool for found in verdict.evidence], verdict.tool_errors) == (["overlap"], {})
+
+
+def test_the_judge_is_told_pythons_time_limit_and_that_it_may_write_unknown(make_judge, endpoint, tmp_path):
+    (table := tmp_path / "sales.csv").write_text("n\n1\n")
+    for files, limit in (([], "Limit: 5 s"), ([table], "Limit: 40 s")):
+        make_judge(tools=["python"], files=files).score(ITEM)
+        assert limit in json.dumps(endpoint.requests[-1]["tools"])
+    assert "a value may also be unknown:" in text_of(endpoint.requests[-1])

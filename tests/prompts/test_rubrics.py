@@ -75,3 +75,10 @@ def test_seahorse_counts_its_yeses_unless_the_summary_cannot_be_understood(make_
             "\n".join(f"Score[{name}]: {'fail' if name == failed else 'pass'}" for name in names)
         )
         assert judge.score(item).weighted == pytest.approx(weighted)
+
+
+def test_a_rubric_may_be_a_dict(make_judge):
+    assert list(make_judge(rubric={"criteria": [{"name": "c", "check": "sql"}]}).rubric.by_name) == ["c"]
+    for wrong, message in (({"criteria": [{"nam": "c"}]}, "The rubric"), (["c"], "not a list")):
+        with pytest.raises(InputError, match=message):
+            make_judge(rubric=wrong)

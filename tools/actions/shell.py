@@ -12,6 +12,7 @@ from amicus.item import Item
 from amicus.tools.actions.python.packages import is_well_known
 from amicus.tools.base import Card
 from amicus.tools.files.commands import CommandResult, run_command
+from amicus.tools.files.stand_ins import needed_file
 from amicus.tools.sandbox.limits import Limits
 from amicus.tools.sandbox.runner import Sandbox
 from amicus.tools.timeout import timeout_paused
@@ -21,6 +22,7 @@ _NOT_FOUND = 127
 _MISSING_PROGRAM = re.compile(r"(?m): ([\w.+-]+): (?:command )?not found$")
 _MISSING_MODULE = re.compile(r"No module named '?(\w+)'?$", re.MULTILINE)
 _MISSING_FILE = re.compile(r"(?i)no such file or directory(?::|, open) '([^'\n]+)'")
+_MISSING_PATH = re.compile(r"(?m)(?<= )([^\s:]+): No such file or directory$")
 _REFUSAL = re.compile(r"PermissionError: \[Errno (?:1\] Operation not permitted|13\] Permission denied: '/)")
 
 _CARD = Card(
@@ -92,6 +94,12 @@ class Shell:
         trouble = _trouble(result) if result.exit_code else ""
         if is_judges:
             return Evidence(note=trouble, printed=printed)
+        if result.exit_code and not trouble:
+            with timeout_paused():
+                needed = await needed_file(
+                    command, item.attached, result.withheld, vars(self)["_sandbox"], limits
+                )
+            trouble = f"It failed, but may need {needed}, which is kept from tools." * bool(needed)
         if trouble:
             return Evidence(note=f"`{command}` cannot be run here. {trouble}", printed=printed, failed=True)
         note = f"`{command}` exited with {result.exit_code}."
@@ -118,7 +126,8 @@ def _trouble(result: CommandResult) -> str:
         return f"The program '{program[1]}' is not among the system's, which are all that the sandbox has."
     if package := next(filter(is_well_known, _MISSING_MODULE.findall(printed)), None):
         return f"The package '{package}' is not installed in the sandbox's Python, which AMICUS_PYTHON names."
-    missing = {part for path in _MISSING_FILE.findall(printed) for part in PurePosixPath(path).parts}
+    paths = [*_MISSING_FILE.findall(printed), *_MISSING_PATH.findall(printed)]
+    missing = {part for path in paths for part in PurePosixPath(path).parts}
     if needed := missing.intersection(path.rpartition("/")[2] for path in result.withheld):
         return f"It needs {min(needed)}, which is kept from tools."
     if _REFUSAL.search(printed):

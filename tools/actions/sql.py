@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from amicus.evidence import Evidence, Finding, Table
 from amicus.item import Item
 from amicus.tools.base import Card
-from amicus.tools.files.sql.catalog import open_catalog, table_files
+from amicus.tools.files.sql.catalog import copy_named_tables, open_catalog, table_files
 from amicus.tools.files.sql.comparison import MAX_ROWS, difference
 from amicus.tools.files.sql.engines import Engine
 from amicus.tools.files.sql.schema import Catalog, SqlError
@@ -43,8 +43,7 @@ class Sql:
 
     card: ClassVar = Card(
         name="sql",
-        measures="Runs one read-only SQL query on the item's databases and tables. Returns the first rows "
-        "and the number of rows. Without a query, it runs the output's own.",
+        measures="Runs one read-only SQL query on the item's tables. Returns the first rows and the row count.",
         reading="It is exact. With a reference query, 1 means that the output's query gives the same result.",
         blind_spots="a wrong query can give the right rows on this data.",
         cost="none",
@@ -70,14 +69,19 @@ class Sql:
         asked = arguments.query.strip()
         references = [] if asked else list(filter(None, map(find_query, item.reference)))
         query = asked or own
-        catalog = await open_catalog(item, "\n".join([query, *references]))
+        queries = "\n".join([query, *references])
+        catalog = await open_catalog(item, queries)
         if not catalog.tables:
             return _failure("The item has no database or table that can be read.", catalog)
+        try:
+            await copy_named_tables(catalog, queries)
+        except SqlError as error:
+            return _failure(f"A table could not be copied to SQLite: {error}.", catalog)
+        named = "" if asked else _named(own, item.output_text)
         if references:
-            return await self._compare(catalog, own, references)
+            return await self._compare(catalog, own, named, references)
         if not query:
             return _failure("Neither the output nor the reference holds a SQL query.", catalog)
-        named = "" if asked else f"{_named(own)} There is no reference query to compare it with."
         try:
             table = await self._preview(catalog, query, self.rows)
         except SqlError as error:
@@ -95,7 +99,7 @@ class Sql:
     async def _preview(self, catalog: Catalog, query: str, rows: int) -> Table:
         return await self._run(catalog, partial(Engine.preview, query=query, rows=rows))
 
-    async def _compare(self, catalog: Catalog, query: str, references: list[str]) -> Evidence:
+    async def _compare(self, catalog: Catalog, query: str, named: str, references: list[str]) -> Evidence:
         """Passes a query whose result is that of any reference."""
         try:
             expected = [await self._preview(catalog, reference, _REFERENCE_ROWS) for reference in references]
@@ -107,8 +111,8 @@ class Sql:
             table = await self._preview(catalog, query, self.rows)
         except SqlError as error:
             fault = Finding(note=f"it failed in {catalog.dialect}: {error}")
-            return Evidence(value=0, findings=[fault], note=_named(query))
-        note, faults = f"{_named(query)} {_table_notes(catalog, query)}".strip(), []
+            return Evidence(value=0, findings=[fault], note=named)
+        note, faults = f"{named} {_table_notes(catalog, query)}".strip(), []
         for reference, wanted in zip(references, expected, strict=True):
             try:
                 how = await self._mismatch(catalog, query, table, reference, wanted)
@@ -124,15 +128,18 @@ class Sql:
         """Says how the results differ, in words that "the reference's result" can follow."""
         if got.total_rows != wanted.total_rows:
             return f"a row count of {got.total_rows:,}, against {wanted.total_rows:,} in"
-        if got.total_rows and len(got.columns) != len(wanted.columns):
+        if len(got.columns) != len(wanted.columns):
             return f"a column count of {len(got.columns)}, against {len(wanted.columns)} in"
         if got.total_rows > MAX_ROWS:
             raise SqlError(f"they have {got.total_rows:,} rows, and the limit is {MAX_ROWS:,}")
         return await self._run(catalog, partial(difference, query=query, reference=reference))
 
 
-def _named(query: str) -> str:
-    return f"The output's query is “{truncate_text(query, _QUOTED_CHARACTERS)}”."
+def _named(query: str, output: str) -> str:
+    """Says which query was run. The reader has the output, so it is quoted only if that has several."""
+    if query and find_query(output.replace(query, "")) not in ("", query):
+        return f"Ran the output's query “{truncate_text(query, _QUOTED_CHARACTERS)}”."
+    return "Ran the output's query."
 
 
 def _failure(note: str, catalog: Catalog) -> Evidence:

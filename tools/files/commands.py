@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from amicus.item_files import ItemFile
 from amicus.tools.files.copies import ORIGINALS, copy_of, working_folder
+from amicus.tools.sandbox.launcher import ScratchFile
 from amicus.tools.sandbox.limits import Limit, Limits, SandboxError
 from amicus.tools.sandbox.runner import Sandbox
 
 _STARTED = "started\n"
 _PROGRAM = """
-import json, os, shlex, shutil, signal, sys
+import json, os, shlex, shutil, signal, subprocess, sys, time
 
 job, root = json.load(sys.stdin), os.getcwd()
 shell = shutil.which("bash") or shutil.which("sh")
@@ -34,7 +35,26 @@ os.dup2(1, 2)
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 os.write(1, job["started"].encode())
 # With CDPATH, `cd NAME` works even though the command starts in that folder.
-os.execv(shell, [os.path.basename(shell), "-c", f"CDPATH=:{shlex.quote(root)}; {job['command']}"])
+arguments = [os.path.basename(shell), "-c", f"CDPATH=:{shlex.quote(root)}; {job['command']}"]
+if not job["stand_ins"]:
+    os.execv(shell, arguments)
+
+def read_times():
+    paths = {name: os.path.join(root, name) for name in job["stand_ins"]}
+    return {name: os.path.exists(path) and os.stat(path).st_atime_ns for name, path in paths.items()}
+
+# A file's first reading sets its time of access, once the clock has moved on.
+before = read_times()
+time.sleep(0.03)
+done = subprocess.run(arguments, executable=shell, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+read = [name for name, at in read_times().items() if at != before[name]]
+if not read:
+    with open(os.path.join(root, job["stand_ins"][0])) as control:
+        control.read()
+    # A file system that keeps no such times clears no file.
+    read = job["stand_ins"] if read_times() == before else []
+print(json.dumps(read))
+sys.exit(bool(done.returncode))
 """
 _VARIABLES = {
     "CI": "true",
@@ -58,10 +78,18 @@ class CommandResult(NamedTuple):
 
 
 async def run_command(
-    command: str, attached: Sequence[ItemFile], sandbox: Sandbox, limits: Limits
+    command: str,
+    attached: Sequence[ItemFile],
+    sandbox: Sandbox,
+    limits: Limits,
+    stand_ins: Sequence[str] = (),
 ) -> CommandResult:
-    """Runs a command in the `working_folder` of a new copy. Raises `SandboxError` if it could not start."""
+    """Runs a command in the `working_folder` of a new copy. Raises `SandboxError` if it could not start.
+
+    `stand_ins` are blank files to add. With them, all that is printed is a JSON list of those that were read.
+    """
     copy = await copy_of(attached, sandbox)
+    copy.files |= dict.fromkeys(stand_ins, ScratchFile("bytes", b"\n"))
     # Only a command that names the originals pays for their copy.
     if ORIGINALS in command:
         originals = await copy_of([file.original for file in attached if file.original], None)
@@ -71,6 +99,7 @@ async def run_command(
         "folder": working_folder(attached),
         "variables": _VARIABLES,
         "started": _STARTED,
+        "stand_ins": stand_ins,
     }
     result = await sandbox.run(_PROGRAM, limits, files=copy.files, stdin=json.dumps(job))
     if not result.stdout.startswith(_STARTED):

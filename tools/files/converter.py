@@ -4,7 +4,9 @@ It is a process of its own because PDFium is not thread-safe, and because a dama
 take any amount of time and memory. It imports nothing of Amicus, so that it starts quickly.
 """
 
+import io
 import json
+import re
 import runpy
 import sys
 import zipfile
@@ -12,7 +14,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+_XML = (".xml", ".rels")
 _MAX_XML_BYTES = 50 * 10**6
+_STRIKE_OFF = re.compile(rb'<w:d?strike w:val="(?:0|false|off)" ?/>')
+
+
+def _with_single_strikes(archive: zipfile.ZipFile) -> io.BytesIO:
+    """A copy of a document's XML in which double strikethrough, which mammoth ignores, is single."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(copy, "w") as target:
+        for name in archive.namelist():
+            if name.endswith(_XML):
+                xml = _STRIKE_OFF.sub(b"", archive.read(name))
+                target.writestr(name, re.sub(rb"(</?w:)dstrike", rb"\1strike", xml))
+    return copy
 
 
 def _read_docx(path: str) -> dict[str, Any]:
@@ -22,11 +37,12 @@ def _read_docx(path: str) -> dict[str, Any]:
         if file.read(4) == b"\xd0\xcf\x11\xe0":
             raise ValueError("it is encrypted, or is an old Word file")
         with zipfile.ZipFile(file) as archive:
-            size = sum(part.file_size for part in archive.infolist() if part.filename.endswith(".xml"))
-        if size > _MAX_XML_BYTES:
-            raise ValueError(f"it unpacks to more than {_MAX_XML_BYTES // 10**6} MB")
+            size = sum(part.file_size for part in archive.infolist() if part.filename.endswith(_XML))
+            if size > _MAX_XML_BYTES:
+                raise ValueError(f"it unpacks to more than {_MAX_XML_BYTES // 10**6} MB")
+            document = _with_single_strikes(archive)
         result = mammoth.convert_to_html(
-            file,
+            document,
             style_map="p[style-name='Title'] => h1:fresh",
             include_embedded_style_map=False,
             convert_image=lambda image: [],

@@ -11,6 +11,7 @@ from amicus.tools.files.git_history import history_of
 from amicus.tools.files.listing import (
     HIDDEN_NAMES,
     FileEntry,
+    Withheld,
     change_logs,
     is_hidden,
     is_run_folder,
@@ -60,7 +61,7 @@ async def copy_of(attached: Sequence[ItemFile], git_sandbox: Sandbox | None, may
     for file in attached:
         entries, withheld = await in_thread(_contents, file, may_link)
         copy.files |= entries
-        copy.withheld += withheld
+        copy.withheld += [path for name in withheld if (path := f"{file.name}/{name}") not in entries]
         if not (file.is_folder and git_sandbox):
             continue
         job = {
@@ -108,12 +109,13 @@ def _source(entry: FileEntry, may_link: bool) -> ScratchFile:
 def _walk(folder: ItemFile, listed: dict[str, ScratchFile]) -> tuple[dict[str, ScratchFile], list[str]]:
     """Adds the project's own hidden files, its empty folders and its links to the files that are `listed`."""
     entries, withheld, waiting = {folder.name: ScratchFile("folder")}, [], [""]
+    kept_out = Withheld(folder)
     while waiting:
         prefix = waiting.pop()
         with os.scandir(folder.path / prefix) as children:
             for child in children:
                 name = prefix + child.name
-                entry = _entry(child, name, folder, listed)
+                entry = _entry(child, name, folder, listed, kept_out)
                 if entry:
                     entries[f"{folder.name}/{name}"] = entry
                 if not entry or entry.kind == "read_only":
@@ -124,7 +126,7 @@ def _walk(folder: ItemFile, listed: dict[str, ScratchFile]) -> tuple[dict[str, S
 
 
 def _entry(
-    child: os.DirEntry[str], name: str, folder: ItemFile, listed: dict[str, ScratchFile]
+    child: os.DirEntry[str], name: str, folder: ItemFile, listed: dict[str, ScratchFile], kept_out: Withheld
 ) -> ScratchFile | None:
     if child.is_symlink():
         target = os.readlink(child)  # noqa: PTH115
@@ -134,6 +136,6 @@ def _entry(
         is_visible = name in _WORKFLOW_FOLDERS or not (is_hidden(child.name) or name.startswith("."))
         is_open = os.access(child, os.R_OK | os.X_OK) and not is_run_folder(Path(child))
         return ScratchFile("folder") if is_visible and is_open else None
-    if child.is_file() and _PROJECT_FILE.fullmatch(name) and Path(child) not in folder.excluded:
+    if child.is_file() and _PROJECT_FILE.fullmatch(name) and not kept_out.includes(Path(child), child.stat()):
         return ScratchFile("copy", Path(child))
     return listed.get(child.path)

@@ -1,5 +1,6 @@
-"""Turns HTML into lines of text, with headings, lists and tables written as in Markdown."""
+"""Turns HTML into lines of text, with headings, lists, tables and struck-out text written as in Markdown."""
 
+import re
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
@@ -10,8 +11,13 @@ _BLOCKS = {
     *("section", "article", "header", "footer", "nav", "main", "aside", "summary", "option", "address"),
 }
 _UNSEEN = ("script", "style", "template")
+_STRUCK = ("s", "del", "strike")
+_LINE_THROUGH = re.compile(r"text-decoration[^;]*line-through", re.IGNORECASE)
+_VOID = ("br", "hr", "img", "input", "meta", "link", "col", "wbr")
+# An element that needs no end tag ends where the next one starts.
+_ENDS_AT_NEXT = ("p", "li", "dt", "dd", "tr", "td", "th")
 # These bound the work on a malformed page.
-_MAX_SPAN, _MAX_SPANNED_COLUMN, _MAX_DEPTH = 50, 100, 20
+_MAX_SPAN, _MAX_SPANNED_COLUMN, _MAX_DEPTH, _MAX_OPEN = 50, 100, 20, 200
 
 
 @dataclass
@@ -53,6 +59,9 @@ class _Reader(HTMLParser):
         self._lists: list[int | None] = []
         self._words: list[str] = []
         self._prefix, self._unseen, self._is_code = "", "", False
+        # The open elements, each with whether its text is struck out.
+        self._open: list[tuple[str, bool]] = []
+        self._is_in_strike = False
 
     def text(self) -> str:
         self._end_line()
@@ -63,6 +72,7 @@ class _Reader(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag in _BLOCKS or tag in ("table", "tr", "td", "th"):
             self._end_line()
+        self._open_element(tag, dict(attrs).get("style") or "")
         if tag in _UNSEEN:
             self._unseen = self._unseen or tag
         elif tag in _HEADINGS:
@@ -88,6 +98,7 @@ class _Reader(HTMLParser):
     def handle_endtag(self, tag: str) -> None:
         if tag in _BLOCKS or tag == "table":
             self._end_line()
+        self._close_element(tag)
         if tag == self._unseen:
             self._unseen = ""
         elif tag in _HEADINGS or tag == "li":
@@ -100,8 +111,40 @@ class _Reader(HTMLParser):
             self._end_table()
 
     def handle_data(self, data: str) -> None:
-        if not self._unseen:
-            self._words.append(data)
+        if self._unseen:
+            return
+        if data.strip() and self._is_struck != self._is_in_strike:
+            if self._is_in_strike:
+                self._end_strike()
+            else:
+                self._is_in_strike, data = True, re.sub(r"(?=\S)", "~~", data, count=1)
+        self._words.append(data)
+
+    @property
+    def _is_struck(self) -> bool:
+        return bool(self._open) and self._open[-1][1]
+
+    def _open_element(self, tag: str, style: str) -> None:
+        if tag in _ENDS_AT_NEXT:
+            while self._open and self._open[-1][0] in {tag, *(("td", "th") if tag[0] == "t" else ())}:
+                self._open.pop()
+        if tag not in _VOID:
+            self._open.append(
+                (tag, self._is_struck or tag in _STRUCK or bool(_LINE_THROUGH.search(style[:2000])))
+            )
+            del self._open[:-_MAX_OPEN]
+
+    def _close_element(self, tag: str) -> None:
+        for at in reversed(range(len(self._open))):
+            if self._open[at][0] == tag:
+                del self._open[at:]
+                break
+
+    def _end_strike(self) -> None:
+        if self._is_in_strike:
+            at = next(at for at in reversed(range(len(self._words))) if self._words[at].strip())
+            words = self._words[at].rstrip()
+            self._words[at], self._is_in_strike = f"{words}~~{self._words[at][len(words) :]}", False
 
     @property
     def _output(self) -> list[str]:
@@ -117,6 +160,7 @@ class _Reader(HTMLParser):
         self._prefix = f"{indent}{mark} "
 
     def _end_line(self) -> None:
+        self._end_strike()
         text, self._words = "".join(self._words), []
         if text.strip():
             self._output.append(text.strip("\n") if self._is_code else self._prefix + " ".join(text.split()))

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
@@ -49,6 +49,45 @@ class FileEntry(NamedTuple):
     stamp: str
 
 
+class Withheld:
+    """Recognises the files that are kept from tools under any name, in or beside one attached file."""
+
+    def __init__(self, file: ItemFile) -> None:
+        self._file, self._excluded = file, _identities(file.excluded)
+
+    def includes(self, path: Path, status: os.stat_result) -> bool:
+        """Whether this is an excluded file, or a hard link to a hidden file or to one of a run."""
+        if (status.st_dev, status.st_ino) in self._excluded:
+            return True
+        if status.st_nlink == 1:
+            return False
+        # One .gitignore may be linked into several folders.
+        others = [p for p in self._hidden.get(status.st_ino, ()) if p.name != path.name or p.name[0] != "."]
+        if is_link := (status.st_dev, status.st_ino) in _identities(set(others) - {path}):
+            warn_once(f"Tools do not open the hard links to hidden files in {self._file.path}. Use copies.")
+        return is_link
+
+    @cached_property
+    def _hidden(self) -> dict[int, list[Path]]:
+        """The hidden files by inode: all in the folder, and those of the folders above it up to its roots."""
+        file, found = self._file, dict[int, list[Path]]()
+        above = [folder for folder in file.path.parents if any(map(folder.is_relative_to, file.roots))]
+        waiting = [(folder, False) for folder in [*above, *[file.path] * file.is_folder]]
+        while waiting:
+            folder, is_in_hidden = waiting.pop()
+            with suppress(OSError), os.scandir(folder) as children:
+                for child in children:
+                    hidden = is_in_hidden or is_hidden(child.name)
+                    if not child.is_dir(follow_symlinks=False):
+                        if hidden:
+                            found.setdefault(child.inode(), []).append(Path(child))
+                    elif not file.path.is_relative_to(child):
+                        hidden = hidden or (os.access(child, os.X_OK) and is_run_folder(Path(child)))
+                        if hidden or folder not in above:
+                            waiting.append((Path(child), hidden))
+        return found
+
+
 def kind_of(name: str) -> Kind:
     """What a file is, by its suffix. Text and code have too many to list, so an unknown one is a document."""
     return _KIND_OF.get(PurePosixPath(name).suffix.lower(), "document")
@@ -57,8 +96,8 @@ def kind_of(name: str) -> Kind:
 def list_files(attached: Iterable[ItemFile]) -> list[FileEntry]:
     """Every file that tools may open, in the order attached and then by name.
 
-    Left out are hidden files, links that lead out of the roots, excluded files and runs' folders. Raises
-    `InputError` if a file is gone, or beyond `MAX_FILES` or `MAX_BYTES`.
+    Left out are hidden files and hard links to them, links that lead out of the roots, excluded files and
+    runs' folders. Raises `InputError` if a file is gone, or beyond `MAX_FILES` or `MAX_BYTES`.
     """
     return [entry for file in attached for entry in _entries(file)]
 
@@ -121,11 +160,11 @@ def _entries(file: ItemFile) -> tuple[FileEntry, ...]:
 
 
 def _scan(file: ItemFile) -> tuple[FileEntry, ...]:
-    entries, size, excluded = [], 0, _identities(file.excluded)
+    entries, size, withheld = [], 0, Withheld(file)
     try:
         for count, (name, path) in enumerate(_walk(file) if file.is_folder else [(file.name, file.path)], 1):
             status = path.stat()
-            if stat.S_ISREG(status.st_mode) and (status.st_dev, status.st_ino) not in excluded:
+            if stat.S_ISREG(status.st_mode) and not withheld.includes(path, status):
                 logs = change_logs(path) if kind_of(name) == "database" else []
                 stamp = " ".join(map(_stamp, [status, *(log.stat() for log in logs)]))
                 entries.append(FileEntry(name, path, status.st_size, stamp))

@@ -12,7 +12,19 @@ _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
 _TOKEN = re.compile(rf"""{_COMMENT}|'[^']*'|"[^"]*"|`[^`\n]*`|\[[^\][\n]*\]|\w+|\S""", re.DOTALL)
 _LEAD = re.compile(rf"(?:\s|\(|{_COMMENT})*+", re.DOTALL)
 _WITH = r"with\s+(?:recursive\s+)?\S+?\s*(?:\([^()]*\)\s*)?\bas\s*(?:(?:not\s+)?materialized\s*)?\("
-_READ = re.compile(rf"select\b|{_WITH}|values\s*\(|(?-i:(?:FROM|PIVOT|UNPIVOT)\s)", re.IGNORECASE)
+# DuckDB lets a query begin with FROM. In small letters, only what follows tells it from a sentence.
+_TABLE = r"""(?:"[^"]+"|[\w.]+)(?:\s+(?:as\s+)?(?!import\b)\w+)?"""
+_FROM = rf"from\s+{_TABLE}(?:\s*,\s*{_TABLE}){{0,9}}"
+_JOIN = rf"(?:\w+\s+){{0,2}}join\s+{_TABLE}\s+(?:on\s+\S+\s*=|using\s*\()"
+_FROM_SELECT = rf"{_FROM}\s+(?:{_JOIN}[^;`]{{0,500}}?\s)?select\s(?!(?:the|an?|one) [a-z])"
+_CLAUSE = r"where\s+\S+?\s*(?:[=<>!]|in\s*\(|is\s+(?:not\s+)?null|like\s+'|between\s+[\d'])|(?:order|group)\s+by\b|limit\s+\d"
+_FROM_FIRST = rf"{_FROM_SELECT}|{_FROM}(?:\s+(?:{_JOIN}|{_CLAUSE})|;\s*\Z)|from\s*\(\s*(?:select|from)\b"
+_READ = re.compile(
+    rf"select\b|{_WITH}|values\s*\(|{_FROM_FIRST}|(?-i:(?:FROM|PIVOT|UNPIVOT)\s)", re.IGNORECASE
+)
+_LIMIT = re.compile(
+    r"(?:limit (?:(\d+) , )?\d+ ?)?(?:offset (\d+) ?(?:rows? ?)?)?(?:limit \d+|fetch .* only)?"
+)
 _WRITE = re.compile(
     r"(?:insert|replace)\s+(?:or\s+\w+\s+)?into\b|update\s+\S+\s+set\b|delete\s+from\b"
     r"|(?:create|drop|alter)\s+(?:temp\w*\s+)?(?:table|view|index)\b",
@@ -29,6 +41,7 @@ _INLINE = re.compile(
 # In a sentence "select" is a verb, unless it is in capitals or is introduced as code.
 _START = re.compile(
     rf"\bSELECT\b(?! (?:statement|clause|query|keyword)\b)|\b(?i:{_WITH})"
+    rf"|(?:\b(?=FROM)|(?<=: ))(?i:{_FROM_SELECT})"
     r"|(?:^|(?<=:)|(?<= is )|(?<=[Rr]un )|(?<=[Uu]se ))[ \t]*select\b(?! the\b)",
     re.MULTILINE,
 )
@@ -87,11 +100,9 @@ def _without_prose(text: str) -> str:
 
 def _is_whole(query: str) -> bool:
     """Whether a piece of a sentence is a query, and not just the name of a clause."""
-    return (
-        is_read_query(query)
-        and not _begins(re.compile("FROM"), query)
-        and bool(re.search(r"(?i)\sfrom\s", query))
-    )
+    if _begins(re.compile("(?i)from"), query):
+        return _begins(re.compile(f"(?i){_FROM_SELECT}"), query)
+    return is_read_query(query) and bool(re.search(r"(?i)\sfrom\s", query))
 
 
 def find_query(text: str) -> str:
@@ -136,8 +147,20 @@ def is_ordered(query: str) -> bool:
     return ("order", "by") in itertools.pairwise(words)
 
 
+def _end_of_order(query: str) -> int:
+    ends = (t.start() for t in _top_level(query) if t[0].lower() in ("limit", "offset", "fetch", ";"))
+    return next(ends, len(query))
+
+
+def without_limit(query: str) -> tuple[str, int] | None:
+    """Returns a query without its LIMIT and OFFSET, and the offset. None unless it has such, in digits."""
+    end = _end_of_order(query)
+    clause = " ".join(token[0].lower() for token in _top_level(query[end:]) if token[0] != ";")
+    found = clause and _LIMIT.fullmatch(clause)
+    return (query[:end], int(found[1] or found[2] or 0)) if found else None
+
+
 def with_sort_keys(query: str, keys: str) -> str:
     """Adds keys to the end of an ordered query's ORDER BY."""
-    ends = (t.start() for t in _top_level(query) if t[0].lower() in ("limit", "offset", "fetch", ";"))
-    end = next(ends, len(query))
+    end = _end_of_order(query)
     return f"{query[:end]}\n, {keys} {query[end:]}"

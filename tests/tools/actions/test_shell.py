@@ -12,6 +12,7 @@ from amicus import Item, Judge, Rubric
 from amicus.event_loop import run
 from amicus.item_files import ItemFile
 from amicus.tools.files.folders import describe_folders
+from amicus.tools.files.listing import list_files
 from amicus.tools.registry import find_tool
 from amicus.tools.runner import run_tool
 from amicus.tools.sandbox import runner
@@ -160,7 +161,7 @@ def test_a_check_passes_if_the_tests_do(repo):
     [
         ("no-such-runner test", "'no-such-runner' is not among"),
         ("python -c 'import cupy'", "'cupy' is not installed"),
-        ("python -c 'import socket; socket.socket()'", "no network"),
+        ("python -c 'import socket; socket.socket()'", "access to the network"),
         ("python -c \"open('.env')\"", "It needs .env"),
         ("cd .. && git diff --exit-code", "no git repository"),
     ],
@@ -212,3 +213,27 @@ def test_the_overview_of_a_large_folder_is_short(tmp_path):
         == "Folder big, with 301 files:\n  big/: src/ (300 files), a.py\nIt has no git history."
     )
     assert run(describe_folders(item_with(folder / "a.py"))) == ""
+
+
+def test_a_hard_link_to_a_hidden_file_is_withheld(repo):
+    for link, target in (("env.txt", ".env"), ("keys", "conf/.aws/credentials"), (".coveragerc", ".env")):
+        (repo / link).hardlink_to(repo / target)
+    (repo / "same.py").hardlink_to(repo / "calc.py")
+    (repo / "tests/.gitignore").hardlink_to(repo / ".gitignore")
+    seen = printed(repo, "grep -Ra SECRET .; cat same.py tests/.gitignore")
+    assert seen == FILES["calc.py"] + FILES[".gitignore"]
+    assert not call("find", item_with(repo), query="SECRET").excerpts
+    assert call("read", item_with(repo), path="repo/env.txt").failed
+    assert not list_files([replace(ItemFile.of(repo / "env.txt"), roots=(repo,))])
+
+
+@pytest.mark.parametrize(
+    ("code", "needed"),
+    [
+        ("assert os.path.exists('.env') and 'KEY' in open('.env').read()", "repo/.env"),
+        ("assert len(glob.glob('conf/.aws/*')) == 1", "repo/conf/.aws"),
+    ],
+)
+def test_a_failure_that_may_come_from_a_withheld_file_is_no_fail(repo, code, needed):
+    verdict = check(f'python -c "import glob, os; {code}"', repo)
+    assert not verdict.scores and needed in verdict.error

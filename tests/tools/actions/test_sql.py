@@ -7,10 +7,13 @@ from pathlib import Path
 import duckdb
 import psutil
 import pytest
+from support.documents import item_with
 
 from amicus import Item
 from amicus.item_files import ItemFile
 from amicus.tools.actions.sql import Arguments, Sql
+from amicus.tools.files.sql.catalog import open_catalog
+from amicus.tools.files.sql.engines import sqlite_copy
 
 SHOP = Path(__file__).parents[3] / "examples" / "shop.sqlite"
 TABLE = "CREATE TABLE t (a INT, b TEXT); INSERT INTO t VALUES (1, 'x'), (2, 'y'), (2, 'y'), (3, NULL);"
@@ -143,6 +146,16 @@ async def test_a_name_in_two_databases_has_to_be_qualified(database, tmp_path):
         ("SELECT a FROM t ORDER BY a DESC", "SELECT a FROM t ORDER BY a", 0),
         ("SELECT a FROM t ORDER BY a > 2, a DESC", "SELECT a FROM t ORDER BY a > 2 LIMIT 9;", 1),
         ("SELECT CAST(0.1 AS DOUBLE) + 0.2, 1.0", "SELECT 0.3, 1", 1),
+        ("SELECT 2", "SELECT a FROM t ORDER BY a > 1 DESC LIMIT 1", 1),
+        ("SELECT 3", "SELECT a FROM t ORDER BY a > 1 DESC LIMIT 1", 1),
+        ("SELECT 1", "SELECT a FROM t ORDER BY a > 1 DESC LIMIT 1", 0),
+        ("VALUES ('x', 1), (NULL, 3)", "SELECT a, b FROM t ORDER BY a > 1 LIMIT 2", 1),
+        ("VALUES (3), (1)", "SELECT a FROM t ORDER BY a > 1 LIMIT 2", 0),
+        ("VALUES (3), (3)", "SELECT a FROM t ORDER BY a > 1 LIMIT 2 OFFSET 1", 0),
+        ("VALUES (3), (2)", "SELECT a FROM t ORDER BY a > 1 LIMIT 2 OFFSET 1;", 1),
+        ("SELECT 1", "SELECT a FROM t ORDER BY a > 1 LIMIT 1 OFFSET 1", 0),
+        ("SELECT a, b FROM t WHERE a > 9", "SELECT a FROM t WHERE a > 9", 0),
+        ("SELECT b FROM t WHERE a > 8", "SELECT a FROM t WHERE a > 9", 1),
         ("SELECT 0.33", "SELECT 1 / 3.0", 0),
         ("SELECT 9007199254740993", "SELECT 9007199254740992", 0),
         ("SELECT '1'", "SELECT 1", 0),
@@ -180,3 +193,18 @@ def test_the_example_database_is_what_its_sql_makes(tmp_path):
     made = make(tmp_path / "shop.sqlite", SHOP.with_suffix(".sql").read_text(encoding="utf-8"))
     with contextlib.closing(sqlite3.connect(made)) as one, contextlib.closing(sqlite3.connect(SHOP)) as other:
         assert list(one.iterdump()) == list(other.iterdump())
+
+
+async def test_the_outputs_query_is_quoted_only_if_it_has_several():
+    assert (await run("", SHOP, output="```sql\nSELECT 1\n```")).note == "Ran the output's query."
+    assert "“SELECT 2”" in (await run("", SHOP, output="```sql\nSELECT 1\n```\n```sql\nSELECT 2\n```")).note
+
+
+async def test_a_table_is_copied_to_sqlite_outside_the_querys_time(tmp_path):
+    (names := tmp_path / "names.csv").write_text("a,name\n1,one\n")
+    found = await run(f"{ENDLESS}, names", SHOP, names, seconds=1e-6)
+    assert "did not end" in found.note
+    [table] = [
+        each.stored for each in (await open_catalog(item_with(SHOP, names))).tables if each.label == "names"
+    ]
+    assert sqlite_copy(table).exists()

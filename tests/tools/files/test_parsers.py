@@ -145,3 +145,22 @@ def test_a_parser_that_takes_too_long_is_ended(tmp_path, monkeypatch):
     monkeypatch.setattr(parsers, "MAX_SECONDS", 0)
     with pytest.raises(Unreadable, match="too much time"):
         parse(write_pdf(tmp_path / "a.pdf", [page_of("a")]))
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<p>Now <del>$50 </del>$40, <s>is <b>free</b></s>.</p>", "Now ~~$50~~ $40, ~~is free~~."),
+        ("<del><p>a</p><p>b</p></del>c", "~~a~~\n~~b~~\nc"),
+        ('<ul><li style="text-decoration: line-through">a<li>b</ul>', "- ~~a~~\n- b"),
+        ("<table><tr><td><strike>1</td><td>2</td></tr></table>", "| ~~1~~ | 2 |"),
+    ],
+)
+def test_struck_out_text_is_marked(html, text):
+    assert html_text(html) == text
+
+
+def test_struck_out_text_in_a_docx_is_marked(tmp_path):
+    styles = {"a": "<w:strike/>", "b": '<w:dstrike w:val="0"/>', "c": '<w:strike w:val="0"/><w:dstrike/>'}
+    body = "".join(f"<w:p><w:r><w:rPr>{s}</w:rPr><w:t>{text}</w:t></w:r></w:p>" for text, s in styles.items())
+    assert parse(write_docx(tmp_path / "a.docx", body)).pages == ("~~a~~\nb\n~~c~~",)

@@ -83,6 +83,21 @@ async def test_a_table_gives_the_same_values_however_it_is_saved(sales, content)
         ("1,Oslo\n2,Bergen\n", [1, 2], "no header"),
         ("a,2023,2024\nx,1,2\n", ["x"], ""),
         ("a,b\n", [], ""),
+        ("version,b\n3.10,x\n3.1,y\n", ["3.10", "3.1"], "'3.10' would lose its zero"),
+        ("pythonVersion,b\n3.9,x\n3.10,y\n", ["3.9", "3.10"], "is text"),
+        ("price,b\n3.10,x\n2.25,y\n", [3.1, 2.25], ""),
+        ("conversion,b\n3.10,x\n2.25,y\n", [3.1, 2.25], ""),
+        ("release_price,b\n3.10,x\n3.1,y\n", [3.1, 3.1], "3.1 and 3.10, which are read as one"),
+        ("name\nSmith, John\nDoe, Jane\n", ["Smith, John", "Doe, Jane"], ""),
+        (
+            "place\n1 High St, Leeds\nYork\n3 Mid St, Flat 2, Hull\n",
+            ["1 High St, Leeds", "York", "3 Mid St, Flat 2, Hull"],
+            "",
+        ),
+        ("tags\na,b\nc\nd,e,f\n", ["a,b", "c", "d,e,f"], ""),
+        ("Staff\nname,town\nAnn,Oslo\nBob,Rome\n", ["Ann", "Bob"], "above the header"),
+        ("Sales\ntown, sum\nOslo, 5\nRome, 6\n", ["Oslo", "Rome"], "above the header"),
+        ("a,b\n2024-01-31T23:30:00Z,x\n", ["2024-01-31 23:30:00+00:00"], ""),
     ],
 )
 async def test_values_are_read_right_or_left_as_text(sales, content, values, note):
@@ -164,3 +179,28 @@ async def test_the_overview_of_many_tables_is_bounded_and_has_the_one_asked_abou
     assert len(overview) < 11_000
     assert "column_599 TEXT" in overview
     assert overview.endswith("more.")
+
+
+async def test_a_time_with_an_offset_stays_local_and_is_also_there_in_utc(sales):
+    path = sales("n,at\n1,2024-01-31T23:30:00-05:00\n2,2024-02-01T01:00:00+0100\n3,\n")
+    found = await ask(path, 'SELECT n, month("at"), hour(at_utc) FROM sales ORDER BY at_utc')
+    assert [list(row) for row in found.table.rows] == [[2, 2, 0], [1, 1, 4], [3, None, None]]
+    assert "local time" in found.note
+
+
+async def test_merged_labels_are_repeated_and_merged_amounts_are_not(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [
+        ["year", "region", "n", "fee", "twice"],
+        [2024, "N", 1, 5, "=C2*2"],
+        [None, None, 2, None, "=C3*2"],
+        [2025, None, 3, 7, "=C4*2"],
+    ]:
+        book.active.append(row)
+    for merged in ("A2:A3", "B2:B3", "D2:D3"):
+        book.active.merge_cells(merged)
+    book.save(path := tmp_path / "book.xlsx")
+    found = await ask(path, "SELECT year, region, sum(n), sum(fee) FROM book GROUP BY ALL ORDER BY 1")
+    assert [list(row) for row in found.table.rows] == [[2024, "N", 3, 5], [2025, None, 3, 7]]
+    for note in ("A2:A3 have their value in each", "D2:D3 have their value only", "E2 have no stored result"):
+        assert note in found.note

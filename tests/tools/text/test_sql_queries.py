@@ -62,3 +62,19 @@ def test_only_the_outer_order_counts():
     assert not is_ordered(
         "SELECT rank() OVER (ORDER BY a), 'order by' FROM (SELECT a FROM t ORDER BY a) -- order by"
     )
+
+
+@pytest.mark.parametrize(
+    "text", ["{}", "```\n{}\n```", "Run `{}` for that.", "The query is: {}. It lists them."]
+)
+@pytest.mark.parametrize(
+    "query", ["from people select name", "FROM people p JOIN towns t ON p.town = t.id SELECT p.name"]
+)
+def test_a_query_may_begin_with_from(text, query):
+    assert find_query(text.format(query)) == query
+
+
+def test_from_alone_is_told_from_words_and_python():
+    assert find_query("from people where age > 30") == "from people where age > 30"
+    for text in ("from Oslo", "From Oslo where it is cold.", "from sqlalchemy import select\n\nprint(1)"):
+        assert find_query(text) == ""

@@ -1,6 +1,7 @@
 """Runs the judge's own program, or the output's code against the item's tests, in a sandbox."""
 
 import ast
+import re
 from dataclasses import InitVar, dataclass
 from typing import Annotated, Any, ClassVar
 
@@ -35,6 +36,7 @@ _SECONDS, _MEGABYTES = 5, 512
 _SECONDS_WITH_FILES, _MEGABYTES_WITH_FILES = 40, 4096
 # A program that calls `run_output` has this many times the limit of each run.
 _SCRIPT_RUNS = 6
+_CODE = re.compile(r"\b(?:def|class|import) \w|\bprint\(")
 
 
 class Arguments(BaseModel):
@@ -93,6 +95,16 @@ class Python:
         """Part of the cache key, so that results are not reused under another sandbox or interpreter."""
         sandbox: Sandbox = vars(self)["_sandbox"]
         return digest(chosen) if (chosen := sandbox.command or sandbox.python) else ""
+
+    def description_for(self, item: Item) -> str:
+        """Adds the time limit. For an answer about files that has no code, it says nothing of running that."""
+        is_about_files = item.attached and not _CODE.search(item.output_text)
+        does = (
+            "Runs Python. Returns prints and the last expression. Keeps no state."
+            if is_about_files
+            else self.card.measures
+        )
+        return f"{does} Limit: {self._with_limits_for(item).seconds:g} s of CPU."
 
     async def measure(self, item: Item, arguments: Arguments) -> Evidence:
         tool = self._with_limits_for(item)

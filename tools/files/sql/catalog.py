@@ -15,9 +15,11 @@ from pathlib import Path, PurePosixPath
 from amicus.item import Item
 from amicus.process_state import per_process
 from amicus.tools.files.listing import FileEntry, kind_of, list_files
+from amicus.tools.files.shared_results import SharedResults
+from amicus.tools.files.sql.engines import Engine, sqlite_copy
 from amicus.tools.files.sql.schema import Catalog, NamedTable, SqlError, StoredTable, sql_name
 from amicus.tools.files.sql.sources import open_file
-from amicus.tools.files.sql.worker import run_job
+from amicus.tools.files.sql.worker import in_worker, run_job
 from amicus.tools.isolation import DaemonExecutor
 from amicus.tools.text.sql_queries import mentions
 from amicus.tools.timeout import timeout_paused
@@ -29,6 +31,8 @@ _OPEN_SECONDS, _OPEN_MEGABYTES = 1200, 4096
 _MAX_OPENED = 30
 _CACHED_FILES = 1024
 _RESERVED_SCHEMAS = ("main", "temp", "memory", "system", "information_schema", "pg_catalog")
+
+_copies = SharedResults[Path](_CACHED_FILES, lambda path: 1)
 
 
 class _OpenedFile:
@@ -113,6 +117,20 @@ async def open_catalog(item: Item, queries: str = "") -> Catalog:
     _add_databases(catalog, [each for each in found if each[2][0].format != "parquet"])
     _add_tables(catalog, [each for each in found if each[2][0].format == "parquet"])
     return catalog
+
+
+async def copy_named_tables(catalog: Catalog, queries: str) -> None:
+    """In SQLite's dialect, copies the other tables that the queries name. Raises `SqlError` if that fails."""
+    for table in catalog.tables if catalog.dialect == "SQLite" else ():
+        if table.stored.format != "sqlite" and any(mentions(queries, name) for name in table.names):
+            with timeout_paused():
+                await _copies.get(sqlite_copy(table.stored), partial(_copy, catalog, table.stored))
+
+
+async def _copy(catalog: Catalog, table: StoredTable) -> Path:
+    with tempfile.TemporaryDirectory(dir=table.scratch, ignore_cleanup_errors=True) as scratch:
+        job = partial(Engine(catalog, Path(scratch), _OPEN_MEGABYTES).copy_to_sqlite, table)
+        return await in_worker(job, _OPEN_SECONDS, _OPEN_MEGABYTES, is_query=False)
 
 
 def _free(name: str, taken: set[str]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from amicus.tools.files.sql.layout import MAX_ROW_BYTES, Layout, quoted_row, restore_totals
+from amicus.tools.files.sql.layout import MAX_ROW_BYTES, Layout, quoted_row, restore_totals, unique_names
 from amicus.tools.files.sql.schema import identifier, literal
 from amicus.tools.text.json_values import brief
 
@@ -20,6 +20,11 @@ _MISSING_WORDS = r"- – NA N/A n/a NaN nan NULL null None \N #N/A #DIV/0! #VALU
 _MISSING = ", ".join(map(literal, ["", *_MISSING_WORDS.split()]))
 _UNITS = "$€£¥%"
 _DOUBLE = "TRY_CAST(replace(lower({}), 'nan', '') AS DOUBLE)"
+# The names of columns whose numbers are labels, in which 3.10 is not 3.1.
+_LABEL_NAME = re.compile(
+    r"(?i:v|build|firmware|section|chapter|clause|paragraph|(.*[\W_])?(ver|release|revision|code|id)"
+    r"|.*versions?([\W_]*(no|num|number))?)|.*[a-z](Release|Revision|Code|Id)"
+)
 _SPACES = "' \xa0\u202f’"
 
 
@@ -60,6 +65,9 @@ def _numeric_dates(first: str, second: str) -> tuple[_Format, _Format]:
 
 _DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _TIME = rf"{_DAY}([ T]\d\d?:\d\d(:\d\d(\.\d{{1,6}})?)?)?"
+_OFFSET = r"(Z|[-+]\d\d(:?\d\d)?)"
+_NOT_UTC = r".*:.*[-+][\d:]*[1-9][\d:]*"
+_WITH_OFFSET = _Format(_TIME + _OFFSET, "TRY_CAST({} AS TIMESTAMPTZ)")
 _INTEGER = _Format(r"-?(0|[1-9]\d{0,18})", "TRY_CAST({} AS BIGINT)")
 _PLAIN = _Format(r"-?(0|[1-9]\d{0,14})(\.\d+)?", _DOUBLE)
 _POINT, _COMMA = _decimal(".", ","), _decimal(",", ".")
@@ -77,7 +85,7 @@ _FORMATS = (
     _Format("(?i)true|false", "TRY_CAST({} AS BOOLEAN)"),
     _Format(_DAY, "TRY_CAST({} AS DATE)"),
     _Format(_TIME, "TRY_CAST({} AS TIMESTAMP)"),
-    _Format(rf"{_TIME}(Z|[-+]\d\d(:?\d\d)?)", "TRY_CAST({} AS TIMESTAMPTZ)"),
+    _WITH_OFFSET,
     *_DAY_FIRST,
     *_MONTH_FIRST,
     _date(r"\w{1,9}[ -]\w{1,9},?[ -]\d{4}", _NAMED_MONTH),
@@ -89,13 +97,15 @@ class _Profile:
     """What a column's values have in common.
 
     `fits` are the formats of all of them once their `unit` is removed. `marked` is one that has a comma,
-    point or slash. `misfit` is one that is no number or date, in a column where most are.
+    point or slash. `misfit` is one that is no number or date, in a column where most are. `short` are
+    those with one decimal, or with one and a zero.
     """
 
     fits: tuple[_Format, ...] = ()
     unit: str = ""
     marked: str = ""
     misfit: str = ""
+    short: frozenset[str] = frozenset()
 
     @property
     def rivals(self) -> tuple[_Format, ...]:
@@ -119,17 +129,18 @@ def _profiles(connection: "DuckDBPyConnection", source: str, columns: list[str])
                 unnest([{", ".join(columns)}]) AS cell
             FROM {source})
         SELECT name, count(*), [{counts}], list(DISTINCT regexp_extract(cell, '[{_UNITS}]')),
-            max(cell) FILTER (regexp_matches(cell, '[,./]|[0-9]-')), min(cell) FILTER (NOT ({is_typed}))
+            max(cell) FILTER (regexp_matches(cell, '[,./]|[0-9]-')), min(cell) FILTER (NOT ({is_typed})),
+            list(DISTINCT bare) FILTER (regexp_full_match(bare, '[0-9][0-9]?[.][1-9]0?'))
         FROM (SELECT *, {bare} AS bare FROM cells WHERE trim(cell) NOT IN ({_MISSING})) GROUP BY name"""
     ).fetchall()
     profiles = {}
-    for name, total, fitting, units, marked, misfit in found:
+    for name, total, fitting, units, marked, misfit, short in found:
         unit = "".join(sorted(units))
         fits = [
             each for each, count in zip(_FORMATS, fitting, strict=True) if count == total and len(unit) < 2
         ]
         misfit = (misfit or unit or marked) if not fits and max(fitting) * 2 >= total else ""
-        profiles[name] = _Profile(tuple(fits), unit, marked or "", misfit or "")
+        profiles[name] = _Profile(tuple(fits), unit, marked or "", misfit or "", frozenset(short or ()))
     return profiles
 
 
@@ -192,6 +203,30 @@ def _unconfirmed(
     return [column for column, has_misfit in zip(checks, found, strict=True) if has_misfit]
 
 
+def _example(connection: "DuckDBPyConnection", source: str, column: str, pattern: str) -> str:
+    """Returns one of a column's values that matches the pattern, or nothing."""
+    found = connection.execute(
+        f"SELECT trim({column}) AS cell FROM {source} WHERE regexp_full_match(cell, ?) LIMIT 1", [pattern]
+    ).fetchall()
+    return str(found[0][0]) if found else ""
+
+
+def _number_or_label(
+    connection: "DuckDBPyConnection",
+    source: str,
+    column: str,
+    name: str,
+    kind: _Format,
+    short: frozenset[str],
+) -> tuple[_Format | None, str]:
+    """Like `_choose`, for decimals. Only the column's name tells the version 3.10 from the price."""
+    if _LABEL_NAME.fullmatch(name.strip()) and "conversion" not in name.lower():
+        label = _example(connection, source, column, r"\d+\.\d+0")
+        return (None, f"is text, because {literal(label)} would lose its zero") if label else (kind, "")
+    twin = next((each for each in sorted(short) if f"{each}0" in short), "")
+    return kind, f"has {twin} and {twin}0, which are read as one number" * bool(twin)
+
+
 def _write(connection: "DuckDBPyConnection", rows: Path, layout: Layout, target: Path) -> list[str]:
     columns = _column_ids(layout)
     source, is_empty, is_header = _source(rows, layout)
@@ -205,13 +240,23 @@ def _write(connection: "DuckDBPyConnection", rows: Path, layout: Layout, target:
     profiles = _profiles(connection, f"(FROM {source} LIMIT {_SAMPLE_ROWS})", columns)
     if total > _SAMPLE_ROWS and (again := _unconfirmed(connection, source, columns, profiles)):
         profiles |= _profiles(connection, source, again)
-    selected = []
+    selected, in_utc = [], []
     for column, name in zip(columns, layout.names, strict=True):
         profile = profiles.get(column, _Profile())
         kind, note = _choose(profile, list(profiles.values()), layout.separator)
-        notes += [f"{identifier(name)} {note}."] * bool(note)
+        if kind in (_PLAIN, _POINT) and not profile.unit:
+            kind, note = _number_or_label(connection, source, column, name, kind, profile.short)
         value = kind.cast.format(_bare(column, profile.unit)) if kind else f"nullif(trim({column}), '')"
+        if kind == _WITH_OFFSET and _example(connection, source, column, _NOT_UTC):
+            utc_name = identifier(unique_names([*layout.names, f"{name}_utc"])[-1])
+            in_utc.append(f"{value} AS {utc_name}")
+            value = f"TRY_CAST(regexp_replace(trim({column}), {literal(_OFFSET + '$')}, '') AS TIMESTAMP)"
+            note = (
+                f"is the local time as written. The added {utc_name} has it in UTC, for order and durations"
+            )
+        notes += [f"{identifier(name)} {note}."] * bool(note)
         selected.append(f"{value} AS {identifier(name)}")
+    selected += in_utc
     group_rows = max(2048, min(122_880, _GROUP_CELLS // len(columns)))
     connection.execute(
         f"COPY (SELECT {', '.join(selected)} FROM {source}) TO {literal(target)} "

@@ -1,5 +1,6 @@
 """Compares the results of two queries, as execution accuracy does. It runs in a worker."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
@@ -9,9 +10,10 @@ from typing import Any
 
 from amicus.tools.files.sql.engines import Engine
 from amicus.tools.files.sql.schema import Result, SqlError
-from amicus.tools.text.sql_queries import is_ordered, with_sort_keys
+from amicus.tools.text.sql_queries import is_ordered, with_sort_keys, without_limit
 
 MAX_ROWS = 1_000_000
+_MAX_TIED_ROWS, _MAX_COLUMN_ORDERS = 100_000, 720
 # Enough for the same sum in another order, and too little to hide a cent in a billion.
 _TOLERANCE = 1e-12
 
@@ -69,33 +71,65 @@ def _column_orders(got: Rows, wanted: Rows) -> Iterator[list[int]]:
                 waiting.append(longer)
 
 
-def _follows(got: Rows, rising: Rows, falling: Rows) -> bool:
-    """Whether `got` is in the order of the reference, which gives `rising` or `falling` by how ties go."""
-    reference: Counter[Hashable] = Counter()
-    output: Counter[Hashable] = Counter()
-    for own, one, other in zip(got, rising, falling, strict=True):
-        for balance, row in ((reference, other), (output, own)):
-            for key, change in ((one, 1), (row, -1)):
-                balance[key] += change
-                if not balance[key]:
-                    del balance[key]
-        # Where both have had the same rows so far, a run of tied rows ends.
-        if output and not reference:
-            return False
-    return True
+def _runs(rising: Rows, falling: Rows) -> Iterator[tuple[int, int]]:
+    """Yields the bounds of each run of tied rows. It ends where both orders have had the same rows so far."""
+    balance: Counter[Hashable] = Counter()
+    start = 0
+    for end, (one, other) in enumerate(zip(rising, falling, strict=True), 1):
+        for row, change in ((one, 1), (other, -1)):
+            balance[row] += change
+            if not balance[row]:
+                del balance[row]
+        if not balance:
+            yield start, end
+            start = end
 
 
-def _tie_orders(engine: Engine, reference: str, wanted: Result) -> list[Result]:
-    """The reference's result with its ties broken both ways, or else twice as it is."""
+def _tie_orders(engine: Engine, ordered: str, width: int, rows: int) -> list[Result]:
+    """The first rows of a query's result with its ties broken both ways, or nothing if they cannot be."""
     keys = [
-        ", ".join(f"{at} {way}" for at in range(1, len(wanted.columns) + 1))
+        ", ".join(f"{at} {way}" for at in range(1, width + 1))
         for way in ("ASC NULLS FIRST", "DESC NULLS LAST")
     ]
     try:
-        results = [engine.run(with_sort_keys(reference, each), MAX_ROWS) for each in keys]
+        return [engine.run(with_sort_keys(ordered, each), rows) for each in keys]
     except SqlError:
-        return [wanted, wanted]
-    return results if all(result.total == wanted.total for result in results) else [wanted, wanted]
+        return []
+
+
+def _differs_only_in_ties(engine: Engine, got: Result, reference: str) -> bool:
+    """Whether the reference could give these rows, if its tied rows came in another order.
+
+    A LIMIT or OFFSET may cut through tied rows, and then any of them may be in the result.
+    """
+    ordered, offset = without_limit(reference) or (reference, 0)
+    last = offset + len(got.rows)
+    results = _tie_orders(engine, ordered, len(got.columns), last + _MAX_TIED_ROWS)
+    if not results or results[0].total != results[1].total or results[0].total < last:
+        return False
+    own, rising, falling = _comparable(got, *results)
+    runs = [(start, end) for start, end in _runs(rising, falling) if end > offset and start < last]
+    if not runs or runs[-1][1] < last:
+        raise SqlError(f"over {_MAX_TIED_ROWS:,} rows tie at the reference's LIMIT")
+    values = [set(column) for column in zip(*own, strict=True)]
+    allowed = map(set, zip(*rising[runs[0][0] : runs[-1][1]], strict=True))
+    options = [[at for at, column in enumerate(values) if column <= each] for each in allowed]
+    orders = itertools.chain(
+        [range(len(values))], _column_orders(own, rising[offset:last]), _distinct_choices(options)
+    )
+    for order in itertools.islice(orders, _MAX_COLUMN_ORDERS):
+        rows = [tuple(row[at] for at in order) for row in own]
+        if all(
+            Counter(rows[max(start - offset, 0) : end - offset]) <= Counter(rising[start:end])
+            for start, end in runs
+        ):
+            return True
+    return False
+
+
+def _distinct_choices(options: list[list[int]]) -> Iterator[tuple[int, ...]]:
+    choices = itertools.islice(itertools.product(*options), _MAX_COLUMN_ORDERS**2)
+    return (choice for choice in choices if len(set(choice)) == len(choice))
 
 
 def difference(engine: Engine, query: str, reference: str) -> str:
@@ -114,7 +148,10 @@ def difference(engine: Engine, query: str, reference: str) -> str:
         is_same_set = True
         if not is_ordered(reference) or [tuple(row[at] for at in order) for row in own] == theirs:
             return ""
-        again, rising, falling = _comparable(got, *_tie_orders(engine, reference, wanted))
-        if _follows([tuple(row[at] for at in order) for row in again], rising, falling):
-            return ""
+    if (
+        is_ordered(reference)
+        and (is_same_set or without_limit(reference))
+        and _differs_only_in_ties(engine, got, reference)
+    ):
+        return ""
     return "another order of rows than" if is_same_set else "other values than"

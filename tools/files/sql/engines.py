@@ -106,6 +106,11 @@ def _sqlite_type(duckdb_type: str) -> str:
     return next((kind for types, kind in _SQLITE_TYPES.items() if re.fullmatch(types, duckdb_type)), "TEXT")
 
 
+def sqlite_copy(table: StoredTable) -> Path:
+    """Where `Engine.copy_to_sqlite` puts a table. A query in SQLite needs it there."""
+    return table.scratch / f"{digest(table.schema, table.name)}.sqlite"
+
+
 def _rows(cursor: "DuckDBPyConnection") -> Iterator[tuple[Any, ...]]:
     while batch := cursor.fetchmany(_BATCH_ROWS):
         yield from batch
@@ -179,16 +184,16 @@ class Engine:
                     attached[database] = stored.path
             elif used:
                 schema = f"copy of {table.label}"
-                attached[schema] = self._sqlite_copy(stored)
+                attached[schema] = sqlite_copy(stored)
                 views |= dict.fromkeys(used, f"{identifier(schema)}.{identifier(_COPY)}")
         for schema, path in attached.items():
             connection.execute(f"ATTACH ? AS {identifier(schema)}", [_sqlite_uri(path)])
         for name, source in views.items():
             connection.execute(f"CREATE TEMP VIEW {identifier(name)} AS SELECT * FROM {source}")
 
-    def _sqlite_copy(self, table: StoredTable) -> Path:
-        """Returns a SQLite database that holds a table of another format. It is made on first use."""
-        path = table.scratch / f"{digest(table.schema, table.name)}.sqlite"
+    def copy_to_sqlite(self, table: StoredTable) -> Path:
+        """Returns a SQLite database that holds a table of another format. It is made once."""
+        path = sqlite_copy(table)
         if path.exists():
             return path
         kinds = [_sqlite_type(column.type) for column in table.columns]

@@ -83,7 +83,8 @@ def _is_data(first: list[str], later: list[list[str]]) -> bool:
     return bool(values) and is_alike and not (are_years or is_count)
 
 
-def _unique_names(header: list[str]) -> list[str]:
+def unique_names(header: list[str]) -> list[str]:
+    """Names the columns that have no name, and numbers those that repeat one."""
     names: list[str] = []
     written = [" ".join(cell.lstrip("\ufeff").split()) for cell in header]
     reserved, taken = {name.casefold() for name in written}, set()
@@ -114,13 +115,13 @@ def _layout(head: list[list[str]], separator: str) -> tuple[Layout, int]:
     notes *= any(map(_filled, head[:at]))
     if _is_data(header, later):
         notes.append("It has no header, so its first row is data.")
-        return Layout(_unique_names([""] * width), [], separator, notes), at
+        return Layout(unique_names([""] * width), [], separator, notes), at
     units = [cell for cell in _filled(later[0]) if cell not in "-–"] if later[1:] else []
     are_units = all(_UNIT.fullmatch(unit) and not _kind(unit) for unit in units)
     has_units = bool(units) and are_units and not any(map(_UNIT.fullmatch, later[1]))
     if has_units:
         notes.append(f"Left out the row of units {quoted_row(later[0])}.")
-    return Layout(_unique_names(header), header, separator, notes), at + 1 + has_units
+    return Layout(unique_names(header), header, separator, notes), at + 1 + has_units
 
 
 def _read(file: IO[str], separator: str, strict: bool = False, quoted: bool = True) -> Iterator[NumberedRow]:
@@ -158,7 +159,30 @@ def _separator(file: IO[str]) -> str:
     head = heads[best]
     # One name above numbers with commas is one column.
     has_no_header = not in_first and head[1:] and all(map(_kind, head[1]))
-    return best if equal_rows(best) and not has_no_header else _NO_SEPARATOR
+    if has_no_header or not equal_rows(best):
+        return _NO_SEPARATOR
+    return _NO_SEPARATOR if not in_first and _is_one_column(file, best, head) else best
+
+
+def _is_one_column(file: IO[str], separator: str, head: list[list[str]]) -> bool:
+    """Whether a first line without a separator names one column of text, and is not the title of a table.
+
+    In text the separator is punctuation: a space follows it, or the lines have it unequally often.
+    """
+    file.seek(0)
+    lines = "".join(itertools.islice(file, _HEAD_ROWS)).strip().splitlines()
+    split = [at for at, cells in enumerate(head) if len(cells) > 1]
+    header, *body = rows = head[split[0] : split[-1] + 1]
+    names_numbers = any(
+        name and not _kind(name) and sum(bool(_kind(cell)) for cell in cells) * 2 > len(_filled(cells))
+        for name, *cells in itertools.zip_longest(header, *body, fillvalue="")
+    )
+    is_set_apart = not all(line.strip() for line in lines[: split[0] + 1])
+    is_uneven = max(Counter(map(len, rows)).values()) < 0.8 * len(rows)
+    if separator == "\t" or is_set_apart or (names_numbers and not is_uneven):
+        return False
+    is_spaced = not re.search(rf"{re.escape(separator)}(?! |\d{{3}}\b)", "\n".join(lines))
+    return is_spaced or (is_uneven and not names_numbers)
 
 
 def copy_text(file: IO[str], target: Path) -> Layout:
@@ -200,7 +224,7 @@ def write_rows(
         writer = csv.writer(file, delimiter=separator, lineterminator="\n")
         for number, cells in itertools.chain(head[start:], rows):
             if _filled(cells[width:]):
-                hint = "Give the column a name" if is_sheet else "Is a separator in a cell without quotes?"
+                hint = "Give the column a name" if is_sheet else "Put quotes around a cell with a separator"
                 where = f"{'row' if is_sheet else 'line'} {number}"
                 raise SqlError(f"{where} has {_extent(cells)} cells, but the header has {width}. {hint}")
             if len(cells) < width and _filled(cells) and not (is_sheet or short):

@@ -16,6 +16,7 @@ from amicus.tools.files.sql.column_types import write_parquet
 from amicus.tools.files.sql.engines import connect_duckdb, connect_sqlite, restrict, source_sql
 from amicus.tools.files.sql.layout import copy_text, rewrite_text, write_rows
 from amicus.tools.files.sql.schema import Column, SqlError, StoredTable, identifier, literal
+from amicus.tools.files.sql.sheets import table_rows
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -184,12 +185,14 @@ def _text_table(connection: "DuckDBPyConnection", path: Path, scratch: Path) -> 
 def _sheets(connection: "DuckDBPyConnection", path: Path, scratch: Path) -> Iterator[StoredTable]:
     rows = scratch / "rows.csv"
     with path.open("rb") as file, open_sheets(file) as sheets:
-        for number, (title, read) in enumerate(sheets.items()):
+        for number, (title, sheet) in enumerate(sheets.items()):
             table = StoredTable(scratch / f"{number}.parquet", "parquet", title)
-            if not any(any(cells) for _, cells in read()):
+            if not any(any(cells) for _, cells in sheet.rows()):
                 continue
             try:
-                notes = write_parquet(connection, rows, write_rows(read(), rows, is_sheet=True), table.path)
+                notes: list[str] = []
+                layout = write_rows(table_rows(sheet, notes), rows, is_sheet=True)
+                notes += write_parquet(connection, rows, layout, table.path)
                 yield _described(connection, dataclasses.replace(table, notes=tuple(notes)))
             except SqlError as error:
                 yield dataclasses.replace(table, error=str(error))

@@ -120,12 +120,12 @@ def run_job(job: Callable[[], T], seconds: float, megabytes: int, stop: Event | 
     return result
 
 
-async def in_worker(job: Callable[[], T], seconds: float, megabytes: int) -> T:
-    """Awaits `run_job`. The calling tool's timeout applies to the job, and not to the wait for a worker."""
+async def in_worker(job: Callable[[], T], seconds: float, megabytes: int, is_query: bool = True) -> T:
+    """Awaits `run_job`. The calling tool's timeout applies to a query, and not to the wait for a worker."""
     stop = Event()
     try:
         with timeout_paused() as limit:
-            limited = partial(run_job, job, min(seconds, limit), megabytes, stop)
+            limited = partial(run_job, job, min(seconds, limit) if is_query else seconds, megabytes, stop)
             result: T = await asyncio.wrap_future(DaemonExecutor().submit(limited))
             return result
     finally:
