@@ -26,6 +26,8 @@ def _answer(body):
     prompt = text_of(body)
     if is_about_questions(body):
         return question_writer(body)
+    if "Status: <" in prompt:
+        return "Quote: none\nStatus: gave_up"
     if "Reply with one JSON object" in prompt:
         return json.dumps({"criteria": _DRAFT, "faults": []})
     if "Winner: <" in prompt:

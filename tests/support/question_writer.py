@@ -1,4 +1,4 @@
-"""A script for `amicus generate`. It asks about the first sentence of a passage that has not been asked about."""
+"""A script for `amicus generate`. It asks about a passage's first sentence that has no question yet."""
 
 import json
 import re

@@ -143,7 +143,7 @@ class QuestionWriter:
             return "the model found no such question in the passage"
         if not (draft.answer or kind == UNANSWERABLE) or (self._goals and not draft.goal):
             return "it came without its reference or goal"
-        passages = []
+        passages: list[QuotedPassage] = []
         for source in sources if kind != UNANSWERABLE else ():
             quotes = draft.quotes if len(sources) == 1 else draft.quotes[len(passages) :][:1]
             found = [find_quote(quote, source.text) for quote in quotes]
