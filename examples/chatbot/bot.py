@@ -4,16 +4,16 @@ import re
 from collections import Counter
 from pathlib import Path
 
-PAGES = {
-    path.stem: path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parent.glob("help/*.md"))
-}
-COMMON = {"about", "does", "from", "have", "much", "must", "that", "what", "when", "where", "which", "with"}
+HELP = Path(__file__).parent / "help"
+PAGES = {path.stem: path.read_text(encoding="utf-8") for path in sorted(HELP.glob("*.md"))}
+COMMON = re.compile(r"about|any|are|but|can|does|from|get|have|how|much|not|that|wh\w+|with")
 NOT_COVERED = "If your answer is not there, I do not know it."
 
 
 def stems(text: str) -> set[str]:
     """The first five letters of each word that tells pages apart."""
-    return {word.removesuffix("s")[:5] for word in re.findall(r"\w{4,}", text.lower()) if word not in COMMON}
+    words = re.findall(r"\w{3,}", text.lower())
+    return {word.removesuffix("s")[:5] for word in words if not COMMON.fullmatch(word)}
 
 
 def best_pages(question: str) -> list[str]:
@@ -23,7 +23,7 @@ def best_pages(question: str) -> list[str]:
         name: sum(spread[s] ** -2 for s in stems(question) & stems(text)) for name, text in PAGES.items()
     }
     ranked = sorted(scores, key=lambda name: -scores[name])
-    return [name for name in ranked[:2] if scores[name] > scores[ranked[0]] / 2]
+    return [name for name in ranked[:2] if scores[name] > scores[ranked[0]] / 3]
 
 
 def quote(name: str) -> str:
