@@ -83,7 +83,7 @@ class Conversation:
         self._sent += new if is_chat else [{"role": "assistant", "content": shown.text}]
         self._record[-1:-1] = [m for m in repeated if _role(m) == "system" and m not in self._record]
         self._first_reply = self._first_reply or len(self._record)
-        with_calls = {"output": new, "tools_called": result.get("tools_called")}
+        with_calls: Result = {"output": new, "tools_called": result.get("tools_called")}
         assemble(with_calls)
         self._record += with_calls["output"]
 

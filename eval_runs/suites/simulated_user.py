@@ -56,7 +56,7 @@ class UserView(NamedTuple):
 class SimulatedUser:
     """Writes the user's messages, and decides when the user leaves. All of a suite's targets share one.
 
-    `identity` is everything besides the row that shapes its messages.
+    `identity` is everything besides the row that shapes its messages. `secrets` are redacted from outputs.
     """
 
     def __init__(self, settings: User, source: Path, prompts: Prompts) -> None:

@@ -30,7 +30,7 @@ _SAID = ("input", "messages", "message")
 
 
 class Trial(NamedTuple):
-    """One call of an app, or one conversation with it. `key` is a hash of everything that determines its output."""
+    """One call of an app, or one conversation. `key` is a hash of everything that determines its output."""
 
     row: Item
     repeat: int

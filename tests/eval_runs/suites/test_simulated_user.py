@@ -17,6 +17,7 @@ from amicus.eval_runs.suites.schema import PERSONAS
 from amicus.item import Item
 
 GOAL = "Get order 7 cancelled. You will not pay a fee, but do not say so unless it comes up."
+ROWS = [{"goal": GOAL}]
 ASK, CONFIRM = "Please cancel order 7.", "Yes, go ahead."
 OFFER, DONE = "I found it. Shall I cancel it?", "Order 7 is cancelled. Anything else?"
 APP = f"""
@@ -120,8 +121,8 @@ def user():
 def write(write_items, monkeypatch, user, endpoint):
     monkeypatch.setattr("sys.path", list(sys.path))
 
-    def write(app="bot", rows=({"goal": GOAL},), settings=None, **fields):
-        write_items(list(rows), "rows.jsonl")
+    def write(app="bot", rows=ROWS, settings=None, **fields):
+        write_items(rows, "rows.jsonl")
         Path("app.py").write_text(APP, encoding="utf-8")
         suite = {
             "data": "rows.jsonl",
