@@ -65,7 +65,7 @@ class Judge:
     Args:
         model: A name at an OpenAI-compatible endpoint, `local` (the default) or `local:NAME` for the embedded
             judge, or any LangChain chat model.
-        rubric: A built-in rubric's name, a YAML file or a `Rubric`. Scoring needs this or `criteria`.
+        rubric: A built-in name, a YAML file, a dict or a `Rubric`. Scoring needs this or `criteria`.
         criteria: Each a `Criterion`, or written as "name: what it means".
         scale: For written criteria: "1-5" (the default), "pass/fail", or labels from worst to best.
         panel: A panel file or a list of judges, in place of `model`.
@@ -104,7 +104,7 @@ class Judge:
         self,
         model: "str | BaseChatModel | None" = None,
         *,
-        rubric: str | Path | Rubric | None = None,
+        rubric: str | Path | Mapping[str, Any] | Rubric | None = None,
         criteria: str | Sequence[str | Criterion] = (),
         scale: str | None = None,
         panel: str | Path | Sequence[str] | None = None,

@@ -43,7 +43,7 @@ def shipped_fit(name: str) -> Path:
 
 
 def load_rubric(name: str | Path | Mapping[str, Any]) -> Rubric:
-    """Loads a built-in rubric by its name, the rubric in a YAML file, or a mapping with such a file's fields."""
+    """Loads a built-in rubric by its name, or the rubric in a YAML file or a mapping."""
     if isinstance(name, Mapping):
         try:
             return Rubric.model_validate(dict(name))

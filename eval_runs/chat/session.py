@@ -83,7 +83,10 @@ class Session:
         self.saved = (load_session(id) if id else None) or SavedChat(id=self.id, setup=setup)
         self.saved.setup = setup
         if run is not None:
-            self.saved.run = str(StoredRun(run).folder.resolve())
+            stored = StoredRun(run)
+            self.saved.run = str(stored.folder.resolve())
+            # Tools stay away from the run's data file, also for an item that is pasted.
+            self.saved.origin = next((row.origin for row, _ in stored), None)
         if item is not None and item != self.saved.fields.get("id"):
             _open_item(self.saved, item, attacher)
 
@@ -167,8 +170,8 @@ class Session:
             case "/files":
                 if self.pinned:
                     raise InputError("This chat takes no path. Use `amicus chat` for that.")
-                named = await self._attacher.attach_in_thread(
-                    Item.model_validate({"output": "", "files": rest}), name
+                named = await asyncio.to_thread(
+                    self._attacher.fresh().attach_typed, Item(output=""), rest, name
                 )
                 _edit(draft, {})
                 draft.files = list(named.attached)

@@ -64,4 +64,4 @@ def test_the_judge_is_told_pythons_time_limit_and_that_it_may_write_unknown(make
     for files, limit in (([], "Limit: 5 s"), ([table], "Limit: 40 s")):
         make_judge(tools=["python"], files=files).score(ITEM)
         assert limit in json.dumps(endpoint.requests[-1]["tools"])
-    assert "a value may also be unknown:" in text_of(endpoint.requests[-1])
+    assert "unknown as its value, which every line allows" in text_of(endpoint.requests[-1])

@@ -193,6 +193,8 @@ def test_a_chat_takes_files_from_a_paste_or_a_command(peeking):
     with pytest.raises(InputError, match="leads out of"):
         session.ask('{"output": "x", "files": ".."}')
     assert seen(session.ask("Question: q\nAnswer: y").verdict) == ""
+    with pytest.raises(InputError, match=r"^/files: there is no 'nope.csv'\.$"):
+        session.ask("/files nope.csv")
     session.ask("/files set/notes.bin")
     assert seen(session.ask("/grade").verdict) == "Oslo"
     session.pinned = True

@@ -43,7 +43,7 @@ class Sql:
 
     card: ClassVar = Card(
         name="sql",
-        measures="Runs one read-only SQL query on the item's tables. Returns the first rows and the row count.",
+        measures="Runs one read-only SQL query on the item's tables. Returns its first rows and row count.",
         reading="It is exact. With a reference query, 1 means that the output's query gives the same result.",
         blind_spots="a wrong query can give the right rows on this data.",
         cost="none",

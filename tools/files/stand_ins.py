@@ -41,7 +41,7 @@ async def needed_file(
 
 def _stand_ins(attached: Sequence[ItemFile], withheld: Sequence[str]) -> dict[str, str]:
     """Maps the name of each stand-in to the withheld file or folder that it belongs to."""
-    folders, found = {file.name: file.path for file in attached}, {}
+    folders, found = {file.name: file.path for file in attached}, dict[str, str]()
     for name in withheld:
         folder, _, inside = name.partition("/")
         path = folders[folder] / inside

@@ -17,7 +17,10 @@ _TABLE = r"""(?:"[^"]+"|[\w.]+)(?:\s+(?:as\s+)?(?!import\b)\w+)?"""
 _FROM = rf"from\s+{_TABLE}(?:\s*,\s*{_TABLE}){{0,9}}"
 _JOIN = rf"(?:\w+\s+){{0,2}}join\s+{_TABLE}\s+(?:on\s+\S+\s*=|using\s*\()"
 _FROM_SELECT = rf"{_FROM}\s+(?:{_JOIN}[^;`]{{0,500}}?\s)?select\s(?!(?:the|an?|one) [a-z])"
-_CLAUSE = r"where\s+\S+?\s*(?:[=<>!]|in\s*\(|is\s+(?:not\s+)?null|like\s+'|between\s+[\d'])|(?:order|group)\s+by\b|limit\s+\d"
+_CLAUSE = (
+    r"where\s+\S+?\s*(?:[=<>!]|in\s*\(|is\s+(?:not\s+)?null|like\s+'|between\s+[\d'])"
+    r"|(?:order|group)\s+by\b|limit\s+\d"
+)
 _FROM_FIRST = rf"{_FROM_SELECT}|{_FROM}(?:\s+(?:{_JOIN}|{_CLAUSE})|;\s*\Z)|from\s*\(\s*(?:select|from)\b"
 _READ = re.compile(
     rf"select\b|{_WITH}|values\s*\(|{_FROM_FIRST}|(?-i:(?:FROM|PIVOT|UNPIVOT)\s)", re.IGNORECASE

@@ -8,6 +8,9 @@ from support.endpoint import call, text_of
 
 from amicus import InputError
 from amicus.agent.weights.fitted import rebuild_tool
+from amicus.eval_runs.store.run import StoredRun
+from amicus.eval_runs.studies.replay import replay
+from amicus.event_loop import run
 from amicus.tools.actions import document_tool
 from amicus.tools.actions.find import Find
 from amicus.tools.base import identity
@@ -157,3 +160,19 @@ def test_an_items_pdf_brings_its_overview_and_tools(tmp_path, amicus, endpoint, 
     assert "report.pdf: 2 pages" in text_of(endpoint.requests[0])
     told = text_of(endpoint.requests[1])
     assert "[report.pdf, page 2]\nTotal assets 36,500" in told and "[report.pdf, page 1]" in told
+
+
+@pytest.mark.parametrize("later", ["replay", "chat on the item", "paste in a chat"])
+def test_a_runs_data_file_is_not_searched_later(folder, endpoint, make_judge, later):
+    row = {"id": "a", "output": "refund", "system": "secret-name"}
+    (folder / "items.jsonl").write_text(json.dumps(row), encoding="utf-8")
+    endpoint.replies("Score: 3", call(("find", '{"query": "refund system"}')), "Score: 3")
+    make_judge(tools="kb").batch("kb/items.jsonl", out="run")
+    if later == "replay":
+        run(replay(StoredRun("run"), "a", live=True, tools="kb"))
+    elif later == "chat on the item":
+        make_judge(tools="kb").session(run="run", item="a").ask("Why?")
+    else:
+        make_judge(tools="kb").session(run="run").ask("Question: q\nAnswer: refund")
+    told = text_of(endpoint.requests[-1])
+    assert "within 30 days" in told and "secret-name" not in told

@@ -97,7 +97,7 @@ class Python:
         return digest(chosen) if (chosen := sandbox.command or sandbox.python) else ""
 
     def description_for(self, item: Item) -> str:
-        """Adds the time limit. For an answer about files that has no code, it says nothing of running that."""
+        """Adds the time limit. An answer about files that has no code gets a shorter text."""
         is_about_files = item.attached and not _CODE.search(item.output_text)
         does = (
             "Runs Python. Returns prints and the last expression. Keeps no state."
