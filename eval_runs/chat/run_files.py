@@ -121,21 +121,16 @@ def _score_rows(rubric: Rubric, item: Item, verdict: Verdict) -> list[tuple[obje
     for name, criterion in criteria_of(rubric, item).items():
         if score := verdict.scores.get(name):
             human = criterion.scale.value(item.human[name]) if name in item.human else None
-            rows.append(
-                (item.id, name, score.value, score.label, has_passed(criterion, verdict), score.reason, human)
-            )
+            passed = has_passed(criterion, verdict)
+            rows.append((item.id, name, score.value, score.label, passed, score.reason, human))
     return rows
 
 
 def _item_lines(rubric: Rubric, item: Item, verdict: Verdict) -> list[str]:
     """The item as the judge saw it, with its verdict and evidence."""
-    shown = rubric.subject(item).shown()
+    shown, sources = rubric.subject(item).shown(), ("input", "context", "reference")
     parts = [f"=== Item {item.id}: {verdict.headline}"]
-    parts += [
-        f"{field.title()}: {text}"
-        for field in ("input", "context", "reference")
-        for text in shown.texts(field)
-    ]
+    parts += [f"{field.title()}: {text}" for field in sources for text in shown.texts(field)]
     parts.append(f"Output: {shown.output}")
     parts += [f"Reason for {name}: {score.reason}" for name, score in verdict.scores.items()]
     parts += [str(verdict.first_wrong_step)] * bool(verdict.first_wrong_step)

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from amicus.criterion import Criterion
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.results.score_values import has_passed, point_of
 from amicus.eval_runs.store.criteria import criteria_of
-from amicus.eval_runs.store.failures import Bounds, Kind, StoredKinds, kind_name
+from amicus.eval_runs.store.failures import APP_ERROR, OTHER, Bounds, Kind, StoredKinds, kind_name
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.item import Item
 from amicus.rubric import Rubric
@@ -20,7 +20,7 @@ from amicus.verdict import Verdict, reaches
 # The name under which slices and exports have an item's kind.
 FIELD = "failure_kind"
 
-APP_ERROR, OTHER, UNASSIGNED = "app error", "other", "unassigned"
+UNASSIGNED = "unassigned"
 FIXED_KINDS = [
     Kind(name=APP_ERROR, definition="The app gave an error and no output."),
     Kind(name=OTHER, definition="The judge read the failure, and none of the kinds fits it."),
@@ -43,8 +43,8 @@ class KindCount(Kind):
     """A kind with its number of items, in all and by system, and a few of them."""
 
     count: int = 0
-    systems: dict[str, int] = {}
-    examples: list[Example] = []
+    systems: dict[str, int] = Field(default_factory=dict)
+    examples: list[Example] = Field(default_factory=list)
 
 
 class FailureReport(BaseModel):
@@ -95,7 +95,7 @@ def failed_criteria(rubric: Rubric, bounds: Bounds, item: Item, verdict: Verdict
 
 
 def faults(rubric: Rubric, bounds: Bounds, item: Item, verdict: Verdict) -> list[str]:
-    """Describes each failed criterion and, if all criteria count, a wrong step. Empty unless the item failed."""
+    """Describes each failed criterion and, if all criteria count, a wrong step. Empty if none failed."""
     lines = []
     for criterion in failed_criteria(rubric, bounds, item, verdict):
         score = verdict.scores[criterion.name]
@@ -136,7 +136,7 @@ def kinds_by_item(run: StoredRun) -> dict[str | None, str]:
 
 
 def count_kinds(run: StoredRun, stored: StoredKinds) -> FailureReport:
-    """Counts the latest input's failures by kind, most common first. Fixed kinds with no item are left out."""
+    """Counts the latest input's failures by kind, most common first. Empty fixed kinds are left out."""
     rubric = run.manifest.rubric
     counts = {kind.name: KindCount(**dict(kind)) for kind in (*stored.kinds, *FIXED_KINDS)}
     statuses, systems, causes = Counter[str](), Counter[str](), Counter[str]()

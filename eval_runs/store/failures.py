@@ -1,9 +1,11 @@
 """`failures.json`: a run's kinds of failure, and the kind of each failed item."""
 
 from pathlib import Path
+from typing import Self
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
+from amicus.errors import InputError
 from amicus.file_writer import FileKind
 from amicus.item import Item, digest
 from amicus.usage import Charge
@@ -12,6 +14,9 @@ from amicus.verdict import Verdict, optional_field
 
 FORMAT_VERSION = 1
 FILE = "failures.json"
+MOST_KINDS = 8
+# The kinds that every run has, beside those that the judge names.
+APP_ERROR, OTHER = "app error", "other"
 
 # The criteria that count, each with its worst passing score or else None. Empty if all count.
 Bounds = dict[str, float | None]
@@ -30,7 +35,7 @@ class Kind(BaseModel):
 
 
 class Assignment(BaseModel):
-    """A failed item's kind or, if it has none, the `cause`. It holds only for the verdict with this digest."""
+    """A failed item's kind or, if it has none, the `cause`. `verdict` is the digest of its verdict."""
 
     verdict: str
     kind: str | None = optional_field()
@@ -42,15 +47,28 @@ class StoredKinds(BaseModel):
 
     version: int = FORMAT_VERSION
     kinds: list[Kind]
+    most: int = MOST_KINDS
     bounds: Bounds = {}
     items: dict[str, Assignment] = {}
     charges: dict[str, Charge] = {}
+
+    @model_validator(mode="after")
+    def _check_assignments(self) -> Self:
+        known = {None, APP_ERROR, OTHER, *(kind.name for kind in self.kinds)}
+        for id_, assignment in self.items.items():
+            if assignment.kind not in known:
+                raise ValueError(f"item '{id_}' has the kind '{assignment.kind}', which is not listed")
+        return self
 
     @classmethod
     def load(cls, folder: Path) -> "StoredKinds | None":
         """Reads a run's file, if it has one. Its verdicts may have changed since."""
         path = folder / FILE
-        return read_stored(cls, path, "list of kinds of failure") if path.is_file() else None
+        try:
+            return read_stored(cls, path, "list of kinds of failure") if path.is_file() else None
+        except InputError as error:
+            error.add_note("The run opens without this file, and `amicus failures` makes a new one.")
+            raise
 
     def save(self, folder: Path) -> None:
         """Writes the file into the run's folder."""

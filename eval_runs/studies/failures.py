@@ -1,11 +1,11 @@
-"""`amicus failures`: the judge names kinds of failure from a sample, and then assigns every failure to one."""
+"""`amicus failures`: the judge names kinds of failure from a sample, then assigns every failure to one."""
 
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from amicus.agent.models.client import Client
 from amicus.agent.models.faults import TooLong
@@ -14,18 +14,13 @@ from amicus.agent.notices import Notices
 from amicus.agent.restore import arguments_for
 from amicus.agent.trace import Trace
 from amicus.errors import InputError, RunStopped, Unscorable
-from amicus.eval_runs.results.failures import (
-    APP_ERROR,
-    FIXED_KINDS,
-    OTHER,
-    current_kinds,
-    failed_criteria,
-    faults,
-)
+from amicus.eval_runs.results.failures import FIXED_KINDS, current_kinds, failed_criteria, faults
 from amicus.eval_runs.results.score_values import evidence_of
 from amicus.eval_runs.store.failures import (
+    APP_ERROR,
     FILE,
     KINDS_FILE,
+    OTHER,
     Assignment,
     Bounds,
     Kind,
@@ -43,11 +38,12 @@ from amicus.rubric import Rubric
 from amicus.usage import Charge
 from amicus.verdict import Verdict
 
-MOST_KINDS = 8
+T = TypeVar("T")
 
 _SAMPLE, _BATCH = 150, 50
 # The characters that the judge reads of a failure: of all its reasons, of the findings, and of each text.
 _REASONS, _FINDINGS, _TEXT = 900, 300, 150
+_MOST_REASONS = 6
 # After this many requests in a row that assign nothing, the judge is taken to be unfit for the work.
 _MOST_FRUITLESS = 30
 _SAVE_SECONDS = 1
@@ -63,17 +59,25 @@ class _Failure(NamedTuple):
     is_app_error: bool
 
 
-def kinds_to_fill(run: StoredRun, bounds: Bounds, like: StoredKinds | None, again: bool) -> StoredKinds:
-    """Returns what is stored if it matches the request, and else a fresh start. `like` supplies the kinds."""
-    stored = current_kinds(run.of_items())
-    inherited = like or stored
-    if inherited and not bounds:
-        bounds = inherited.bounds
+def kinds_to_fill(
+    run: StoredRun,
+    bounds: Bounds,
+    like: StoredKinds | None = None,
+    most: int | None = None,
+    again: bool = False,
+) -> StoredKinds:
+    """Returns what the run has stored if that matches the request, and else a fresh start.
+
+    `like` supplies the kinds. What the request leaves out stays as it is stored, except with `again`.
+    """
+    stored = None if again else current_kinds(run.of_items())
+    base = like or stored or StoredKinds(kinds=[])
+    bounds, most = bounds or base.bounds, most or base.most
     if missing := bounds.keys() - run.manifest.rubric.by_name.keys():
         raise InputError(f"Those kinds are failures of {min(missing)}, which {run.folder} has no scores for.")
-    if stored and not again and stored.bounds == bounds and (not like or like.kinds == stored.kinds):
+    if stored and (stored.bounds, stored.most, stored.kinds) == (bounds, most, base.kinds):
         return stored
-    return StoredKinds(kinds=like.kinds if like else [], bounds=bounds)
+    return StoredKinds(kinds=like.kinds if like else [], most=most, bounds=bounds)
 
 
 class FailureSorter:
@@ -94,10 +98,10 @@ class FailureSorter:
         self._prompts, self._notices = Prompts(), Notices()
         self._fruitless = 0
 
-    async def sort(self, most_kinds: int = MOST_KINDS) -> None:
+    async def sort(self) -> None:
         """Finds kinds unless there are some, and assigns each failure that has none.
 
-        Raises `InputError` if the judge names no kinds, and `RunStopped` if the budget or the judge gives out.
+        Raises `InputError` if the judge names no kinds, and `RunStopped` if no more can be assigned.
         """
         stored = self._stored
         failures = list(_failures(self._run, stored.bounds))
@@ -107,7 +111,7 @@ class FailureSorter:
             return
         KINDS_FILE.check(self._run.folder / FILE)
         if waiting and not stored.kinds:
-            stored.kinds = await self._find_kinds(_sample(waiting), most_kinds)
+            stored.kinds = await self._find_kinds(_sample(waiting), stored.most)
         stored.items = assignments
         stored.save(self._run.folder)
         if waiting:
@@ -131,8 +135,13 @@ class FailureSorter:
         return client
 
     async def _ask(
-        self, template: str, failures: Sequence[_Failure], key: str, read: Any, **values: object
-    ) -> Any:
+        self,
+        template: str,
+        failures: Sequence[_Failure],
+        key: str,
+        read: Callable[[list[Any]], T],
+        **values: object,
+    ) -> T:
         texts = [failure.text for failure in failures]
         prompt = self._prompts.render(template, rubric=self._run.manifest.rubric, failures=texts, **values)
         trace = Trace(notices=self._notices, on_charge=self._charge)
@@ -143,7 +152,7 @@ class FailureSorter:
 
     async def _find_kinds(self, sample: Sequence[_Failure], most: int) -> list[Kind]:
         try:
-            kinds: list[Kind] = await self._ask("failure_kinds", sample, "kinds", _read_kinds, most=most)
+            kinds = await self._ask("failure_kinds", sample, "kinds", _read_kinds, most=most)
         except Unscorable as error:
             if isinstance(error, TooLong) and len(sample) > 1:
                 return await self._find_kinds(sample[: len(sample) // 2], most)
@@ -190,10 +199,13 @@ def _failures(run: StoredRun, bounds: Bounds) -> Iterator[_Failure]:
     rubric = run.manifest.rubric
     for item, verdict in LatestInput.of(run):
         if reasons := faults(rubric, bounds, item, verdict):
-            names = [c.name for c in failed_criteria(rubric, bounds, item, verdict) if c in rubric.criteria]
-            text = _describe(rubric, item, verdict, reasons)
+            failed = (criterion.name for criterion in failed_criteria(rubric, bounds, item, verdict))
             yield _Failure(
-                verdict.id, verdict_digest(item, verdict), "".join(names[:1]), text, bool(item.failure)
+                id=verdict.id,
+                verdict=verdict_digest(item, verdict),
+                criterion=next((name for name in failed if name in rubric.by_name), ""),
+                text=_describe(rubric, item, verdict, reasons),
+                is_app_error=bool(item.failure),
             )
 
 
@@ -211,9 +223,9 @@ def _describe(rubric: Rubric, item: Item, verdict: Verdict, reasons: Sequence[st
         "Input": _cut("".join(asked[-1:]), _TEXT),
         "Output": _cut(item.output_text, _TEXT),
     }
-    # Past a few reasons, each would be cut to nothing.
-    shown = reasons[:6]
+    shown = reasons[:_MOST_REASONS]
     lines = [_cut(reason, _REASONS // len(shown)) for reason in shown]
+    lines += [f"It failed {len(reasons) - len(shown)} more criteria."] * (len(reasons) > len(shown))
     return "\n".join([*lines, *(f"{name}: {text}" for name, text in parts.items() if text)])
 
 

@@ -32,9 +32,7 @@ Alt-Enter starts a new line. Lines between two lines of {_BLOCK_MARK} are one me
 
 @with_judge_options(without=["panel", *REMOTE_RUNNERS])
 def chat(
-    folder: Annotated[
-        Path | None, Argument(metavar="[RUN]", help="A run to talk about, as a whole or by item.")
-    ] = None,
+    folder: Annotated[Path | None, Argument(metavar="[RUN]", help="A run to talk about.")] = None,
     *,
     item: Annotated[str | None, Option(metavar="ID", help="Open this item of the run.")] = None,
     resume: Annotated[str | None, Option(metavar="ID|last", help="Go on with a stored session.")] = None,

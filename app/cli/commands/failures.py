@@ -17,15 +17,15 @@ from amicus.app.cli.terminal import err, say, show_error, show_json, show_table
 from amicus.errors import InputError, RunStopped
 from amicus.eval_runs.results.failures import (
     FIELD,
-    OTHER,
     FailureReport,
     count_kinds,
     read_bounds,
     require_kinds,
     with_kinds_as_criteria,
 )
+from amicus.eval_runs.store.failures import MOST_KINDS, OTHER
 from amicus.eval_runs.store.run import StoredRun
-from amicus.eval_runs.studies.failures import MOST_KINDS, FailureSorter, kinds_to_fill
+from amicus.eval_runs.studies.failures import FailureSorter, kinds_to_fill
 from amicus.prompts.rubric_files import save_rubric
 
 _LONGEST_REASON = 160
@@ -42,7 +42,7 @@ def failures(
     ] = None,
     most: Annotated[
         int | None,
-        Option(min=1, max=30, metavar="N", help=f"Find at most N new kinds. Default: {MOST_KINDS}."),
+        Option(min=1, max=30, metavar="N", help=f"At most N kinds. Default: {MOST_KINDS}."),
     ] = None,
     again: Annotated[bool, Option("--again", help="Start anew, in place of the stored kinds.")] = False,
     kinds: Annotated[Path | None, Option(metavar="RUN", help="Use the kinds of this other run.")] = None,
@@ -63,16 +63,13 @@ def failures(
     if kinds and most:
         raise InputError("Give either --kinds or --most, not both.")
     like = require_kinds(StoredRun(kinds)) if kinds else None
-    stored = kinds_to_fill(run, read_bounds(run.manifest.rubric, on or ()), like, again or bool(most))
+    stored = kinds_to_fill(run, read_bounds(run.manifest.rubric, on or ()), like, most, again)
     try:
         with err.status("The judge is reading the failures") as status:
             sorter = FailureSorter(
-                run,
-                stored,
-                options,
-                lambda done, total: status.update(f"{done:,} of {total:,} failures read"),
+                run, stored, options, lambda n, total: status.update(f"{n:,} of {total:,}")
             )
-            event_loop.run(sorter.sort(most or MOST_KINDS))
+            event_loop.run(sorter.sort())
     except RunStopped as error:
         if not stored.items:
             raise
@@ -120,9 +117,9 @@ def _show_report(report: FailureReport) -> None:
     for cause, count in report.causes.items():
         say(f"{count:,} unassigned: {cause}", "red")
     if report.causes:
-        say(f"What is done is kept. To go on: amicus failures {folder}")
+        say("What is done is kept. To go on, run the command once more, without --again.")
     if any(kind.name == OTHER and kind.count > _MANY_OTHERS * report.failed for kind in report.kinds):
-        say("Many failures fit no kind. --most N finds new kinds.", "yellow")
+        say("Many failures fit no kind. A higher --most, or --again, finds new kinds.", "yellow")
     say(f"To open an example: amicus trace {folder} ID. For all: amicus view {folder}, by {FIELD}", "dim")
 
 

@@ -51,7 +51,7 @@ def run_folders(root: Path) -> dict[str, Path]:
 
 
 def revision(run: StoredRun) -> str:
-    """Returns a cache key that changes with each event, row, review or kind, and when the run starts or stops."""
+    """A cache key that changes with each event, row, review or kind, and when the run starts or stops."""
     latest = "SELECT (SELECT max(sequence) FROM events), (SELECT max(position) FROM items WHERE listed = 1)"
     with closing(RunDatabase.for_reading(run.folder)) as store:
         positions = store.db.execute(latest).fetchone()
