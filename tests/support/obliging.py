@@ -8,6 +8,7 @@ from aiohttp import web
 from support.endpoint import call, has_results, output_of, text_of
 from support.question_writer import is_about_questions, question_writer
 
+_KIND = {"name": "wrong figure", "definition": "A number differs from that in the pages."}
 _LEVELS = {"1": "Not at all.", "5": "Wholly."}
 _DRAFT = [{"name": "grounded", "definition": "The pages back it.", "levels": _LEVELS, "tools": ["facts"]}]
 
@@ -28,6 +29,9 @@ def _answer(body):
         return question_writer(body)
     if "Status: <" in prompt:
         return "Quote: none\nStatus: gave_up"
+    if failures := re.findall(r"^Failure (\d+):", prompt, re.MULTILINE):
+        assigned = [{"failure": int(number), "kind": _KIND["name"]} for number in failures]
+        return json.dumps({"kinds": [_KIND], "assignments": assigned})
     if "Reply with one JSON object" in prompt:
         return json.dumps({"criteria": _DRAFT, "faults": []})
     if "Winner: <" in prompt:
