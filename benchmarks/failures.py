@@ -158,7 +158,7 @@ def main() -> None:
     cli.add_argument("verb", choices=["grade", "sort", "report", "scale"])
     cli.add_argument("--items", type=int, help="default: 100, or 10,000 for scale")
     cli.add_argument("--most", type=int, help="the most kinds")
-    cli.add_argument("--budget", default="4m tokens", help="for scale")
+    cli.add_argument("--budget", default="5m tokens", help="for scale")
     cli.add_argument("--judge")
     cli.add_argument("--base-url")
     given = cli.parse_args()
