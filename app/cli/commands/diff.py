@@ -29,6 +29,7 @@ _LEFT_OUT = {
     "unscored_in_a": "unscored in A",
     "unscored_in_b": "unscored in B",
     "unscored_in_both": "unscored in both",
+    "for_review": "awaiting review",
 }
 
 

@@ -42,7 +42,7 @@ export async function comparePage(root, a, b) {
     diff.checks.filter(({ result }) => result === "failed").map(({ detail }) => notice(detail, "bad")),
     card(`On the ${count(diff.compared, "item")} that both runs scored`,
       table(["Criterion", "A", "B", "Difference, with 95% interval", "Better", "Worse"], changes.map(change)),
-      leftOut > 0 && aside(`Left out as unpaired or unscored: ${count(leftOut)}.`),
+      leftOut > 0 && aside(`Left out as unpaired, unscored or awaiting review: ${count(leftOut)}.`),
       diff.notes.map((note) => aside(note))),
     h("div", { class: "grid" }, sides.map(column)),
     diff.moved.length > 0 && card("Moved most", table(["In A", "In B", "Criterion", "A", "B", "Difference"], diff.moved.map(move))));

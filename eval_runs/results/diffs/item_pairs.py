@@ -3,41 +3,52 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from math import nan
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from amicus.criterion import Criterion
 from amicus.errors import InputError, unknown
-from amicus.eval_runs.results.score_values import is_unjudged, value_of
+from amicus.eval_runs.results.score_values import has_passed, is_unjudged, value_of
 from amicus.eval_runs.results.slices.fields import ItemField
 from amicus.eval_runs.results.slices.values import SliceValue, values_in
+from amicus.eval_runs.results.summaries.cascade import settled_verdicts
 from amicus.eval_runs.store.criteria import criteria_of
-from amicus.eval_runs.store.run import StoredRun
-from amicus.item import Item, digest
+from amicus.eval_runs.store.run import PENDING, StoredRun
+from amicus.item import BY_TURN, Item, digest
 from amicus.verdict import Verdict
 
 _NAME_THE_SYSTEM = " To name its column, score again with it mapped to the field 'system'."
+
+Status = Literal["scored", "unscored", "pending", "for_review"]
 
 
 class DiffItem(NamedTuple):
     """The fields of an item and its verdict that a diff needs. Texts are hashed to save memory.
 
     `scores` has NaN for a criterion without a score, and `unjudged` is true where that criterion does apply.
-    `own` is a hash of the item's own criteria. `trial` identifies the suite's row and repeat that produced
-    it.
+    `own` is a hash of the item's own criteria, and `expected` of its references and expected calls. `trial`
+    identifies the suite's row and repeat that produced it. An item that is `for_review` has no scores yet.
     """
 
     id: str
     input: str | None
     system: str | None
     group: str
-    scored: bool
+    status: Status
     scores: tuple[float, ...]
+    passed: tuple[bool, ...]
     unjudged: tuple[bool, ...]
     failed: tuple[str, ...]
     own: str
+    expected: str
+    context: str
     values: tuple[list[SliceValue], ...]
     trial: str | None = None
     question: str | None = None
+
+    @property
+    def scored(self) -> bool:
+        """Whether it has final scores."""
+        return self.status == "scored"
 
 
 Matches = list[tuple[DiffItem, DiffItem]]
@@ -56,10 +67,19 @@ _KEYS: list[tuple[str, Callable[[DiffItem], Hashable]]] = [
 def diff_items(
     run: StoredRun, criteria: list[Criterion], fields: list[ItemField], system: str | None
 ) -> list[DiffItem]:
-    """Reads the run's items, or only those of one `system`."""
+    """Reads the run's items, or only those of one `system`.
+
+    An item that a cascade left to people has its reviewers' scores, or none until it is reviewed.
+    """
+    settled = settled_verdicts(run)
     rubric, readers = run.manifest.rubric, [field.reader(run) for field in fields]
 
     def entry(item: Item, verdict: Verdict) -> DiffItem:
+        status: Status = "pending" if verdict.error == PENDING else verdict.status
+        if verdict.id in settled:
+            verdict = settled[verdict.id]
+        elif verdict.for_review and status == "scored":
+            status, verdict = "for_review", Verdict(id=verdict.id, status="unscored")
         graded = list(criteria_of(rubric, item).values())
         own = graded[len(rubric.criteria) :]
         # A simulated user words its first message anew each time.
@@ -69,11 +89,14 @@ def diff_items(
             input=digest(asked) if asked else None,
             system=item.system,
             group=item.group_key,
-            scored=verdict.status == "scored",
+            status=status,
             scores=tuple(nan if (value := value_of(c, verdict)) is None else value for c in criteria),
+            passed=tuple(has_passed(criterion, verdict) for criterion in criteria),
             unjudged=tuple(is_unjudged(criterion, verdict) for criterion in criteria),
             failed=tuple(verdict.failed_required),
             own=digest([criterion.model_dump() for criterion in own]) if own else "",
+            expected=digest(item.model_dump(include={*BY_TURN, *BY_TURN.values()}, exclude_defaults=True)),
+            context=digest(item.context),
             values=tuple(values_in(read(item)) for read in readers),
             trial=digest(item.group_key, item.trial) if item.trial else None,
             question=_question(item),

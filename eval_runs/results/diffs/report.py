@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from amicus.criterion import Criterion
 from amicus.errors import InputError
 from amicus.eval_runs.results.diffs.changes import Change, Changes, ItemChange, PairedScores
-from amicus.eval_runs.results.diffs.item_pairs import Matches, diff_items, match
+from amicus.eval_runs.results.diffs.item_pairs import DiffItem, Matches, diff_items, match
 from amicus.eval_runs.results.gates.result import GateResult
 from amicus.eval_runs.results.score_values import WEIGHTED
 from amicus.eval_runs.results.slices.fields import find_fields
@@ -18,16 +18,21 @@ from amicus.eval_runs.store.manifest import Manifest
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.options import option
 from amicus.rubric import Rubric
+from amicus.verdict import optional_field
 
 
 class LeftOut(BaseModel):
-    """Counts the items that could not be compared, by cause."""
+    """Counts the items that could not be compared, by cause.
+
+    `for_review` counts the pairs in which a cascade left either item to people, who have not reviewed it.
+    """
 
     only_in_a: int
     only_in_b: int
     unscored_in_a: int
     unscored_in_b: int
     unscored_in_both: int
+    for_review: int = optional_field(0)
 
 
 class SliceChanges(Changes):
@@ -77,12 +82,14 @@ def diff_runs(
             "Items are paired by their input. If you reworded the inputs, give matching items the same id "
             f"and the same {option('group')}."
         )
+    decided = [(x, y) for x, y in matches if "for_review" not in (x.status, y.status)]
     left_out = LeftOut(
         only_in_a=len(first) - len(matches),
         only_in_b=len(second) - len(matches),
-        unscored_in_a=sum(y.scored and not x.scored for x, y in matches),
-        unscored_in_b=sum(x.scored and not y.scored for x, y in matches),
-        unscored_in_both=sum(not x.scored and not y.scored for x, y in matches),
+        unscored_in_a=sum(y.scored and not x.scored for x, y in decided),
+        unscored_in_b=sum(x.scored and not y.scored for x, y in decided),
+        unscored_in_both=sum(not x.scored and not y.scored for x, y in decided),
+        for_review=len(matches) - len(decided),
     )
     scores = PairedScores(matches, criteria)
     whole = scores.changes(np.arange(len(matches)), left_out.only_in_a + left_out.only_in_b)
@@ -102,7 +109,7 @@ def diff_runs(
         slices={field.name: _slices(matches, at, scores) for at, field in enumerate(fields)},
         moved=scores.moved(with_weighted=has_own_criteria),
         notes=notes,
-        checks=_gate_results(tested, whole, left_out, has_required),
+        checks=_gate_results(tested, whole, left_out, has_required) + _review_results(first, second),
     )
 
 
@@ -211,6 +218,19 @@ def _gate_results(
         )
         for name, _ in tested
         if name in whole.not_applicable
+    ]
+
+
+def _review_results(first: list[DiffItem], second: list[DiffItem]) -> list[GateResult]:
+    """Fails B while any of its items awaits review, as other gates do. Those of A are listed as skipped."""
+    return [
+        GateResult.that(
+            f"every item of {side} that is left to people is reviewed",
+            outcome,
+            f"{count:,} of {len(entries):,} in {side} await review. Review them with `amicus review`.",
+        )
+        for side, entries, outcome in (("A", first, None), ("B", second, False))
+        if (count := sum(entry.status == "for_review" for entry in entries))
     ]
 
 
