@@ -27,6 +27,7 @@ _SECTIONS = {
         "generate.generate": "Write test questions and goals from documents.",
         "suite.run": "Call a suite's targets, grade them and apply its gates.",
         "diff.diff": "Show what changed between two runs or two systems.",
+        "history.history": "Follow each criterion over many runs.",
     },
     "Read results": {
         "view.view": "Look through runs, items and traces in the browser.",

@@ -87,10 +87,15 @@ def drop_outdated_verdicts(
         store.forget([*dropped, None] if changes else dropped)
 
 
+def archived(folder: Path) -> list[Path]:
+    """The copies of the runs that came before the one in this folder, oldest first."""
+    copies = (path for path in (folder / FOLDER).glob("*") if path.name.isdecimal() and _holds_a_run(path))
+    return sorted(copies, key=lambda path: int(path.name))
+
+
 def latest_archived(folder: Path) -> Path | None:
     """The copy of the run that came before the one in this folder, if there is one."""
-    copies = (path for path in (folder / FOLDER).glob("*") if path.name.isdecimal() and _holds_a_run(path))
-    return max(copies, key=lambda path: int(path.name), default=None)
+    return next(reversed(archived(folder)), None)
 
 
 def _archive(folder: Path) -> Path:

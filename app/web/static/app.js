@@ -2,6 +2,7 @@
 
 import { comparePage } from "./compare-page.js";
 import { h, problem } from "./dom.js";
+import { historyPage } from "./history-page.js";
 import { inputsPage } from "./inputs-page.js";
 import { itemPage } from "./item-page.js";
 import { onNavigate, path } from "./navigation.js";
@@ -12,6 +13,7 @@ import { runsPage } from "./runs-page.js";
 
 const ROUTES = [
   [/^$/, runsPage],
+  [/^history$/, historyPage],
   [/^rubric$/, rubricPage],
   [/^runs\/([^/]+)$/, runPage],
   [/^runs\/([^/]+)\/review$/, reviewPage],

@@ -37,6 +37,33 @@ export const estimate = (value, interval, range, format = number) =>
     h("div", { class: "estimate" }, h("strong", {}, format(value)), track(range, interval, value)),
     h("div", { class: "muted small" }, between(interval)));
 
+/**
+ * Means with intervals on the scale `range`, as `{place, label, mean, interval, isPartial, mark}`. `place` counts
+ * from 0 to `places`. A point with a `mark` has a dashed line before it, and is not joined to the one before.
+ */
+export function trend(points, places, range, name) {
+  const step = 500 / places;
+  const x = ({ place }) => 50 + step * (place + 0.5);
+  const y = (value) => 160 - 136 * share(value, range);
+  const ticks = new Set([range[0], (range[0] + range[1]) / 2, range[1]]);
+  const radius = Math.max(1.5, Math.min(4, step / 3));
+  const hasRoom = (at) => !points.slice(at + 1).some((next) => next.mark && x(next) - x(points[at]) < 7 * points[at].mark.length);
+  const draw = (point, at) => {
+    const [before, left] = [points[at - 1], x(point) - step / 2];
+    return h("g", {}, h("title", {}, point.label),
+      point.mark && h("line", { class: "break", x1: left, x2: left, y1: 6, y2: 166 }),
+      point.mark && hasRoom(at) && h("text", { class: "mark", x: left + 4, y: 14 }, point.mark),
+      point.mean != null && [
+        !point.mark && before?.mean != null && h("line", { class: "join", x1: x(before), y1: y(before.mean), x2: x(point), y2: y(point.mean) }),
+        point.interval && h("line", { class: "interval", x1: x(point), x2: x(point), y1: y(point.interval[0]), y2: y(point.interval[1]), "stroke-width": radius }),
+        h("circle", { class: point.isPartial && "partial", cx: x(point), cy: y(point.mean), r: radius }),
+      ]);
+  };
+  return h("svg", { class: "trend", viewBox: "0 0 560 172", role: "img", "aria-label": name },
+    [...ticks].map((tick) => [h("line", { x1: 50, x2: 550, y1: y(tick), y2: y(tick) }), h("text", { x: 4, y: y(tick) + 4 }, number(tick))]),
+    points.map(draw));
+}
+
 /** A scatter plot of people's labels (x) and the judge's scores (y). A dot's area is its number of items. */
 export function scatter(dots, scale) {
   const range = extent([...scale, ...dots.flatMap(([label, score]) => [label, score])]);

@@ -1,6 +1,6 @@
 // Builds elements and talks to the server. Strings only ever become text nodes, never markup.
 
-const SVG_TAGS = new Set(["svg", "g", "line", "circle", "text"]);
+const SVG_TAGS = new Set(["svg", "g", "line", "circle", "text", "title"]);
 const PROPERTIES = new Set(["value", "checked", "selected"]);
 
 /** `props` holds attributes, `onclick`-style listeners, and `style` as an object. */

@@ -1,5 +1,6 @@
 """Reads a request to the viewer: its body, its query string, and the run that its path names."""
 
+from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -31,8 +32,13 @@ def query_of(request: Request, model: type[Body]) -> Body:
 
 def run_of(request: Request, parameter: str = "run") -> StoredRun:
     """Opens the run that a path parameter names, or answers with 404."""
+    return StoredRun(folder_of(request, request.path_params[parameter]))
+
+
+def folder_of(request: Request, name: str) -> Path:
+    """Returns the folder of the run with this name, or answers with 404."""
     # The name is looked up and never joined to a path, which prevents path traversal.
-    name, root = request.path_params[parameter], request.app.state.root
+    root = request.app.state.root
     if folder := run_folders(root).get(name):
-        return StoredRun(folder)
+        return folder
     raise HTTPException(404, f"{root} has no run called '{name}'.")

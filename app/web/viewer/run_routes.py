@@ -1,4 +1,4 @@
-"""The viewer's read-only routes: runs, items, summaries, slices and diffs."""
+"""The viewer's read-only routes: runs, items, summaries, slices, diffs and histories."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -15,9 +15,10 @@ from amicus.app.web.page_data.agreement_plots import agreement
 from amicus.app.web.page_data.item_detail import detail
 from amicus.app.web.page_data.overview import overview, sliced
 from amicus.app.web.page_data.run_header import read_header, revision, run_folders
-from amicus.app.web.viewer.request_data import query_of, run_of
+from amicus.app.web.viewer.request_data import folder_of, query_of, run_of
 from amicus.errors import InputError
 from amicus.eval_runs.results.diffs.report import diff_runs
+from amicus.eval_runs.results.history import history_of
 from amicus.eval_runs.store.run import StoredRun
 
 T = TypeVar("T")
@@ -90,7 +91,14 @@ def _diff(request: Request) -> Response:
     return _json(diff_runs(run_of(request).of_items(), run_of(request, "other").of_items()))
 
 
+def _history(request: Request) -> Response:
+    """Returns the history of the runs that the query names, or else of all."""
+    named = {name: folder_of(request, name) for name in request.query_params.getlist("run")}
+    return _json(history_of(named or run_folders(request.app.state.root)))
+
+
 routes = [
+    Route("/api/history", _history),
     Route("/api/runs", _runs),
     Route("/api/runs/{run}", _heading),
     Route("/api/runs/{run}/items", _items),

@@ -20,6 +20,7 @@ from amicus.eval_runs.results.score_values import (
     point_of,
     value_of,
 )
+from amicus.scale import Scale
 from amicus.verdict import ROUNDING
 
 
@@ -126,9 +127,7 @@ class ScoreColumn:
         if not result.scored:
             return result
         scores, points, labels = (np.asarray(c)[scored] for c in (self._scores, self._points, self._labels))
-        result.mean, interval = means.mean(scores, groups[scored])
-        # An interval of zero width, as from five passes out of five, would claim a false certainty.
-        result.interval = self._on_scale(interval) if interval and np.ptp(interval) > ROUNDING else None
+        result.mean, result.interval = mean_on_scale(scores, groups[scored], self.scale)
         if self.scale.kind != "numeric":
             result.of_labels = float(points.mean())
         if self.criterion is not WEIGHTED:
@@ -141,7 +140,9 @@ class ScoreColumn:
         usable = 0 < labelled < result.scored and not self.off_scale
         if usable and (found := means.prediction_powered(scores, labels, groups[scored])):
             result.prediction_powered = PredictionPoweredMean(
-                mean=self._clip(found.value), interval=self._on_scale(found.interval), labelled=labelled
+                mean=_clip(found.value, self.scale),
+                interval=_on_scale(found.interval, self.scale),
+                labelled=labelled,
             )
         return result
 
@@ -151,11 +152,22 @@ class ScoreColumn:
             np.interp(points, ends, [self.criterion.merit(end) for end in ends]) >= self.criterion.pass_mark
         )
 
-    def _clip(self, value: float) -> float:
-        return min(max(value, self.scale.low), self.scale.high)
 
-    def _on_scale(self, interval: Interval | None) -> Interval | None:
-        return (self._clip(interval[0]), self._clip(interval[1])) if interval else None
+def mean_on_scale(scores: Floats, groups: Ints, scale: Scale) -> means.Average:
+    """Returns the mean of one or more scores, with its 95% interval cut to the scale."""
+    value, interval = means.mean(scores, groups)
+    # An interval of zero width, as from five passes out of five, would claim a false certainty.
+    return means.Average(
+        value, _on_scale(interval, scale) if interval and np.ptp(interval) > ROUNDING else None
+    )
+
+
+def _clip(value: float, scale: Scale) -> float:
+    return min(max(value, scale.low), scale.high)
+
+
+def _on_scale(interval: Interval | None, scale: Scale) -> Interval | None:
+    return (_clip(interval[0], scale), _clip(interval[1], scale)) if interval else None
 
 
 def _none_to_nan(values: list[float | None]) -> "array[float]":

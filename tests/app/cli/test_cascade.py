@@ -128,6 +128,32 @@ def test_a_gate_waits_for_people_and_then_goes_by_their_scores(apply):
     assert apply(*RUBRIC, "--gate", "pass_rate(correct) >= 96%").status == 1
 
 
+def test_diff_and_history_wait_for_people_and_then_go_by_their_scores(apply, amicus):
+    apply(*RUBRIC)
+    shutil.copytree("run", "next")
+
+    def review(run, **values):
+        for id_, value in values.items():
+            save_review(Run(run), Review(item=id_, reviewer="Ann", scores={"correct": value}))
+
+    def last_point():
+        return amicus("history", "run", "next", "--json").json["series"][0]["points"][-1]
+
+    review("run", i9=1, i19=1)
+    waiting = amicus("diff", "run", "next", "--fail-on-regression")
+    assert (waiting.status, "2 of 20 in B await review" in waiting.err) == (1, True)
+    assert "Left out: 2 awaiting review." in waiting.out
+    assert amicus("diff", "next", "run", "--fail-on-regression").status == 0
+    point = last_point()
+    assert (point["scored"], point["left_out"], point["newly_failing"]) == (18, {"for_review": 2}, [])
+    assert point["mean"] == pytest.approx(0.99)
+
+    review("next", i9=1, i19=0)
+    found = Run("run").diff("next")
+    assert (found.compared, [(move.id_b, move.a, move.b) for move in found.moved]) == (20, [("i19", 1, 0)])
+    assert last_point()["newly_failing"] == ["i19"]
+
+
 @pytest.mark.parametrize(
     ("random", "value", "contradicts"), [(True, 0, True), (True, 1, False), (False, 0, False)]
 )
