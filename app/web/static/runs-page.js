@@ -18,14 +18,14 @@ export async function runsPage(root) {
       location.hash = compareLink(older, newer);
     },
   }, "Compare two runs");
-  const history = h("a", { class: "button", href: historyLink([]) }, "History");
+  const showHistory = h("a", { class: "button", href: historyLink([]) }, "History");
   const tick = (name) =>
     h("input", {
       type: "checkbox", "aria-label": `Compare ${name}`, checked: chosen.has(name),
       onchange({ target }) {
         target.checked ? chosen.add(name) : chosen.delete(name);
         compare.disabled = chosen.size !== 2;
-        history.href = historyLink([...chosen]);
+        showHistory.href = historyLink([...chosen]);
       },
     });
   const row = (run) => [
@@ -48,7 +48,7 @@ export async function runsPage(root) {
       found.broken.map((cause) => notice(cause)));
   }
 
-  fill(root, title("Runs", folder, history, compare), list);
+  fill(root, title("Runs", folder, showHistory, compare), list);
   await refresh();
   poll(root, () => refresh().catch((error) => {
     drawn = null;

@@ -9,7 +9,7 @@ from amicus.eval_runs.store.manifest import Manifest
 
 
 def grading_changes(old: Manifest, new: Manifest, criterion: Criterion) -> dict[str, str]:
-    """Returns what changed in the "judge" and in the "rubric", as far as it can move the criterion's scores."""
+    """Returns what changed in the "judge" and in the "rubric", if it can move the criterion's scores."""
     ours, theirs = _rubric_parts(old, criterion), _rubric_parts(new, criterion)
     changed = {
         "judge": _judge_changes(old, new, criterion),
@@ -59,7 +59,7 @@ def _judge_changes(old: Manifest, new: Manifest, criterion: Criterion) -> list[s
 
 
 def _rubric_parts(manifest: Manifest, criterion: Criterion) -> dict[str, object]:
-    """The parts of the rubric that bear on the criterion, by name. A judge reads all its criteria together."""
+    """The parts of the rubric that bear on the criterion. A judge reads all its criteria together."""
     rubric = manifest.rubric
     if criterion is WEIGHTED:
         criteria, ignored = rubric.criteria, {"needs"}
