@@ -19,6 +19,8 @@ PRIOR = 0.1
 MATCH_VARIANCE = 1.0
 # A system with games in fewer groups gets no interval.
 FEWEST_GROUPS = 5
+# Differences in length are scaled by at least this many characters, so that a few cannot explain a win.
+_SMALLEST_LENGTH_SCALE = 100
 
 
 class Game(NamedTuple):
@@ -196,7 +198,7 @@ def _strengths(wins: Floats) -> Floats:
 
 def _length_controlled(n: int, a: Ints, b: Ints, p_a: Floats, longer: Floats) -> Floats:
     """Fits the strengths with a saturating term for length, and predicts win rates with that term at zero."""
-    length = np.tanh(longer / (np.sqrt(np.mean(longer**2)) or 1.0))
+    length = np.tanh(longer / max(np.sqrt(np.mean(longer**2)), _SMALLEST_LENGTH_SCALE))
 
     def loss(x: Floats) -> tuple[float, Floats]:
         z = x[a] - x[b] + x[n] * length

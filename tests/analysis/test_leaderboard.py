@@ -86,3 +86,8 @@ def test_a_few_one_sided_groups_do_not_look_certain():
     assert leaderboard(games[:4] * 10, resamples=20)[0].interval is None
     # A system that wins 70% of its games wins five in a row one time in six.
     assert expit(2 * leaderboard(games)[0].interval[0]) < 0.7
+
+
+def test_a_character_more_does_not_explain_a_win():
+    games = [Game("x", "y", float(n % 5 < 3), 20 + (n % 5 < 3) + (n % 2), 19, str(n)) for n in range(200)]
+    assert leaderboard(games)[0].length_controlled == pytest.approx(0.6, abs=0.1)

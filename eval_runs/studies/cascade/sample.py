@@ -58,6 +58,8 @@ def read_runs(
     names = [criterion.name for criterion in runs[0].manifest.criteria if not criterion.check]
     if misspelt := next((name for name in criteria if name not in names), None):
         raise unknown("criterion", misspelt, names)
+    if ignore_labels and len(runs) == 1:
+        raise InputError(f"With {option('ignore_labels', True)}, name the run of a stronger judge last.")
     labels = {} if ignore_labels else _peoples_labels(runs, criteria, notes)
     labelled = {name for label in labels.values() if not isinstance(label, str) for name in label}
     if labels and (unlabelled := next((name for name in criteria if name not in labelled), None)):
@@ -68,6 +70,8 @@ def read_runs(
     if uncovered := [name for name in names if name not in chosen]:
         notes.append(f"The guarantee does not cover {', '.join(uncovered)}.")
     distances = {name: _distance(rubric.by_name[name], within) for name in chosen}
+    if within and not any(distances.values()):
+        raise InputError(f"{option('within')} is for scales. These verdicts either agree or do not.")
     if of_people := bool(labels):
         stages = runs
     elif stages := runs[:-1]:

@@ -271,3 +271,12 @@ def test_wrong_input_is_explained(server, amicus, arguments, message):
     Judge("dear", **options).run([{"id": "i0", "output": "hard"}], out="other")
     result = amicus("cascade", *arguments)
     assert (result.status, message in result.err) == (2, True), result.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["--ignore-labels"], "name the run of a stronger judge"), (["dear", "--within", 1], "is for scales")],
+)
+def test_an_option_that_cannot_apply_is_refused(server, amicus, arguments, message):
+    result = amicus("cascade", "cheap", *arguments)
+    assert (result.status, message in result.err) == (2, True)
