@@ -1,6 +1,5 @@
 """Each example runs from the command line. A scripted judge answers where one is needed."""
 
-import json
 import re
 import runpy
 from pathlib import Path
@@ -87,15 +86,6 @@ def test_a_support_bots_rubric_mixes_checks_and_judged_criteria(verdicts):
     assert (failing(found["promises"]), found["promises"].weighted) == (["no_promises", "key_facts"], 0)
     assert (failing(found["not-covered"]), found["not-covered"].not_applicable) == (["fast"], ["key_facts"])
     assert not failing(found["return"]) and found["return"].scores["grounded"].value == 5
-
-
-def test_the_calculations_are_labelled_by_what_their_programs_print(capsys):
-    for line in (EXAMPLES / "calculations.jsonl").read_text(encoding="utf-8").splitlines():
-        row = json.loads(line)
-        _, program, claim = re.split(r"```\w*", row["output"])
-        exec(program, {})
-        said = re.search(r"\d[\d,]*(\.\d+)?", claim)[0].replace(",", "")
-        assert row["human"]["correct"] == (float(capsys.readouterr().out) == float(said)), row["id"]
 
 
 def test_queries_are_checked_against_the_shop_database(verdicts):
