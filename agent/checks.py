@@ -10,7 +10,7 @@ from amicus.agent.trace import Trace
 from amicus.criterion import Check, Criterion
 from amicus.errors import InputError, Unscorable, needs_extra
 from amicus.events import Call
-from amicus.evidence import Evidence
+from amicus.evidence import Evidence, Finding
 from amicus.item import Item
 from amicus.rubric import Rubric
 from amicus.tools.actions.custom import FunctionTool, registered
@@ -42,9 +42,8 @@ class Checker:
 
     def toolbox(self, item: Item, trace: Trace, cache: bool, seconds: float) -> Toolbox:
         """Returns a toolbox for this check alone, since two checks may configure one tool differently."""
-        return Toolbox(
-            [self.tool], item.model_copy(update=self.fields), trace, cache, seconds, self.criterion.name
-        )
+        item = item.model_copy(update=self.fields)
+        return Toolbox([self.tool], item, trace, cache, seconds, self.criterion.name, self._interpret)
 
     async def score(self, toolbox: Toolbox) -> Score | None:
         """Runs the check. Returns None if it does not apply, and raises `Unscorable` if it cannot be run."""
@@ -58,6 +57,23 @@ class Checker:
         answer = await toolbox.consult(Call(name=card.name))
         if not (evidence := answer.evidence):
             raise self._failed(answer.error or "")
+        point, scale = self._point(self._value(evidence)), self.criterion.scale
+        label = None if scale.kind == "numeric" else scale.nearest(point)
+        return Score(value=point, method="check", label=label, reason=_reason(evidence))
+
+    def _interpret(self, evidence: Evidence) -> Evidence:
+        """Returns the tool's result as this check's evidence, which has no fault if the check passed."""
+        evidence = evidence.model_copy(update={"check": self.criterion.name})
+        try:
+            point = self._point(value := self._value(evidence))
+        except Unscorable:
+            return evidence
+        is_a_number = self.criterion.scale.kind == "numeric" and not self.check.bounds
+        passed = None if is_a_number else self.criterion.passes(point)
+        note, findings = self._statement(value, evidence), self._findings(evidence, passed)
+        return evidence.model_copy(update={"passed": passed, "note": note, "findings": findings})
+
+    def _value(self, evidence: Evidence) -> float:
         value = evidence.details.get(self.check.detail) if self.check.detail else evidence.value
         # A tool that could count only a part gives a lower bound, which may already be too much.
         least, most = evidence.details.get(f"{self.check.detail}_at_least"), self.check.at_most
@@ -66,11 +82,9 @@ class Checker:
         if value is None:
             has = f" It gave: {', '.join(evidence.details)}." * bool(self.check.detail and evidence.details)
             raise self._failed(
-                f"{card.name} gave no {self.check.detail or 'value'}. {evidence.note}{has}".strip()
+                f"{self.tool.card.name} gave no {self.check.detail or 'value'}. {evidence.note}{has}".strip()
             )
-        point, scale = self._point(value), self.criterion.scale
-        label = None if scale.kind == "numeric" else scale.nearest(point)
-        return Score(value=point, method="check", label=label, reason=self._reason(value, evidence))
+        return value
 
     def _point(self, value: float) -> float:
         scale, card = self.criterion.scale, self.tool.card
@@ -87,21 +101,38 @@ class Checker:
             raise self._failed(f"{card.name} gave {value:g}; say with at_least or at_most what passes")
         return scale.high if value else scale.low
 
-    def _reason(self, value: float, evidence: Evidence) -> str:
-        what = (
-            self.tool.name
-            if isinstance(self.tool, Signal)
-            else f"{evidence.tool} {self.check.detail}".strip()
-        )
-        bounds = f", and must be {self.check.bounds}" if self.check.bounds else ""
-        faults = [finding.note for finding in evidence.findings if finding.fault]
-        more = f" (and {len(faults) - _MOST_FAULTS} more)" * (len(faults) > _MOST_FAULTS)
-        found = f"Faults: {'; '.join(faults[:_MOST_FAULTS])}{more}." if faults else ""
-        note = "" if isinstance(self.tool, Signal) else evidence.note
-        return " ".join(filter(None, [f"{what} is {value:g}{bounds}.", note, found]))
+    def _statement(self, value: float, evidence: Evidence) -> str:
+        """The tool's note, after the value and its bounds unless the value is a plain pass or fail."""
+        check = self.check
+        bounds = f", and must be {check.bounds}" if check.bounds else ""
+        if isinstance(self.tool, Signal):
+            return f"The item's {self.tool.name} is {value:g}{bounds}."
+        if value in (0, 1) and not (bounds or check.detail or self.criterion.scale.kind == "numeric"):
+            return evidence.note
+        what = f"'{check.detail}'" if check.detail else evidence.tool
+        return f"The value of {what} is {value:g}{bounds}. {evidence.note}".strip()
+
+    def _findings(self, evidence: Evidence, passed: bool | None) -> list[Finding]:
+        """Keeps the findings that are about what the check tests. What it lets pass is only a doubt."""
+        detail, kept = self.check.detail, []
+        for finding in evidence.findings:
+            if detail and finding.detail not in ("", detail):
+                continue
+            is_cause = passed is False and bool(detail) and finding.detail == detail
+            if is_cause or (passed and finding.fault):
+                finding = finding.model_copy(update={"fault": is_cause, "doubt": not is_cause})
+            kept.append(finding)
+        return kept
 
     def _failed(self, cause: str) -> Unscorable:
         return Unscorable(f"the check '{self.criterion.name}' could not be run: {cause}")
+
+
+def _reason(evidence: Evidence) -> str:
+    if not (faults := [finding.note for finding in evidence.findings if finding.fault]):
+        return evidence.in_words().note
+    more = f" (and {len(faults) - _MOST_FAULTS} more)" * (len(faults) > _MOST_FAULTS)
+    return f"{evidence.note} Faults: {'; '.join(faults[:_MOST_FAULTS])}{more}.".strip()
 
 
 def checkers(rubric: Rubric, own_tools: Sequence[Tool]) -> dict[str, Checker]:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Protocol, TypeVar
 
@@ -74,7 +74,8 @@ class Tools(Protocol):
 class Toolbox(Tools):
     """The tools, bound to one item. A call never raises: a failure is returned as its result.
 
-    `scope` separates its calls from those of another toolbox on the same trace.
+    `scope` separates its calls from those of another toolbox on the same trace. A check gives `interpret`,
+    which turns the tool's result into its own evidence.
     """
 
     def __init__(
@@ -85,12 +86,14 @@ class Toolbox(Tools):
         cache: bool,
         seconds: float = DEFAULT_TOOL_TIMEOUT,
         scope: str = "",
+        interpret: Callable[[Evidence], Evidence] = lambda evidence: evidence,
     ) -> None:
         self.item = item.blind()
         self.names = [tool.card.name for tool in tools if suits(tool, self.item)]
         self._fingerprint = self.item.fingerprint() + scope
         self._tools = {tool.card.name: tool for tool in tools}
         self.trace, self._cache, self._seconds = trace, cache, seconds
+        self._interpret = interpret
         self._valid: list[str] = []
         self._calls: dict[str, asyncio.Task[ToolAnswered]] = {}
 
@@ -160,7 +163,7 @@ class Toolbox(Tools):
         self.trace.emit(ToolCalled(key=key, call=call))
         began, evidence, error = time.monotonic(), None, None
         try:
-            evidence = await self._measure(call.name, self._arguments(call))
+            evidence = self._interpret(await self._measure(call.name, self._arguments(call)))
         except Exception as raised:
             error = _cause(raised)
         answer = ToolAnswered(

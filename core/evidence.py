@@ -41,13 +41,15 @@ class Finding(Span):
     """A span that a tool flagged, and the passage that it was compared with.
 
     `fault` is false for a finding in the output's favour, such as a supported sentence. It is also false for
-    a `doubt`, which is worth checking but may well be correct.
+    a `doubt`, which is worth checking but may well be correct. A tool that counts findings of several kinds
+    sets `detail` to the key of its `details` that the finding counts towards.
     """
 
     note: str = ""
     fault: bool = True
     passage: Span | None = None
     doubt: bool = Field(False, exclude_if=lambda doubt: not doubt)
+    detail: str = Field("", exclude_if=lambda detail: not detail)
 
     @classmethod
     def at(cls, span: Span, note: str, passage: Span | None = None, fault: bool = True) -> "Finding":
@@ -159,6 +161,9 @@ class Evidence(BaseModel):
 
     A call that `failed` measured nothing, and its `note` says why. The judge reads the note, and the verdict
     lists it in `tool_errors` and not as evidence.
+
+    If a check ran the tool, `check` is the name of its criterion. `passed` is its result, and is None if the
+    check gave a number or could not decide.
     """
 
     tool: str = ""
@@ -173,6 +178,8 @@ class Evidence(BaseModel):
     table: Table | None = Field(None, exclude_if=lambda table: table is None)
     excerpts: list[Excerpt] = Field([], exclude_if=lambda excerpts: not excerpts)
     printed: Printed | None = Field(None, exclude_if=lambda printed: printed is None)
+    check: str = Field("", exclude_if=lambda check: not check)
+    passed: bool | None = Field(None, exclude_if=lambda passed: passed is None)
 
     @property
     def contents(self) -> list[Table | Excerpt | Printed]:
@@ -199,6 +206,34 @@ class Evidence(BaseModel):
             for name, given in self.arguments.items()
         }
 
+    @property
+    def check_lead(self) -> str:
+        """The words that name the check before the tool's name. Empty if no check ran the tool."""
+        result = {True: " passed", False: " failed", None: ""}[self.passed]
+        return f"Check {self.check}{result}, by " if self.check else ""
+
+    def in_words(self) -> "Evidence":
+        """A copy for people to read, whose note says in sentences what the judge was told in numbers."""
+        if self._is_text:
+            return self
+        if self.check:
+            numbers = ""
+        elif self.legend is not None:
+            numbers = self._numbers()
+        else:
+            values = {"value": self.value, **self.details}.items()
+            said = [f"{n.replace('_', ' ')} is {_format_number(v, 4)}" for n, v in values if v is not None]
+            numbers = f"Its {', '.join(said)}." if said else ""
+        note = " ".join(filter(None, [numbers, self.note])) or self._tally()
+        return self.model_copy(update={"note": note, "details": {}, "legend": {}})
+
+    def _tally(self) -> str:
+        if faults := sum(finding.fault for finding in self.findings):
+            return f"It found {faults} fault{'s' * (faults != 1)}."
+        if self.value is None:
+            return "It found nothing to measure."
+        return "Its condition is not met." if self.passed is False else "It found no fault."
+
     def describe(self, most: int = 5) -> str:
         """The result in words, as the judge reads it after its call: the summary, then the contents."""
         return "\n".join([self.summary(most), *map(str, self.contents)])
@@ -206,7 +241,7 @@ class Evidence(BaseModel):
     def describe_call(self) -> str:
         """The arguments and the result, for a reader who did not make the call."""
         asked = (f"{self.tool} {name}: {text}" for name, text in self.argument_texts.items())
-        return "\n".join([*asked, self.describe()])
+        return "\n".join([*asked, self.check_lead + self.describe()])
 
     def summary(self, most: int = 5) -> str:
         """The numbers and the note, then the worst `most` findings."""

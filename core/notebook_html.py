@@ -27,9 +27,8 @@ def evidence_html(evidence: Evidence) -> str:
     parts = [
         element("pre", f"{evidence.tool} {name}: {text}") for name, text in evidence.argument_texts.items()
     ]
-    parts.append(
-        element("p", f"{evidence.side}: {evidence.summary()}" if evidence.side else evidence.summary())
-    )
+    summary = evidence.check_lead + evidence.in_words().summary()
+    parts.append(element("p", f"{evidence.side}: {summary}" if evidence.side else summary))
     for content in evidence.contents:
         if isinstance(content, Table):
             cells = [list(map(format_cell, row)) for row in content.rows]

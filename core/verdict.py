@@ -11,6 +11,13 @@ from amicus.pair import Winner
 from amicus.usage import Usage
 
 Method = Literal["logprobs", "samples", "single", "fitted", "check"]
+METHOD_WORDS: dict[str, str] = {
+    "logprobs": "token probabilities",
+    "samples": "several replies",
+    "single": "one reply",
+    "fitted": "fitted weights",
+    "check": "check",
+}
 ROUNDING = 1e-9
 
 
@@ -152,7 +159,9 @@ class Verdict(BaseModel):
         return "; ".join(filter(None, [given, describe_unjudged(self.unjudged)]))
 
     def _repr_html_(self) -> str:
-        scores = ([name, _format_score(s), s.method, s.reason] for name, s in self.scores.items())
+        scores = (
+            [name, _format_score(s), METHOD_WORDS[s.method], s.reason] for name, s in self.scores.items()
+        )
         votes = ([name, _headline(vote)] for name, vote in self.votes.items())
         return (
             element("p", f"{self.id}: {self.headline}" if self.id else self.headline)

@@ -4,6 +4,7 @@ A criterion is scored by a formula that was fitted to people's labels, on items 
 an exact tool. It must be worded as in the built-in rubric.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from amicus.agent.toolbox import Toolbox
@@ -80,7 +81,7 @@ class BuiltInWeights:
         for formula in formulas:
             if formula.applies(inputs) and formula.terms.keys() <= inputs.keys():
                 reason = [
-                    f"By fitted weights: {_largest_contributions(formula, inputs)}.",
+                    _describe_weights(formula, inputs),
                     *_faults([entry for entry in evidence if entry.tool in informing]),
                 ]
                 score = fitted(None, formula.predict(inputs), criterion.scale, formula)
@@ -153,11 +154,14 @@ def _wording(criterion: Criterion) -> str:
     return rubric_digest(Rubric.model_construct(criteria=[criterion]))
 
 
-def _largest_contributions(formula: Formula, inputs: Mapping[str, float]) -> str:
-    pulls = sorted(formula.pulls(inputs).items(), key=lambda pull: -abs(pull[1]))[:3]
-    return ", ".join(
-        f"{name} {round(inputs[name], 2):g} ({'up' if pull > 0 else 'down'})" for name, pull in pulls
-    )
+def _describe_weights(formula: Formula, inputs: Mapping[str, float]) -> str:
+    """Says which tools raised the score and which lowered it, the strongest first."""
+    pulls: dict[str, float] = defaultdict(float)
+    for term, pull in formula.pulls(inputs).items():
+        pulls[_tool_of(term)] += pull
+    strongest = sorted(pulls, key=lambda tool: -abs(pulls[tool]))
+    effects = [f"{tool} {'raised' if pulls[tool] > 0 else 'lowered'} it" for tool in strongest]
+    return f"The score is from fitted weights: {', and '.join(effects)}."
 
 
 def _faults(evidence: Sequence[Evidence]) -> list[str]:

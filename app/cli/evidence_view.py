@@ -28,7 +28,8 @@ def call_view(lead: str, call: Call) -> Text:
 
 def evidence_view(evidence: Evidence, lead: str = "", most: int = 5) -> Group:
     """The summary of a result with its worst `most` findings, and then its contents."""
-    return Group(plain(lead + evidence.summary(most)), *map(_content, evidence.contents))
+    summary = lead + evidence.check_lead + evidence.in_words().summary(most)
+    return Group(plain(summary), *map(_content, evidence.contents))
 
 
 def _content(content: Table | Excerpt | Printed) -> RenderableType:

@@ -33,7 +33,7 @@ from amicus.options import option
 from amicus.prompts.renderer import Prompts
 from amicus.rubric import Rubric
 from amicus.tools.base import Card, Tool, identity, is_same_identity
-from amicus.verdict import PartVerdict, Verdict
+from amicus.verdict import METHOD_WORDS, PartVerdict, Verdict
 
 _OFFLINE_OPTIONS = {"prompts", "plan", "fit", "with_runs", "cache", "files", "files_root"}
 
@@ -133,14 +133,23 @@ async def replay(run: StoredRun, item_id: str, live: bool = False, **options: An
     ):
         after = _with_stored_checks(after, before, run.manifest.rubric.for_item(row), absent)
     old, new = _transcript(recorded, before), _transcript(events, after)
-    result: dict[str, Any] = dict.fromkeys(["status", "scores", "first_wrong_step", "winner", "p_a"], True)
-    result["parts"] = {"__all__": {"scores"}}
     return Replay(
         before=before,
         after=after,
-        same_result=before.model_dump(include=result) == after.model_dump(include=result),
+        same_result=_result(before) == _result(after),
         differences=list(difflib.unified_diff(old, new, "stored", "replayed", lineterm="", n=1)),
     )
+
+
+def _result(verdict: Verdict) -> object:
+    """What a replay must reproduce. Reasons that code writes are left out, as their wording may change."""
+    graded: dict[str, Verdict | PartVerdict] = {"": verdict, **verdict.parts}
+    scores = {
+        (place, name): score.model_dump(exclude={"reason"} if score.method in ("check", "fitted") else None)
+        for place, one in graded.items()
+        for name, score in one.scores.items()
+    }
+    return scores, verdict.status, verdict.first_wrong_step, verdict.winner, verdict.p_a
 
 
 def _offline_spec(stored: Setup, options: dict[str, Any]) -> Spec:
@@ -208,7 +217,9 @@ def _transcript(events: Sequence[Event], verdict: Verdict) -> list[str]:
             blocks.append(f"[judge] {' '.join(call.name for call in event.reply.calls)}\n{event.reply.text}")
     graded: dict[str, Verdict | PartVerdict] = {"score": verdict, **verdict.parts}
     for where, one in graded.items():
-        blocks += [f"[{where}] {name}: {s.value:.4g} ({s.method})" for name, s in one.scores.items()]
+        blocks += [
+            f"[{where}] {name}: {s.value:.4g} ({METHOD_WORDS[s.method]})" for name, s in one.scores.items()
+        ]
         blocks += [f"[{where}] {name}: N/A" for name in one.not_applicable]
         blocks += [f"[{where}] {name}: no score" for name in one.unjudged]
     blocks += [f"[step] {verdict.first_wrong_step}"] if verdict.first_wrong_step else []

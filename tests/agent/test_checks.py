@@ -219,3 +219,25 @@ def test_a_differences_interval_stays_on_the_scale(tmp_path):
     for name, outputs in {"old": ["x", "1"], "new": ["1", "1"]}.items():
         checking(JSON).run([{"output": output} for output in outputs], out=tmp_path / name)
     assert Run(tmp_path / "old").diff(tmp_path / "new").criteria["valid"].interval == (-1, 1)
+
+
+def test_a_check_keeps_its_own_findings_and_has_faults_only_if_it_failed():
+    def made(id_):
+        call = {"id": id_, "type": "function", "function": {"name": "look", "arguments": "{}"}}
+        return [
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": id_, "content": "x"},
+        ]
+
+    verdict = checking(
+        {"name": "few", "check": {"tool": "calls", "detail": "calls", "at_most": 2}},
+        {"name": "once", "check": {"tool": "calls", "detail": "repeated", "at_most": 0}},
+        {"name": "lenient", "check": {"tool": "format", "json": True, "max_words": 9, "at_least": 0.5}},
+    ).score({"input": "Go.", "output": made("1") + made("2"), "expected_tools": ["look"]})
+    assert [(e.check, e.passed, [(f.fault, f.doubt) for f in e.findings]) for e in verdict.evidence] == [
+        ("few", True, []),
+        ("once", False, [(True, False)]),
+        ("lenient", True, [(False, True)]),
+    ]
+    assert "repeats an earlier call" in verdict.scores["once"].reason
+    assert verdict.scores["lenient"].reason == "The value of format is 0.5, and must be at least 0.5."

@@ -31,5 +31,5 @@ class Signal:
         given = item.signals.get(self.name, (item.model_extra or {}).get(self.name))
         with contextlib.suppress(TypeError, ValueError):
             if given is not None and math.isfinite(value := float(given)):
-                return Evidence(value=value, note=f"The item's {self.name}.")
+                return Evidence(value=value, note=f"The item's {self.name} is {value:g}.")
         raise ValueError(f"the item's {self.name} is no number: {given!r}")

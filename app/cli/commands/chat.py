@@ -18,7 +18,7 @@ from amicus.app.cli.terminal import err, number, out, plain, show_error, show_ta
 from amicus.errors import AmicusError, InputError
 from amicus.eval_runs.chat.paste import read_paste
 from amicus.events import Event, Prompted, Replied, Retried, Streamed, ToolAnswered, ToolCalled
-from amicus.verdict import Verdict
+from amicus.verdict import METHOD_WORDS, Verdict
 
 if TYPE_CHECKING:
     from amicus.agent.setup import Setup
@@ -199,7 +199,7 @@ def _show_verdict(answer: ChatAnswer) -> None:
     verdict = answer.verdict
     columns = {"before": answer.previous} if answer.previous else {}
     columns["now" if columns else "score"] = verdict
-    methods = {name: f"{score.method}{', weak' * score.weak}" for name, score in verdict.scores.items()}
+    methods = {name: METHOD_WORDS[s.method] + ", weak" * s.weak for name, s in verdict.scores.items()}
     rows = [
         [name, methods.get(name, ""), *(_value(column, name) for column in columns.values())]
         for name in [*verdict.scores, *verdict.not_applicable, *verdict.unjudged]

@@ -66,3 +66,13 @@ def test_a_chat_shows_a_query_with_its_table(amicus, score, endpoint, monkeypatc
     monkeypatch.setattr("sys.stdin", io.StringIO("Why?\n"))
     shown = amicus("chat", "run", "--item", "a", "--base-url", endpoint.url).err
     assert f"→ sql\n{QUERY}\n" in shown and re.search(r"Bergen +224\.5", shown)
+
+
+def test_evidence_names_its_check_and_speaks_in_sentences():
+    note = "1 of 3 claims is not supported by the source."
+    nli = Evidence(tool="nli", value=0.9, details={"weakest_log_odds": 2.4}, note=note, legend={})
+    assert drawn(nli) == f"nli: {note}\n"
+    own = Evidence(tool="mine", value=0.5, details={"long_words": 3})
+    assert drawn(own) == "mine: Its value is 0.5, long words is 3.\n"
+    checked = Evidence(tool="match", value=1, check="names_it", passed=True)
+    assert drawn(checked) == "Check names_it passed, by match: It found no fault.\n"

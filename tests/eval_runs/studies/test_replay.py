@@ -28,7 +28,7 @@ def test_another_prompt_shows_as_a_difference(amicus):
 def test_another_judge_is_asked_live_and_the_run_is_kept(amicus, endpoint):
     endpoint.replies("Poor.\nScore: 1")
     shown = amicus("replay", "run", "a", "--judge", "other", "--base-url", endpoint.url).out
-    assert "+[score] quality: 1 (single)" in shown and endpoint.requests[0]["model"] == "other"
+    assert "+[score] quality: 1 (one reply)" in shown and endpoint.requests[0]["model"] == "other"
     assert amicus("export", "run").lines[0]["scores"]["quality"]["value"] == 4.5
 
 

@@ -107,12 +107,14 @@ class Calls:
         }
         details = {"calls": len(made)} | {kind: len(noticed) for kind, noticed in seen.items()}
         counted: list[CallFinding] = [
-            (call, call.finding(f"{call.call.name} is forbidden"))
+            (call, _counted_in("forbidden", call.finding(f"{call.call.name} is forbidden")))
             for call in made
             if is_among(call.call.name, self.forbidden)
         ]
         doubts: list[Finding] = []
-        for call, finding in (pair for noticed in seen.values() for pair in noticed):
+        for call, finding in (
+            (c, _counted_in(kind, f)) for kind, noticed in seen.items() for c, f in noticed
+        ):
             if finding.fault and self._is_open and not (compares and call.failed):
                 counted.append((call, finding))
             else:
@@ -131,7 +133,8 @@ class Calls:
             found, undecided = self._compare(expected, made, schemas, len(run.output_messages))
             causes += undecided
             may_hide_a_fault |= bool(found.faults)
-            faults += (certain := found.certain if unread else found.faults)
+            certain = found.certain if unread else found.faults
+            faults += [_counted_in("matched", finding) for finding in certain]
             details |= {"expected": len(expected), "matched": found.matched}
             value *= found.matched / (found.matched + len(certain)) if certain else 1
             among = f" of {' or '.join(self.only)}" * bool(self.only)
@@ -198,3 +201,7 @@ class Calls:
             "optional, give the tool's schema in the item's `tools`."
             for name, key in absent.items()
         ]
+
+
+def _counted_in(detail: str, finding: Finding) -> Finding:
+    return finding.model_copy(update={"detail": detail})

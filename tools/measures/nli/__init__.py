@@ -138,8 +138,10 @@ def support_of(wholes: Sequence[Inference], cleared: int) -> tuple[float, dict[s
 
 def _tally(findings: Sequence[Finding], miscited: Sequence[Finding], cleared: int) -> str:
     faults, wrong = (sum(finding.fault for finding in found) for found in (findings, miscited))
+    total = f"{len(findings)} claim{'s' * (len(findings) != 1)}"
+    unsupported = f"{faults} of {total} {'is' if faults == 1 else 'are'} not supported by the source."
     return (
-        f"Claims at fault: {faults} of {len(findings)}."
+        (unsupported if faults else f"No fault was found in {total}.")
         + f" Wrong citations: {wrong}." * bool(wrong)
         + f" Cleared by their wording, without the model: {cleared}." * bool(cleared)
     )
