@@ -88,6 +88,38 @@ def winner_agreement(sample: LabelledScores) -> WinnerAgreement:
     )
 
 
+class StepAgreement(BaseModel):
+    """Measures of agreement on the first wrong step of runs.
+
+    `same` is the share of runs with the same step, or with none from both. `same_where_wrong` is that share
+    among the runs in which people found a wrong step. The others are counted by how the judge differs: it
+    names an `earlier` or a `later` step, it `missed` a wrong step, or it raised `false_alarms`.
+    """
+
+    same: Statistic
+    same_where_wrong: Statistic
+    earlier: int
+    later: int
+    missed: int
+    false_alarms: int
+
+
+def step_agreement(sample: LabelledScores) -> StepAgreement:
+    """Computes the measures with their intervals. Scores and labels are steps, and 0 means none."""
+    judge, people = sample.scores, sample.human
+    same, found, wrong = judge == people, judge > 0, people > 0
+    return StepAgreement(
+        same=_from_means(sample, np.asarray, same * 1.0) if len(same) else Statistic(),
+        same_where_wrong=_from_means(sample, ratio, (same & wrong) * 1.0, wrong * 1.0)
+        if wrong.any()
+        else Statistic(),
+        earlier=int((found & (judge < people)).sum()),
+        later=int((wrong & (judge > people)).sum()),
+        missed=int((wrong & ~found).sum()),
+        false_alarms=int((found & ~wrong).sum()),
+    )
+
+
 def _cohen_kappa(same: Floats, *shares: Floats) -> Floats:
     """`shares` are those of the judge's three choices, and then those of people's."""
     by_chance = np.multiply(shares[:3], shares[3:]).sum(axis=0)

@@ -15,6 +15,7 @@ from amicus.analysis.correlation import COEFFICIENTS, ratio
 from amicus.analysis.resamples import Floats, Interval, Ints, bundles, group_counts, percentiles
 
 FEWEST_POINTS = 3
+_FEW_ITEMS = 30
 FEWEST_GROUPS = 5
 _RESAMPLES = 500
 # These three bound the time and memory that the intervals of a large table take.
@@ -95,6 +96,18 @@ class LabelledScores:
         sums = [np.bincount(self.blocks[rows], column, self.draws.shape[1]) for column in columns.T]
         totals = self.draws @ np.transpose(sums)
         return ratio(totals[:, 1:], totals[:, :1])
+
+
+def sample_warnings(sample: LabelledScores) -> list[str]:
+    """Returns warnings about a sample that is too small."""
+    if not len(sample.scores):
+        return ["No item has both a score and a label."]
+    notes = []
+    if len(sample.scores) < _FEW_ITEMS:
+        notes.append(f"With fewer than {_FEW_ITEMS} items, these figures are rough.")
+    if sample.draws is None:
+        notes.append(f"Too few independent groups for intervals: they need {FEWEST_GROUPS}.")
+    return notes
 
 
 def spearman(scores: ArrayLike, human: ArrayLike) -> float | None:

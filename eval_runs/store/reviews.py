@@ -14,9 +14,10 @@ from amicus.criterion import Criterion
 from amicus.errors import InputError, unknown
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.run import StoredRun
+from amicus.item import Item
 from amicus.pair import Pair, Winner
 from amicus.user_files import check_version
-from amicus.verdict import optional_field
+from amicus.verdict import WrongStep, optional_field
 
 FORMAT_VERSION = 1
 FILE = "reviews.db"
@@ -35,7 +36,8 @@ class Review(BaseModel):
     """One person's scores for one item. `blind` means that they did not see the judge's draft.
 
     `not_applicable` names the optional criteria to which they said N/A. One that is `withdrawn` has no
-    scores, and takes back their earlier review.
+    scores, and takes back their earlier review. `first_wrong_step` is None unless they named a step, or said
+    that no step was wrong.
 
     A pair's review has a `winner` in place of scores, which names a side as the run's data does. `swapped`
     means that the reviewer saw `b` under the letter A, so their note calls the outputs by the other letters.
@@ -47,6 +49,7 @@ class Review(BaseModel):
     winner: Winner | None = optional_field()
     swapped: bool = optional_field(False)
     not_applicable: list[str] = optional_field([])
+    first_wrong_step: WrongStep | None = optional_field()
     note: str = ""
     random: bool = False
     blind: bool = False
@@ -74,6 +77,14 @@ def has_pairs(run: StoredRun) -> bool:
     return run.manifest.task.row is Pair
 
 
+def steps_to_review(run: StoredRun, row: object) -> int:
+    """How many steps a reviewer can name as the first wrong one. It is 0 unless the rubric asks for that."""
+    rubric = run.manifest.rubric
+    return (
+        len(rubric.subject(row).output_messages) if rubric.first_wrong_step and isinstance(row, Item) else 0
+    )
+
+
 def save_review(run: StoredRun, review: Review) -> None:
     """Checks and stores a review. It supersedes that reviewer's earlier review of the item."""
     check_reviewable(run)
@@ -83,6 +94,11 @@ def save_review(run: StoredRun, review: Review) -> None:
         _check_scores(review, criteria_of(run.manifest.rubric, row), where)
     elif review.scores or review.not_applicable or not (review.winner or review.withdrawn):
         raise InputError(f"{where} is of a pair, so it takes a winner (a, b or tie) and no scores.")
+    if wrong := review.first_wrong_step:
+        if not (steps := steps_to_review(run, row)):
+            raise InputError(f"{where} names a first wrong step, which this run does not ask for.")
+        if wrong.step is not None and not 1 <= wrong.step <= steps:
+            raise InputError(f"{where} names step {wrong.step}, but its steps are 1 to {steps}.")
     if review.blind and has_seen_draft(run, review.item, review.reviewer):
         review = review.model_copy(update={"blind": False})
     _write(run, "INSERT INTO reviews (item, body) VALUES (?, ?)", [review.item, review.model_dump_json()])

@@ -15,6 +15,7 @@ from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.agreement.labels import TableColumns
 from amicus.eval_runs.studies.agreement.pairs import PairAgreement, agree_pairs
 from amicus.eval_runs.studies.agreement.report import Agreement, AgreementReport, agree_run, agree_table
+from amicus.eval_runs.studies.agreement.steps import StepReport
 
 _INTERVALS = "In brackets: 95% intervals, from resampling whole groups."
 
@@ -94,6 +95,8 @@ def show_agreement(report: AgreementReport) -> None:
         for note in found.notes:
             say(note, "yellow")
         say("")
+    if report.first_wrong_step:
+        _show_steps(report.first_wrong_step)
     if report.unmatched:
         say(f"No criterion is named as these labels are: {', '.join(report.unmatched)}.", "yellow")
     say(_INTERVALS, "dim")
@@ -123,6 +126,26 @@ def show_pair_agreement(found: PairAgreement) -> None:
     for note in found.notes:
         say(note, "yellow")
     say(_INTERVALS, "dim")
+
+
+def _show_steps(found: StepReport) -> None:
+    say(f"First wrong step: {found.items:,} items ({found.unscored:,} without the judge's left out)", "bold")
+    if found.reviewed:
+        say(f"Labels from reviews: {found.reviewed:,} ({found.reviewed_at_random:,} drawn at random)")
+    if found.items:
+        say(f"The same step, or none from both: {_statistic(found.same)}")
+        say(f"The same step, where people found one: {_statistic(found.same_where_wrong)}")
+        say(
+            f"The judge named an earlier step in {found.earlier:,} and a later one in {found.later:,}. It "
+            f"missed a wrong step in {found.missed:,}, and named one that people did not in "
+            f"{found.false_alarms:,}."
+        )
+    if found.disagreements:
+        rows = ([d.id, d.reason[:160], d.step or "none", d.human or "none"] for d in found.disagreements)
+        show_table(["disagreements", "reason", "judge", "people"], rows, text_columns=2)
+    for note in found.notes:
+        say(note, "yellow")
+    say("")
 
 
 def _measured_levels(levels: Levels) -> dict[str, Level]:

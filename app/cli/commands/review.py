@@ -15,15 +15,16 @@ from amicus.app.cli.terminal import ask, number, out, plain, say, warn
 from amicus.criterion import Criterion
 from amicus.errors import InputError
 from amicus.eval_runs.store.criteria import criteria_of
-from amicus.eval_runs.store.reviews import Review, has_pairs, mark_draft_seen, save_review
+from amicus.eval_runs.store.reviews import Review, has_pairs, mark_draft_seen, save_review, steps_to_review
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.review.queue import QueueEntry, queue
 from amicus.eval_runs.studies.review.shown_pair import ShownPair
 from amicus.events import Call
 from amicus.item import Row
-from amicus.verdict import Score, Verdict
+from amicus.verdict import Score, Verdict, WrongStep
 
 _QUIT = ("q", "quit")
+_NO_STEP = "none"
 
 
 def review(
@@ -70,19 +71,24 @@ def _review_item(run: StoredRun, entry: QueueEntry, place: str, reviewer: str, b
         return review and shown.to_store(review)
     rubric, (item, verdict) = run.manifest.rubric, run[entry.id]
     _show_row(rubric.subject(item), verdict, f"{place}: {entry.id}{drawn}", blind)
-    return _ask_review(criteria_of(rubric, item).values(), verdict, entry, reviewer, blind)
+    criteria = criteria_of(rubric, item).values()
+    return _ask_review(criteria, verdict, entry, reviewer, blind, steps_to_review(run, item))
 
 
 def _ask_review(
-    criteria: Iterable[Criterion], verdict: Verdict, entry: QueueEntry, reviewer: str, blind: bool
+    criteria: Iterable[Criterion],
+    verdict: Verdict,
+    entry: QueueEntry,
+    reviewer: str,
+    blind: bool,
+    steps: int = 0,
 ) -> Review | None:
     scores, not_applicable, accepted = {}, [], True
     for criterion in criteria:
         show_criterion(criterion)
         name, draft = criterion.name, None
         if not blind and (score := verdict.scores.get(name)):
-            _show_draft(criterion, score)
-            draft = criterion.scale.nearest(score.value)
+            draft = _show_draft(criterion, score)
         elif not blind and name in verdict.not_applicable:
             say(f"The judge's draft: {(draft := NOT_APPLICABLE)}.", "green")
         if (value := _ask_score(criterion, draft)) is None:
@@ -92,15 +98,25 @@ def _ask_review(
         else:
             scores[name] = value
         accepted &= draft is not None and value == criterion.scale.points.get(draft, draft)
-    note = ""
-    # The scores are complete, so the end of the input here must not lose them.
-    with suppress(EOFError):
+    note, wrong = "", None
+    # The scores are complete, so neither quitting nor the end of the input may lose them.
+    try:
+        if steps:
+            judged = None if blind else verdict.first_wrong_step
+            if (answer := _ask_step(steps, judged)) is None:
+                return None
+            wrong = WrongStep(step=None if answer == _NO_STEP else int(answer)) if answer else None
+            if wrong and judged and wrong.step != judged.step:
+                accepted = False
         note = "" if accepted else ask("Why? (Enter: no note):")
+    except EOFError:
+        note = _QUIT[0]
     return Review(
         item=entry.id,
         reviewer=reviewer,
         scores=scores,
         not_applicable=not_applicable,
+        first_wrong_step=wrong,
         note=note,
         random=entry.random,
         blind=blind,
@@ -126,6 +142,27 @@ def _ask_score(criterion: Criterion, draft: str | None) -> float | str | None:
         warn(f"Give a score on the scale ({criterion.scale}){or_na}, s to skip the item, or q to quit.")
 
 
+def _ask_step(steps: int, judged: WrongStep | None) -> str | None:
+    """Returns a step's number, "none", an empty text to leave the question open, or None to skip the item."""
+    say("First wrong step", "bold")
+    draft = str(judged.step or _NO_STEP) if judged else ""
+    if judged:
+        say(f"The judge's draft: {draft}. {judged.reason}".strip(), "green")
+    while True:
+        answer = (
+            ask(f"Your step, 1 to {steps} or {_NO_STEP} (Enter: {draft or 'no answer'}):").lower() or draft
+        )
+        if answer in ("", _NO_STEP, *map(str, range(steps + 1))):
+            return _NO_STEP if answer == "0" else answer
+        if answer in ("s", "skip"):
+            return None
+        if answer in _QUIT:
+            raise EOFError
+        warn(
+            f"Give a step from 1 to {steps}, {_NO_STEP} if no step was wrong, s to skip the item, or q to quit."
+        )
+
+
 def _show_row(row: Row, verdict: Verdict, heading: str, blind: bool) -> None:
     """Prints an item or a pair without its labels or authors. In blind mode the evidence is hidden too."""
     out.rule(plain(heading, "bold"), align="left")
@@ -147,8 +184,6 @@ def _show_row(row: Row, verdict: Verdict, heading: str, blind: bool) -> None:
         if evidence.arguments:
             out.print(call_view("→", Call(name=evidence.tool, arguments=evidence.arguments)))
         out.print(evidence_view(evidence, f"Output {evidence.side.upper()}, " if evidence.side else ""))
-    if verdict.first_wrong_step:
-        say(str(verdict.first_wrong_step), "green")
     if verdict.error:
         say(f"The judge gave no scores: {verdict.error}", "yellow")
 
@@ -158,7 +193,9 @@ def _show_text(title: str, text: str) -> None:
     say(text or "(empty)")
 
 
-def _show_draft(criterion: Criterion, score: Score) -> None:
-    label = criterion.scale.nearest(score.value)
+def _show_draft(criterion: Criterion, score: Score) -> str:
+    """Prints the judge's score, and returns the point of the scale that Enter accepts."""
+    label = score.label if score.label in criterion.scale.points else criterion.scale.nearest(score.value)
     exact = "" if criterion.scale.points[label] == score.value else f" ({number(score.value)})"
     say(f"The judge's draft: {label}{exact}. {score.reason}".strip(), "green")
+    return label

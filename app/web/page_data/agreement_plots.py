@@ -11,6 +11,7 @@ from amicus.eval_runs.store.reviews import has_pairs, reviews_of
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.agreement.pairs import PairAgreement, agree_pairs
 from amicus.eval_runs.studies.agreement.report import Agreement, agree_run
+from amicus.eval_runs.studies.agreement.steps import StepReport
 
 _PLOT_CELLS = 40
 
@@ -27,6 +28,7 @@ class AgreementPlots(BaseModel):
 
     criteria: dict[str, AgreementPlot] = {}
     pairs: PairAgreement | None = None
+    steps: StepReport | None = None
     note: str = ""
 
 
@@ -48,7 +50,8 @@ def agreement(run: StoredRun) -> AgreementPlots:
             name: AgreementPlot(figures=found, dots=_dots(found))
             for name, found in report.criteria.items()
             if found.items
-        }
+        },
+        steps=report.first_wrong_step,
     )
 
 

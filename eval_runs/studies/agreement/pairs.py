@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from amicus.analysis.absolute_agreement import WinnerAgreement, winner_agreement
-from amicus.analysis.agreement import LabelledScores
+from amicus.analysis.agreement import LabelledScores, sample_warnings
 from amicus.analysis.resamples import codes
 from amicus.errors import InputError
 from amicus.eval_runs.store.run import LatestInput, StoredRun
-from amicus.eval_runs.studies.agreement.report import DISAGREEMENTS, sample_warnings
+from amicus.eval_runs.studies.agreement.rows import DISAGREEMENTS
 from amicus.eval_runs.studies.review.labels import bias_cautions
 from amicus.eval_runs.studies.review.pair_labels import LabelledPair, pair_labels
 from amicus.options import option

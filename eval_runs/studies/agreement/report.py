@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field, InstanceOf
 
 from amicus.analysis.absolute_agreement import Confusion, absolute_agreement
 from amicus.analysis.agreement import (
-    FEWEST_GROUPS,
     LabelledScores,
     Levels,
     Raters,
     Statistic,
     levels,
     raters,
+    sample_warnings,
     spearman,
 )
 from amicus.analysis.resamples import Floats, codes
@@ -23,14 +23,12 @@ from amicus.errors import InputError
 from amicus.eval_runs.store.criteria import criteria_of, pooled, pooled_names
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.eval_runs.studies.agreement.labels import PASS_FAIL, Labelled, TableColumns, read_table
-from amicus.eval_runs.studies.agreement.rows import rows_of
+from amicus.eval_runs.studies.agreement.rows import DISAGREEMENTS, rows_of
+from amicus.eval_runs.studies.agreement.steps import STEP_LABEL, StepReport, agree_steps
 from amicus.eval_runs.studies.review.labels import ReviewLabels
 from amicus.options import option
 from amicus.scale import Scale
 from amicus.verdict import optional_field
-
-_FEW_ITEMS = 30
-DISAGREEMENTS = 5
 
 
 class ToolAgreement(Levels):
@@ -80,6 +78,7 @@ class AgreementReport(BaseModel):
 
     source: str
     criteria: dict[str, Agreement]
+    first_wrong_step: StepReport | None = optional_field()
     unmatched: list[str] = optional_field([])
 
 
@@ -94,8 +93,10 @@ def agree_run(
             f"{run.folder} has no reviews of items drawn at random. Every fourth item of `amicus review` is."
         )
     labelled = [({*item.human, *item.ratings}, criteria_of(rubric, item)) for item, _ in labels.entries]
-    unmatched = sorted({name for names, criteria in labelled for name in names - criteria.keys()})
-    if not (labels.has_reviews or any(names & criteria.keys() for names, criteria in labelled)):
+    steps = agree_steps(labels) if rubric.first_wrong_step and STEP_LABEL not in rubric.by_name else None
+    rest = {name for names, criteria in labelled for name in names - criteria.keys()}
+    unmatched = sorted(rest - {STEP_LABEL} if steps else rest)
+    if not (labels.has_reviews or steps or any(names & criteria.keys() for names, criteria in labelled)):
         wanted = [*rubric.by_name, *["c1", "c2", "..."] * bool(rubric.criteria_from)]
         others = f" Its labels are for: {', '.join(unmatched)}." if unmatched else ""
         raise InputError(
@@ -104,7 +105,7 @@ def agree_run(
             "or label them with `amicus review`."
         )
     totals = Counter(name for item, _ in run for name, each in pooled(rubric, item).items() for _ in each)
-    report = AgreementReport(source=str(run.folder), criteria={}, unmatched=unmatched)
+    report = AgreementReport(source=str(run.folder), criteria={}, first_wrong_step=steps, unmatched=unmatched)
     for name in pooled_names(rubric):
         rows, scale = rows_of(labels, rubric, name)
         report.criteria[name] = result = agreement_of(rows, scale, labels.scales[name], totals[name])
@@ -173,18 +174,6 @@ def agreement_of(
         notes=notes,
         sample=sample,
     )
-
-
-def sample_warnings(sample: LabelledScores) -> list[str]:
-    """Returns warnings about a sample that is too small."""
-    if not len(sample.scores):
-        return ["No item has both a score and a label."]
-    notes = []
-    if len(sample.scores) < _FEW_ITEMS:
-        notes.append(f"With fewer than {_FEW_ITEMS} items, these figures are rough.")
-    if sample.draws is None:
-        notes.append(f"Too few independent groups for intervals: they need {FEWEST_GROUPS}.")
-    return notes
 
 
 def _on_one_scale(sample: LabelledScores, scale: Scale | None, human_scale: Scale | None) -> Floats | None:

@@ -15,6 +15,8 @@ from amicus.verdict import Verdict
 
 # The scale on which criteria with different scales are pooled.
 SHARE = Scale.model_validate("0-1")
+# How many items a report lists on which the judge and people differ.
+DISAGREEMENTS = 5
 
 
 def rows_of(labels: ReviewLabels, rubric: Rubric, name: str) -> tuple[list[Labelled], Scale]:

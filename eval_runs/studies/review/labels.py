@@ -52,6 +52,10 @@ class ReviewLabels:
         """Whether any review is in use."""
         return bool(self._reviews)
 
+    def reviews_of(self, verdict: Verdict) -> Sequence[Review]:
+        """The reviews of this verdict's item that are in use."""
+        return self._reviews.get(verdict.id, [])
+
     def applies(self, verdict: Verdict, name: str) -> bool:
         """Whether a criterion applies: not if the judge said N/A, or reviewers did and none scored it."""
         return name not in verdict.not_applicable and (verdict.id, name) not in self._not_applicable
@@ -84,7 +88,7 @@ class ReviewLabels:
         ]
 
     def _relabelled(self, item: Item, verdict: Verdict) -> Item:
-        reviews: Sequence[Review] = self._reviews.get(verdict.id, [])
+        reviews = self.reviews_of(verdict)
         human, ratings, means = dict(item.human), dict(item.ratings), mean_scores(reviews)
         for pool, criterion in self._criteria(item) if reviews else ():
             name, target = criterion.name, self.scales[pool]
