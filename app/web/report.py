@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from pydantic_core import to_json, to_jsonable_python
 
 from amicus.app.web.page_data.agreement_plots import agreement
-from amicus.app.web.page_data.item_detail import item_view
+from amicus.app.web.page_data.item_detail import item_view, trace_of
 from amicus.app.web.page_data.item_list import ItemQuery, matching
 from amicus.app.web.page_data.overview import overview, sliced
 from amicus.app.web.page_data.run_header import read_header
@@ -106,7 +106,7 @@ def _entry(run: StoredRun, id_: str) -> dict[str, object]:
     """Returns an item's data. Fields that the page does not show are left out of the file."""
     row, verdict = run[id_]
     labels = row.model_dump(include={"human"})
-    return {**dict(item_view(run, row, verdict)), "item": labels, "events": run.events(id_)}
+    return {**dict(item_view(run, row, verdict)), "item": labels, "events": trace_of(run, id_)}
 
 
 def _static(name: str) -> str:

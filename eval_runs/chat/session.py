@@ -21,9 +21,9 @@ from amicus.errors import InputError, Unscorable, unknown
 from amicus.eval_runs.chat.paste import Paste, asks_for_grade, pasted_item, read_paste, typed_fields
 from amicus.eval_runs.chat.run_files import RunFiles
 from amicus.eval_runs.datasets.attachments import Attacher
-from amicus.eval_runs.store.chats import SavedChat, load_session, save_session
+from amicus.eval_runs.store.chats import SavedChat, SavedTurn, load_session, save_session
 from amicus.eval_runs.store.run import StoredRun
-from amicus.events import Decided, Event, Streamed, TextMessage
+from amicus.events import Decided, Event, Streamed, TextMessage, ToolAnswered, ToolCalled
 from amicus.item import Item
 from amicus.options import option, usage
 from amicus.prompts.rubric_files import GENERAL, inline_rubric
@@ -118,7 +118,11 @@ class Session:
         return event_loop.run(self.send(text, on_event))
 
     async def _send(self, text: str, on_event: Sink | None) -> ChatAnswer:
+        steps: list[ToolCalled | ToolAnswered] = []
+
         def sink(event: Event) -> None:
+            if isinstance(event, ToolCalled | ToolAnswered):
+                steps.append(event)
             for hook in filter(None, (self._on_event, on_event)):
                 hook(event)
 
@@ -130,6 +134,7 @@ class Session:
                 draft, text, Trace(draft.fields.get("id"), sink, self._notices, streams=True)
             )
             draft.title = draft.title or " ".join(text.split())[:60]
+            draft.turns.append(SavedTurn(asked=text, steps=steps, text=answer.text, verdict=answer.verdict))
             save_session(draft)
             self.saved = draft
         return answer
@@ -191,7 +196,7 @@ class Session:
                 return _plain_answer(_describe(draft), trace, None if draft.stale else draft.verdict)
             case "/new":
                 draft.fields, draft.verdict, draft.evidence, draft.messages = {}, None, [], []
-                draft.files = []
+                draft.files, draft.turns = [], []
                 return _plain_answer(_HOW_TO_PASTE, trace)
             case "/help":
                 return _plain_answer(
@@ -344,7 +349,7 @@ def _open_item(saved: SavedChat, item_id: str, attacher: Attacher) -> None:
     saved.fields = item.blind().model_dump(mode="json", exclude_defaults=True) | {"output": item.output}
     saved.files, saved.origin = list(attacher.fresh().attach_stored(item).attached), item.origin
     saved.verdict, saved.stale = verdict if verdict.status == "scored" else None, False
-    saved.evidence, saved.messages = verdict.evidence, []
+    saved.evidence, saved.messages, saved.turns = verdict.evidence, [], []
 
 
 def _describe(saved: SavedChat) -> str:

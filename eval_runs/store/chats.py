@@ -15,7 +15,7 @@ from amicus.agent.notices import log
 from amicus.agent.setup import Setup
 from amicus.disk_cache import data_folder
 from amicus.errors import InputError
-from amicus.events import TextMessage
+from amicus.events import TextMessage, ToolAnswered, ToolCalled
 from amicus.evidence import Evidence
 from amicus.item import Item
 from amicus.item_files import ItemFile, Origin
@@ -28,11 +28,20 @@ FORMAT_VERSION = 1
 _SCHEMA = "CREATE TABLE IF NOT EXISTS chats (id TEXT PRIMARY KEY, body TEXT NOT NULL)"
 
 
+class SavedTurn(BaseModel):
+    """One turn of a chat as the user saw it: their message, the tool calls, the answer and any new verdict."""
+
+    asked: str
+    steps: list[ToolCalled | ToolAnswered]
+    text: str
+    verdict: Verdict | None
+
+
 class SavedChat(BaseModel):
     """A chat's item, messages and latest verdict.
 
     `fields` are the item's. `rubric` is set once the user adds a criterion. `stale` is true if the item or
-    the rubric was edited after the verdict.
+    the rubric was edited after the verdict. `messages` are what the judge is shown of the `turns`.
     """
 
     version: int = FORMAT_VERSION
@@ -49,6 +58,7 @@ class SavedChat(BaseModel):
     stale: bool = False
     evidence: list[Evidence] = []
     messages: list[TextMessage] = []
+    turns: list[SavedTurn] = optional_field([])
 
     @property
     def item(self) -> Item | None:

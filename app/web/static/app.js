@@ -1,7 +1,7 @@
 // The router. Each page gets its own element, so a late response cannot overwrite the next page.
 
 import { comparePage } from "./compare-page.js";
-import { h, problem } from "./dom.js";
+import { h, problem, showError } from "./dom.js";
 import { historyPage } from "./history-page.js";
 import { inputsPage } from "./inputs-page.js";
 import { itemPage } from "./item-page.js";
@@ -34,7 +34,7 @@ async function route() {
     document.title = [...names.toReversed(), "Amicus"].join(" · ");
     await page(root, ...names);
   } catch (error) {
-    root.append(problem(error));
+    root.prepend(problem(error));
   }
 }
 
@@ -53,4 +53,5 @@ document.querySelector("#theme").addEventListener("click", () => {
   localStorage.setItem("theme", settings.theme);
 });
 
+addEventListener("unhandledrejection", ({ reason }) => showError(reason));
 onNavigate(route);

@@ -33,25 +33,27 @@ export function refill(node, ...children) {
   controls()[place]?.focus({ preventScroll: true });
 }
 
-export async function get(path) {
-  const response = await fetch(path).catch(() => {
+/** Sends a request to the viewer. A failure is thrown as an Error in words, with any `problems` that it lists. */
+export async function request(path, options) {
+  const response = await fetch(path, options).catch(() => {
     throw new Error("The viewer has stopped. Start it again with `amicus view`.");
   });
-  if (response.ok) return response.json();
-  const body = await response.json().catch(() => ({}));
-  throw new Error(body.error ?? `The viewer failed (${response.status}). Its terminal has the cause.`);
+  if (response.ok) return response;
+  const { error, problems = [] } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(error ?? `The viewer failed (${response.status}). Its terminal has the cause.`), { problems });
 }
 
-export function post(path, body, signal) {
-  return fetch(path, {
-    signal,
-    method: "POST",
-    headers: { "Content-Type": "application/json", "X-Amicus-Token": localStorage.getItem("token") ?? "" },
-    body: JSON.stringify(body),
-  });
-}
+export const get = async (path) => (await request(path)).json();
 
 export const problem = (error) => h("p", { class: "notice bad", role: "alert" }, error.message);
+
+/** Shows an error that belongs to no form. It stays in view until it is dismissed or the page is left. */
+export function showError(error) {
+  const dismiss = h("button", { type: "button", class: "link", onclick: () => banner.remove() }, "Dismiss");
+  const banner = h("div", { class: "notice bad banner spread", role: "alert" }, h("span", {}, error.message), dismiss);
+  document.querySelector(".banner")?.remove();
+  document.querySelector("main").append(banner);
+}
 
 /** Single-key shortcuts, for as long as `root` is on the page and nobody is typing. */
 export function shortcuts(root, actions) {

@@ -2,12 +2,11 @@
 
 import { fill, h } from "./dom.js";
 import { keysOf } from "./highlights.js";
-import { aside, badge, card, count, number, table } from "./components.js";
+import { aside, badge, card, count, table } from "./components.js";
 
 const CODE_ARGUMENTS = ["query", "command", "code"];
 const DIFF_CLASSES = { "+": "added", "-": "removed", "@": "muted" };
 
-const detail = ([name, value]) => `${name} ${Number.isInteger(value) ? value : number(value)}`;
 const kindOf = ({ fault, doubt }) => (fault ? badge("fault", "bad") : doubt ? badge("doubt", "warn") : badge("fine", "good"));
 const quote = (text) => text && h("div", { class: "muted small excerpt" }, `“${text}”`);
 
@@ -21,9 +20,10 @@ export function evidenceList(evidence, part) {
       found.passage && h("div", { class: "compared small" }, `Compared with “${found.passage.text}”`));
 
   function result(given, index) {
-    const { tool, side, value, findings } = given;
+    const { tool, side, check, passed, findings } = given;
+    const name = [h("strong", {}, check ?? tool, side && ` on ${side}`), check && h("span", { class: "muted small" }, ` checked by ${tool}`)];
     return h("div", {},
-      h("div", { class: "spread" }, h("strong", {}, tool, side && ` on ${side}`), value != null && number(value)),
+      h("div", { class: "spread" }, h("span", {}, name), passed != null && (passed ? badge("passed", "good") : badge("failed", "bad"))),
       resultView(given),
       findings.map((found, place) => finding(found, `${part}/${index}.${place}`)));
   }
@@ -39,18 +39,15 @@ export const argumentsView = (given) =>
 
 /** A call's arguments and its result, without the findings. */
 export function resultView(evidence) {
-  const { note, details, arguments: given } = evidence;
+  const { note, arguments: given } = evidence;
   // What a program printed is in its note.
   const isOutput = typeof given.code === "string" && note !== "";
   return [
     argumentsView(given),
-    isOutput && h("pre", {}, note),
-    h("div", { class: "muted small asked" }, [!isOutput && note, ...Object.entries(details).map(detail)].filter(Boolean).join(" · ")),
+    isOutput ? h("pre", {}, note) : h("div", { class: "small asked" }, note),
     contentsView(evidence),
   ];
 }
-
-export const hasContents = ({ table: rows, excerpts, printed }) => Boolean(rows || excerpts || printed);
 
 /** A query's table, the excerpts of documents, and what a command printed. */
 export const contentsView = ({ table: rows, excerpts = [], printed }) =>

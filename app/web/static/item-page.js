@@ -1,7 +1,7 @@
 // One item: its texts, verdict and trace, and a chat about it. The URL has the filter of the list that it is in.
 
 import { chatPanel } from "./chat-panel.js";
-import { fill, get, h, shortcuts } from "./dom.js";
+import { fill, get, h, problem, shortcuts } from "./dom.js";
 import { PAGE_SIZE } from "./item-list.js";
 import { card, count, folded, itemLink, poll, runApi, runLink, title } from "./components.js";
 import { address, changed, linkTo } from "./navigation.js";
@@ -25,6 +25,7 @@ export async function itemPage(root, run, id) {
   const others = systems[""] &&
     h("a", { class: "button", href: `${runLink(run)}/inputs?${new URLSearchParams({ item: id })}` }, "Side by side");
   const [about, body, chat] = [h("span"), h("div", { class: "stack" }), h("div", { class: "stack" })];
+  let chatOpened;
 
   function draw() {
     const { usage } = data.verdict;
@@ -33,12 +34,12 @@ export async function itemPage(root, run, id) {
     fill(about, [Object.values(systems).join(" against "), spent, where].filter(Boolean).join(" · "));
     fill(body, itemView(data), timeline(data.events),
       card(null, folded("The row as it was read", JSON.stringify(data.item, withoutPictures, 2))));
+    if ("" in data.outputs && !data.pending) chatOpened ??= chatPanel(chat, run, id).catch((error) => fill(chat, problem(error)));
   }
 
   draw();
   fill(root, title([back, " / ", id], about, others, previous, next), h("div", { class: "stack" }, body, chat));
   shortcuts(root, { j: () => next?.click(), k: () => previous?.click(), u: () => back.click() });
-  if ("" in data.outputs) chatPanel(chat, run, id);
   poll(root, async () => {
     if (!data.pending) return;
     data = await load().catch(() => data);

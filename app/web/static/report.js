@@ -17,11 +17,13 @@ const textOf = (blocks) => blocks.flatMap((block) => wordsOf(block.pieces)).join
 
 function entry(data) {
   const { id, layout, systems, verdict } = data;
+  const authors = Object.values(systems).join(" against ");
   const body = h("div", { class: "stack" });
   const draw = () => body.firstChild ?? fill(body, itemView(data), timeline(data.events));
   const node = h("details", { class: "entry", ontoggle: draw },
     h("summary", {},
       h("strong", { class: "name", title: id }, id),
+      kind !== "rank" && authors !== "" && h("span", { class: "badge name", title: authors }, authors),
       excerpt(textOf(kind === "score" ? layout.sides[0].blocks.slice(-1) : layout.sources).slice(0, 200)),
       h("span", { class: "muted said" }, verdict.error ?? outcome(verdict, systems, kind === "rank"))),
     body);
@@ -33,7 +35,7 @@ const listed = (name, shown, total, which) =>
   shown.length > 0 && card(name, shown.length < total && aside(`The ${count(shown.length)} ${which} of ${count(total)}.`), shown.map(entry));
 
 const search = h("input", {
-  type: "search", placeholder: "Search ids and texts", "aria-label": "Search",
+  type: "search", placeholder: "Search ids, systems and texts", "aria-label": "Search",
   oninput: () => searched.forEach((text, node) => (node.hidden = !text.includes(search.value.toLowerCase()))),
 });
 

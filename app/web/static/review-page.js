@@ -1,13 +1,13 @@
 // The review queue: a person accepts or corrects the judge's draft scores or winners, an item at a time.
 
-import { fill, get, h } from "./dom.js";
+import { fill, get, h, showError } from "./dom.js";
 import { evidenceCard, withFindingSelection } from "./evidence.js";
 import { button, field, submit } from "./forms.js";
 import { aside, badge, count, runApi, runLink } from "./components.js";
-import { address, remember } from "./navigation.js";
+import { address, mayDiscard, remember } from "./navigation.js";
 import { scoreForm } from "./review-form.js";
 import { itemTexts } from "./texts.js";
-import { outcome, partView, wrongStep } from "./verdict.js";
+import { outcome, partView } from "./verdict.js";
 
 const QUIET_MS = 350;
 const INPUT_EVENTS = ["keydown", "click"];
@@ -75,7 +75,7 @@ async function reviewQueue(page, run, reviewer, blind, first) {
   function put(item, ...children) {
     if (!page.isConnected) return;
     remember({ reviewer, blind: blind ? 1 : "", item });
-    fill(page, children, done.size > 0 && earlierReviews(done, nameOf, (id) => show(placeOf(id))));
+    fill(page, children, done.size > 0 && earlierReviews(done, nameOf, (id) => open(placeOf(id))));
     scrollTo(0, 0);
   }
 
@@ -95,6 +95,8 @@ async function reviewQueue(page, run, reviewer, blind, first) {
     else finish(data);
   }
 
+  const open = (place) => mayDiscard() && show(place).catch(showError);
+
   async function load(id) {
     const data = await get(`${api}/review?${new URLSearchParams({ id, blind, reviewer })}`);
     if (!blind) await submit(`${api}/seen`, { item: id, reviewer });
@@ -102,6 +104,7 @@ async function reviewQueue(page, run, reviewer, blind, first) {
   }
 
   function draw(place, data, hasTyped) {
+    if (!page.isConnected) return;
     const { id, random } = entries[place];
     const { verdict } = data;
     const texts = itemTexts(data, (name) => partView(name, data));
@@ -111,6 +114,7 @@ async function reviewQueue(page, run, reviewer, blind, first) {
       const query = new URLSearchParams({ replaces: data.earlier?.created ?? "" });
       const response = await submit(`${api}/reviews?${query}`, { ...answers, item: id, random, reviewer, blind: isBlind() });
       data.earlier = await response.json();
+      if (page.isConnected) markSaved();
       if (data.earlier) done.set(id, data.earlier);
       else done.delete(id);
     }
@@ -118,13 +122,13 @@ async function reviewQueue(page, run, reviewer, blind, first) {
     const notes = [
       hasTyped && aside("What you typed while this item was loading was ignored. Give its scores now."),
       verdict?.error && aside(`No draft: ${verdict.error}`),
-      verdict?.first_wrong_step && wrongStep(verdict.first_wrong_step, texts),
     ];
-    const { form, focus } = scoreForm(data, {
+    const { form, focus, markSaved } = scoreForm(data, {
       notes,
       save: (answers) => show(place + 1, () => store(answers)),
       withdraw: () => show(place, () => store({ scores: {}, withdrawn: true })),
       move: (by) => show(place + by),
+      showStep: (step) => showStep(texts, step),
       isFirst: place === 0,
       isBlank: hasTyped,
     });
@@ -147,18 +151,24 @@ async function reviewQueue(page, run, reviewer, blind, first) {
       decided < items && `${count(items - decided, "item")} not yet judged.`,
     ].filter(Boolean);
     const onward = [
-      skipped > 0 && button("Review what is left", () => show(entries.findIndex(isOpen)), { class: "primary" }),
-      decided < items && button("Look again", () => show(entries.length)),
+      skipped > 0 && button("Review what is left", () => open(entries.findIndex(isOpen)), { class: "primary" }),
+      decided < items && button("Look again", () => open(entries.length)),
       h("a", { href: runLink(run) }, "Back to the run"),
     ].filter(Boolean);
     put("", h("div", { class: "card sheet narrow" },
       h("p", { role: "status" }, `${left.join(" ") || "End of the queue."} ${count(done.size, "review")} saved.`),
-      h("div", { class: "row" }, onward, entries.length > 0 && button("Back", () => show(entries.length - 1)))));
+      h("div", { class: "row" }, onward, entries.length > 0 && button("Back", () => open(entries.length - 1)))));
     onward[0].focus();
   }
 
   await fetchQueue();
   await show([placeOf(first), entries.findIndex(isOpen), entries.length].find((place) => place >= 0));
+}
+
+/** Outlines the step that the reviewer names, so that they see what they chose. */
+function showStep(texts, step) {
+  for (const node of texts.querySelectorAll("[data-step]")) node.classList.toggle("named", node.dataset.step === String(step));
+  texts.querySelector(".named")?.scrollIntoView({ block: "nearest" });
 }
 
 function earlierReviews(done, nameOf, open) {

@@ -10,51 +10,62 @@ export async function rubricPage(root, start = "") {
   let { stamp } = opened;
   const status = h("p", { class: "muted small", role: "status" });
   const problem = h("p", { class: "notice bad problem", role: "alert" });
-  const cards = rubric.criteria.map((criterion) => card(criterion, count));
+  const cards = rubric.criteria.map((criterion) => card(criterion, showStatus));
   const list = h("div", { class: "stack" }, ...cards.map(({ element }) => element));
   const kept = () => cards.filter(({ state }) => state !== "deleted");
 
   const written = () => JSON.stringify([rubric.name, rubric.task, kept().map(({ criterion, levels }) => [criterion, levels])]);
-  let saved = written();
+  // `saved` is what the file holds or, if there is no file, what was last downloaded. `done` is the last success.
+  let [saved, done, isSending] = [written(), null, false];
   warnWhile(() => written() !== saved);
 
-  function count() {
-    const approved = kept().filter(({ state }) => state === "approved");
-    status.textContent = `${approved.length} of ${kept().length} criteria approved`;
+  function showStatus() {
+    const approved = `${kept().filter(({ state }) => state === "approved").length} of ${kept().length} criteria approved`;
+    const latest = done?.version === written() ? done.message : approved;
+    status.textContent = written() === saved ? latest : `Unsaved changes · ${latest}`;
   }
 
   function add() {
-    const added = card({ name: "", definition: "", scale: "1-5", weight: 1, levels: {} }, count);
+    const added = card({ name: "", definition: "", scale: "1-5", weight: 1, levels: {} }, showStatus);
     cards.push(added);
     list.append(added.element);
     added.become("approved");
     added.element.querySelector("input").focus();
   }
 
+  /** Posts the rubric. `then(response, version)` returns the words for its success. */
   async function send(path, then) {
+    if (isSending) return;
     for (const each of [problem, ...cards.map((card) => card.problem)]) each.textContent = "";
-    const sent = kept();
+    const [sent, version] = [kept(), written()];
+    [done, isSending] = [null, true];
     try {
       const open = sent.find(({ state }) => state === "open");
       if (open) throw new Error(`Approve, edit or delete '${open.criterion.name}' first.`);
       const criteria = sent.map((card) => card.read());
-      const sending = written();
-      status.textContent = await then(await submit(path, { rubric: { ...rubric, criteria }, stamp }));
-      saved = sending;
+      done = { version, message: await then(await submit(path, { rubric: { ...rubric, criteria }, stamp }), version) };
     } catch (error) {
       problem.textContent = error.message;
+      problem.scrollIntoView({ block: "nearest" });
       const placed = (error.problems ?? []).filter(({ criterion }) => sent[criterion]);
       for (const { criterion, message } of placed) sent[criterion].problem.append(`${message}\n`);
       sent[placed[0]?.criterion]?.element.querySelector("input").focus();
+      sent[placed[0]?.criterion]?.problem.scrollIntoView({ block: "center" });
     }
+    isSending = false;
+    showStatus();
   }
 
-  const save = () => send("/api/rubric", async (response) => {
+  const save = () => send("/api/rubric", async (response, version) => {
     ({ stamp } = await response.json());
+    saved = version;
+    // From here on the editor opens the file, and no built-in rubric.
+    choice.closest("label")?.remove();
     return `Saved to ${file}`;
   });
 
-  const download = () => send("/api/rubric/file", async (response) => {
+  const download = () => send("/api/rubric/file", async (response, version) => {
+    if (!file) saved = version;
     const link = h("a", { href: URL.createObjectURL(await response.blob()), download: `${rubric.name}.yaml` });
     link.click();
     URL.revokeObjectURL(link.href);
@@ -64,12 +75,12 @@ export async function rubricPage(root, start = "") {
   async function restart() {
     if (!mayDiscard()) return void (choice.value = opened.start);
     await rubricPage(root, choice.value);
-    root.querySelector("select").focus();
+    root.querySelector("select")?.focus();
   }
 
   const choice = h("select", { onchange: restart },
     ...opened.built_in.map((name) => h("option", { selected: name === opened.start }, name)));
-  root.replaceChildren(h("div", { class: "rubric stack" },
+  root.replaceChildren(h("div", { class: "rubric stack", oninput: showStatus, onclick: showStatus },
     h("div", { class: "row heading" }, h("h1", {}, "Rubric"), h("span", { class: "muted small" }, file ?? "")),
     h("div", { class: "stack" },
       h("div", { class: "card sheet" },
@@ -88,7 +99,7 @@ export async function rubricPage(root, start = "") {
         button("Add criterion", add),
         button("Approve all", () => kept().forEach((card) => card.become("approved"))),
         status))));
-  count();
+  showStatus();
 }
 
 function bound(tag, object, key, props = {}) {

@@ -54,7 +54,7 @@ export function itemTexts({ layout, verdict, systems = {} }, after = () => null)
 /** `wrong` is the number of the first wrong step. */
 export function blockView({ title, pieces, role, step, is_output: isOutput }, raw, wrong) {
   const flag = (number) => number != null && number === wrong && [" ", badge("first wrong step", "bad")];
-  const kindOf = (number, kind) => ({ class: flag(number) ? `${kind} wrong` : kind });
+  const kindOf = (number, kind) => ({ class: flag(number) ? `${kind} wrong` : kind, "data-step": number });
 
   function piece(it) {
     const text = () => markedText(it, raw);

@@ -2,7 +2,7 @@
 
 import { track } from "./charts.js";
 import { h } from "./dom.js";
-import { argumentsView, hasContents, resultView } from "./evidence.js";
+import { argumentsView, resultView } from "./evidence.js";
 import { badge, card, count, excerpt, folded, number } from "./components.js";
 import { outcome } from "./verdict.js";
 
@@ -11,16 +11,17 @@ const duration = (seconds) =>
   seconds < 1 ? `${Math.round(seconds * 1000)} ms`
   : seconds < 600 ? `${number(seconds, 1)} s` : `${count(Math.round(seconds / 60))} min`;
 
-function resultLine({ value, findings, note, table, excerpts, printed }) {
+function resultLine({ findings, note, table, excerpts, printed }) {
   const parts = [
-    value != null && number(value),
-    (value != null || findings.length > 0) && count(findings.length, "finding"),
+    findings.length > 0 && count(findings.length, "finding"),
     table && count(table.total_rows, "row"),
     excerpts && count(excerpts.length, "excerpt"),
     printed?.exit_code != null && `exit code ${printed.exit_code}`,
   ];
   return parts.filter(Boolean).join(", ") || note.slice(0, 200);
 }
+
+const findingLine = ({ note, text }) => h("p", { class: "muted small" }, note, text && `: “${text}”`);
 
 // For each kind of event, a function that returns its badge, its summary line and its details.
 const STEPS = {
@@ -40,7 +41,7 @@ const STEPS = {
   ],
   tool_result: ({ tool, evidence, error }) =>
     evidence
-      ? [badge("result"), `${tool}: ${resultLine(evidence)}`, hasContents(evidence) ? resultView(evidence) : json(evidence)]
+      ? [badge("result"), `${evidence.check ?? tool}: ${resultLine(evidence)}`, [resultView(evidence), evidence.findings.map(findingLine)]]
       : [badge("tool failed", "bad"), `${tool}: ${error}`, h("pre", {}, error)],
   retry: ({ cause }) => [badge("retry", "bad"), cause, h("pre", {}, cause)],
   wait: () => [badge("wait"), "for the rate limit"],

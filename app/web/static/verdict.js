@@ -22,7 +22,7 @@ export function itemView(data) {
   const vetoes = verdict.failed_required ?? [];
   return withFindingSelection(h("div", { class: "split" },
     h("div", { class: "stack" }, texts, evidenceCard(verdict.evidence)),
-    h("div", { class: "stack" },
+    h("div", { class: "stack beside" },
       pending ? notice("Pending: the run has not come to this item yet.") : verdict.error && notice(`Unscored: ${verdict.error}`, "bad"),
       Object.entries(verdict.tool_errors ?? {}).map(([tool, cause]) => notice(`The tool ${tool} failed: ${cause}`, "bad")),
       failure && notice(`The app failed: ${failure}`, "bad"),
@@ -51,7 +51,7 @@ export function outcome({ winner, p_a, scores = {}, not_applicable: waived = [],
   return [...given, ...waived.map((name) => `${name} N/A`), ...Object.keys(unjudged).map((name) => `${name} no score`)].join(", ");
 }
 
-export function wrongStep({ step, reason: why }, texts) {
+function wrongStep({ step, reason: why }, texts) {
   const show = () => texts.querySelector(".wrong")?.scrollIntoView({ block: "center" });
   const where = step ? h("button", { type: "button", class: "link", onclick: show }, `First wrong step: ${step}.`) : "First wrong step: none.";
   return notice([where, why && ` ${why}`], step ? "bad" : "good");
@@ -85,7 +85,7 @@ const described = ({ own, definition, traits }) => [
   traits.length > 0 && aside(traits.join(" · ")),
 ];
 
-function scoreCard(name, { verdict, item, criteria, failed, points: scales }) {
+function scoreCard(name, { verdict, item, criteria, failed, points: scales, methods }) {
   const [score, points, human] = [verdict.scores[name], scales[name], item.human?.[name]];
   const fails = failed[""].includes(name);
   const odds = new Map(Object.entries(score.distribution));
@@ -97,7 +97,7 @@ function scoreCard(name, { verdict, item, criteria, failed, points: scales }) {
     described(criteria[name]),
     h("div", { class: "row" },
       score.label && badge(score.label, fails ? "bad" : "good"),
-      badge(score.method),
+      badge(methods[score.method]),
       human != null && badge(`people: ${typeof human === "number" ? number(human) : human}`),
       score.weak && badge("weak: no evidence informs it", "warn")),
     reason(score.reason),
@@ -106,11 +106,11 @@ function scoreCard(name, { verdict, item, criteria, failed, points: scales }) {
     score.method !== "check" && shares.some((share) => share.count) && bars(shares, { format: percent, short: true }));
 }
 
-function winnerCard({ verdict: { winner, p_a, reason: why, method, arrangements }, systems }, human) {
+function winnerCard({ verdict: { winner, p_a, reason: why, method, arrangements }, systems, methods }, human) {
   const [a, b] = ["a", "b"].map((side) => sideName(side, systems));
   return card(null,
     headline("Winner", sideName(winner, systems)),
-    h("div", { class: "row" }, method && badge(method), human && badge(`people: ${sideName(human, systems)}`)),
+    h("div", { class: "row" }, method && badge(methods[method]), human && badge(`people: ${sideName(human, systems)}`)),
     reason(why),
     bars([{ label: a, count: p_a }, { label: b, count: 1 - p_a }], { format: percent, short: true }),
     arrangements && table(["Arrangement", "Probability of the letter A"],
@@ -125,13 +125,23 @@ const orderCard = ({ verdict, systems }) =>
         score.weak && badge("weak: no evidence informs it", "warn"),
         reason(score.reason)))));
 
-function votesCard({ verdict: { votes = {}, missing = {}, disagreement }, systems, layout }) {
-  const said = (vote) => outcome(vote, systems, layout.sides[0].name !== "");
+/** A panel's votes. Those of a cascade are shown by stage, each with what became of them. */
+function votesCard({ verdict: { votes = {}, missing = {}, disagreement }, stages, systems, layout }) {
+  function row(judge) {
+    if (Object.hasOwn(missing, judge)) return [judge, "–", `missing: ${missing[judge]}`];
+    const vote = votes[judge];
+    const said = h("summary", {}, outcome(vote, systems, layout.sides[0].name !== ""));
+    return [judge, number(vote.weight), h("details", {}, said, reason(vote.reason), vote.scores && reasons(vote))];
+  }
+
+  const asked = Object.keys({ ...votes, ...missing });
+  const votesOf = (judges) => judges.length > 0 && table(["Judge", "Weight", "Vote"], judges.map(row));
+  const stage = ({ number: place, judges, decides, outcome: words }) =>
+    h("div", { class: "stage" },
+      h("h3", {}, `Stage ${place}: ${judges.join(", ")} `, decides && badge("its votes make the verdict")),
+      h("p", { class: "small" }, words),
+      votesOf(judges.filter((judge) => asked.includes(judge))));
   return card("Votes",
-    table(["Judge", "Weight", "Vote"], [
-      ...Object.entries(votes).map(([judge, vote]) =>
-        [judge, number(vote.weight), h("details", {}, h("summary", {}, said(vote)), reason(vote.reason), vote.scores && reasons(vote))]),
-      ...Object.entries(missing).map(([judge, cause]) => [judge, "–", `missing: ${cause}`]),
-    ]),
-    disagreement != null && aside(`Disagreement: ${number(disagreement)}, on a scale of 0 to 1.`));
+    stages.length > 0 ? h("div", { class: "stack" }, stages.map(stage)) : votesOf(asked),
+    disagreement != null && Object.keys(votes).length > 1 && aside(`Disagreement among all votes: ${number(disagreement)}, on a scale of 0 to 1.`));
 }

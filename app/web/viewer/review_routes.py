@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from amicus.app.web.page_data.item_detail import as_graded, detail
+from amicus.app.web.page_data.item_detail import as_graded, detail, in_words
 from amicus.app.web.page_data.item_layout import lay_out
 from amicus.app.web.page_data.item_list import ItemQuery, matching
 from amicus.app.web.viewer.request_data import body_of, run_of
@@ -23,6 +23,7 @@ from amicus.eval_runs.store.reviews import (
     mark_draft_seen,
     reviews_of,
     save_review,
+    steps_to_review,
 )
 from amicus.eval_runs.store.run import StoredRun
 from amicus.eval_runs.studies.review.queue import queue
@@ -76,13 +77,16 @@ def _item_data(run: StoredRun, id_: str, blind: bool) -> dict[str, Any]:
     else:
         sent |= {"verdict", "failed"}
     criteria = list(map(_criterion_data, criteria_of(run.manifest.rubric, row).values()))
-    return found.model_dump(mode="json", include=sent) | {"criteria": criteria}
+    return found.model_dump(mode="json", include=sent) | {
+        "criteria": criteria,
+        "steps": steps_to_review(run, row),
+    }
 
 
 def _pair_data(shown: ShownPair, blind: bool) -> dict[str, Any]:
     layout = lay_out(shown.pair, None if blind else shown.verdict)
     data = {"layout": layout.model_dump(mode="json"), "criteria": [_criterion_data(shown.criterion)]}
-    return data if blind else data | {"verdict": shown.verdict.model_dump(mode="json")}
+    return data if blind else data | {"verdict": in_words(shown.verdict).model_dump(mode="json")}
 
 
 def _latest_review(run: StoredRun, item: str, reviewer: str) -> dict[str, Any] | None:

@@ -248,3 +248,41 @@ def test_a_pair_is_reviewed_corrected_and_withdrawn(make_judge, endpoint, viewer
     page.get_by_role("button", name="Withdraw").click()
     expect(page.locator(".heading")).not_to_contain_text("Reviewed")
     assert winners() == []
+
+
+def test_the_first_wrong_step_is_corrected_beside_a_long_run(make_judge, endpoint, viewer, page):
+    endpoint.replies("It guessed.\nStep[first wrong]: 2\nBad.\nScore[quality]: 1")
+    rubric = Rubric(criteria=[{"name": "quality", "definition": "Good."}], first_wrong_step=True)
+    steps = [{"role": "assistant", "content": f"Try {n}.\n" * 8} for n in range(12)]
+    make_judge(rubric=rubric, mode="plain").run([{"id": "a", "input": "Go.", "output": steps}], out="run")
+    page.goto(viewer.at("runs/run/review?reviewer=Ada"))
+    step = page.get_by_label("Score for First wrong step")
+    expect(step).to_have_value("2")
+    for _ in range(10):
+        page.keyboard.press("ArrowDown")
+    assert page.evaluate("scrollY") == 400
+    page.keyboard.press("Tab")
+    page.keyboard.type("13\n")
+    expect(page.locator("fieldset").get_by_role("alert")).to_contain_text("(1 to 12, or none)")
+    page.keyboard.type("11")
+    expect(page.locator(".named h3")).to_have_text("Step 11 · Assistant")
+    expect(page.locator(".named")).to_be_in_viewport()
+    expect(step).to_be_in_viewport()
+
+    page.on("dialog", lambda dialog: dialog.dismiss())
+    for leave in page.get_by_role("button", name="Skip"), page.get_by_role("link", name="Runs"):
+        with page.expect_event("dialog"):
+            leave.click()
+    page.route("**/reviews?*", lambda route: route.abort(), times=1)
+    page.get_by_role("button", name="Save and next").click()
+    expect(page.get_by_role("alert")).to_contain_text("The viewer has stopped.")
+    expect(page.get_by_role("alert")).to_be_in_viewport()
+    page.get_by_role("button", name="Save and next").click()
+    expect(page.get_by_role("status")).to_contain_text("1 review saved")
+    assert reviews_of(Run("run"))[0].first_wrong_step.step == 11
+
+    page.route("**/review?*", lambda route: route.abort(), times=1)
+    page.get_by_role("button", name="Back").click()
+    expect(page.get_by_role("alert")).to_contain_text("The viewer has stopped.")
+    page.get_by_role("link", name="Back to the run").click()
+    expect(page.get_by_role("row", name="Same step, or none")).to_contain_text("0.00")

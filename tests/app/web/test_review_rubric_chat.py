@@ -153,6 +153,30 @@ def test_leaving_an_edited_rubric_needs_a_yes(edit, rubric_file, page, viewer):
     assert asked == ["confirm", "beforeunload"]
 
 
+def test_saved_is_said_only_while_the_file_holds_what_is_shown(rubric_file, page, viewer):
+    page.goto(viewer.at("rubric"))
+    status = page.get_by_role("status")
+    press(page, "Approve all")
+    page.get_by_role("button", name="Save").dblclick()
+    expect(status).to_contain_text("Saved to")
+    page.get_by_label("Task").fill("Newer.")
+    expect(status).to_have_text("Unsaved changes · 2 of 2 criteria approved")
+    press(page, "Download")
+    expect(status).to_have_text("Unsaved changes · Downloaded mine.yaml")
+
+    held = []
+    page.route("**/api/rubric", lambda route: held.append(route))
+    with page.expect_request("**/api/rubric"):
+        press(page, "Save")
+    page.get_by_label("Task").fill("Newest.")
+    with page.expect_response("**/api/rubric"):
+        held[0].continue_()
+    expect(status).to_contain_text("Unsaved changes")
+    page.get_by_label("Task").fill("Newer.")
+    expect(status).to_contain_text("Saved to")
+    assert load_rubric(rubric_file).task == "Newer."
+
+
 def test_a_rubric_that_changed_on_disk_is_not_overwritten(rubric_file, page, viewer):
     page.goto(viewer.at("rubric"))
     press(page, "Approve all")
@@ -202,6 +226,36 @@ def test_chat_shows_tool_calls_as_they_happen_and_a_new_verdict(run, endpoint, p
     assert "The day is invented" in text_of(endpoint.requests[-1])
     assert "It opened on day 1" in text_of(endpoint.requests[-1])
     assert run["q1"][1].scores["quality"].value == 4
+
+
+def test_a_chat_is_whole_after_a_reload_and_goes_on(run, endpoint, page, viewer):
+    points = "".join(f"- Point {n}\n" for n in range(40))
+    endpoint.replies(call("overlap"), f"You are **right**.\n\n{points}\nScore: 2")
+    page.goto(viewer.at("runs/run/items/q1"))
+    ask(page, "The day is invented.")
+    log, box = page.get_by_role("log"), page.get_by_label("Message to the judge")
+    expect(log.locator("strong")).to_have_text("right")
+    expect(log.locator(".verdicts")).to_be_in_viewport()
+    before = log.inner_text()
+    box.fill("And why?")
+    page.reload()
+    expect(box).to_have_value("And why?")
+    assert log.inner_text() == before
+    assert log.evaluate(
+        "log => [log, log.querySelector('.text')].every(n => n.scrollHeight <= n.clientHeight)"
+    )
+
+    endpoint.replies("Because of the day.")
+    box.press("Enter")
+    expect(log).to_contain_text("Because of the day.")
+    assert "The day is invented" in text_of(endpoint.requests[-1])
+    press(page, "New chat")
+    ask(page, "Afresh.")
+    expect(page.get_by_role("button", name="New chat")).to_be_visible()
+    assert "The day is invented" not in text_of(endpoint.requests[-1])
+    page.reload()
+    expect(log.locator(".mine")).to_have_text(["Afresh."])
+    assert page.request.get("/api/runs/run/chat?item=q2").json()["turns"] == []
 
 
 def test_a_dispute_stays_on_its_item_and_is_set_against_the_stored_verdict(run, endpoint, page, viewer):
