@@ -62,7 +62,8 @@ def show_summary(summary: Summary, run: StoredRun) -> None:
     if summary.steps_judged:
         say(f"The judge named a wrong step in {summary.went_wrong:,} of {summary.steps_judged:,}.")
     _show_prediction_powered(summary)
-    say(f"Methods: {_counts(summary.methods)}. Evidence: {_counts(summary.tool_calls)}.")
+    methods = {METHOD_WORDS[method]: count for method, count in summary.methods.items()}
+    say(f"Methods: {_counts(methods)}. Evidence: {_counts(summary.tool_calls)}.")
     show_totals(summary)
 
 

@@ -29,7 +29,7 @@ _SCHEMA = "CREATE TABLE IF NOT EXISTS chats (id TEXT PRIMARY KEY, body TEXT NOT 
 
 
 class SavedTurn(BaseModel):
-    """One turn of a chat as the user saw it: their message, the tool calls, the answer and any new verdict."""
+    """One turn as the user saw it: their message, the tool calls, the answer and any new verdict."""
 
     asked: str
     steps: list[ToolCalled | ToolAnswered]
