@@ -11,7 +11,7 @@ from amicus.eval_runs.results.slices.values import MOST_SHOWN, largest
 from amicus.eval_runs.results.summaries.means import Mean, left_out_note, percent
 from amicus.eval_runs.results.summaries.scores import Summary
 from amicus.eval_runs.store.run import StoredRun
-from amicus.verdict import Verdict
+from amicus.verdict import METHOD_WORDS, Verdict
 
 _MAX_LABEL_LENGTH = 60
 _FEW_ITEMS = 10

@@ -158,9 +158,7 @@ def _ask_step(steps: int, judged: WrongStep | None) -> str | None:
             return None
         if answer in _QUIT:
             raise EOFError
-        warn(
-            f"Give a step from 1 to {steps}, {_NO_STEP} if no step was wrong, s to skip the item, or q to quit."
-        )
+        warn(f"Give a step from 1 to {steps} or {_NO_STEP}, s to skip the item, or q to quit.")
 
 
 def _show_row(row: Row, verdict: Verdict, heading: str, blind: bool) -> None:
