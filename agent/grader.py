@@ -306,4 +306,4 @@ class Grader:
         """Returns the weighted mean by the item's rubric, or None if a fit put the scores on other scales."""
         if self.weights and not self.weights.keeps_scales:
             return None
-        return rubric.weighted({name: score.value for name, score in scores.items()}, unjudged)
+        return rubric.weighted(scores, unjudged)

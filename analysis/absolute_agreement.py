@@ -35,13 +35,17 @@ class AbsoluteAgreement(BaseModel):
     balanced_accuracy: Statistic | None = None
 
 
-def absolute_agreement(sample: LabelledScores, points: Floats | None) -> AbsoluteAgreement:
+def absolute_agreement(
+    sample: LabelledScores, points: Floats | None, lower_is_better: bool = False
+) -> AbsoluteAgreement:
     """Computes the measures with their intervals.
 
     Kappa has quadratic weights, and uses values rounded to the nearest of `points`, or to whole numbers.
+    Halfway between only two points is the worse one, as it is in a pass rate.
     """
     error = sample.scores - sample.human
-    x, y = _nearest(sample.scores, points), _nearest(sample.human, points)
+    ties_go_down = points is not None and len(points) == 2 and not lower_is_better
+    x, y = (_nearest(values, points, ties_go_down) for values in (sample.scores, sample.human))
     found = AbsoluteAgreement(
         kappa=_from_means(sample, _kappa, (x - y) ** 2, x - y[0], y - y[0], (x - y[0]) * (y - y[0])),
         mae=_from_means(sample, np.asarray, np.abs(error)),
@@ -126,11 +130,13 @@ def _cohen_kappa(same: Floats, *shares: Floats) -> Floats:
     return ratio(same - by_chance, 1 - by_chance)
 
 
-def _nearest(values: Floats, points: Floats | None) -> Floats:
+def _nearest(values: Floats, points: Floats | None, ties_go_down: bool) -> Floats:
     if points is None:
         return np.floor(values + 0.5)
     points = np.sort(points)
-    return points[np.searchsorted((points[1:] + points[:-1]) / 2, values, side="right")]
+    return points[
+        np.searchsorted((points[1:] + points[:-1]) / 2, values, side="left" if ties_go_down else "right")
+    ]
 
 
 def _kappa(squared_error: Floats, x: Floats, y: Floats, product: Floats) -> Floats:

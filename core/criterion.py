@@ -2,19 +2,27 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, Self, get_args
+from statistics import fmean
+from typing import Any, Literal, Protocol, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator, model_validator
 
 from amicus.field_types import TextField, WrittenText
 from amicus.item import Item
-from amicus.scale import Scale
+from amicus.scale import Better, Scale
 from amicus.verdict import ROUNDING, optional_field, reaches
 
 SourceField = Literal["input", "context", "reference"]
 _MENTIONS_A_SOURCE = re.compile(
     r"\b(?:by|in|to|with|from|on|against) (?:the|its) (?:\w+ )?(?:context|source|passage|document)s?\b", re.I
 )
+
+
+class GivenScore(Protocol):
+    """The fields of a score that decide whether it passes."""
+
+    value: float
+    label: str | None
 
 
 class StrictModel(BaseModel):
@@ -103,7 +111,7 @@ class Criterion(StrictModel):
     weight: FiniteFloat = Field(default=1, ge=0)
     tools: list[str] = []
     needs: list[SourceField] = Field([], exclude_if=lambda needs: not needs)
-    better: Literal["higher", "lower"] = optional_field("higher")
+    better: Better = optional_field("higher")
     optional: bool = optional_field(False)
     required: bool = optional_field(False)
     check: Check | None = optional_field()
@@ -184,6 +192,32 @@ class Criterion(StrictModel):
         """The lowest `merit` that passes. The midpoint passes, except on a scale of two points."""
         return 0.5 + (ROUNDING if len(self.scale.points) == 2 else -ROUNDING)
 
-    def passes(self, value: float) -> bool:
-        """Whether a value is on the better half of the scale."""
-        return self.merit(value) >= self.pass_mark
+    def point(self, score: GivenScore | float, parts: Sequence[GivenScore] = ()) -> float:
+        """Returns the value of the label that was given, or the score itself on a numeric scale.
+
+        The two differ with logprobs, where a confident pass may score only 0.99. `parts` are the scores of
+        the turns or passages, of which the item's score is the mean unless the criterion is required.
+        """
+        if isinstance(score, int | float):
+            return score
+        if self.scale.kind == "numeric":
+            return score.value
+        if parts and not self.required:
+            return fmean(map(self.point, parts))
+        return self.scale.points.get(score.label or "", score.value)
+
+    def passes(self, score: GivenScore | float, parts: Sequence[GivenScore] = ()) -> bool:
+        """Whether a score passes: its `point` is on the better half of the scale, and no part fails it."""
+        return self.merit(self.point(score, parts)) >= self.pass_mark and not self.fails_in_part(parts)
+
+    def fails_in_part(self, parts: Sequence[GivenScore]) -> bool:
+        """Whether a turn or passage fails on a scale of two points, where all of them must pass."""
+        return len(self.scale.points) == 2 and not all(map(self.passes, parts))
+
+    def label(self, score: GivenScore, parts: Sequence[GivenScore]) -> str | None:
+        """Returns the label for a mean of `parts`: the nearest of those that pass, or fail, as it does."""
+        if self.scale.kind == "numeric":
+            return None
+        passed = self.passes(score, parts)
+        alike = [label for label, value in self.scale.points.items() if self.passes(value) == passed]
+        return self.scale.nearest(self.point(score, parts), self.better, alike)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from amicus.criterion import Criterion, StrictModel
+from amicus.criterion import Criterion, GivenScore, StrictModel
 from amicus.errors import Unscorable
 from amicus.item import Item, Row
 from amicus.item_criteria import own_criteria
@@ -102,19 +102,22 @@ class Rubric(StrictModel):
                     f"the criterion '{criterion.name}' needs the item's {needs}, and it has none"
                 )
 
-    def failed_required(self, values: Mapping[str, float]) -> list[str]:
-        """The required criteria that fail with these values."""
-        required = (c for c in self.criteria if c.required and c.name in values)
-        return [criterion.name for criterion in required if not criterion.passes(values[criterion.name])]
+    def failed_required(self, scores: Mapping[str, GivenScore | float]) -> list[str]:
+        """The required criteria that fail with these scores."""
+        required = (c for c in self.criteria if c.required and c.name in scores)
+        return [criterion.name for criterion in required if not criterion.passes(scores[criterion.name])]
 
-    def weighted(self, values: Mapping[str, float], unjudged: Collection[str] = ()) -> float | None:
+    def weighted(
+        self, scores: Mapping[str, GivenScore | float], unjudged: Collection[str] = ()
+    ) -> float | None:
         """Returns the weighted mean of the criteria that have a value, each rescaled to run from 0 to 1.
 
         A penalty that is met subtracts its points, down to 0. The result is 0 if a required criterion fails.
         It is None if no criterion with weight applies, or if it depends on a criterion that is `unjudged`.
         """
+        values = {name: s if isinstance(s, int | float) else s.value for name, s in scores.items()}
         scored = [(c, c.merit(values[c.name])) for c in self.criteria if c.name in values]
-        if self.failed_required(values):
+        if self.failed_required(scores):
             return 0.0
         if any(c.weight or c.required for c in self.criteria if c.name in unjudged):
             return None

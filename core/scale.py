@@ -1,9 +1,12 @@
 """The values that a score can take."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, model_serializer, model_validator
+
+Better = Literal["higher", "lower"]
 
 _RANGE = re.compile(r"\s*(-?\d+)\s*(?:-|–|\.\.|to)\s*(-?\d+)\s*")
 _PASS_FAIL = {"fail": 0.0, "pass": 1.0}
@@ -15,6 +18,7 @@ _SYNONYMS = {
 _OPPOSITES = [("no", "yes"), ("false", "true"), ("fail", "pass")]
 _BOOLEAN_SYNONYMS = {"no": "false", "false": "no", "yes": "true", "true": "yes"}
 _MAX_POINTS = 101
+_SIGNIFICANT_DECIMALS = 9
 
 
 class Scale(BaseModel):
@@ -101,9 +105,12 @@ class Scale(BaseModel):
             return None
         return number if self.low <= number <= self.high else None
 
-    def nearest(self, value: float) -> str:
-        """Returns the label of the point that is closest to a value."""
-        return min(self.points, key=lambda label: abs(self.points[label] - value))
+    def nearest(self, value: float, better: Better = "higher", among: Iterable[str] | None = None) -> str:
+        """Returns the label closest to a value, of all or of those in `among`. On a tie it is the worse."""
+        worst_first = sorted(among or self.points, key=self.points.__getitem__, reverse=better == "lower")
+        return min(
+            worst_first, key=lambda label: round(abs(self.points[label] - value), _SIGNIFICANT_DECIMALS)
+        )
 
     def share(self, value: float) -> float:
         """Rescales a value to run from 0 (the lowest point) to 1 (the highest)."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from amicus.criterion import Criterion
 from amicus.rubric import Rubric
-from amicus.scale import Scale
+from amicus.scale import Better, Scale
 
 CALL = "Call: "
 NOT_APPLICABLE = "N/A"
@@ -26,12 +26,13 @@ class Slot:
     optional: bool = False
     hint: str = ""
     mark: str = ""
+    better: Better = "higher"
 
     @classmethod
     def of(cls, criterion: Criterion, part: str = "") -> "Slot":
         """The slot for a criterion of the whole item, or of one `part` of it."""
         name = f"{criterion.name}, {part}" if part else criterion.name
-        return cls(name, criterion.scale, optional=criterion.optional)
+        return cls(name, criterion.scale, optional=criterion.optional, better=criterion.better)
 
     @property
     def lead(self) -> str:

@@ -42,6 +42,10 @@ def tally_verdicts(
         graded = rubric.having(c for c in rubric.criteria if c.name in names)
         votes = {judge: verdict.parts[name] for judge, verdict in verdicts.items()}
         parts[name] = PartVerdict(**_tally_criteria(votes, weights, graded).fields, evidence=part.evidence)
+    scores = result.fields["scores"]
+    for name, score in scores.items():
+        if given := [part.scores[name] for part in parts.values() if name in part.scores]:
+            scores[name] = score.model_copy(update={"label": rubric.by_name[name].label(score, given)})
     return result._replace(
         fields=result.fields | {"parts": parts, "first_wrong_step": _wrong_step(verdicts, weights)}
     )
@@ -98,14 +102,13 @@ def _tally_criteria(
     on_scale = all(
         vote.weighted is not None or vote.unjudged or not vote.scores for vote in verdicts.values()
     )
-    values = {name: score.value for name, score in scores.items()}
     result.fields["unjudged"] = unjudged = {
         name: "; ".join(dict.fromkeys(vote.unjudged[name] for vote in verdicts.values()))
         for name in rubric.by_name
         if all(name in vote.unjudged for vote in verdicts.values())
     }
-    result.fields["weighted"] = rubric.weighted(values, unjudged) if on_scale else None
-    result.fields["failed_required"] = rubric.failed_required(values)
+    result.fields["weighted"] = rubric.weighted(scores, unjudged) if on_scale else None
+    result.fields["failed_required"] = rubric.failed_required(scores)
     result.fields["not_applicable"] = [name for name in rubric.by_name if name not in scores | unjudged]
     return result
 
@@ -130,9 +133,12 @@ def _vote(verdict: Verdict) -> float:
 
 def _joint_score(names: list[str], given: list[Score], weights: list[float], scale: Scale) -> Score:
     value = combine([score.value for score in given], weights)
-    name, closest = min(zip(names, given, strict=True), key=lambda entry: abs(entry[1].value - value))
     if len(given) == 1:
-        return closest.model_copy(update={"reason": f"{name}: {closest.reason}"})
+        return given[0].model_copy(update={"reason": f"{names[0]}: {given[0].reason}"})
+    label = given[0].label and scale.nearest(value, given[0].better)
+    name, closest = min(
+        zip(names, given, strict=True), key=lambda vote: (vote[1].label != label, abs(vote[1].value - value))
+    )
     shares = [score.distribution or {scale.nearest(score.value): 1.0} for score in given]
     methods = {score.method for score in given}
     return Score(
@@ -140,7 +146,7 @@ def _joint_score(names: list[str], given: list[Score], weights: list[float], sca
         # Judges that answer once each are samples of the panel's opinion.
         method=closest.method if methods in ({"logprobs"}, {"fitted"}) else "samples",
         reason=f"{name}: {closest.reason}",
-        label=closest.label and scale.nearest(value),
+        label=label,
         distribution={
             point: mass
             for point in scale.points

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from amicus.agent.models.logprobs import Token
-from amicus.agent.models.reply_format import UNKNOWN, ReplyFormat, Slot
+from amicus.agent.models.reply_format import UNKNOWN, ReplyFormat
 from amicus.agent.models.request import Request
 from amicus.agent.scoring.probabilities import read_probabilities
 from amicus.agent.scoring.reply_parser.parser import Unreadable, parse_reply
@@ -102,17 +102,15 @@ def with_samples(first: Answers, replies: Sequence[Reply], form: ReplyFormat) ->
         elif slot.name not in scores or scores[slot.name].method == "single":
             mean = fmean(score.value for score in drawn)
             counts = Counter(slot.scale.nearest(score.value) for score in drawn)
+            commonest = [point for point, count in counts.items() if count == max(counts.values())]
+            given = None if slot.scale.kind == "numeric" else slot.scale.nearest(mean, slot.better, commonest)
             scores[slot.name] = Score(
                 value=mean,
                 method="samples",
-                reason=min(drawn, key=lambda score: abs(score.value - mean)).reason,
-                label=_label(slot, slot.scale.points[counts.most_common(1)[0][0]]),
+                reason=min(drawn, key=lambda score: (score.label != given, abs(score.value - mean))).reason,
+                label=given,
                 distribution={
                     label: counts[label] / len(drawn) for label in slot.scale.points if counts[label]
                 },
             )
     return Answers(scores, unknown)
-
-
-def _label(slot: Slot, value: float) -> str | None:
-    return None if slot.scale.kind == "numeric" else slot.scale.nearest(value)

@@ -177,7 +177,7 @@ class Scorecard:
                 for name, criterion in rubric.by_name.items()
                 if name in self.scores
             }
-            verdict.failed_required = rubric.failed_required({n: s.value for n, s in self.scores.items()})
+            verdict.failed_required = rubric.failed_required(self.scores)
             rest = [name for name in rubric.by_name if name not in self.scores]
             verdict.unjudged = {name: self.unjudged[name] for name in rest if name in self.unjudged}
             verdict.not_applicable = [name for name in rest if name not in self.unjudged]
@@ -227,7 +227,11 @@ def _aggregate(
 
 
 def _aggregate_criterion(given: Mapping[str, Score], criterion: Criterion) -> Score:
-    place, worst = min(given.items(), key=lambda entry: criterion.merit(entry[1].value))
+    def merits(place: str) -> tuple[float, float]:
+        return criterion.merit(criterion.point(given[place])), criterion.merit(given[place].value)
+
+    place = min(given, key=merits)
+    worst = given[place]
     if criterion.required:
         return worst.model_copy(update={"reason": f"The worst of {len(given)}, {place}: {worst.reason}"})
     value = fmean(score.value for score in given.values())
@@ -235,6 +239,6 @@ def _aggregate_criterion(given: Mapping[str, Score], criterion: Criterion) -> Sc
         value=value,
         method=worst.method,
         reason=f"The mean of {len(given)}. The worst, {place}: {worst.reason}",
-        label=worst.label and criterion.scale.nearest(value),
+        label=criterion.label(worst, list(given.values())),
         judged=None if worst.judged is None else fmean(score.own for score in given.values()),
     )

@@ -37,13 +37,12 @@ class Merit(NamedTuple):
 
 
 def _merit(scores: Scores, unjudged: Mapping[str, str], rubric: Rubric) -> Merit:
-    values = {name: score.value for name, score in scores.items()}
     ends = {
         c.name: sorted((c.scale.low, c.scale.high), key=c.merit)
         for c in rubric.criteria
         if c.name in unjudged
     }
-    low, high = (rubric.weighted(values | {name: ends[name][end] for name in ends}) for end in (0, 1))
+    low, high = (rubric.weighted({**scores, **{name: ends[name][end] for name in ends}}) for end in (0, 1))
     if low is None or high is None:
         raise Unscorable("no criterion that has a weight applies to it")
     return Merit(low, high, " ".join(f"{name} {s.value:.2f}. {s.reason}" for name, s in scores.items()))

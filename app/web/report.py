@@ -54,6 +54,7 @@ def render_report(run: StoredRun, items: int, by: Iterable[str] = ()) -> str:
         ItemQuery(status="scored", order=order),
     )
     unscored, waiting, scored = (matching(run, query) for query in queries)
+    scored += matching(run, ItemQuery(status="not_applicable"))
     # A report is meant to be shared, so it leaves out the endpoint's address and local paths.
     public = run.manifest.model_dump(
         include={"kind": True, "created": True, "mode": True, "judge": {"model"}, "rubric": {"name"}}

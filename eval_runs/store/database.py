@@ -4,10 +4,12 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from functools import cache, partial
 from pathlib import Path
 
 from amicus.errors import InputError
 from amicus.eval_runs.store import row_files
+from amicus.eval_runs.store.run_lock import is_running
 from amicus.events import EVENT, Decided, Event, Prompted, Replied, TextMessage, ToolAnswered
 from amicus.file_writer import FileKind
 from amicus.item import Row, digest
@@ -52,6 +54,12 @@ CREATE INDEX IF NOT EXISTS charges_of_item ON charges (item);
 _JOINED = "FROM items JOIN rows USING (id) LEFT JOIN verdicts USING (id)"
 # The verdicts that a resumed run keeps: the scored ones, and those where the judge answered `unknown`.
 IS_FINAL = "(status = 'scored' OR json_extract(verdicts.body, '$.abstained') IS 1)"
+# For readers, an item that the running process is about to try again has no verdict, so it is pending.
+_CURRENT_VERDICTS = """
+CREATE TEMP VIEW verdicts AS SELECT * FROM main.verdicts WHERE status != 'retrying' OR NOT is_running()
+"""
+# A tool that answers sooner is cheaper to run again than to commit for.
+_SECONDS_WORTH_A_COMMIT = 0.001
 _PAGE = 200
 # Few enough that a page's objects are freed before they set off the garbage collector.
 _RAW_PAGE = 100
@@ -106,6 +114,8 @@ class RunDatabase:
             try:
                 db = sqlite3.connect(f"{uri}?{access}", uri=True, timeout=30, check_same_thread=False)
                 db.execute("SELECT 1 FROM items LIMIT 1")
+                db.create_function("is_running", 0, cache(partial(is_running, folder)))
+                db.execute(_CURRENT_VERDICTS)
                 return cls(db)
             except sqlite3.Error as error:
                 cause = error
@@ -229,6 +239,12 @@ class RunDatabase:
         self.db.commit()
         return int(self.db.execute("SELECT count(*) FROM items WHERE NOT listed").fetchone()[0])
 
+    def mark_retries(self, will_retry: bool) -> None:
+        """Notes whether this process will try the unscored items again. Each keeps its cause until then."""
+        with self.db:
+            status = "iif(? AND (SELECT listed FROM items WHERE id = verdicts.id), 'retrying', 'unscored')"
+            self.db.execute(f"UPDATE verdicts SET status = {status} WHERE NOT {IS_FINAL}", [will_retry])
+
     def progress(self) -> tuple[int, int]:
         """How many items the latest input has, and how many of them have a final verdict."""
         query = f"SELECT count(*), total({IS_FINAL}) FROM items LEFT JOIN verdicts USING (id) WHERE listed"
@@ -261,23 +277,26 @@ class RunDatabase:
             yield page
 
     def record(self, event: Event) -> None:
-        """Appends an event to the trace. A `Decided` event also sets its item's verdict."""
+        """Appends an event to the trace, and commits if it would cost money or time to get again.
+
+        Other events are committed with the next of those. A `Decided` event also sets its item's verdict.
+        """
+        self.append(event)
+        is_slow_result = isinstance(event, ToolAnswered) and event.seconds >= _SECONDS_WORTH_A_COMMIT
+        if is_slow_result or isinstance(event, Decided | Replied):
+            self.db.commit()
+
+    def append(self, event: Event) -> None:
+        """Like `record`, but leaves the commit to the caller."""
         if isinstance(event, Prompted):
             event = event.model_copy(
                 update={"messages": list(map(self._with_instruction_key, event.messages))}
             )
-        self.db.execute(
-            "INSERT INTO events (item, body) VALUES (?, ?)", [event.item, event.model_dump_json()]
-        )
+        body = event.model_dump_json()
+        self.db.execute("INSERT INTO events (item, body) VALUES (?, ?)", [event.item, body])
         if isinstance(event, Decided):
-            verdict = event.verdict
-            self.db.execute(
-                "REPLACE INTO verdicts VALUES (?, ?, ?)",
-                [verdict.id, verdict.status, verdict.model_dump_json()],
-            )
-        # These cost money or time to get again. Other events are committed with the next of them.
-        if isinstance(event, Decided | Replied | ToolAnswered):
-            self.db.commit()
+            query = "REPLACE INTO verdicts VALUES (?, ?, json_extract(?, '$.verdict'))"
+            self.db.execute(query, [event.verdict.id, event.verdict.status, body])
 
     def _with_instruction_key(self, message: TextMessage) -> TextMessage:
         """Replaces a system message with a key, so that all items share one stored copy."""

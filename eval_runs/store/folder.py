@@ -43,12 +43,21 @@ async def open_run(
             elif folder:
                 MANIFEST_FILE.check(folder / MANIFEST_NAME)
             left = 0 if rows is None else await _store_rows(rows, store, manifest, reads)
+            store.mark_retries(will_retry=rows is not None)
             if folder:
                 manifest.save(folder)
             stack.callback(_commit, store)
             yield store, manifest, left
         except (sqlite3.Error, OSError) as error:
             raise write_error(folder, error) from error
+
+
+def create_empty_run(folder: Path, setup: Setup) -> None:
+    """Makes a folder readable as a run, unless it has rows already. The caller holds the lock."""
+    database.DATABASE_FILE.check(folder / database.FILE)
+    with contextlib.closing(RunDatabase.for_writing(folder)) as store:
+        if not any(store.entries()):
+            Manifest(**dict(setup)).save(folder)
 
 
 def predates_files(folder: Path) -> bool:

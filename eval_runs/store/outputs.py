@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from amicus.errors import InputError
 from amicus.eval_runs.store import manifest
@@ -40,6 +40,33 @@ def _holds_outputs(path: Path) -> bool:
 
 
 _OUTPUTS_FILE = FileKind("a suite's outputs", _holds_outputs)
+
+
+class CallCount(NamedTuple):
+    """How many calls of a target failed with one `cause`, or succeeded if that is None."""
+
+    target: str
+    cause: str | None
+    calls: int
+
+
+def count_calls(folder: Path) -> list[CallCount]:
+    """Counts the stored calls of each target as it was last defined. The suite may still be going."""
+    query = """
+        SELECT target, iif(failed, json_extract(body, '$.target_error'), NULL), count(*) FROM outputs
+        WHERE (target, definition) IN (
+            SELECT target, definition FROM outputs
+            WHERE rowid IN (SELECT max(rowid) FROM outputs GROUP BY target)
+        )
+        GROUP BY 1, 2 ORDER BY 3 DESC
+    """
+    try:
+        with closing(
+            sqlite3.connect(f"{(folder / FILE).resolve().as_uri()}?mode=ro", uri=True, timeout=30)
+        ) as db:
+            return list(map(CallCount._make, db.execute(query)))
+    except sqlite3.Error as error:
+        raise InputError(f"{folder / FILE} cannot be read: {error}") from error
 
 
 class OutputStore:

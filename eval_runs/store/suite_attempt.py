@@ -19,6 +19,7 @@ class Attempt(BaseModel):
     It is `superseded` once a new attempt is asked for, until that one has cleared the folder. `regraded` and
     `resumed` count the outputs that the app did not write in the latest process. `code` has a digest of each
     file of the app that was imported. `user_spent` is what the simulated user has spent of its budget.
+    `calls` is the number of calls of the app in all, and is 0 once they are made.
     """
 
     version: int = 1
@@ -26,6 +27,7 @@ class Attempt(BaseModel):
     superseded: bool = False
     regraded: int = 0
     resumed: int = 0
+    calls: int = 0
     code: dict[str, str] = {}
     user_spent: dict[str, float] = {}
 

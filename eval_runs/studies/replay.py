@@ -189,7 +189,7 @@ def _with_stored_checks(after: Verdict, before: Verdict, whole: Rubric, absent: 
     def merged(new: Verdict | PartVerdict, old: Verdict | PartVerdict) -> dict[str, Any]:
         source = {name: old if name in absent else new for name in whole.by_name}
         scores = {name: graded.scores[name] for name, graded in source.items() if name in graded.scores}
-        weighted = whole.weighted({name: score.value for name, score in scores.items()}, new.unjudged)
+        weighted = whole.weighted(scores, new.unjudged)
         return {
             "scores": scores,
             "not_applicable": [name for name, graded in source.items() if name in graded.not_applicable],

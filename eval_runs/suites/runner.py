@@ -12,6 +12,8 @@ from amicus.eval_runs.judge import attacher_of, engine_of
 from amicus.eval_runs.results.slices.fields import store_columns
 from amicus.eval_runs.runners.batch_api import job_store
 from amicus.eval_runs.store.archive import archive_and_clear, drop_outdated_verdicts
+from amicus.eval_runs.store.folder import create_empty_run
+from amicus.eval_runs.store.gates import store_gates
 from amicus.eval_runs.store.outputs import OutputStore, open_outputs
 from amicus.eval_runs.store.run_lock import lock
 from amicus.eval_runs.store.suite_attempt import Attempt, attempt_in
@@ -40,9 +42,11 @@ def run_suite(suite: Suite, folder: Path, regrade: bool = False, on_call: OnCall
             stored = stored_count(suite, outputs, regrade)
             attempt.regraded, attempt.resumed = (stored, 0) if regrade else (0, stored)
             attempt.save(folder)
+            setup, reads = engine.describe(ScoreTask()), fields_read_by(engine)
+            create_empty_run(folder, setup)
+            store_gates(folder, suite.file.gates, [])
             if not regrade:
                 _call(suite, folder, outputs, attempt, on_call)
-            setup, reads = engine.describe(ScoreTask()), fields_read_by(engine)
             drop_outdated_verdicts(
                 folder, setup, items_of(suite, outputs), reads, is_kept=attempt is not last
             )
@@ -98,8 +102,12 @@ def _call(suite: Suite, folder: Path, outputs: OutputStore, attempt: Attempt, on
         if (named and code.note_imports()) or budget:
             attempt.save(folder)
 
+    attempt.calls = len(suite.systems) * len(suite.rows) * suite.file.repeats
+    attempt.save(folder)
     note_progress()
     try:
         event_loop.run(call_targets(suite, outputs, note_progress, on_call))
     finally:
         note_progress()
+    attempt.calls = 0
+    attempt.save(folder)

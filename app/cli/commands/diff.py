@@ -10,7 +10,8 @@ from amicus.app.cli.options import AsJson
 from amicus.app.cli.run_summary import show_slices_omitted, slice_label
 from amicus.app.cli.terminal import interval, number, say, show_json, show_table
 from amicus.errors import InputError
-from amicus.eval_runs.results.diffs.changes import Change, Changes
+from amicus.eval_runs.results.diffs.changes import Change, Changes, ItemChange
+from amicus.eval_runs.results.diffs.regressions import only_waits
 from amicus.eval_runs.results.diffs.report import Diff, SliceChanges, diff_runs
 from amicus.eval_runs.results.gates.evaluation import FINISHED
 from amicus.eval_runs.results.gates.files import GateFiles
@@ -30,6 +31,8 @@ _LEFT_OUT = {
     "unscored_in_b": "unscored in B",
     "unscored_in_both": "unscored in both",
     "for_review": "awaiting review",
+    "pending_in_a": "pending in A",
+    "pending_in_b": "pending in B",
 }
 
 
@@ -40,6 +43,7 @@ def diff(
         str | None, Option(metavar="OLD,NEW", help="Compare two systems: of one run, or of A and of B.")
     ] = None,
     by: By = None,
+    items: Annotated[int, Option(min=0, help="The most items to list of those that got worse.")] = 100,
     fail_on_regression: Annotated[
         bool,
         Option(
@@ -51,7 +55,7 @@ def diff(
     markdown: Markdown = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show how scores changed between two runs or two systems, and the items that moved most."""
+    """Show how scores changed between two runs or two systems, and the items that got worse."""
     old, comma, new = (part.strip() for part in (systems or "").partition(","))
     has_two_sides = bool(old and new) if systems else b is not None
     if not has_two_sides:
@@ -62,25 +66,22 @@ def diff(
         if cause := why_unfinished(b or a):
             found.checks.append(GateResult.that(FINISHED, False, cause))
     files.write(found.checks, found.notes)
-    show_json(found) if as_json else show_diff(found)
+    show_json(found) if as_json else show_diff(found, items)
     if fail_on_regression:
         enforce_gates(found.checks)
 
 
-def show_diff(diff: Diff) -> None:
-    """Prints the change in each criterion and slice, the items that moved most, and any regressions."""
+def show_diff(diff: Diff, most_items: int = 10) -> None:
+    """Prints the change in each criterion and slice, the items that got worse, and any regressions."""
     say(f"A is {diff.a}, B is {diff.b}.")
     if changes := _changes(diff, diff):
         show_table(["criterion", *_COLUMNS], (_cells(name, change) for name, change in changes))
     for field, slices in diff.slices.items():
         _show_slices(field, slices, diff)
-    if diff.moved:
-        rows = []
-        for move in diff.moved:
-            item = move.id_a if move.id_a == move.id_b else f"{move.id_a} / {move.id_b}"
-            step, sense = f"{move.b - move.a:+.2f}", "worse" if move.worse else "better"
-            rows.append([item, move.criterion, number(move.a), number(move.b), step, sense])
-        show_table(["moved most", "criterion", "A", "B", "B - A", ""], rows, text_columns=2)
+    _show_items("got worse", diff.worse[:most_items])
+    if (total := len(diff.worse)) > most_items:
+        say(f"{most_items:,} of the {total:,} that got worse. `amicus diff --items {total}` lists all.")
+    _show_items("improved most", [move for move in diff.moved if not move.worse])
     say(f"Paired: {_counts(diff.paired, _PAIRED)}. Scored in both: {diff.compared:,}.")
     say(f"Left out: {_counts(diff.left_out.model_dump(), _LEFT_OUT)}.")
     for name, gaps in diff.not_applicable.items():
@@ -90,12 +91,26 @@ def show_diff(diff: Diff) -> None:
     for note in diff.notes:
         say(note, "yellow")
     for outcome in failures(diff.checks):
-        say(f"Regression: {outcome.detail}", "red")
+        if only_waits(outcome):
+            say(outcome.detail, "yellow")
+        else:
+            say(f"Regression: {outcome.detail}", "red")
+
+
+def _show_items(heading: str, changes: list[ItemChange]) -> None:
+    def cells(change: ItemChange) -> list[str]:
+        item = change.id_a if change.id_a == change.id_b else f"{change.id_a} / {change.id_b}"
+        return [item, change.criterion, number(change.a), number(change.b), f"{change.b - change.a:+.2f}"]
+
+    if changes:
+        show_table([heading, "criterion", "A", "B", "B - A"], map(cells, changes), text_columns=2)
 
 
 def _changes(changes: Changes, diff: Diff) -> list[tuple[str, Change]]:
     """Returns the changes by criterion. `weighted` is left out if it only repeats the single criterion."""
-    repeats = len(diff.criteria) == 1 and all(move.criterion != WEIGHTED.name for move in diff.moved)
+    repeats = len(diff.criteria) == 1 and all(
+        move.criterion != WEIGHTED.name for move in diff.moved + diff.worse
+    )
     weighted = [(WEIGHTED.name, changes.weighted)] if changes.weighted and not repeats else []
     return [*changes.criteria.items(), *weighted]
 

@@ -57,20 +57,23 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Grade every item of a file, and store the verdicts with their evidence."""
-    from amicus.app.cli.commands.score_follow import follow_lines
     from amicus.app.cli.run_summary import show_summary
     from amicus.eval_runs.judge import Judge
     from amicus.eval_runs.results.gates.evaluation import ALL_SCORED, decide, fields_of, require_tools
     from amicus.eval_runs.results.gates.parser import read_gates
     from amicus.eval_runs.results.summaries.scores import summarise
+    from amicus.eval_runs.store.gates import store_gates
     from amicus.eval_runs.store.run import LatestInput
 
     if _wants_follow(follow, sample_rate, dry_run, by, gate, fail_under, junit, markdown):
+        from amicus.app.cli.commands.score_follow import follow_lines
+
         return follow_lines(mapped(file, columns), options, out, limit, sample_rate)
 
     def on_event(event: Event) -> None:
         if event.kind == "start":
             _check_fields(folder, source, fields)
+            store_gates(folder, gate or [], fail_under or [])
             resume_notes.extend(
                 [f"Resumed: {event.done:,} verdicts were already in {folder}."] * bool(event.done)
             )

@@ -9,13 +9,15 @@ from amicus.app.cli.evidence_view import call_view, evidence_view
 from amicus.app.cli.options import AsJson, RunFolder
 from amicus.app.cli.terminal import out, plain, print_json, say
 from amicus.criterion import Criterion
+from amicus.eval_runs.results.score_values import has_passed
+from amicus.eval_runs.results.stages import stage_outcomes
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Prompted, Replied, Retried, ToolAnswered, ToolCalled, Waited
 from amicus.evidence import Evidence
 from amicus.item import Row
 from amicus.rubric import Rubric
-from amicus.verdict import PartVerdict, Verdict
+from amicus.verdict import METHOD_WORDS, PartVerdict, Verdict
 
 
 def trace(
@@ -74,6 +76,8 @@ def _tree(run: StoredRun, row: Row, verdict: Verdict, brief: bool) -> Tree:
             rubric = run.manifest.rubric
             criteria = list(criteria_of(rubric, row).values()) if run.manifest.task.scores_criteria else []
             _add_verdict(node, event.verdict, criteria, rubric, brief)
+            for stage in () if brief else stage_outcomes(run.manifest.panel, event.verdict):
+                node.add(plain(f"Stage {stage.number}, {', '.join(stage.judges)}: {stage.outcome}"))
     if not any(isinstance(event, Decided) for event in events):
         root.add(plain(verdict.error, "red"))
     return root
@@ -101,11 +105,14 @@ def _add_scores(
     """Adds a node for each score. `own` has the definitions of the item's own criteria."""
     texts = {name: f' "{text}"' for name, text in own.items()}
     for name, score in graded.scores.items():
-        style = "" if name not in criteria else "green" if criteria[name].passes(score.value) else "red"
+        style = "" if name not in criteria else "green" if has_passed(criteria[name], graded) else "red"
         direction = ", lower is better" if name in criteria and criteria[name].better == "lower" else ""
         given = score.label or f"{score.value:.2f}"
         node.add(
-            plain(f"{name}{texts.get(name, '')} {given} ({score.method}{direction}): {score.reason}", style)
+            plain(
+                f"{name}{texts.get(name, '')} {given} ({METHOD_WORDS[score.method]}{direction}): {score.reason}",
+                style,
+            )
         )
     for name in graded.not_applicable:
         node.add(plain(f"{name}{texts.get(name, '')} N/A", "dim"))

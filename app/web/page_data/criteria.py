@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from amicus.criterion import Criterion
+from amicus.eval_runs.results.score_values import has_passed
 from amicus.eval_runs.store.criteria import traits
 from amicus.eval_runs.store.run import StoredRun
 from amicus.verdict import PartVerdict, Verdict
@@ -45,6 +46,5 @@ def points_of(criteria: Mapping[str, Criterion]) -> dict[str, dict[str, float]]:
 
 
 def failed(graded: Verdict | PartVerdict, criteria: Mapping[str, Criterion]) -> list[str]:
-    """Returns the names of the criteria whose scores are on the worse half of the scale."""
-    scores = graded.scores
-    return [name for name, c in criteria.items() if name in scores and not c.passes(scores[name].value)]
+    """Returns the names of the criteria that have a score which does not pass."""
+    return [name for name, c in criteria.items() if name in graded.scores and not has_passed(c, graded)]

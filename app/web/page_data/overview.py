@@ -6,9 +6,8 @@ from itertools import islice
 import numpy as np
 from pydantic import BaseModel
 
-from amicus.analysis.resamples import Floats
 from amicus.app.web.page_data.criteria import has_overall
-from amicus.criterion import Criterion
+from amicus.app.web.page_data.histograms import Bar, criterion_bars, share_bars
 from amicus.eval_runs.results import failures
 from amicus.eval_runs.results.slices.fields import find_fields, leaf_fields
 from amicus.eval_runs.results.slices.values import SliceValue, largest, values_in
@@ -16,22 +15,10 @@ from amicus.eval_runs.results.summaries.pairs import PairSummary, summarise_pair
 from amicus.eval_runs.results.summaries.score_table import ScoreTable
 from amicus.eval_runs.results.summaries.scores import Slice, Summary, slices_of, summarise_table
 from amicus.eval_runs.store.run import LatestInput, StoredRun
-from amicus.scale import Scale
 
-_MOST_BARS = 11
 _SAMPLE = 200
 _LONGEST_VALUE = 60
 _SUITE_FIELDS = ("row_id", "target_error")
-
-
-class Bar(BaseModel):
-    """A histogram bar for the scores from `low` to `high` inclusive. `fails` marks the scale's worse half."""
-
-    label: str
-    low: float
-    high: float
-    count: int
-    fails: bool
 
 
 class Overview(BaseModel):
@@ -61,14 +48,12 @@ def overview(run: StoredRun) -> Overview:
     if not run.manifest.task.scores_criteria:
         distributions = {}
         if run.manifest.task.overall == "p_a":
-            distributions[""] = _bars(
-                np.array([verdict.p_a for _, verdict in run], float), _even_centres(0, 1)
-            )
+            distributions[""] = share_bars(np.array([verdict.p_a for _, verdict in run], float))
         return Overview(summary=summarise_pairs(run), distributions=distributions)
     score_table = ScoreTable(run)
-    distributions = {"": _bars(score_table.weighted.scores, _even_centres(0, 1))} if has_overall(run) else {}
+    distributions = {"": share_bars(score_table.weighted.scores)} if has_overall(run) else {}
     for column in score_table.columns:
-        distributions[column.criterion.name] = _bars(column.scores, _centres(column.scale), column.criterion)
+        distributions[column.criterion.name] = criterion_bars(column)
     return Overview(
         summary=summarise_table(score_table), distributions=distributions, fields=_slicing_fields(run)
     )
@@ -97,35 +82,4 @@ def _slicing_fields(run: StoredRun) -> list[str]:
         if name not in (*stored, *_SUITE_FIELDS, run.manifest.rubric.criteria_from)
         and 1 < len(set(values)) < len(values)
         and all(len(value or "") <= _LONGEST_VALUE for value in values)
-    ]
-
-
-def _even_centres(low: float, high: float) -> dict[str, float]:
-    return {f"{value:.3g}": float(value) for value in np.linspace(low, high, _MOST_BARS)}
-
-
-def _centres(scale: Scale) -> dict[str, float]:
-    if len(scale.points) > _MOST_BARS:
-        return _even_centres(scale.low, scale.high)
-    return dict(sorted(scale.points.items(), key=lambda point: point[1]))
-
-
-def _bars(scores: Floats, centres: dict[str, float], criterion: Criterion | None = None) -> list[Bar]:
-    """Builds a histogram, in which each score counts for the nearest centre. NaN is ignored."""
-    scores, values = scores[~np.isnan(scores)], np.array(list(centres.values()))
-    edges = (values[1:] + values[:-1]) / 2
-    counts = np.bincount(np.searchsorted(edges, scores, side="right"), minlength=len(values))
-    lows = [scores.min(initial=values[0]), *edges]
-    highs = [*np.nextafter(edges, -np.inf), scores.max(initial=values[-1])]
-    return [
-        Bar(
-            label=label,
-            low=low,
-            high=high,
-            count=count,
-            fails=bool(criterion and not criterion.passes(value)),
-        )
-        for (label, value), low, high, count in zip(
-            centres.items(), lows, highs, counts.tolist(), strict=True
-        )
     ]

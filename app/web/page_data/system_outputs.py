@@ -57,11 +57,16 @@ def scores_by_input(run: StoredRun) -> list[ScoresBySystem]:
     return [answers for answers in found.values() if len(answers) > 1]
 
 
+def with_item(inputs: list[ScoresBySystem], item_id: str) -> list[ScoresBySystem]:
+    """Returns the input that this item answers, if another system answered it too."""
+    return [one for one in inputs if any(score.id == item_id for each in one.values() for score in each)]
+
+
 def side_by_side(run: StoredRun, inputs: list[ScoresBySystem], query: InputsQuery) -> InputsPage:
     """Builds one page of `inputs`, with the systems in the same order for each."""
     systems = list(dict.fromkeys(system for answers in inputs for system in answers))
     if query.item is not None:
-        inputs = [one for one in inputs if any(a.id == query.item for each in one.values() for a in each)]
+        inputs = with_item(inputs, query.item)
     if query.order == "gap":
         inputs = sorted(inputs, key=_gap, reverse=True)
 

@@ -7,16 +7,17 @@ export const extent = (values) => [Math.min(...values), Math.max(...values)];
 const share = (value, [low, high]) => (high > low ? Math.min(1, Math.max(0, (value - low) / (high - low))) : 0.5);
 const css = (part) => `${part * 100}%`;
 
-/** Bars of `{label, count, fails, filter}`. With a `picker`, each is a button that sets or clears its filter. */
+/** Bars of `{label, count, result, filter}`. With a `picker`, each that has items is a button that sets or clears its filter. */
 export function bars(entries, { format = count, picker, short } = {}) {
   const most = Math.max(...entries.map((entry) => entry.count)) || 1;
   const bar = (entry) => {
     const name = `${entry.label}: ${format(entry.count)}`;
-    const role = picker
+    const isButton = picker && entry.count > 0;
+    const role = isButton
       ? { type: "button", "aria-pressed": picker.isPicked(entry.filter), onclick: () => picker.pick(entry.filter) }
       : { role: "img" };
     const height = `${(entry.count / most) * (short ? 32 : 84)}px`;
-    return h(picker ? "button" : "div", { ...role, class: entry.fails && "worse", title: name, "aria-label": name },
+    return h(isButton ? "button" : "div", { ...role, class: entry.result === "failed" && "worse", title: name, "aria-label": name },
       h("span", { class: "column" }, entry.count > 0 && format(entry.count), h("i", { style: { height } })),
       entry.label);
   };

@@ -1,6 +1,6 @@
 // Number formatting, links and small components that the pages share.
 
-import { h } from "./dom.js";
+import { get, h, problem } from "./dom.js";
 
 export const number = (value, digits = 2) => (value == null ? "–" : value.toFixed(digits));
 export const signed = (value) => `${value > 0 ? "+" : ""}${number(value)}`;
@@ -25,8 +25,9 @@ export const card = (title, ...children) =>
   h("section", { class: "card" }, title && h("h2", {}, title), children);
 export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
 export const scoreText = (value, fails) =>
-  h("span", fails ? { class: "fails", title: "On the worse half of its scale" } : {}, number(value));
-export const overallText = (weighted) => scoreText(weighted, weighted != null && weighted < 0.5 - 1e-9);
+  h("span", fails ? { class: "fails", title: "It fails" } : {}, number(value));
+/** The overall score has no pass mark, so it fails only through a required criterion. */
+export const overallText = (weighted, failedRequired) => scoreText(weighted, failedRequired);
 /** A criterion's name, with a note if lower is better. */
 export const directed = (name, { traits }) => (traits.includes("lower is better") ? `${name} (lower is better)` : name);
 export const aside = (...text) => h("p", { class: "muted small" }, text);
@@ -44,7 +45,7 @@ export const title = (name, about, ...actions) =>
   h("div", { class: "title" }, h("div", {}, h("h1", {}, name), h("p", { class: "muted" }, about)), h("div", { class: "row" }, actions));
 
 export function table(headings, rows) {
-  const head = h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)));
+  const head = h("tr", {}, headings.map((heading) => (heading instanceof HTMLTableCellElement ? heading : h("th", { scope: "col" }, heading))));
   const body = rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))));
   return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
 }
@@ -58,13 +59,14 @@ export function figures(values) {
 export const describeRun = ({ manifest }) =>
   `${manifest.judge.model} · ${manifest.rubric.name} rubric · ${manifest.mode} mode · ${date(manifest.created)}`;
 
-export const progress = ({ items, decided, live }) =>
-  decided < items
-    ? h("span", { class: "row" },
-        h("progress", { max: items, value: decided, "aria-label": "Items done" }),
-        `${count(decided)} of ${count(items)}`,
-        live ? badge("live", "good") : badge("stopped", "warn"))
-    : count(items, "item");
+export function progress({ items, decided, live, calls }) {
+  const { done, total } = calls ?? { done: decided, total: items };
+  if (!live && !calls && done === total) return count(items, "item");
+  return h("span", { class: "row" },
+    h("progress", { max: total, value: done, "aria-label": calls ? "Calls made" : "Items done" }),
+    `${count(done)} of ${calls ? `${count(total, "call")} of the app` : count(total)}`,
+    live ? badge("live", "good") : badge("stopped", "warn"));
+}
 
 /** Calls `refresh` while `root` is on the page. The slower a refresh is, the longer the pause after it. */
 export async function poll(root, refresh) {
@@ -75,4 +77,28 @@ export async function poll(root, refresh) {
     if (!document.hidden) await refresh();
     pause = Math.max(1000, 3 * (performance.now() - began));
   }
+}
+
+/** Calls `refresh` now, and whenever one of `runs` changes. With none, any run counts. Errors go on top of `root`. */
+export async function follow(root, runs, refresh) {
+  const revisions = `/api/revisions?${new URLSearchParams(runs.map((run) => ["run", run]))}`;
+  let seen, trouble;
+
+  function show(error) {
+    if (trouble?.isConnected && trouble.textContent === error.message) return;
+    trouble?.remove();
+    root.prepend((trouble = problem(error)));
+  }
+
+  async function check() {
+    const before = seen;
+    seen = null;
+    seen = JSON.stringify(await get(revisions));
+    if (seen === before || !root.isConnected) return;
+    await refresh();
+    trouble?.remove();
+  }
+
+  await check().catch(show);
+  poll(root, () => check().catch(show));
 }

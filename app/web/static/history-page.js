@@ -3,7 +3,7 @@
 import { extent, trend } from "./charts.js";
 import { fill, get, h } from "./dom.js";
 import { address, linkTo } from "./navigation.js";
-import { aside, between, card, count, date, idLink, itemLink, notice, number, runLink, signed, table, title } from "./components.js";
+import { aside, between, card, count, date, follow, idLink, itemLink, notice, number, runLink, signed, table, title } from "./components.js";
 
 const MOST_NAMED = 20;
 const CAUSES = { unscored: "unscored", pending: "pending", for_review: "awaiting review", not_applicable: "N/A" };
@@ -52,7 +52,10 @@ function seriesCard({ criterion, system, points, flipping }, runs, range) {
 export async function historyPage(root) {
   const body = h("div", { class: "stack" });
   fill(root, title("History", "Each criterion's mean with its 95% interval, oldest run first."), body);
-  const { runs, series, notes } = await get(linkTo("/api/history", address()));
+  await follow(root, address().getAll("run"), async () => draw(body, await get(linkTo("/api/history", address()))));
+}
+
+function draw(body, { runs, series, notes }) {
   // The systems share a scale on each criterion, so that their charts can be compared.
   const range = (criterion) => extent(series
     .filter((one) => one.criterion === criterion)

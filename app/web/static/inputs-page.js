@@ -1,7 +1,7 @@
 // The outputs of a run's systems, side by side for each input.
 
 import { fill, get, h, shortcuts } from "./dom.js";
-import { aside, badge, card, count, idLink, itemLink, notice, overallText, runApi, runLink, title } from "./components.js";
+import { aside, badge, card, count, follow, idLink, itemLink, notice, overallText, runApi, runLink, title } from "./components.js";
 import { address, changed, linkTo } from "./navigation.js";
 import { blocksOf, blockView, textsCard } from "./texts.js";
 import { reasons, scoreLine } from "./verdict.js";
@@ -9,13 +9,24 @@ import { reasons, scoreLine } from "./verdict.js";
 const SIZE = 10;
 
 export async function inputsPage(root, run) {
+  const click = (key) => () => root.querySelector(`[data-key=${key}]`)?.click();
+  shortcuts(root, { j: click("j"), k: click("k"), u: click("u") });
+  let drawn;
+  await follow(root, [run], async () => {
+    const page = await get(`${runApi(run)}/inputs?${changed(address(), { size: SIZE })}`);
+    // A redraw closes what the reader has opened, so it waits for a change on this page.
+    if (drawn !== JSON.stringify(page) && root.isConnected) draw(root, run, page);
+    drawn = JSON.stringify(page);
+  });
+}
+
+function draw(root, run, { total, inputs }) {
   const query = address();
-  const { total, inputs } = await get(`${runApi(run)}/inputs?${changed(query, { size: SIZE })}`);
   const offset = Number(query.get("offset"));
-  const to = (label, changes) => h("a", { class: "button", href: linkTo(`${runLink(run)}/inputs`, changed(query, changes)) }, label);
-  const previous = offset > 0 && to("Previous", { offset: Math.max(0, offset - SIZE) });
-  const next = offset + SIZE < total && to("Next", { offset: offset + SIZE });
-  const back = h("a", { href: runLink(run) }, run);
+  const to = (label, changes, key) => h("a", { class: "button", "data-key": key, href: linkTo(`${runLink(run)}/inputs`, changed(query, changes)) }, label);
+  const previous = offset > 0 && to("Previous", { offset: Math.max(0, offset - SIZE) }, "k");
+  const next = offset + SIZE < total && to("Next", { offset: offset + SIZE }, "j");
+  const back = h("a", { href: runLink(run), "data-key": "u" }, run);
   const other = query.has("item") ? to("All inputs", { item: "" })
     : query.get("order") === "gap" ? to("Input order", { order: "", offset: "" }) : to("Widest gap first", { order: "gap", offset: "" });
   const about = inputs.length > 0 && `${count(offset + 1)} to ${count(offset + inputs.length)} of ${count(total, "input")}`;
@@ -24,7 +35,6 @@ export async function inputsPage(root, run) {
     h("div", { class: "stack" },
       inputs.length ? inputs.map((answers) => inputCard(run, answers)) : card(null, aside("No input here was answered by two systems.")),
       h("div", { class: "row" }, previous, next)));
-  shortcuts(root, { j: () => next && next.click(), k: () => previous && previous.click(), u: () => back.click() });
 }
 
 const content = ({ title: name, pieces }) => JSON.stringify([name, pieces.map((piece) => piece.text)]);
@@ -40,7 +50,7 @@ function inputCard(run, answers) {
     const own = layout.sources.filter((block) => !isShared(block));
     const fold = (name, children) => h("details", {}, h("summary", { class: "muted small" }, name), h("div", { class: "stack" }, children));
     return h("div", { class: "stack answer" },
-      h("div", { class: "spread" }, idLink(itemLink(run, id), id), verdict.weighted != null && h("strong", {}, "overall ", overallText(verdict.weighted))),
+      h("div", { class: "spread" }, idLink(itemLink(run, id), id), verdict.weighted != null && h("strong", {}, "overall ", overallText(verdict.weighted, verdict.failed_required?.length > 0))),
       pending ? h("div", {}, badge("pending")) : verdict.error && notice(`Unscored: ${verdict.error}`, "bad"),
       failure && notice(`The app failed: ${failure}`, "bad"),
       !verdict.error && h("div", { class: "row scores small" }, scoreLine(verdict, failed[""])),

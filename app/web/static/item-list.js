@@ -6,23 +6,22 @@ import {
   sliceName, table,
 } from "./components.js";
 import { address, changed, linkTo, remember } from "./navigation.js";
+import { statusCounts } from "./overview.js";
+import { nextDirection, sortHeader } from "./tables.js";
 import { outcome } from "./verdict.js";
 
 export const PAGE_SIZE = 25;
 /** Clears the filter that a chart's bar set. */
-export const NO_BAR = { bar: "", low: "", high: "", winner: "" };
+const NO_BAR = { bar: "", low: "", high: "", result: "", winner: "" };
+/** Clears every filter. */
+export const NO_FILTER = { ...NO_BAR, status: "", system: "", search: "", value: "" };
 
+const BY_VALUE = [["lowest", "Lowest first"], ["highest", "Highest first"]];
 const ORDERS = {
-  score: [["input", "Input order"], ["worst", "Worst first"], ["best", "Best first"]],
-  compare: [["input", "Input order"], ["lowest", "Lowest first"], ["highest", "Highest first"]],
+  score: [["input", "Input order"], ["worst", "Worst first"], ["best", "Best first"], ...BY_VALUE],
+  compare: [["input", "Input order"], ...BY_VALUE],
 };
-
-const statuses = ({ manifest, removed }) => [
-  ["", "All items"], ["scored", "Scored"], ["unscored", "Unscored"], ["waiting", "Pending or not reached"],
-  ["faults", "With faults found"], ["for_review", "Left to people"],
-  ...(manifest.rubric.first_wrong_step ? [["went_wrong", "With a wrong step"]] : []),
-  ...(removed ? [["removed", "No longer in the input"]] : []),
-];
+const DIRECTIONS = { lowest: "ascending", highest: "descending" };
 
 /** `onFilter` is called when the filter has changed. */
 export function itemList(heading, onFilter) {
@@ -47,13 +46,13 @@ export function itemList(heading, onFilter) {
       typing = setTimeout(() => root.isConnected && filter({ search: search.value }), 250);
     },
   });
-  const system = select("system", "System", []);
+  const [status, system] = [select("status", "Status", []), select("system", "System", [])];
   const scores = [["", "Overall score"], ...criteria.map((name) => [name, name])];
   const selects = [
-    select("status", "Status", statuses(heading)),
+    status,
     system,
-    criteria.length ? select("criterion", "Score", scores, NO_BAR) : null,
-    ORDERS[kind] && select("order", "Order", ORDERS[kind]),
+    criteria.length ? select("criterion", "Score", scores, { ...NO_BAR, sort: "" }) : null,
+    ORDERS[kind] && select("order", "Order", ORDERS[kind], { sort: "" }),
   ].filter(Boolean);
   const root = card("Items", h("div", { class: "row filters" }, search, selects, chips), results,
     h("div", { class: "spread" }, shown, h("div", { class: "row" }, previous, next)));
@@ -66,13 +65,15 @@ export function itemList(heading, onFilter) {
   }
 
   function showFilters(query = address()) {
-    for (const control of selects) control.value = query.get(control.name) ?? control.options[0].value;
+    for (const control of selects) control.value = query.get(control.name) ?? control.options[0]?.value;
+    if (document.activeElement !== search) search.value = query.get("search") ?? "";
     const clear = (cleared) => filter(cleared).then(() => search.focus({ preventScroll: true }));
     const chip = (text, cleared) => h("button", { type: "button", onclick: () => clear(cleared) }, `${text} ✕`);
     const range = () => ["low", "high"].map((end) => number(Number(query.get(end)))).join(" to ");
     const scored = query.has("winner") ? "winner" : (query.get("criterion") ?? (kind === "score" ? "overall" : "P(a)"));
     refill(chips,
-      (query.has("low") || query.has("winner")) && chip(`${scored}: ${query.get("bar") ?? query.get("winner") ?? range()}`, NO_BAR),
+      ["low", "winner", "result"].some((name) => query.has(name))
+        && chip(`${scored}: ${query.get("bar") ?? query.get("winner") ?? query.get("result") ?? range()}`, NO_BAR),
       query.has("value") && chip(sliceName(query.get("by"), JSON.parse(query.get("value"))), { value: "" }));
   }
 
@@ -95,6 +96,17 @@ export function itemList(heading, onFilter) {
   const links = () => [...results.querySelectorAll("a")];
   const noted = () => links().find((link) => link.title === address().get("at"));
 
+  /** A column's header, where `sort` is the server's name for the column. */
+  function header(text, sort) {
+    const query = address();
+    const sorted = query.get("sort") ?? `score:${query.get("criterion") ?? (hasOverall ? "" : (criteria[0] ?? ""))}`;
+    const isReversed = sorted.startsWith("score:") && about[sorted.slice("score:".length)]?.better === "lower";
+    const byMerit = isReversed ? { worst: "descending", best: "ascending" } : { worst: "ascending", best: "descending" };
+    const direction = sort === sorted ? { ...DIRECTIONS, ...byMerit }[query.get("order")] : null;
+    const order = Object.keys(DIRECTIONS).find((name) => DIRECTIONS[name] === nextDirection(direction));
+    return sortHeader(text, direction, () => filter(order ? { sort, order } : { sort: "", order: "" }));
+  }
+
   function draw({ total, lines }, query) {
     const score = (line, name) =>
       Object.hasOwn(line.unjudged, name) ? h("span", { class: "muted", title: line.unjudged[name] }, "no score")
@@ -108,14 +120,21 @@ export function itemList(heading, onFilter) {
       idLink(linkTo(itemLink(run, line.id), query), line.id, { onfocus: () => remember({ at: line.id }) }),
       ...(hasSystems ? [h("span", { class: "name", title: authors(line) }, authors(line))] : []),
       excerpt(line.excerpt),
-      ...(hasOverall ? [overallText(line.weighted)] : []),
+      ...(hasOverall ? [overallText(line.weighted, line.failed_required.length > 0)] : []),
       ...(kind === "score" ? criteria.map((name) => score(line, name)) : [outcome(line, line.sides, kind === "rank")]),
-      line.error && state(line),
+      line.error ? state(line) : line.app_failed && badge("app failed", "bad"),
     ];
-    const columns = { score: criteria.map((name) => directed(name, about[name])), rank: ["Order, best first"] }[kind] ?? ["Verdict"];
-    const headings = ["Id", ...(hasSystems ? ["System"] : []), "Text", ...(hasOverall ? ["Overall"] : []), ...columns, ""];
-    const hadFocus = results.contains(document.activeElement);
-    fill(results, lines.length ? table(headings, lines.map(row)) : aside("No item matches."));
+    const headings = [
+      header("Id", "id"),
+      ...(hasSystems ? [header("System", "system")] : []),
+      "Text",
+      ...(hasOverall ? [header("Overall", "score:")] : []),
+      ...criteria.map((name) => header(directed(name, about[name]), `score:${name}`)),
+      ...({ score: [], rank: ["Order, best first"] }[kind] ?? [header("Verdict", "score:")]),
+      "",
+    ];
+    const hadFocus = links().includes(document.activeElement);
+    refill(results, lines.length ? table(headings, lines.map(row)) : aside("No item matches."));
     fill(shown, lines.length > 0 && `${count(offset() + 1)} to ${count(offset() + lines.length)} of ${count(total)}`);
     const turning = [previous, next].find((button) => button === document.activeElement);
     previous.disabled = offset() === 0;
@@ -124,10 +143,22 @@ export function itemList(heading, onFilter) {
     if (hadFocus) noted()?.focus({ preventScroll: true });
   }
 
-  function offerSystems(names) {
-    const all = new Set([...names, address().get("system")].filter(Boolean));
-    if (system.length !== all.size + 1) fill(system, options([["", "All systems"], ...[...all].map((name) => [name, name])]));
-    system.hidden = all.size === 0;
+  /** Offers the statuses and systems that the run has, and any that is in use. */
+  function offerChoices(summary, { removed }) {
+    const offer = (control, pairs) => {
+      const values = [...control.options].map((option) => option.value);
+      if (String(values) !== String(pairs.map(([value]) => value))) fill(control, options(pairs));
+    };
+    const statuses = [
+      ...statusCounts(summary ?? {}),
+      { status: "faults", label: "With faults found", items: summary?.scored },
+      { status: "removed", label: "No longer in the input", items: removed },
+    ].filter((entry) => entry.items > 0 || entry.status === address().get("status"));
+    offer(status, [["", "All items"], ...statuses.map((entry) => [entry.status, entry.label])]);
+    const names = summary?.leaderboard?.map((row) => row.system) ?? Object.keys(summary?.systems ?? {});
+    const systems = [...new Set([...names, address().get("system")].filter(Boolean))];
+    offer(system, [["", "All systems"], ...systems.map((name) => [name, name])]);
+    system.hidden = systems.length === 0;
     showFilters();
   }
 
@@ -137,8 +168,8 @@ export function itemList(heading, onFilter) {
     noted()?.scrollIntoView({ block: "center" });
   }
 
-  offerSystems([]);
+  offerChoices(null, heading);
   const move = (by) => links()[links().indexOf(noted()) + by]?.focus();
   shortcuts(root, { "/": () => search.focus(), j: () => move(1), k: () => move(-1) });
-  return { root, refresh, filter, offerSystems, resume };
+  return { root, refresh, filter, offerChoices, resume };
 }

@@ -3,7 +3,7 @@
 import { chatPanel } from "./chat-panel.js";
 import { fill, get, h, problem, shortcuts } from "./dom.js";
 import { PAGE_SIZE } from "./item-list.js";
-import { card, count, folded, itemLink, poll, runApi, runLink, title } from "./components.js";
+import { card, count, folded, follow, itemLink, runApi, runLink, title } from "./components.js";
 import { address, changed, linkTo } from "./navigation.js";
 import { markOpened } from "./review-page.js";
 import { timeline } from "./timeline.js";
@@ -22,12 +22,12 @@ export async function itemPage(root, run, id) {
   const [previous, next] = [step("Previous", "k", data.previous), step("Next", "j", data.next)];
   const inList = place == null ? {} : { offset: place - (place % PAGE_SIZE) || "", at: id };
   const back = h("a", { href: linkTo(runLink(run), changed(list, inList)), title: "Back to the list (u)" }, run);
-  const others = systems[""] &&
-    h("a", { class: "button", href: `${runLink(run)}/inputs?${new URLSearchParams({ item: id })}` }, "Side by side");
+  const others = h("a", { class: "button", href: `${runLink(run)}/inputs?${new URLSearchParams({ item: id })}` }, "Side by side");
   const [about, body, chat] = [h("span"), h("div", { class: "stack" }), h("div", { class: "stack" })];
   let chatOpened;
 
   function draw() {
+    others.hidden = !data.has_other_systems;
     const { usage } = data.verdict;
     const spent = `${count(usage.requests, "request")}, ${count(usage.input_tokens + usage.output_tokens, "token")}`;
     const where = place != null && `${count(place + 1)} of ${count(total)}`;
@@ -40,9 +40,11 @@ export async function itemPage(root, run, id) {
   draw();
   fill(root, title([back, " / ", id], about, others, previous, next), h("div", { class: "stack" }, body, chat));
   shortcuts(root, { j: () => next?.click(), k: () => previous?.click(), u: () => back.click() });
-  poll(root, async () => {
-    if (!data.pending) return;
-    data = await load().catch(() => data);
-    if (!data.pending) draw();
+  // A redraw closes what the reader has opened, so it waits for a change to this item.
+  const shown = ({ verdict, item, has_other_systems: hasOthers }) => JSON.stringify([verdict, item, hasOthers]);
+  follow(root, [run], async () => {
+    const before = shown(data);
+    data = await load();
+    if (shown(data) !== before) draw();
   });
 }

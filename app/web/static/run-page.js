@@ -1,7 +1,8 @@
 // One run, kept up to date while it goes.
 
 import { fill, get, h, problem, refill } from "./dom.js";
-import { itemList, NO_BAR } from "./item-list.js";
+import { appFailuresCard, gatesCard } from "./gates.js";
+import { itemList, NO_FILTER } from "./item-list.js";
 import { agreementCards, overviewCards } from "./overview.js";
 import { aside, card, describeRun, folded, poll, progress, runApi, runLink, title } from "./components.js";
 import { address } from "./navigation.js";
@@ -14,35 +15,48 @@ export async function runPage(root, run) {
   const { kind, plan } = heading.manifest;
   const list = itemList(heading, drawFigures);
   const slices = slicesCard(heading, list.filter, narrow);
-  const status = h("span", { class: "muted" }, progress(heading));
+  const status = h("span", { class: "muted" });
   const sideBySide = h("a", { class: "button", href: `${runLink(run)}/inputs`, hidden: true }, "Side by side");
-  const [trouble, figures, agreement] = [0, 1, 2].map(() => h("div", { class: "stack" }));
+  const review = h("a", { class: "button", href: `${runLink(run)}/review`, hidden: true }, "Review");
+  const about = h("span");
+  const [trouble, checks, figures, agreement] = [0, 1, 2, 3].map(() => h("div", { class: "stack" }));
   fill(figures, card(null, aside("Adding up the run…")));
   fill(root,
-    title(run, describeRun(heading), status, sideBySide,
-      kind !== "rank" && h("a", { class: "button", href: `${runLink(run)}/review` }, "Review")),
-    h("div", { class: "stack" }, trouble, figures, slices.root, list.root, agreement, plan && card(null, folded("The judge's plan", plan))));
+    title(run, about, status, sideBySide, review),
+    h("div", { class: "stack" }, trouble, checks, figures, slices.root, list.root, agreement, plan && card(null, folded("The judge's plan", plan))));
 
+  /** Lists the items that a figure counts. Any other filter is cleared, or the list would have fewer. */
   function narrow(filter) {
-    list.filter(filter).then(() => list.root.scrollIntoView({ block: "nearest" }));
+    list.filter({ ...NO_FILTER, ...filter }).then(() => list.root.scrollIntoView({ block: "nearest" }));
   }
 
   const picker = {
     isPicked: (filter) => Object.entries(filter).every(([name, value]) => (address().get(name) ?? "") === String(value)),
-    pick: (filter) => (picker.isPicked(filter) ? list.filter(NO_BAR) : narrow({ ...NO_BAR, ...filter })),
+    pick: (filter) => (picker.isPicked(filter) ? list.filter(NO_FILTER) : narrow(filter)),
   };
 
+  function drawTitle() {
+    fill(about, describeRun(heading));
+    fill(status, progress(heading));
+    review.hidden = kind === "rank" || heading.decided === 0;
+    list.root.hidden = heading.items + heading.removed === 0;
+  }
+
   function drawFigures() {
-    if (overview) refill(figures, overviewCards(heading, overview, picker));
+    const empty = heading.calls ? "The outputs are graded once the app has answered every call." : "This run has no items.";
+    if (overview) refill(figures, heading.items ? overviewCards(heading, overview, picker) : card(null, aside(empty)));
   }
 
   async function addUp() {
     overview = await get(`${runApi(run)}/overview`);
     if (!root.isConnected) return;
     drawFigures();
-    const { systems, leaderboard } = overview.summary;
-    list.offerSystems(systems ? Object.keys(systems) : leaderboard.map((row) => row.system));
-    sideBySide.hidden = Object.keys(systems ?? {}).length < 2;
+    list.offerChoices(overview.summary, heading);
+  }
+
+  async function check() {
+    const found = await get(`${runApi(run)}/checks`);
+    refill(checks, gatesCard(found.gates), appFailuresCard(found));
   }
 
   /** Returns a function that runs `work` if the run has changed since `work` last succeeded. */
@@ -57,21 +71,28 @@ export async function runPage(root, run) {
   }
 
   // The list, the summary and the slower agreement figures load independently.
-  const update = onChange(() => Promise.all([list.refresh(), addUp()]));
+  const update = onChange(() => Promise.all([list.refresh(), addUp(), check()]));
   const study = onChange(async () => {
     if (kind === "rank" || !overview) return;
-    if (kind === "score") await slices.refresh(overview.fields);
+    if (kind === "score" && heading.items) await slices.refresh(overview.fields);
+    slices.root.hidden ||= !heading.items;
+    const hasSystems = Object.keys(overview.summary.systems ?? {}).length > 1;
+    sideBySide.hidden = !hasSystems || (await get(`${runApi(run)}/inputs?size=1`)).total === 0;
     fill(agreement, agreementCards(heading, await get(`${runApi(run)}/agreement`)));
   });
 
   async function refreshHeading() {
+    const before = JSON.stringify(heading.criteria);
     heading = await get(runApi(run));
+    // A suite may run again in its folder with another rubric, which changes every part of the page.
+    if (root.isConnected && JSON.stringify(heading.criteria) !== before) return location.reload();
     await update();
-    fill(status, progress(heading));
+    drawTitle();
     fill(trouble);
   }
 
   const show = (error) => fill(trouble, problem(error));
+  drawTitle();
   await update().catch(show);
   const studied = study().catch(show);
   poll(root, () => refreshHeading().catch(show));

@@ -31,7 +31,7 @@ export function itemView(data) {
       isRanked && !verdict.error && orderCard(data),
       verdict.first_wrong_step && wrongStep(verdict.first_wrong_step, texts),
       verdict.weighted != null && (names.length > 1 || vetoes.length > 0) && card(null,
-        headline("Overall", overallText(verdict.weighted)),
+        headline("Overall", overallText(verdict.weighted, vetoes.length > 0)),
         aside(vetoes.length ? `Required, and failed: ${vetoes.join(", ")}.` : "Weighted, from 0 (worst) to 1 (best).")),
       names.map(criterion),
       (verdict.votes || verdict.missing) && votesCard(data))));
@@ -57,7 +57,7 @@ function wrongStep({ step, reason: why }, texts) {
   return notice([where, why && ` ${why}`], step ? "bad" : "good");
 }
 
-/** Each criterion's score in a line. `failed` lists those on the worse half of their scale. */
+/** Each criterion's score in a line. `failed` lists those that do not pass. */
 export const scoreLine = ({ scores, not_applicable: waived = [], unjudged = {} }, failed = []) => [
   Object.entries(scores).map(([name, { value }]) => h("span", {}, `${name} `, scoreText(value, failed.includes(name)))),
   waived.map((name) => h("span", { class: "muted" }, `${name} N/A`)),

@@ -1,6 +1,6 @@
 """The change in scores over paired items. Every difference is B minus A."""
 
-import heapq
+from collections.abc import Collection
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from amicus.eval_runs.results.diffs.item_pairs import Matches
 from amicus.eval_runs.results.score_values import WEIGHTED
 from amicus.verdict import ROUNDING, optional_field
 
-_MOST_MOVED = 10
+Direction = Literal["better", "worse"]
 
 
 class Change(BaseModel):
@@ -144,21 +144,23 @@ class PairedScores:
             left_out=(items - len(rows)) / items,
         )
 
-    def moved(self, with_weighted: bool) -> list[ItemChange]:
-        """Returns the items whose scores changed most, each at most once.
+    def changed(self, names: Collection[str], direction: Direction | None = None) -> list[tuple[int, int]]:
+        """Finds the items whose scores on these criteria changed, in either `direction` or in one.
 
-        Changes are measured as shares of their scales, so that a wide scale does not fill the list.
+        Each comes once, as its row and the column of its largest change, and the largest come first.
+        Changes are measured as shares of their scales, so that a wide scale does not lead the list.
         """
-        per_point = [
-            (with_weighted or c is not WEIGHTED) / (c.scale.high - c.scale.low) for c in self._criteria
-        ]
-        shares = np.nan_to_num(np.abs(self._steps)) * per_point
+        per_point = [(c.name in names) / (c.scale.high - c.scale.low) for c in self._criteria]
+        gains = np.nan_to_num(self._gains) * per_point
+        shares = np.abs(gains) if direction is None else gains if direction == "better" else -gains
         largest = shares.max(axis=1)
-        moves = []
-        for row in heapq.nlargest(_MOST_MOVED, np.flatnonzero(largest).tolist(), key=largest.item):
-            (x, y), at = self._matches[row], int(shares[row].argmax())
-            name, worse = self._criteria[at].name, bool(self._gains[row, at] < 0)
-            moves.append(
-                ItemChange(id_a=x.id, id_b=y.id, criterion=name, a=x.scores[at], b=y.scores[at], worse=worse)
-            )
-        return moves
+        rows = np.argsort(-largest, kind="stable")[: np.count_nonzero(largest > 0)]
+        return list(zip(rows.tolist(), shares[rows].argmax(axis=1).tolist(), strict=True))
+
+    def item_change(self, row: int, column: int) -> ItemChange:
+        """Describes one of the changes that `changed` found."""
+        (x, y), name = self._matches[row], self._criteria[column].name
+        worse = bool(self._gains[row, column] < 0)
+        return ItemChange(
+            id_a=x.id, id_b=y.id, criterion=name, a=x.scores[column], b=y.scores[column], worse=worse
+        )

@@ -1,38 +1,25 @@
-"""Compares two runs, and decides whether the second is a regression."""
+"""Compares two runs: the changes in their scores, and the items that account for them."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
 
 from amicus.criterion import Criterion
 from amicus.errors import InputError
 from amicus.eval_runs.results.diffs.changes import Change, Changes, ItemChange, PairedScores
 from amicus.eval_runs.results.diffs.item_pairs import DiffItem, Matches, diff_items, match
+from amicus.eval_runs.results.diffs.regressions import LeftOut, regression_results, waiting_results
 from amicus.eval_runs.results.gates.result import GateResult
 from amicus.eval_runs.results.score_values import WEIGHTED
 from amicus.eval_runs.results.slices.fields import find_fields
 from amicus.eval_runs.results.slices.values import SliceIndex
-from amicus.eval_runs.results.summaries.means import left_out_note
 from amicus.eval_runs.store.manifest import Manifest
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.options import option
 from amicus.rubric import Rubric
-from amicus.verdict import optional_field
 
-
-class LeftOut(BaseModel):
-    """Counts the items that could not be compared, by cause.
-
-    `for_review` counts the pairs in which a cascade left either item to people, who have not reviewed it.
-    """
-
-    only_in_a: int
-    only_in_b: int
-    unscored_in_a: int
-    unscored_in_b: int
-    unscored_in_both: int
-    for_review: int = optional_field(0)
+_MOST_MOVED = 10
 
 
 class SliceChanges(Changes):
@@ -45,8 +32,9 @@ class SliceChanges(Changes):
 class Diff(Changes):
     """The comparison of two runs.
 
-    `paired` counts the items by how they were paired. `slices` is keyed by field. `checks` holds the results
-    of the regression gate.
+    `paired` counts the items by how they were paired. `slices` is keyed by field. `worse` has every item that
+    got worse on a criterion, with its largest drop, and `moved` the ten that changed most either way.
+    `checks` holds the results of the regression gate.
     """
 
     a: str
@@ -55,8 +43,17 @@ class Diff(Changes):
     left_out: LeftOut
     slices: dict[str, list[SliceChanges]]
     moved: list[ItemChange]
+    worse: list[ItemChange]
     notes: list[str]
     checks: list[GateResult]
+
+
+class Comparison(NamedTuple):
+    """A diff with the scores behind it. `tested` names the criteria that its lists of items go by."""
+
+    diff: Diff
+    scores: PairedScores
+    tested: list[str]
 
 
 def diff_runs(
@@ -66,6 +63,13 @@ def diff_runs(
 
     With `systems`, it compares the first system's items in A with the second system's items in B.
     """
+    return compare_runs(a, b, systems, by).diff
+
+
+def compare_runs(
+    a: StoredRun, b: StoredRun, systems: tuple[str, str] | None = None, by: Iterable[str] = ()
+) -> Comparison:
+    """Like `diff_runs`, but also returns the paired scores."""
     a, b = LatestInput.of(a.of_items()), LatestInput.of(b.of_items())
     criteria, notes = _comparable(a.manifest, b.manifest)
     if not criteria:
@@ -82,15 +86,7 @@ def diff_runs(
             "Items are paired by their input. If you reworded the inputs, give matching items the same id "
             f"and the same {option('group')}."
         )
-    decided = [(x, y) for x, y in matches if "for_review" not in (x.status, y.status)]
-    left_out = LeftOut(
-        only_in_a=len(first) - len(matches),
-        only_in_b=len(second) - len(matches),
-        unscored_in_a=sum(y.scored and not x.scored for x, y in decided),
-        unscored_in_b=sum(x.scored and not y.scored for x, y in decided),
-        unscored_in_both=sum(not x.scored and not y.scored for x, y in decided),
-        for_review=len(matches) - len(decided),
-    )
+    left_out = _left_out(first, second, matches)
     scores = PairedScores(matches, criteria)
     whole = scores.changes(np.arange(len(matches)), left_out.only_in_a + left_out.only_in_b)
     # The weighted score is tested only if items have their own criteria. Otherwise it repeats the rubric's
@@ -100,16 +96,35 @@ def diff_runs(
     tested += [(WEIGHTED.name, whole.weighted)] * has_own_criteria
     notes += _pairing_notes(matches, paired, tested) + [note for field in fields for note in field.notes]
     has_required = any(criterion.required for criterion in b.manifest.rubric.criteria)
-    return Diff(
+    names = [name for name, _ in tested]
+    diff = Diff(
         **dict(whole),
         a=f"{system_a} in {a.folder}" if systems else str(a.folder),
         b=f"{system_b} in {b.folder}" if systems else str(b.folder),
         paired=paired,
         left_out=left_out,
         slices={field.name: _slices(matches, at, scores) for at, field in enumerate(fields)},
-        moved=scores.moved(with_weighted=has_own_criteria),
+        moved=[scores.item_change(*found) for found in scores.changed(names)[:_MOST_MOVED]],
+        worse=[scores.item_change(*found) for found in scores.changed(names, "worse")],
         notes=notes,
-        checks=_gate_results(tested, whole, left_out, has_required) + _review_results(first, second),
+        checks=regression_results(tested, whole, left_out, has_required) + waiting_results(first, second),
+    )
+    return Comparison(diff, scores, names)
+
+
+def _left_out(first: list[DiffItem], second: list[DiffItem], matches: Matches) -> LeftOut:
+    finished = [(x, y) for x, y in matches if "pending" not in (x.status, y.status)]
+    decided = [(x, y) for x, y in finished if "for_review" not in (x.status, y.status)]
+    pending_in_b = sum(y.status == "pending" for _, y in matches)
+    return LeftOut(
+        only_in_a=len(first) - len(matches),
+        only_in_b=len(second) - len(matches),
+        unscored_in_a=sum(y.scored and not x.scored for x, y in decided),
+        unscored_in_b=sum(x.scored and not y.scored for x, y in decided),
+        unscored_in_both=sum(not x.scored and not y.scored for x, y in decided),
+        for_review=len(finished) - len(decided),
+        pending_in_a=len(matches) - len(finished) - pending_in_b,
+        pending_in_b=pending_in_b,
     )
 
 
@@ -158,7 +173,8 @@ def _pairing_notes(
         )
     if reworded := sum(bool(x.own and y.own) and x.own != y.own for x, y in matches):
         notes.append(f"Paired though their own criteria differ: {reworded:,}.")
-    if not any(change and change.interval for _, change in tested):
+    is_pending = any("pending" in (x.status, y.status) for x, y in matches)
+    if not (is_pending or any(change and change.interval for _, change in tested)):
         notes.append(
             "No interval, so any drop counts as a regression: fewer than two groups are scored in both runs."
         )
@@ -173,79 +189,3 @@ def _slices(matches: Matches, at: int, scores: PairedScores) -> list[SliceChange
     return [
         SliceChanges(value=value, items=len(rows), **dict(scores.changes(rows))) for value, rows in slicing
     ]
-
-
-def _gate_results(
-    tested: list[tuple[str, Change | None]], whole: Changes, left: LeftOut, has_required: bool
-) -> list[GateResult]:
-    """Returns the regression gate's results. It fails if nothing could be compared."""
-    results = [
-        _no_regression(name, change)
-        for name, change in tested
-        if change or (whole.compared and name not in whole.unjudged)
-    ]
-    results += [
-        GateResult.that(
-            f"B judges {name} where A did", False if counts.in_b else None, f"Unjudged: {counts}."
-        )
-        for name, _ in tested
-        if (counts := whole.unjudged.get(name))
-    ]
-    if has_required or whole.newly_failed:
-        detail = f"B fails a required criterion that A did not on {whole.newly_failed:,} of the items."
-        results.append(
-            GateResult.that("B meets the required criteria that A met", not whole.newly_failed, detail)
-        )
-    # Otherwise B could pass by failing on its worst items.
-    lost = f"B left unscored {left.unscored_in_b:,} of the items that A scored."
-    any_pair = any(change for _, change in tested)
-    compared = f"{whole.compared:,} items are scored in both"
-    compared += "." if any_pair or not whole.compared else ", but no criterion applies to one in both."
-    results += [
-        GateResult.that("B scores what A scored", not left.unscored_in_b, lost),
-        GateResult.that("items are compared", any_pair, compared),
-    ]
-    gaps = {
-        "items only in A": left.only_in_a,
-        "items only in B": left.only_in_b,
-        "items unscored in A": left.unscored_in_a,
-        "items unscored in both": left.unscored_in_both,
-    }
-    results += [GateResult.that(name, None, f"{count:,} left out.") for name, count in gaps.items() if count]
-    return results + [
-        GateResult.that(
-            f"items to which {name} does not apply", None, f"Left out: {whole.not_applicable[name]}."
-        )
-        for name, _ in tested
-        if name in whole.not_applicable
-    ]
-
-
-def _review_results(first: list[DiffItem], second: list[DiffItem]) -> list[GateResult]:
-    """Fails B while any of its items awaits review, as other gates do. Those of A are listed as skipped."""
-    return [
-        GateResult.that(
-            f"every item of {side} that is left to people is reviewed",
-            outcome,
-            f"{count:,} of {len(entries):,} in {side} await review. Review them with `amicus review`.",
-        )
-        for side, entries, outcome in (("A", first, None), ("B", second, False))
-        if (count := sum(entry.status == "for_review" for entry in entries))
-    ]
-
-
-def _no_regression(name: str, change: Change | None) -> GateResult:
-    title = f"no regression in {name}"
-    if not change:
-        return GateResult.that(title, None, "It applies to no item in both runs.")
-    verb = "fell" if change.difference < 0 else "rose" if change.difference > 0 else "went"
-    moved = f"{name} {verb} from {change.a:.2f} to {change.b:.2f}{left_out_note(change.left_out)}"
-    moved += ", and lower is better" if change.direction == "lower" else ""
-    if not change.interval:
-        worse = change.difference > 0 if change.direction == "lower" else change.difference < 0
-        return GateResult.that(
-            title, False if worse else None, f"{moved}, with no interval: it needs two groups."
-        )
-    low, high = change.interval
-    detail = f"{moved}; the change's 95% interval is {low:+.3f} to {high:+.3f}."
-    return GateResult.that(title, not change.regressed, detail)

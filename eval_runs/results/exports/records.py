@@ -6,6 +6,7 @@ from typing import Any
 
 from amicus.criterion import Criterion
 from amicus.eval_runs.results import failures
+from amicus.eval_runs.results.score_values import has_passed
 from amicus.eval_runs.store.criteria import criteria_of
 from amicus.eval_runs.store.reviews import Review, by_item, mean_scores, most_chosen, reviews_of
 from amicus.eval_runs.store.run import StoredRun
@@ -27,10 +28,12 @@ def records(run: StoredRun) -> Iterator[dict[str, Any]]:
         if run.manifest.task.overall == "p_a":
             del record["scores"], record["weighted"]
             record = {"id": verdict.id, "status": verdict.status, "winner": None, "p_a": None} | record
-        if rubric.criteria_from and run.manifest.task.scores_criteria:
-            record["own_criteria"] = _criteria_fields(
-                list(criteria_of(rubric, item).values())[len(rubric.criteria) :]
-            )
+        if run.manifest.task.scores_criteria:
+            criteria = criteria_of(rubric, item)
+            for name in criteria.keys() & verdict.scores.keys():
+                record["scores"][name]["passed"] = has_passed(criteria[name], verdict)
+            if rubric.criteria_from:
+                record["own_criteria"] = _criteria_fields(list(criteria.values())[len(rubric.criteria) :])
         if kinds:
             record[failures.FIELD] = failures.kind_of(kinds, rubric, item, verdict)
         if reviews:
@@ -89,6 +92,8 @@ def flat(record: dict[str, Any], criteria: Mapping[str, bool]) -> dict[str, Any]
         if optional or name in not_applicable:
             row[f"{column}.applies"] = None if row["status"] == "unscored" else name not in not_applicable
         row.update({f"{column}.{part}": score.get(part) for part in ("method", "reason")})
+        if "passed" in score:
+            row[f"{column}.passed"] = score["passed"]
         if name in unjudged:
             row[f"{column}.unjudged"] = unjudged[name]
 

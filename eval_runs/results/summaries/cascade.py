@@ -203,7 +203,6 @@ def _with_scores(verdict: Verdict, label: Mapping[str, float | None], rubric: Ru
         n: Score(value=value, method="single") for n, value in label.items() if value is not None
     }
     settled.unjudged = {name: cause for name, cause in verdict.unjudged.items() if name not in label}
-    values = {name: score.value for name, score in settled.scores.items()}
-    settled.weighted = rubric.weighted(values, settled.unjudged)
-    settled.failed_required = rubric.failed_required(values)
+    settled.weighted = rubric.weighted(settled.scores, settled.unjudged)
+    settled.failed_required = rubric.failed_required(settled.scores)
     return settled

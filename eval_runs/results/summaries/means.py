@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import nan
 
 import numpy as np
@@ -15,8 +15,8 @@ from amicus.criterion import Criterion
 from amicus.eval_runs.results.score_values import (
     WEIGHTED,
     AnyVerdict,
-    fails_in_part,
     is_unjudged,
+    part_scores,
     point_of,
     value_of,
 )
@@ -45,8 +45,8 @@ class Mean(BaseModel):
     `interval` is the 95% confidence interval. It is None for a single group, or if all groups have the same
     mean. Each item counts as one of `scored`, `not_applicable` and `unscored`, and only scored items are
     averaged. `unscored` includes items that have other scores but none for this criterion. On a scale of
-    labels, `of_labels` is the mean of the labels given. `pass_rate` is the share of the scored items that are
-    on the better half of the scale.
+    labels, `of_labels` is the mean of the labels given. `pass_rate` is the share of the scored items that
+    pass, as `Criterion.passes` decides.
     """
 
     mean: float | None
@@ -95,6 +95,18 @@ class ScoreColumn:
         """The score of each row, or NaN."""
         return np.asarray(self._scores)
 
+    @property
+    def points(self) -> Floats:
+        """The `Criterion.point` of each row, or NaN."""
+        return np.asarray(self._points)
+
+    @cached_property
+    def passed(self) -> NDArray[np.bool_]:
+        """`Criterion.passes` for all rows at once. Read it only after the last row is added."""
+        ends = self.scale.low, self.scale.high
+        merits = np.interp(self.points, ends, [self.criterion.merit(end) for end in ends])
+        return (merits >= self.criterion.pass_mark) & ~np.frombuffer(self._failed_in_part, bool)
+
     def extend(self, verdicts: Sequence[AnyVerdict], labels: Mapping[int, Mapping[str, float | str]]) -> None:
         """Appends a row for each verdict. `labels` is keyed by the row's index in the whole run."""
         criterion = self.criterion
@@ -102,7 +114,9 @@ class ScoreColumn:
         self._scores += values
         is_numeric = self.scale.kind == "numeric"
         self._points += values if is_numeric else _none_to_nan([point_of(criterion, v) for v in verdicts])
-        self._failed_in_part.extend([bool(v.parts) and fails_in_part(criterion, v) for v in verdicts])
+        self._failed_in_part.extend(
+            [bool(v.parts) and criterion.fails_in_part(part_scores(criterion, v)) for v in verdicts]
+        )
         self._unjudged.extend([bool(v.unjudged) and is_unjudged(criterion, v) for v in verdicts])
         self._labels += array("d", [nan]) * len(verdicts)
         for row, given in labels.items():
@@ -131,8 +145,7 @@ class ScoreColumn:
         if self.scale.kind != "numeric":
             result.of_labels = float(points.mean())
         if self.criterion is not WEIGHTED:
-            failed_in_part = np.frombuffer(self._failed_in_part, bool)[scored]
-            result.pass_rate = float((self._passes(points) & ~failed_in_part).mean())
+            result.pass_rate = float(self.passed[scored].mean())
         worst = points.argmax() if self.criterion.better == "lower" else points.argmin()
         result.worst = WorstItem(id=ids[scored[worst]], value=points[worst])
         labelled = int(np.isfinite(labels).sum())
@@ -145,12 +158,6 @@ class ScoreColumn:
                 labelled=labelled,
             )
         return result
-
-    def _passes(self, points: Floats) -> NDArray[np.bool_]:
-        ends = self.scale.low, self.scale.high
-        return (
-            np.interp(points, ends, [self.criterion.merit(end) for end in ends]) >= self.criterion.pass_mark
-        )
 
 
 def mean_on_scale(scores: Floats, groups: Ints, scale: Scale) -> means.Average:

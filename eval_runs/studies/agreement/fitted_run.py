@@ -59,11 +59,10 @@ async def _fitted(
 ) -> Verdict:
     toolbox = Toolbox(weights.tools, rubric.subject(item), Trace(item.id, notices=notices), cache=True)
     rubric, scores = rubric.for_item(item), await weights(verdict.scores, toolbox)
-    values = {name: score.value for name, score in scores.items()}
     fields = {
         "scores": scores,
-        "weighted": rubric.weighted(values, verdict.unjudged) if weights.keeps_scales else None,
-        "failed_required": rubric.failed_required(values),
+        "weighted": rubric.weighted(scores, verdict.unjudged) if weights.keeps_scales else None,
+        "failed_required": rubric.failed_required(scores),
         "evidence": [*verdict.evidence, *(new for new in toolbox.evidence if new not in verdict.evidence)],
         "tool_errors": verdict.tool_errors | toolbox.errors,
     }

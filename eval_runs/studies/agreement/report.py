@@ -108,7 +108,9 @@ def agree_run(
     report = AgreementReport(source=str(run.folder), criteria={}, first_wrong_step=steps, unmatched=unmatched)
     for name in pooled_names(rubric):
         rows, scale = rows_of(labels, rubric, name)
-        report.criteria[name] = result = agreement_of(rows, scale, labels.scales[name], totals[name])
+        is_reversed = name in rubric.by_name and rubric.by_name[name].better == "lower"
+        result = agreement_of(rows, scale, labels.scales[name], totals[name], is_reversed)
+        report.criteria[name] = result
         result.reviewed, result.reviewed_at_random = labels.counts(name)
         result.notes += labels.cautions(name)
     return report
@@ -125,7 +127,11 @@ def agree_table(
 
 
 def agreement_of(
-    rows: Sequence[Labelled], scale: Scale | None, human_scale: Scale | None, total: int
+    rows: Sequence[Labelled],
+    scale: Scale | None,
+    human_scale: Scale | None,
+    total: int,
+    lower_is_better: bool = False,
 ) -> Agreement:
     """Computes the agreement figures for one criterion.
 
@@ -146,7 +152,7 @@ def agreement_of(
         if not scale and np.isin(human, (0, 1)).all() and _within(sample.scores, PASS_FAIL):
             scale = PASS_FAIL
         points = np.unique(list(scale.points.values())) if scale else None
-        absolute = dict(absolute_agreement(sample.against(sample.scores, human), points))
+        absolute = dict(absolute_agreement(sample.against(sample.scores, human), points, lower_is_better))
         gaps = sample.scores - human
     elif rows:
         notes.append(

@@ -135,7 +135,7 @@ def _shift(effect: Effect, items: int) -> Shift:
 
 def _values(item: Item, verdict: Verdict, rubric: Rubric) -> dict[str, float]:
     values = {name: score.value for name, score in verdict.scores.items()}
-    own = rubric.having(pooled(rubric, item).get(OWN_CRITERIA, ())).weighted(values)
+    own = rubric.having(pooled(rubric, item).get(OWN_CRITERIA, ())).weighted(verdict.scores)
     fixed = {name: values[name] for name in rubric.by_name if name in values}
     return fixed if own is None else fixed | {OWN_CRITERIA: own}
 
