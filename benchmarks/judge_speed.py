@@ -1,4 +1,4 @@
-"""The embedded judge's time and memory on `faithfulness`, against other installations of Amicus.
+"""The embedded judge's time and memory on `faithfulness`, alone or against other installations.
 
 They take turns on the same few rows, so that they meet the same load on the machine but never each other.
 """
@@ -49,7 +49,7 @@ def report(name: str, pythons: list[Path], turns: np.ndarray, rows: int) -> None
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("pythons", type=Path, nargs="+", help="the other installations' interpreters")
+    arguments.add_argument("pythons", type=Path, nargs="*", help="other installations' interpreters")
     arguments.add_argument("--rows", type=int, default=20, help="of each set, evenly spaced")
     arguments.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     arguments.add_argument("--threads", type=int, default=1, help="more inflate CPU time on a busy machine")
