@@ -108,12 +108,8 @@ def _add_scores(
         style = "" if name not in criteria else "green" if has_passed(criteria[name], graded) else "red"
         direction = ", lower is better" if name in criteria and criteria[name].better == "lower" else ""
         given = score.label or f"{score.value:.2f}"
-        node.add(
-            plain(
-                f"{name}{texts.get(name, '')} {given} ({METHOD_WORDS[score.method]}{direction}): {score.reason}",
-                style,
-            )
-        )
+        how = METHOD_WORDS[score.method] + direction
+        node.add(plain(f"{name}{texts.get(name, '')} {given} ({how}): {score.reason}", style))
     for name in graded.not_applicable:
         node.add(plain(f"{name}{texts.get(name, '')} N/A", "dim"))
     for name, cause in graded.unjudged.items():

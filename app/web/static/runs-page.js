@@ -8,22 +8,25 @@ import { aside, card, count, date, follow, idLink, notice, number, progress, run
 import { sortedTable } from "./tables.js";
 
 const hasScores = (run) => run.manifest.kind === "score" && run.items > 0;
+const shareCriteria = (a, b) =>
+  Object.keys(a.criteria).some((name) => Object.hasOwn(b.criteria, name)) || [a, b].every((run) => run.manifest.rubric.criteria_from);
 
 export async function runsPage(root) {
   const chosen = new Set();
   let found = { runs: [] }, results = new Map();
   const list = h("div", { class: "stack runs" });
   const folder = h("span");
-  const ticked = () => found.runs.filter((run) => chosen.has(run.name) && hasScores(run)).map((run) => run.name);
+  const ticked = () => found.runs.filter((run) => chosen.has(run.name) && hasScores(run));
+  const names = () => ticked().map((run) => run.name);
   const compare = h("button", {
-    type: "button", disabled: true, title: "Tick two runs",
-    onclick: () => (location.hash = compareLink(...ticked().toReversed())),
+    type: "button", disabled: true, title: "Tick two runs that share a criterion",
+    onclick: () => (location.hash = compareLink(...names().toReversed())),
   }, "Compare two runs");
   const showHistory = h("a", { class: "button", hidden: true }, "History");
 
   function showButtons() {
-    compare.disabled = ticked().length !== 2;
-    showHistory.href = historyLink(ticked());
+    compare.disabled = ticked().length !== 2 || !shareCriteria(...ticked());
+    showHistory.href = historyLink(names());
     showHistory.hidden = !found.runs.some(hasScores);
   }
 

@@ -105,7 +105,7 @@ class ScoreColumn:
         """`Criterion.passes` for all rows at once. Read it only after the last row is added."""
         ends = self.scale.low, self.scale.high
         merits = np.interp(self.points, ends, [self.criterion.merit(end) for end in ends])
-        return (merits >= self.criterion.pass_mark) & ~np.frombuffer(self._failed_in_part, bool)
+        return np.asarray((merits >= self.criterion.pass_mark) & ~np.frombuffer(self._failed_in_part, bool))
 
     def extend(self, verdicts: Sequence[AnyVerdict], labels: Mapping[int, Mapping[str, float | str]]) -> None:
         """Appends a row for each verdict. `labels` is keyed by the row's index in the whole run."""
