@@ -33,16 +33,20 @@ _NOT_ASKED = "the judge has not been asked about this verdict"
 
 
 class Example(BaseModel):
-    """A failed item's id, and the first reason that its verdict gives."""
+    """A failed item's id, and the reasons that its verdict gives."""
 
     id: str
     reason: str
 
 
 class KindCount(Kind):
-    """A kind with its number of items, in all and by system, and a few of them."""
+    """A kind with its number of items, in all and by system, and a few of them.
+
+    `also` counts the items that have this fault too, and are counted under a graver one.
+    """
 
     count: int = 0
+    also: int = 0
     systems: dict[str, int] = Field(default_factory=dict)
     examples: list[Example] = Field(default_factory=list)
 
@@ -151,12 +155,16 @@ def count_kinds(run: StoredRun, stored: StoredKinds) -> FailureReport:
         kind.count += 1
         if item.system:
             kind.systems[item.system] = kind.systems.get(item.system, 0) + 1
-        if len(examples[name]) < _EXAMPLES:
-            reason = faults(rubric, stored.bounds, item, verdict)[0]
-            examples[name].setdefault(item.group_key, Example(id=verdict.id, reason=reason))
-            kind.examples = list(examples[name].values())
+        assignment = stored.assignment(item, verdict)
+        also = assignment.also if assignment else []
+        for further in also:
+            counts[further].also += 1
+        for shown in (name, *also):
+            if len(examples[shown]) < _EXAMPLES:
+                reason = " ".join(faults(rubric, stored.bounds, item, verdict))
+                examples[shown].setdefault(item.group_key, Example(id=verdict.id, reason=reason))
+                counts[shown].examples = list(examples[shown].values())
         if name == UNASSIGNED:
-            assignment = stored.assignment(item, verdict)
             causes[(assignment and assignment.cause) or _NOT_ASKED] += 1
     found = sorted((counts[kind.name] for kind in stored.kinds), key=lambda kind: -kind.count)
     return FailureReport(

@@ -35,10 +35,14 @@ class Kind(BaseModel):
 
 
 class Assignment(BaseModel):
-    """A failed item's kind or, if it has none, the `cause`. `verdict` is the digest of its verdict."""
+    """A failed item's kind or, if it has none, the `cause`. `verdict` is the digest of its verdict.
+
+    An item with several faults has the gravest as its `kind`, and the others in `also`.
+    """
 
     verdict: str
     kind: str | None = optional_field()
+    also: list[str] = optional_field([])
     cause: str = optional_field("")
 
 

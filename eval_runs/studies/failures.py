@@ -183,9 +183,9 @@ class FailureSorter:
             found, cause = {}, str(error)
             self._fruitless += len(batch) == 1 or not isinstance(error, TooLong)
         for number, failure in enumerate(batch, 1):
-            kind = found.get(number)
+            kind, also = found.get(number, (None, []))
             self._stored.items[failure.id] = Assignment(
-                verdict=failure.verdict, kind=kind, cause="" if kind else cause
+                verdict=failure.verdict, kind=kind, also=also, cause="" if kind else cause
             )
         if self._fruitless >= _MOST_FRUITLESS:
             raise RunStopped(f"{_MOST_FRUITLESS} requests in a row assigned no failure: {cause}.")
@@ -261,17 +261,23 @@ def _read_kinds(entries: list[Any]) -> list[Kind]:
     return kinds
 
 
-def _read_assignments(entries: list[Any], names: set[str], count: int) -> dict[int, str]:
-    """Returns the kind of each failure, by its number, that the reply gives exactly one known kind."""
-    given = defaultdict(set)
+def _read_assignments(entries: list[Any], names: set[str], count: int) -> dict[int, tuple[str, list[str]]]:
+    """Returns by number each failure that the reply gives exactly one known kind, with its further kinds."""
+    given, also = defaultdict(set), defaultdict(set)
     for entry in entries:
         if isinstance(entry, dict):
             given[str(entry.get("failure"))].add(kind_name(str(entry.get("kind"))))
+            if isinstance(further := entry.get("also"), list):
+                also[str(entry.get("failure"))] |= {kind_name(str(name)) for name in further} & names
     numbers = {str(number): number for number in range(1, count + 1)}
     if given.keys() - numbers.keys():
         # If the judge counts in another way, its other numbers may be shifted too.
         raise ValueError(f"each 'failure' must be a number from 1 to {count}")
-    found = {numbers[n]: min(kinds) for n, kinds in given.items() if len(kinds) == 1 and kinds <= names}
+    found = {
+        numbers[n]: (min(kinds), sorted(also[n] - kinds - {OTHER}))
+        for n, kinds in given.items()
+        if len(kinds) == 1 and kinds <= names
+    }
     if not found:
         raise ValueError("it gives no failure one of the listed kinds")
     return found

@@ -105,8 +105,10 @@ def _show_report(report: FailureReport) -> None:
             for kind in report.kinds
         ),
     )
-    for kind in (kind for kind in report.kinds if kind.count):
+    for kind in (kind for kind in report.kinds if kind.count or kind.also):
         say(f"{kind.name}: {_one_line(kind.definition)}", "bold")
+        if kind.also:
+            say(f"  It is also in {kind.also:,} of the failures that are counted under a graver kind.")
         for example in kind.examples:
             reason = _one_line(example.reason)
             say(f"  {example.id}  {reason[:_LONGEST_REASON]}{'…' * (len(reason) > _LONGEST_REASON)}")

@@ -82,6 +82,17 @@ def test_every_failure_is_counted_once_and_a_second_look_is_free(graded, failure
     assert len(endpoint.requests) == 2
 
 
+def test_a_graver_fault_does_not_hide_another(graded, failures, amicus, endpoint):
+    graded()
+    endpoint.script = lambda body: judge(
+        body,
+        lambda body: [e | {"kind": "rude", "also": ["late", "rude", "made up"]} for e in assignments(body)],
+    )
+    kinds = {kind["name"]: (kind["count"], kind["also"]) for kind in failures().json["kinds"]}
+    assert kinds == {"rude": (5, 0), "late": (0, 5)}
+    assert "also in 5 of the failures" in amicus("failures", "run").out
+
+
 def test_slices_exports_diffs_and_the_viewer_have_the_kinds(graded, failures, amicus):
     graded([row | {"failure_kind": "theirs"} for row in rows()])
     before = revision(Run("run"))
