@@ -114,7 +114,7 @@ def step_agreement(sample: LabelledScores) -> StepAgreement:
     same, found, wrong = judge == people, judge > 0, people > 0
     return StepAgreement(
         same=_from_means(sample, np.asarray, same * 1.0) if len(same) else Statistic(),
-        same_where_wrong=_from_means(sample, ratio, (same & wrong) * 1.0, wrong * 1.0)
+        same_where_wrong=_from_means(sample, ratio, (same & wrong) * 1.0, wrong.astype(float))
         if wrong.any()
         else Statistic(),
         earlier=int((found & (judge < people)).sum()),

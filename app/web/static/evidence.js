@@ -8,6 +8,7 @@ const CODE_ARGUMENTS = ["query", "command", "code"];
 const DIFF_CLASSES = { "+": "added", "-": "removed", "@": "muted" };
 
 const kindOf = ({ fault, doubt }) => (fault ? badge("fault", "bad") : doubt ? badge("doubt", "warn") : badge("fine", "good"));
+const faultsFirst = ([, a], [, b]) => b.fault - a.fault;
 const quote = (text) => text && h("div", { class: "muted small excerpt" }, `“${text}”`);
 
 export const evidenceCard = (evidence) => evidence.length > 0 && card("Evidence", evidenceList(evidence, ""));
@@ -25,7 +26,7 @@ export function evidenceList(evidence, part) {
     return h("div", {},
       h("div", { class: "spread" }, h("span", {}, name), passed != null && (passed ? badge("passed", "good") : badge("failed", "bad"))),
       resultView(given),
-      findings.map((found, place) => finding(found, `${part}/${index}.${place}`)));
+      [...findings.entries()].sort(faultsFirst).map(([place, found]) => finding(found, `${part}/${index}.${place}`)));
   }
   return h("div", { class: "stack" }, evidence.map(result));
 }

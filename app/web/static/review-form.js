@@ -80,7 +80,7 @@ export function scoreForm({ criteria, steps, verdict, earlier }, { notes, save, 
   const buttons = h("div", { class: "row" },
     h("button", { class: "primary", onclick: onlyOnce }, "Save and next"), button("Skip", skip), !isFirst && button("Back", back),
     earlier && button("Withdraw", () => attempt(withdraw)));
-  const form = h("form", { class: "card sheet beside", onsubmit, onfocusin },
+  const form = h("form", { class: "card sheet beside", onsubmit, onfocusin, oninput: () => problem.replaceChildren() },
     notes, inputs.map(({ element }) => element), field("Note", note), problem, buttons, hints);
   document.addEventListener("keydown", onkeydown);
 

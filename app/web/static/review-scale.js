@@ -89,7 +89,7 @@ export function scale(criterion, draft, saved, isBlank) {
   const start = saved ?? (isBlank ? null : drafted);
   const box = h("input", {
     class: "answer", "aria-label": `Score for ${name}`, autocomplete: "off", placeholder: range && span,
-    value: start == null ? "" : labelOf(start), oninput, onkeydown, onmousedown,
+    value: start == null ? "" : labelOf(start), oninput, onkeydown, onmousedown, onfocus: () => onchoice?.(value()),
   });
   const radios = choices.map(([label, it]) =>
     h("input", { type: "radio", name: `score-${name}`, value: String(it), tabindex: -1, "aria-label": label, onclick: () => put(it) }));

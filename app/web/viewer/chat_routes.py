@@ -15,6 +15,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from amicus.agent.models.connect import capabilities_of
+from amicus.agent.models.local_model import stored_judge
 from amicus.agent.restore import arguments_for
 from amicus.app.web.page_data.markdown import markdown_of
 from amicus.app.web.viewer.request_data import body_of, run_of
@@ -66,7 +67,7 @@ def _refusal(run: StoredRun) -> str:
         return "Checks alone scored this run, so it has no judge to ask."
     if manifest.panel:
         cause = "A panel cannot chat."
-    elif not capabilities_of(manifest.judge.model).reasons:
+    elif not capabilities_of(stored_judge(manifest.judge.model, manifest.fit)).reasons:
         cause = "The embedded judge cannot explain itself."
     elif not manifest.judge.base_url:
         cause = "This run's judge was made in Python, so the viewer cannot reach it."
