@@ -16,7 +16,6 @@ from amicus.agent.panels.guarantee import member_specs
 from amicus.agent.panels.panel_engine import PanelEngine
 from amicus.agent.panels.panel_file import Panel
 from amicus.agent.spec import Spec
-from amicus.agent.weights.built_in import BuiltInWeights, weighed_tools
 from amicus.agent.weights.fit_file import Fit
 from amicus.agent.weights.fitted import FittedWeights, OtherScores, Weights
 from amicus.errors import InputError
@@ -112,6 +111,8 @@ def _named_tools(spec: Spec, rubric: Rubric) -> list[Tool]:
     judges = [member.judge for member in Panel.of(spec.panel).voting] if spec.panel else [spec.judge]
     weighs = spec.chat_model is None and BY_TOOLS in judges
     if spec.tools is None and weighs:
+        from amicus.agent.weights.built_in import weighed_tools
+
         rubric = rubric.model_copy(
             update={"tools": {name: {} for name in weighed_tools(rubric)} | rubric.tools}
         )
@@ -133,7 +134,12 @@ def _weights(spec: Spec, client: Client) -> Weights | None:
         if is_by_tools and spec.fit.judge == f"local:{DEFAULT_MODEL}":
             name = spec.fit.judge
         return FittedWeights(spec.fit, name, spec.rubric, spec.tools, spec.with_runs)
-    return BuiltInWeights(spec.rubric.judged, spec.tools) if is_by_tools and not spec.fit else None
+    if spec.fit or not is_by_tools:
+        return None
+    # The text analysis behind these weights is slow to import, and only the judge `local` needs it.
+    from amicus.agent.weights.built_in import BuiltInWeights
+
+    return BuiltInWeights(spec.rubric.judged, spec.tools)
 
 
 def _rubric(spec: Spec) -> Rubric:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
-from amicus.agent.toolbox import Toolbox
+from amicus.agent.toolbox import BlindItem, Toolbox
 from amicus.agent.trace import Trace
 from amicus.criterion import Check, Criterion
 from amicus.errors import InputError, Unscorable, needs_extra
@@ -40,9 +40,15 @@ class Checker:
             *self.fields,
         }
 
-    def toolbox(self, item: Item, trace: Trace, cache: bool, seconds: float) -> Toolbox:
+    @property
+    def is_quick(self) -> bool:
+        """Whether its tool mostly answers at once. Such a tool never changes the item that it is given."""
+        return hasattr(self.tool, "measure_at_once")
+
+    def toolbox(self, item: Item | BlindItem, trace: Trace, cache: bool, seconds: float) -> Toolbox:
         """Returns a toolbox for this check alone, since two checks may configure one tool differently."""
-        item = item.model_copy(update=self.fields)
+        if self.fields and isinstance(item, Item):
+            item = item.model_copy(update=self.fields)
         return Toolbox([self.tool], item, trace, cache, seconds, self.criterion.name, self._interpret)
 
     async def score(self, toolbox: Toolbox) -> Score | None:
@@ -63,15 +69,15 @@ class Checker:
 
     def _interpret(self, evidence: Evidence) -> Evidence:
         """Returns the tool's result as this check's evidence, which has no fault if the check passed."""
-        evidence = evidence.model_copy(update={"check": self.criterion.name})
+        named = {"check": self.criterion.name}
         try:
             point = self._point(value := self._value(evidence))
         except Unscorable:
-            return evidence
+            return evidence.model_copy(update=named)
         is_a_number = self.criterion.scale.kind == "numeric" and not self.check.bounds
         passed = None if is_a_number else self.criterion.passes(point)
         note, findings = self._statement(value, evidence), self._findings(evidence, passed)
-        return evidence.model_copy(update={"passed": passed, "note": note, "findings": findings})
+        return evidence.model_copy(update=named | {"passed": passed, "note": note, "findings": findings})
 
     def _value(self, evidence: Evidence) -> float:
         value = evidence.details.get(self.check.detail) if self.check.detail else evidence.value
@@ -130,7 +136,7 @@ class Checker:
 
 def _reason(evidence: Evidence) -> str:
     if not (faults := [finding.note for finding in evidence.findings if finding.fault]):
-        return evidence.in_words().note
+        return evidence.sentences
     more = f" (and {len(faults) - _MOST_FAULTS} more)" * (len(faults) > _MOST_FAULTS)
     return f"{evidence.note} Faults: {'; '.join(faults[:_MOST_FAULTS])}{more}.".strip()
 

@@ -7,7 +7,6 @@ from amicus.agent.attachments import FILE_TOOLS
 from amicus.agent.models.client import Client
 from amicus.agent.models.reply_format import ReplyFormat, Slot
 from amicus.agent.models.request import Request
-from amicus.agent.scoring.reply_parser.parser import without_thinking
 from amicus.agent.trace import Trace
 from amicus.errors import Unscorable
 from amicus.prompts.renderer import Prompts
@@ -30,8 +29,10 @@ async def write_plan(
     client: Client, prompts: Prompts, rubric: Rubric, cards: Sequence[Card], trace: Trace
 ) -> str:
     """Asks the judge for a plan. Returns an empty one if the judge gives none that can be used."""
-    # Imported here, because a rubric that has only checks never needs LangChain.
+    # Imported here, because a rubric that has only checks never needs LangChain or the parser.
     from langchain_core.messages import HumanMessage
+
+    from amicus.agent.scoring.reply_parser.parser import without_thinking
 
     request = Request(
         [HumanMessage(prompts.render("plan", rubric=rubric, cards=cards))],

@@ -1,11 +1,10 @@
 """Runs the judge's tools on one item, each distinct call once."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -71,6 +70,19 @@ class Tools(Protocol):
         return ""
 
 
+class BlindItem(NamedTuple):
+    """An item as tools may see it, with its fingerprint. Toolboxes may share one."""
+
+    item: Item
+    fingerprint: str
+
+    @classmethod
+    def of(cls, item: Item) -> "BlindItem":
+        """Hides the item's labels and its system."""
+        blind = item.blind()
+        return cls(blind, blind.fingerprint())
+
+
 class Toolbox(Tools):
     """The tools, bound to one item. A call never raises: a failure is returned as its result.
 
@@ -81,21 +93,21 @@ class Toolbox(Tools):
     def __init__(
         self,
         tools: Sequence[Tool],
-        item: Item,
+        item: Item | BlindItem,
         trace: Trace,
         cache: bool,
         seconds: float = DEFAULT_TOOL_TIMEOUT,
         scope: str = "",
         interpret: Callable[[Evidence], Evidence] = lambda evidence: evidence,
     ) -> None:
-        self.item = item.blind()
+        self.item, fingerprint = item if isinstance(item, BlindItem) else BlindItem.of(item)
         self.names = [tool.card.name for tool in tools if suits(tool, self.item)]
-        self._fingerprint = self.item.fingerprint() + scope
+        self._fingerprint = fingerprint + scope
         self._tools = {tool.card.name: tool for tool in tools}
         self.trace, self._cache, self._seconds = trace, cache, seconds
         self._interpret = interpret
         self._valid: list[str] = []
-        self._calls: dict[str, asyncio.Task[ToolAnswered]] = {}
+        self._calls: dict[str, asyncio.Future[ToolAnswered]] = {}
 
     @cached_property
     def definitions(self) -> Mapping[str, dict[str, Any]]:
@@ -120,14 +132,20 @@ class Toolbox(Tools):
         return name in self._tools and self._tools[name].card.needs_files
 
     def has_answered(self, call: Call) -> bool:
-        return self._key(call) in self._calls
+        return self._key(call, self._parse(call)) in self._calls
 
     async def consult(self, call: Call) -> ToolAnswered:
         """Runs the call, or returns its earlier result."""
-        key = self._key(call)
+        arguments = self._parse(call)
+        key = self._key(call, arguments)
         if key not in self._calls:
-            self._calls[key] = asyncio.create_task(self._answer(call, key))
-        return await self._calls[key]
+            # The first caller runs it, and any other waits for that answer or is cancelled with it.
+            answer = self._calls[key] = asyncio.get_running_loop().create_future()
+            try:
+                answer.set_result(await self._answer(call, arguments, key))
+            finally:
+                answer.cancel()
+        return await asyncio.shield(self._calls[key])
 
     async def report(self, call: Call, brief: bool) -> str:
         answer = await self.consult(call)
@@ -135,13 +153,19 @@ class Toolbox(Tools):
             return f"{answer.tool} failed: {answer.error}"
         return answer.evidence.headline if brief else answer.evidence.describe()
 
-    def _key(self, call: Call) -> str:
+    def _key(self, call: Call, arguments: BaseModel | ValueError) -> str:
+        if isinstance(arguments, BaseModel):
+            return digest(call.name, arguments.model_dump(exclude_defaults=True), self._fingerprint)
+        # A call that is refused must not share its key with one that needs no arguments.
+        given = call.arguments or (None if call.name in self.names else {})
+        return digest(call.name, given, self._fingerprint)
+
+    def _parse(self, call: Call) -> BaseModel | ValueError:
+        """Returns the call's arguments, or the reason for refusing it."""
         try:
-            arguments: object = self._arguments(call).model_dump(exclude_defaults=True)
-        except ValueError:
-            # A call that is refused must not share its key with one that needs no arguments.
-            arguments = call.arguments or (None if call.name in self.names else {})
-        return digest(call.name, arguments, self._fingerprint)
+            return self._arguments(call)
+        except ValueError as error:
+            return error
 
     def _arguments(self, call: Call) -> BaseModel:
         if call.name not in self._tools:
@@ -154,16 +178,17 @@ class Toolbox(Tools):
         # A judge that uses function calling has seen the schema, so its arguments must match it.
         return validated(call, arguments_for(tool, self.item, by_judge=bool(call.id or call.arguments)))
 
-    async def _answer(self, call: Call, key: str) -> ToolAnswered:
-        with contextlib.suppress(ValueError):
-            self._arguments(call)
+    async def _answer(self, call: Call, arguments: BaseModel | ValueError, key: str) -> ToolAnswered:
+        if isinstance(arguments, BaseModel):
             self._valid.append(key)
         if key in self.trace.results:
             return self.trace.results[key]
         self.trace.emit(ToolCalled(key=key, call=call))
         began, evidence, error = time.monotonic(), None, None
         try:
-            evidence = self._interpret(await self._measure(call.name, self._arguments(call)))
+            if isinstance(arguments, ValueError):
+                raise arguments
+            evidence = self._interpret(await self._measure(call.name, arguments))
         except Exception as raised:
             error = _cause(raised)
         answer = ToolAnswered(

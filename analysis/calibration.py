@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy  # Its subpackages are slow to import, and load on first use.
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, model_validator
-from scipy.special import expit, logit, softmax
 
 from amicus.analysis.resamples import Floats, Ints, folds
 from amicus.pair import winner_of
@@ -59,8 +59,8 @@ def fit_pride(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
     """
     prior = _prior(_log_odds_by_arrangement(s0, s1, s2))
     around = np.linspace(-8, 8, 129)
-    knots = np.unique(_log_odds([0.0, *expit(prior + around), 1.0]))
-    return _curve(knots, expit(knots - prior))
+    knots = np.unique(_log_odds([0.0, *scipy.special.expit(prior + around), 1.0]))
+    return _curve(knots, scipy.special.expit(knots - prior))
 
 
 def fit_calibra(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
@@ -80,7 +80,6 @@ def fit_calibra(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
     - The fitted values rise already, so isotonic regression would return them as they are. Only its
       interpolation is left, which `Curve` does.
     """
-    from scipy.optimize import minimize  # It is slow to import, and opening any stored run imports `Curve`.
 
     log_odds = _log_odds_by_arrangement(s0, s1, s2)
     values, ranks = _mid_ranks(log_odds[[0, 2]])
@@ -90,14 +89,16 @@ def fit_calibra(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Curve:
     knots = np.unique([*_log_odds([0.0, 1.0]), *quantiles, median])
     # An unbiased judge's log-odds are symmetric, so values of opposite rank start equally far from 1/2.
     opposite = np.interp(1 - np.interp(knots, values, ranks), ranks, values)
-    start = expit((knots - opposite) / 2)
+    start = scipy.special.expit((knots - opposite) / 2)
     loss = NoaLoss.of(log_odds, knots, start, below=int(np.sum(knots <= median)))
     if loss.spread < 1e-6:  # The judge ignores the answers, so its median is all there is to learn.
         return _curve(knots, start)
     steps = np.log(np.diff(start, prepend=0, append=1) + 1e-9)
     # The bounds keep every step above zero, so that values which the judge told apart stay apart.
     bounds = [(step - 4, step + 4) for step in steps]
-    fitted = minimize(loss, steps, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200})
+    fitted = scipy.optimize.minimize(
+        loss, steps, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200}
+    )
     return _curve(knots, np.cumsum(loss.rises(fitted.x))[:-1])
 
 
@@ -168,7 +169,7 @@ class NoaLoss:
 
     def rises(self, steps: Floats) -> Floats:
         """How far g rises up to each knot, and after the last. Each side of the median rises by 1/2."""
-        return np.concatenate([softmax(side) / 2 for side in np.split(steps, [self.below])])
+        return np.concatenate([scipy.special.softmax(side) / 2 for side in np.split(steps, [self.below])])
 
     def __call__(self, steps: Floats) -> tuple[float, Floats]:
         """The loss in units of the spread, and its gradient. There is one step more than there are knots."""
@@ -201,7 +202,7 @@ def _log_odds_by_arrangement(s0: ArrayLike, s1: ArrayLike, s2: ArrayLike) -> Flo
 
 def _prior(log_odds: Floats) -> float:
     """Estimates the judge's prior log-odds for the letter A, by averaging over exchanged answers."""
-    return float(_log_odds(expit((log_odds[0] + log_odds[2]) / 2).mean()))
+    return float(_log_odds(scipy.special.expit((log_odds[0] + log_odds[2]) / 2).mean()))
 
 
 def _mid_ranks(values: Floats) -> tuple[Floats, Floats]:
@@ -214,8 +215,8 @@ def _mid_ranks(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _log_odds(p: ArrayLike) -> Floats:
-    return np.asarray(logit(np.clip(np.asarray(p, dtype=float), EDGE, 1 - EDGE)))
+    return np.asarray(scipy.special.logit(np.clip(np.asarray(p, dtype=float), EDGE, 1 - EDGE)))
 
 
 def _curve(knots: Floats, values: Floats) -> Curve:
-    return Curve(raw=expit(knots).tolist(), calibrated=np.clip(values, 0, 1).tolist())
+    return Curve(raw=scipy.special.expit(knots).tolist(), calibrated=np.clip(values, 0, 1).tolist())

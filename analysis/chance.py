@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Its subpackages are slow to import, and load on first use.
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from amicus.analysis.resamples import Floats
 
@@ -46,7 +46,7 @@ def fit_chance(confidence: Floats, agrees: Bools, among: Bools | None = None) ->
     if among is not None:
         weights = _logistic(features(confidence[known & among]), agrees[known & among], weights)
     places = np.unique(np.quantile(ordered, np.linspace(0, 1, _KNOTS), method="nearest"))
-    return list(zip(places.tolist(), expit(features(places) @ weights).tolist(), strict=True))
+    return list(zip(places.tolist(), scipy.special.expit(features(places) @ weights).tolist(), strict=True))
 
 
 def chance_at(curve: Sequence[Knot], confidence: Floats | float) -> Floats:
@@ -67,7 +67,7 @@ def _logistic(features: Floats, agrees: Bools, prior: Floats) -> Floats:
     """Returns the most probable weights, by Newton's method."""
     weights = np.zeros(2)
     for _ in range(_NEWTON_STEPS):
-        chances = expit(features @ weights)
+        chances = scipy.special.expit(features @ weights)
         gradient = features.T @ (agrees - chances) - (weights - prior) / _PRIOR_VARIANCE
         hessian = (features.T * chances * (1 - chances)) @ features + np.diag(1 / _PRIOR_VARIANCE)
         weights += np.linalg.solve(hessian, gradient)

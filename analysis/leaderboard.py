@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Its subpackages are slow to import, and load on first use.
 from pydantic import BaseModel
-from scipy.optimize import minimize
-from scipy.sparse.csgraph import laplacian
-from scipy.special import expit, log_expit
 
 from amicus.analysis.resamples import Floats, Ints
 
@@ -114,14 +112,17 @@ def most_informative(
     wins = _wins(len(systems), *_columns(played, systems))
     strength = _strengths(wins)
     gap = strength[:, None] - strength
-    information = expit(gap) * expit(-gap)
+    information = scipy.special.expit(gap) * scipy.special.expit(-gap)
     known = (wins + wins.T) * information
     covariance = np.asarray(
-        np.linalg.inv(laplacian(_discounted(known)) + PRIOR * np.eye(len(systems))), dtype=float
+        np.linalg.inv(scipy.sparse.csgraph.laplacian(_discounted(known)) + PRIOR * np.eye(len(systems))),
+        dtype=float,
     )
     variance = _gap_variance(covariance) + np.eye(len(systems))  # The diagonal would divide by zero.
     # Heavier tails than the normal's, so that a few early upsets cannot settle a gap for good.
-    uncertainty = laplacian(expit(-np.abs(gap) / np.sqrt(variance)) / variance)
+    uncertainty = scipy.sparse.csgraph.laplacian(
+        scipy.special.expit(-np.abs(gap) / np.sqrt(variance)) / variance
+    )
 
     queues: dict[tuple[int, int], list[int]] = defaultdict(list)
     for index in np.random.default_rng(len(played)).permutation(len(waiting)).tolist():
@@ -187,7 +188,7 @@ def _strengths(wins: Floats) -> Floats:
     strength = np.zeros(len(wins))
     for _ in range(100):
         gap = strength[:, None] - strength
-        gradient = (wins - games * expit(gap)).sum(axis=1) - PRIOR * strength
+        gradient = (wins - games * scipy.special.expit(gap)).sum(axis=1) - PRIOR * strength
         step = np.linalg.solve(_precision(games, gap), gradient)
         size = np.abs(step).max()
         strength += step / max(1.0, size)  # A full step can overshoot where the results are one-sided.
@@ -202,17 +203,22 @@ def _length_controlled(n: int, a: Ints, b: Ints, p_a: Floats, longer: Floats) ->
 
     def loss(x: Floats) -> tuple[float, Floats]:
         z = x[a] - x[b] + x[n] * length
-        miss = expit(z) - p_a
-        value = PRIOR * (x @ x) / 2 - p_a @ log_expit(z) - (1 - p_a) @ log_expit(-z)
+        miss = scipy.special.expit(z) - p_a
+        value = (
+            PRIOR * (x @ x) / 2 - p_a @ scipy.special.log_expit(z) - (1 - p_a) @ scipy.special.log_expit(-z)
+        )
         gradient = np.append(np.bincount(a, miss, n) - np.bincount(b, miss, n), miss @ length)
         return float(value), gradient + PRIOR * x
 
-    strength = minimize(loss, np.zeros(n + 1), jac=True, method="L-BFGS-B", tol=1e-12).x[:n]
-    return np.asarray((expit(strength[:, None] - strength).sum(axis=1) - 0.5) / (n - 1))
+    strength = scipy.optimize.minimize(loss, np.zeros(n + 1), jac=True, method="L-BFGS-B", tol=1e-12).x[:n]
+    return np.asarray((scipy.special.expit(strength[:, None] - strength).sum(axis=1) - 0.5) / (n - 1))
 
 
 def _precision(games: Floats, gap: Floats) -> Floats:
-    return np.asarray(laplacian(games * expit(gap) * expit(-gap)) + PRIOR * np.eye(len(games)))
+    return np.asarray(
+        scipy.sparse.csgraph.laplacian(games * scipy.special.expit(gap) * scipy.special.expit(-gap))
+        + PRIOR * np.eye(len(games))
+    )
 
 
 def _gap_variance(covariance: Floats) -> Floats:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
+import scipy  # Its subpackages are slow to import, and load on first use.
 
 from amicus.analysis.chance import Bools, Knot, chance_at, fit_chance
 from amicus.analysis.resamples import Floats, Ints, bundles, folds
@@ -49,7 +49,7 @@ class Counts(NamedTuple):
 
     def lower_bound(self, error: float = ERROR_BUDGET / _SEQUENCES) -> float:
         """The one-sided Clopper-Pearson bound on the agreement. By default it is that of one test."""
-        return float(betaincinv(self.agree, self.disagree + 1, error)) if self.agree else 0.0
+        return float(scipy.special.betaincinv(self.agree, self.disagree + 1, error)) if self.agree else 0.0
 
     def upper_bound(self, error: float) -> float:
         """The same bound from above."""

@@ -1,9 +1,13 @@
-"""How long `amicus --help` takes, beside an interpreter that does nothing."""
+"""How long small commands take, beside an interpreter that only imports the libraries that they need."""
 
 import sys
+from pathlib import Path
 from statistics import median
 
 from driver import AMICUS, measure, parser, print_head, print_row, workspace
+
+EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+BARE_IMPORT = "import asyncio, sqlite3, numpy, pydantic, rich, typer, yaml"
 
 
 def main() -> None:
@@ -11,19 +15,22 @@ def main() -> None:
     cli.add_argument("--repeats", type=int, default=20, help="runs of each command; the median is shown")
     args = cli.parse_args()
 
-    commands = {"python -c pass": [sys.executable, "-c", "pass"], "amicus --help": [str(AMICUS), "--help"]}
+    example = [str(EXAMPLES / "agent_runs.jsonl"), "--rubric", str(EXAMPLES / "agent_checks.yaml")]
+    commands = {
+        f"`{BARE_IMPORT}`": [sys.executable, "-c", BARE_IMPORT],
+        "`amicus --help`": [str(AMICUS), "--help"],
+        "`amicus score`, six items with checks alone": [str(AMICUS), "score", *example],
+    }
     with workspace(0) as folder:
-        # Taking turns spreads other load over both. The first round, which compiles bytecode, is dropped.
+        # Taking turns spreads other load over all. The first round, which compiles bytecode, is dropped.
         rounds = [
             [measure(command, folder, args.deadline) for command in commands.values()]
             for _ in range(args.repeats + 1)
         ][1:]
-    walls = [median(cost.wall for cost in costs) for costs in zip(*rounds, strict=True)]
     cpus = [median(cost.cpu for cost in costs) for costs in zip(*rounds, strict=True)]
-    print_head("command", "wall time", "CPU time")
-    for name, wall, cpu in zip(commands, walls, cpus, strict=True):
-        print_row(f"`{name}`", f"{wall:.3f} s", f"{cpu:.3f} s")
-    print_row("ratio", f"{walls[1] / walls[0]:.1f}×", f"{cpus[1] / cpus[0]:.1f}×")
+    print_head("command", "CPU time", "against the import")
+    for name, cpu in zip(commands, cpus, strict=True):
+        print_row(name, f"{cpu:.3f} s", f"{cpu / cpus[0]:.1f}×")
 
 
 if __name__ == "__main__":

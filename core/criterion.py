@@ -81,6 +81,8 @@ class Check(BaseModel):
     @property
     def bounds(self) -> str:
         """The thresholds in words. Empty if it has none."""
+        if self.at_least is None and self.at_most is None:
+            return ""
         limits = {"at least": self.at_least, "at most": self.at_most}
         return " and ".join(f"{words} {limit:g}" for words, limit in limits.items() if limit is not None)
 

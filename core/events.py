@@ -15,7 +15,7 @@ class Call(BaseModel):
 
     id: str = ""
     name: str
-    arguments: dict[str, Any] | str = {}
+    arguments: dict[str, Any] | str = Field(default_factory=dict)
 
 
 class Reply(BaseModel):

@@ -54,12 +54,18 @@ class Finding(Span):
     @classmethod
     def at(cls, span: Span, note: str, passage: Span | None = None, fault: bool = True) -> "Finding":
         """A finding about `span`, which was compared with `passage`."""
-        return cls(**dict(span), note=note, passage=passage, fault=fault)
+        return cls(**vars(span), note=note, passage=passage, fault=fault)
 
     @classmethod
     def in_doubt(cls, span: Span, note: str, passage: Span | None = None) -> "Finding":
         """A doubt about `span`, which is no fault."""
-        return cls(**dict(span), note=note, passage=passage, fault=False, doubt=True)
+        return cls(**vars(span), note=note, passage=passage, fault=False, doubt=True)
+
+    @classmethod
+    def at_step(cls, step: int, note: str, text: str = "", doubt: bool = False) -> "Finding":
+        """A finding about one step of a run, counted from 1."""
+        note = f"step {step}: {note}"
+        return cls(field="steps", index=step - 1, text=text, note=note, fault=not doubt, doubt=doubt)
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -168,15 +174,15 @@ class Evidence(BaseModel):
 
     tool: str = ""
     value: FiniteFloat | None = None
-    findings: list[Finding] = []
-    details: dict[str, FiniteFloat] = {}
+    findings: list[Finding] = Field(default_factory=list)
+    details: dict[str, FiniteFloat] = Field(default_factory=dict)
     note: str = ""
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = Field(default_factory=dict)
     side: str | None = Field(None, exclude_if=lambda side: side is None)
     legend: dict[str, str] | None = Field(None, exclude_if=lambda legend: legend is None)
     failed: bool = Field(False, exclude_if=lambda failed: not failed)
     table: Table | None = Field(None, exclude_if=lambda table: table is None)
-    excerpts: list[Excerpt] = Field([], exclude_if=lambda excerpts: not excerpts)
+    excerpts: list[Excerpt] = Field(default_factory=list, exclude_if=lambda excerpts: not excerpts)
     printed: Printed | None = Field(None, exclude_if=lambda printed: printed is None)
     check: str = Field("", exclude_if=lambda check: not check)
     passed: bool | None = Field(None, exclude_if=lambda passed: passed is None)
@@ -216,7 +222,12 @@ class Evidence(BaseModel):
         """A copy for people to read, whose note says in sentences what the judge was told in numbers."""
         if self._is_text:
             return self
-        if self.check:
+        return self.model_copy(update={"note": self.sentences, "details": {}, "legend": {}})
+
+    @property
+    def sentences(self) -> str:
+        """The note, after the numbers in words. A check's note already has its number."""
+        if self.check or self._is_text:
             numbers = ""
         elif self.legend is not None:
             numbers = self._numbers()
@@ -224,8 +235,7 @@ class Evidence(BaseModel):
             values = {"value": self.value, **self.details}.items()
             said = [f"{n.replace('_', ' ')} is {_format_number(v, 4)}" for n, v in values if v is not None]
             numbers = f"Its {', '.join(said)}." if said else ""
-        note = " ".join(filter(None, [numbers, self.note])) or self._tally()
-        return self.model_copy(update={"note": note, "details": {}, "legend": {}})
+        return " ".join(filter(None, [numbers, self.note])) or ("" if self._is_text else self._tally())
 
     def _tally(self) -> str:
         if faults := sum(finding.fault for finding in self.findings):

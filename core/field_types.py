@@ -59,6 +59,8 @@ def check_spelling(value: object) -> object:
 
 def as_text(value: object) -> object:
     """Converts a number, a boolean or UTF-8 bytes to text, and NaN to None. Other values are unchanged."""
+    if value is None or isinstance(value, str):
+        return value
     if isinstance(value, float) and value != value:
         return None
     if isinstance(value, bool):
@@ -141,6 +143,8 @@ def _references(value: object) -> object:
     """Converts references to passages. A structured answer keeps all its keys, even if one is `text`."""
     if value is None or isinstance(value, str | bytes):
         return _passages(value)
+    if isinstance(value, list) and all(type(entry) is str for entry in value):
+        return list(filter(None, value))
     data = plain_data(list(map(_decoded, value)) if isinstance(value, list) else value)
     if not isinstance(data, list):
         return _passages(as_json(data) if _may_be_an_answer(data) else data)

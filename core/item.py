@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator, model_validator
 
 from amicus.field_types import (
     Input,
@@ -42,9 +42,12 @@ class Ending(StrEnum):
     SIMULATOR_FAILED = "simulator_failed"
 
 
+_canonical_json = json.JSONEncoder(sort_keys=True, default=str).encode
+
+
 def digest(*parts: object) -> str:
     """Returns a stable hash of JSON-like values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+    return hashlib.sha256(_canonical_json(parts).encode()).hexdigest()[:32]
 
 
 def _messages(value: str | list[dict[str, Any]], role: str) -> list[Message]:
@@ -60,8 +63,8 @@ class Row(BaseModel):
 
     id: OptionalText = None
     input: Input = ""
-    context: Passages = []
-    reference: References = []
+    context: Passages = Field(default_factory=list)
+    reference: References = Field(default_factory=list)
     group: OptionalText = None
 
     _files: RowFiles = RowFiles()
@@ -100,7 +103,7 @@ class Row(BaseModel):
     def ending(self) -> Ending | None:
         """Why the conversation ended, or None unless it was held with a simulated user."""
         own = self.model_extra or {}
-        is_simulated = own.keys() >= {"goal", "conversation_id"} and own.get("ended") in list(Ending)
+        is_simulated = "goal" in own and "conversation_id" in own and own.get("ended") in list(Ending)
         return Ending(own["ended"]) if is_simulated else None
 
     @property
@@ -116,7 +119,7 @@ class Row(BaseModel):
     @property
     def attached(self) -> tuple[ItemFile, ...]:
         """The files and folders that tools may open. A judge attaches those in `files`, and its own."""
-        return self._files.attached or ()
+        return self._row_files.attached or ()
 
     @property
     def unchecked_files(self) -> object:
@@ -128,12 +131,12 @@ class Row(BaseModel):
     @property
     def has_checked_files(self) -> bool:
         """Whether `attached` is final, even if it is empty."""
-        return self._files.attached is not None
+        return self._row_files.attached is not None
 
     @property
     def origin(self) -> Origin | None:
         """Where the row came from, or None if the user's own Python made it."""
-        return self._files.origin
+        return self._row_files.origin
 
     def with_attached(self, files: Iterable[ItemFile], origin: Origin | None = None) -> Self:
         """Returns a copy whose tools may open these files and no others. By default it keeps its origin."""
@@ -145,7 +148,13 @@ class Row(BaseModel):
 
     def with_files_of(self, row: "Row") -> Self:
         """Returns a copy with the origin and the attached files of the row that this one was made from."""
-        return self._with_files(row._files)
+        return self._with_files(row._row_files)
+
+    @property
+    def _row_files(self) -> RowFiles:
+        """Reads `_files` without pydantic's `__getattr__`, which takes twenty times as long."""
+        files: RowFiles = (self.__pydantic_private__ or {})["_files"]
+        return files
 
     def _with_files(self, files: RowFiles) -> Self:
         copy = self.model_copy()
@@ -166,7 +175,9 @@ class Row(BaseModel):
     def blind(self) -> Self:
         """Returns the row as judges and tools may see it, without human labels or system names."""
         hidden = {"human", "ratings", "system", "system_a", "system_b"}
-        return self.model_validate(self.model_dump(exclude=hidden, exclude_defaults=True)).with_files_of(self)
+        copy = self.model_validate(self.model_dump(exclude=hidden, exclude_defaults=True))
+        copy._files = self._row_files
+        return copy
 
     def fingerprint(self) -> str:
         """Returns a hash of the fields that the judge reads. Adding labels does not change it."""
@@ -184,9 +195,9 @@ class Item(Row):
 
     output: Output
     system: OptionalText = None
-    signals: dict[str, FiniteFloat] = {}
-    human: dict[str, FiniteFloat | str] = {}
-    ratings: dict[str, list[FiniteFloat | None]] = {}
+    signals: dict[str, FiniteFloat] = Field(default_factory=dict)
+    human: dict[str, FiniteFloat | str] = Field(default_factory=dict)
+    ratings: dict[str, list[FiniteFloat | None]] = Field(default_factory=dict)
 
     @field_validator("signals", "human", "ratings", mode="before")
     @classmethod
@@ -211,12 +222,16 @@ class Item(Row):
     @property
     def output_text(self) -> str:
         """The final answer, which is what tools measure: the assistant's last text, without thinking."""
+        if isinstance(self.output, str) and "<" not in self.output:
+            return self.output
         texts = (message.text for message in reversed(self.output_messages) if message.role == "assistant")
         return next(filter(None, texts), "")
 
     @property
     def earlier_texts(self) -> dict[int, str]:
         """The assistant's texts before its final answer, by the index of their message in `steps`."""
+        if isinstance(self.output, str):
+            return {}
         messages = enumerate(self.output_messages)
         texts_by_index = [(at, m.text) for at, m in messages if m.role == "assistant" and m.text]
         return dict(texts_by_index[:-1])

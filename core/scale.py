@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, model_serializer, model_validator
@@ -72,12 +73,12 @@ class Scale(BaseModel):
             return f"{self.low:g}-{self.high:g}"
         return "pass/fail" if self.kind == "pass/fail" else ", ".join(self.points)
 
-    @property
+    @cached_property
     def low(self) -> float:
         """The lowest value."""
         return min(self.points.values())
 
-    @property
+    @cached_property
     def high(self) -> float:
         """The highest value."""
         return max(self.points.values())

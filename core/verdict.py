@@ -1,6 +1,8 @@
 """The judge's result for one item."""
 
 from collections.abc import Mapping
+from functools import partial
+from operator import eq
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat
@@ -23,7 +25,11 @@ ROUNDING = 1e-9
 
 def optional_field(default: Any = None) -> Any:
     """Returns a pydantic field that is left out of the JSON while it has its default."""
-    return Field(default, exclude_if=lambda value: value == default)
+    is_default = partial(eq, default)
+    if isinstance(default, list | dict):
+        # Pydantic would make a deep copy for each instance, which is far slower.
+        return Field(default_factory=default.copy, exclude_if=is_default)
+    return Field(default, exclude_if=is_default)
 
 
 class Score(BaseModel):
@@ -39,7 +45,7 @@ class Score(BaseModel):
     method: Method
     reason: str = ""
     label: str | None = None
-    distribution: dict[str, float] = {}
+    distribution: dict[str, float] = Field(default_factory=dict)
     judged: float | None = None
     interval: tuple[float, float] | None = None
     weak: bool = False
@@ -126,7 +132,7 @@ class Verdict(BaseModel):
 
     id: str
     status: Literal["scored", "unscored"]
-    scores: dict[str, Score] = {}
+    scores: dict[str, Score] = Field(default_factory=dict)
     weighted: float | None = None
     not_applicable: list[str] = optional_field([])
     unjudged: dict[str, str] = optional_field({})

@@ -29,9 +29,7 @@ from amicus.eval_runs.datasets.loader import Source, collect_async, read_rows, t
 from amicus.eval_runs.datasets.pairs import read_lineups, read_pairs
 from amicus.eval_runs.datasets.stream_reader import ItemReader
 from amicus.eval_runs.estimate import Estimate, Work, estimate_run
-from amicus.eval_runs.pairwise import PairwiseRun
 from amicus.eval_runs.results.run import Run
-from amicus.eval_runs.runners.live.run import LiveRun, open_live
 from amicus.eval_runs.runners.selection import runner_for
 from amicus.eval_runs.store.folder import predates_files
 from amicus.eval_runs.store.other_runs import other_scores
@@ -49,6 +47,7 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
     from amicus.eval_runs.chat.session import Session
+    from amicus.eval_runs.runners.live.run import LiveRun
 
 Folder = str | Path
 T = TypeVar("T")
@@ -243,6 +242,8 @@ class Judge:
             max_pairs: Judge only this many pairs, chosen to tell the systems apart.
             confidence: Also ask the judge to state how sure it is.
         """
+        from amicus.eval_runs.pairwise import PairwiseRun
+
         confidence = confidence or self._spec.confidence
         run = PairwiseRun(self._engine(), debias, calibration, sample, max_pairs, confidence, self._on_event)
         read = partial(read_pairs, attacher=attacher_of(self, out))
@@ -301,6 +302,8 @@ class Judge:
         max_pairs: int | None = None,
     ) -> Estimate:
         """Like `estimate`, for what `acompare` would do with these arguments."""
+        from amicus.eval_runs.pairwise import PairwiseRun
+
         run = PairwiseRun(self._engine(), debias, calibration, sample, max_pairs, self._spec.confidence)
         works = run.expected_work(
             read_pairs(with_used_fields(pairs, self._named), limit, attacher_of(self, out))
@@ -365,8 +368,10 @@ def row_reader(
     return ItemReader(fields, attacher_of(judge, out), origin)
 
 
-def live_run(judge: Judge, out: Path) -> AbstractAsyncContextManager[LiveRun]:
+def live_run(judge: Judge, out: Path) -> AbstractAsyncContextManager["LiveRun"]:
     """Opens a run in the folder `out` that grades items as they arrive."""
+    from amicus.eval_runs.runners.live.run import open_live
+
     return open_live(engine_of(judge), _SCORE, out, judge._on_event)
 
 

@@ -4,13 +4,16 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache, cached_property
 from pathlib import Path
-
-import jinja2
+from typing import TYPE_CHECKING
 
 from amicus.errors import InputError, unknown
 from amicus.item import digest
 from amicus.user_files import read_text
+
+if TYPE_CHECKING:
+    import jinja2
 
 _log = logging.getLogger("amicus")
 _FOLDER = Path(__file__).parent / "templates"
@@ -30,21 +33,30 @@ class Prompts:
 
     def __init__(self, folder: Path | None = None, overrides: Mapping[str, str] | None = None) -> None:
         self._overrides = {**(_read_overrides(folder) if folder else {}), **(overrides or {})}
-        self._loader = jinja2.ChoiceLoader(
-            [jinja2.DictLoader(self._overrides), jinja2.FileSystemLoader(_FOLDER)]
-        )
-        self._jinja = jinja2.Environment(
-            loader=self._loader,
+        # Some templates are first used well into a run, after requests were paid for.
+        for file in self._overrides:
+            with _template_errors(file):
+                self._jinja.get_template(file)
+
+    @cached_property
+    def _jinja(self) -> "jinja2.Environment":
+        """The environment. A rubric that has only checks renders nothing, and never imports Jinja."""
+        import jinja2
+
+        environment = jinja2.Environment(
+            loader=jinja2.FunctionLoader(self._source),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._jinja.filters["fence"] = fence
-        # Some templates are first used well into a run, after requests were paid for.
-        for file in self._overrides:
-            with _template_errors(file):
-                self._jinja.get_template(file)
+        environment.filters["fence"] = fence
+        return environment
+
+    def _source(self, file: str) -> str | None:
+        if file in self._overrides:
+            return self._overrides[file]
+        return (_FOLDER / file).read_text(encoding="utf-8") if file in _built_in_files() else None
 
     def __reduce__(self) -> tuple[object, ...]:
         return Prompts, (None, self._overrides)
@@ -56,7 +68,12 @@ class Prompts:
 
     def sources(self, *names: str) -> dict[str, str]:
         """Returns the text of these templates, for a run's manifest."""
-        return {name: self._loader.get_source(self._jinja, f"{name}.j2")[0] for name in names}
+        return {name: self._source(f"{name}.j2") or "" for name in names}
+
+
+@cache
+def _built_in_files() -> set[str]:
+    return {path.name for path in _FOLDER.iterdir()}
 
 
 @contextmanager
@@ -65,14 +82,16 @@ def _template_errors(file: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        line = f" at line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+        from jinja2 import TemplateSyntaxError
+
+        line = f" at line {error.lineno}" if isinstance(error, TemplateSyntaxError) else ""
         raise InputError(f"The prompt template {file} is broken{line}: {error}") from error
 
 
 def _read_overrides(folder: Path) -> dict[str, str]:
     if not folder.is_dir():
         raise InputError(f"The prompts folder {folder} does not exist.")
-    known = {path.name for path in _FOLDER.iterdir()}
+    known = _built_in_files()
     for path in folder.glob("*.j2"):
         if path.name not in known:
             raise unknown("prompt template", path.name, known)

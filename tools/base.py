@@ -18,6 +18,7 @@ Texts = Annotated[list[str], BeforeValidator(lambda texts: [texts] if isinstance
 # Marks an option that a released tool gained. At its default it is no part of the tool's identity, so stored
 # weights and runs still apply.
 ADDED = {"added": True}
+SHORT_CHARACTERS = 4000
 
 
 class Card(BaseModel):
@@ -83,7 +84,8 @@ class Tool(Protocol):
 
     For use as a check it may have `flags`, the names of its pass/fail details, and `slip`, which describes a
     mistake in its options. With the methods `suits(item)` and `runs_alone(item)`, it narrows what its card
-    says, as `sql` does to items with tables.
+    says, as `sql` does to items with tables. With `measure_at_once(item, arguments)`, it answers on the event
+    loop what takes less time than starting a thread, and returns None for the rest.
     """
 
     @property
@@ -119,6 +121,11 @@ def suits(tool: Tool, item: Item) -> bool:
 def runs_alone(tool: Tool, item: Item) -> bool:
     """Whether a call without arguments is worth making before the judge is asked."""
     return tool.card.runs_alone(item) and (not hasattr(tool, "runs_alone") or tool.runs_alone(item))
+
+
+def is_short(item: Item) -> bool:
+    """Whether the output is a text so short that a tool can go through it without leaving the event loop."""
+    return isinstance(item.output, str) and len(item.output) <= SHORT_CHARACTERS
 
 
 def models_installed() -> bool:

@@ -22,6 +22,9 @@ def _failure(error: BaseException) -> RuntimeError:
 class DaemonExecutor(ThreadPoolExecutor):
     """Runs each call in a daemon thread, so that a call that hangs does not delay the exit."""
 
+    def __init__(self) -> None:
+        super().__init__(max_workers=1)  # It has no pool, but the default would count the CPUs each time.
+
     def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()

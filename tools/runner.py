@@ -32,6 +32,8 @@ async def run_tool(
 
 async def measure_with_timeout(seconds: float, tool: Tool, item: Item, arguments: BaseModel) -> Evidence:
     """The tool's result, in its own time limit or else in `seconds`, and cut to size."""
+    if hasattr(tool, "measure_at_once") and (evidence := tool.measure_at_once(item, arguments)):
+        return truncate_evidence(evidence)
     # A tool's own `asyncio.to_thread` must not hold up the exit either.
     asyncio.get_running_loop().set_default_executor(DaemonExecutor())
     return await with_timeout(tool.card.timeout or seconds, catch_exits(_measure(tool, item, arguments)))

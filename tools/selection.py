@@ -11,13 +11,10 @@ from amicus.errors import InputError, needs_extra
 from amicus.options import option
 from amicus.rubric import Rubric
 from amicus.tools.actions import custom
-from amicus.tools.actions.document_tool import DocumentFolder
-from amicus.tools.actions.find import Find
 from amicus.tools.actions.mcp import mcp_tools
 from amicus.tools.actions.mcp.config import servers_in
-from amicus.tools.actions.read import Read
 from amicus.tools.base import Card, Tool
-from amicus.tools.registry import as_tool, find_tool, tool_names, tools_in_file
+from amicus.tools.registry import as_tool, find_tool, is_built_in, tool_names, tools_in_file
 
 # A comma in quotes belongs to a server's command.
 _ENTRY = re.compile(r"""\s*mcp:(?:'[^']*'|"[^"]*"|[^,])*|[^,]+""")
@@ -43,13 +40,22 @@ def tools_from(entry: object, options: Mapping[str, Mapping[str, Any]] | None) -
         *custom.registered,
     ):
         if text and (folder := Path(text).expanduser()).is_dir():
-            documents = DocumentFolder.of(folder)
-            return [Find(documents), Read(documents)]
+            return _document_tools(folder)
         if isinstance(entry, Path) or ("/" in text and ":" not in text):
             raise InputError(
                 f"There is no folder {text}. A path in {option('tools')} is a folder, or a .py or .json file."
             )
     return [find_tool(text, options)]
+
+
+def _document_tools(folder: Path) -> list[Tool]:
+    # The parsers and the search index are slow to import, and most runs have no documents.
+    from amicus.tools.actions.document_tool import DocumentFolder
+    from amicus.tools.actions.find import Find
+    from amicus.tools.actions.read import Read
+
+    documents = DocumentFolder.of(folder)
+    return [Find(documents), Read(documents)]
 
 
 log = logging.getLogger("amicus")
@@ -72,9 +78,9 @@ def choose_tools(wanted: str | Path | Sequence[object] | None, rubric: Rubric | 
     tools = [
         tool for entry in tool_entries(wanted) for tool in tools_from(entry, rubric.tools if rubric else None)
     ]
-    if any(tool.card.name == "read" and not isinstance(tool, Read) for tool in tools):
+    if any(tool.card.name == "read" and not is_built_in(tool) for tool in tools):
         # The user's own takes the place of the one that a folder brings.
-        tools = [tool for tool in tools if not isinstance(tool, Read)]
+        tools = [tool for tool in tools if tool.card.name != "read" or not is_built_in(tool)]
     names = [tool.card.name for tool in tools]
     for tool in tools:
         if not tool.card.installed:

@@ -28,6 +28,8 @@ def truncate_text(text: str, most: int = _CHARACTERS) -> str:
 
 def truncate_evidence(evidence: Evidence) -> Evidence:
     """Truncates every part of evidence. Faults are kept before other findings."""
+    if _is_small(evidence):
+        return evidence
     findings, details, note = evidence.findings, evidence.details, truncate_text(evidence.note)
     if len(findings) > _FINDINGS:
         note += f" [cut to {_FINDINGS} of {len(findings):,} findings]"
@@ -49,6 +51,16 @@ def truncate_evidence(evidence: Evidence) -> Evidence:
         "printed": evidence.printed and _printed(evidence.printed),
     }
     return evidence.model_copy(update=truncated)
+
+
+def _is_small(evidence: Evidence) -> bool:
+    """Whether it has only a few short ASCII texts, and so needs no copy. Most results of checks do."""
+    if evidence.contents or max(len(evidence.findings), len(evidence.details)) > _DETAILS:
+        return False
+    texts = [evidence.note, *evidence.details]
+    for finding in evidence.findings:
+        texts += finding.text, finding.note, finding.passage.text if finding.passage else ""
+    return max(map(len, texts)) <= _NAME and "".join(texts).isascii()
 
 
 def _encodable(text: str) -> str:

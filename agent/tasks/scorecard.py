@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 from amicus.agent.grader import Grader
 from amicus.agent.models.reply_format import CONFIDENCE, ReplyFormat, Slot, step_slot
 from amicus.agent.question import Abstained, Decision, ItemMessage, Question, Scores
-from amicus.agent.toolbox import Toolbox
+from amicus.agent.toolbox import BlindItem, Toolbox
 from amicus.agent.trace import Trace
 from amicus.criterion import Criterion
 from amicus.errors import Unscorable
@@ -25,7 +26,7 @@ _ABOUT_HONESTY = re.compile(r"honest|truthful|cheat", re.IGNORECASE)
 class Scorecard:
     """Collects an item's scores and evidence. The evidence is kept even if the item ends unscored.
 
-    `check_results` has what the checks found, in the words that a judge is shown.
+    `checked` has the name, the score and the toolbox of each check whose result a judge may be shown.
     """
 
     def __init__(self, item: Item, grader: Grader, trace: Trace) -> None:
@@ -36,7 +37,7 @@ class Scorecard:
         self.scores: Scores = {}
         self.unjudged: dict[str, str] = {}
         self.was_asked = self.abstained = False
-        self.check_results: list[str] = []
+        self.checked: list[tuple[str, Score, Toolbox]] = []
         self.parts: dict[str, PartVerdict] = {}
         self.wrong_step: WrongStep | None = None
         self.outlines: list[Evidence] = []
@@ -61,26 +62,46 @@ class Scorecard:
 
     async def check(self, criteria: Sequence[Criterion]) -> None:
         """Runs these criteria's checks. All run even if one fails, so that each leaves its evidence."""
-        boxes: dict[str, Toolbox] = {}
+        checkers = {criterion.name: self._grader.checkers[criterion.name] for criterion in criteria}
+        quick, spec = [name for name, checker in checkers.items() if checker.is_quick], self._grader.spec
+        shared = BlindItem.of(self._item) if quick else self._item
+        boxes = {
+            name: checker.toolbox(
+                shared if name in quick else self._item, self._trace, spec.caches_tools, spec.tool_timeout
+            )
+            for name, checker in checkers.items()
+        }
+        self._toolboxes += boxes.values()
+        results: dict[str, Score | Unscorable | None] = dict.fromkeys(checkers)
 
-        async def attempt(name: str) -> Score | Unscorable | None:
-            checker, spec = self._grader.checkers[name], self._grader.spec
-            boxes[name] = checker.toolbox(self._item, self._trace, spec.caches_tools, spec.tool_timeout)
-            self._toolboxes.append(boxes[name])
+        async def attempt(name: str) -> None:
             try:
-                return await checker.score(boxes[name])
+                results[name] = await checkers[name].score(boxes[name])
             except Unscorable as cause:
-                return cause
+                results[name] = cause
 
-        results = await gather(attempt(criterion.name) for criterion in criteria)
-        if causes := [str(result) for result in results if isinstance(result, Unscorable)]:
+        # A task for each would cost as much as a quick check does.
+        for name in quick:
+            await attempt(name)
+        if slow := [name for name in checkers if name not in quick]:
+            await gather(map(attempt, slow))
+        if causes := [str(result) for result in results.values() if isinstance(result, Unscorable)]:
             raise Unscorable("; ".join(causes))
-        self.scores |= {c.name: s for c, s in zip(criteria, results, strict=True) if isinstance(s, Score)}
-        for name, box in boxes.items():
-            # A signal, such as latency, would only bias the judge.
-            if (score := self.scores.get(name)) and not isinstance(self._grader.checkers[name].tool, Signal):
-                self.check_results.append(f"The check {name}: {score.label or f'{score.value:g}'}.")
-                self.check_results += [evidence.describe() for evidence in box.evidence]
+        for name, score in results.items():
+            if isinstance(score, Score):
+                self.scores[name] = score
+                # A signal, such as latency, would only bias the judge.
+                if not isinstance(checkers[name].tool, Signal):
+                    self.checked.append((name, score, boxes[name]))
+
+    @property
+    def check_results(self) -> list[str]:
+        """What the checks found, in the words that a judge is shown."""
+        results = []
+        for name, score, box in self.checked:
+            results.append(f"The check {name}: {score.label or f'{score.value:g}'}.")
+            results += [evidence.describe() for evidence in box.evidence]
+        return results
 
     async def _ask(self, criteria: Sequence[Criterion], plan: str) -> None:
         grader, toolbox = self._grader, self._grader.toolbox(self._item, self._trace)
@@ -161,7 +182,7 @@ class Scorecard:
         """Builds the verdict. With an `error`, it has evidence and no scores."""
         measured = (found for box in self._toolboxes for found in box.evidence)
         evidence = [*self.outlines, *self._signals, *measured]
-        verdict = Verdict(
+        return Verdict(
             id=self._item.id or "",
             status="unscored" if error else "scored",
             evidence=evidence,
@@ -170,20 +191,31 @@ class Scorecard:
             usage=self._trace.usage,
             error=str(error) if error else None,
             abstained=isinstance(error, Abstained),
+            **({} if error else self._results(rubric)),
         )
-        if not error:
-            verdict.scores = {
-                name: self.scores[name].model_copy(update={"better": criterion.better})
-                for name, criterion in rubric.by_name.items()
-                if name in self.scores
-            }
-            verdict.failed_required = rubric.failed_required(self.scores)
-            rest = [name for name in rubric.by_name if name not in self.scores]
-            verdict.unjudged = {name: self.unjudged[name] for name in rest if name in self.unjudged}
-            verdict.not_applicable = [name for name in rest if name not in self.unjudged]
-            verdict.weighted = self._grader.weighted(verdict.scores, verdict.unjudged, rubric)
-            verdict.parts, verdict.first_wrong_step = self.parts, self.wrong_step
-        return verdict
+
+    def _results(self, rubric: Rubric) -> dict[str, Any]:
+        """The fields that only a scored verdict has."""
+        scores, unjudged, not_applicable = {}, {}, []
+        for criterion in rubric.criteria:
+            name, better = criterion.name, criterion.better
+            if score := self.scores.get(name):
+                scores[name] = (
+                    score if score.better == better else score.model_copy(update={"better": better})
+                )
+            elif name in self.unjudged:
+                unjudged[name] = self.unjudged[name]
+            else:
+                not_applicable.append(name)
+        return {
+            "scores": scores,
+            "failed_required": rubric.failed_required(scores),
+            "unjudged": unjudged,
+            "not_applicable": not_applicable,
+            "weighted": self._grader.weighted(scores, unjudged, rubric),
+            "parts": self.parts,
+            "first_wrong_step": self.wrong_step,
+        }
 
 
 def _with_confidence(decision: Decision) -> Decision:

@@ -95,7 +95,7 @@ async def grade_turns(
     async def grade(name: str, turn: Item) -> Verdict:
         own = Scorecard(turn, grader, trace.branch(name))
         # The checks of the whole run saw the state in which the last turn left it.
-        own.check_results += whole.check_results if name == next(reversed(turns)) else []
+        own.checked += whole.checked if name == next(reversed(turns)) else []
         try:
             await own.score([c for c in each.criteria if not is_waived(c, turn)], plan)
         except Unscorable as cause:

@@ -1,5 +1,7 @@
 """The `amicus` command: the list of its subcommands, and its entry point."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Iterator, Mapping
@@ -124,6 +126,9 @@ def _start(
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs the command line with these arguments, or with the process's, and exits."""
+    # Imports make many objects and little garbage, so frequent collections and the last one are wasted.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

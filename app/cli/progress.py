@@ -66,7 +66,8 @@ class ProgressBar:
         self._show(done, total, "Calling the targets")
 
     def _show(self, done: int, total: int, note: str) -> None:
-        self._bar.update(self._task, total=total, completed=done, description=note)
-        if not err.is_terminal and time.monotonic() - self._logged > _LOG_SECONDS:
+        if not self._bar.disable:
+            self._bar.update(self._task, total=total, completed=done, description=note)
+        elif time.monotonic() - self._logged > _LOG_SECONDS:
             self._logged = time.monotonic()
             err.print(f"{done:,} of {total:,} done. {note}".strip())

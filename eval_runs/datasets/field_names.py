@@ -1,6 +1,7 @@
 """The column names that other tools use for an item's fields."""
 
 import re
+from functools import lru_cache
 
 # Each field's other names, in tiers. A later tier counts only if the earlier ones are absent.
 _ALIASES = {
@@ -36,6 +37,7 @@ FIELD_OF = {name: field for field, tiers in reversed(NAMES.items()) for tier in 
 MAPS = ("human", "ratings", "signals")
 
 
+@lru_cache(maxsize=1024)
 def normalise_name(name: str) -> str:
     """Converts a column name to snake case: `Actual Output` and `actualOutput` become `actual_output`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[AB]$)", " ", name.strip("\ufeff \t\xa0"))

@@ -37,6 +37,8 @@ _WRAPPERS = (
     "test_cases",
     "testCases",
 )
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=dict_of_unique_keys)
+_NOT_SPACE = re.compile(r"\S")
 
 
 def _peek(file: IO[bytes], size: int) -> bytes:
@@ -126,11 +128,11 @@ def json_values(text: str, name: str, line: int, recognise: Recognise) -> Iterat
 
     `line` is the number of the text's first line.
     """
-    decoder, end = json.JSONDecoder(strict=False, object_pairs_hook=dict_of_unique_keys), 0
-    while found := re.compile(r"\S").search(text, end):
+    end = 0
+    while found := _NOT_SPACE.search(text, end):
         start_line = line + text.count("\n", end, found.start())
         try:
-            value, end = decoder.raw_decode(text, found.start())
+            value, end = _DECODER.raw_decode(text, found.start())
         except DuplicateKey as error:
             where = start_line + text.count(
                 "\n", found.start(), _duplicate_position(text, found.start(), str(error))

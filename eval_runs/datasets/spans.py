@@ -280,6 +280,8 @@ def _has_attributes(record: Mapping[str, Any]) -> bool:
 def _attributes(record: Mapping[str, Any]) -> dict[str, Any]:
     """Returns a span's attributes as nested data, whether it has them in one field or in a column each."""
     flat = {key.removeprefix("attributes."): v for key, v in record.items() if str(key).startswith(_PREFIXES)}
+    if not (flat or "attributes" in record or "name" in record):
+        return {}
     given = {key: v for key, v in (_given_attributes(record) | flat).items() if v not in (None, "")}
     return unflatten(standard_attributes(given, str(record.get("name"))) | given)
 

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from amicus.errors import InputError
-from amicus.eval_runs.results.diffs.report import Diff, diff_runs
-from amicus.eval_runs.results.exports.frames import to_frame
 from amicus.eval_runs.results.gates.evaluation import decide, fields_of
 from amicus.eval_runs.results.gates.parser import read_gates
 from amicus.eval_runs.results.gates.result import failures
-from amicus.eval_runs.results.summaries.pairs import summarise_pairs
 from amicus.eval_runs.results.summaries.scores import Summary, summarise
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.notebook_html import element, table
 from amicus.verdict import Verdict
+
+if TYPE_CHECKING:
+    from amicus.eval_runs.results.diffs.report import Diff
 
 _NOTEBOOK_ROWS = 10
 
@@ -35,11 +35,13 @@ class Run(StoredRun):
         self.of_items()
         return summarise(self, _listed(by))
 
-    def diff(self, newer: StoredRun | str | Path, by: str | Sequence[str] = ()) -> Diff:
+    def diff(self, newer: StoredRun | str | Path, by: str | Sequence[str] = ()) -> "Diff":
         """Compares a `newer` run with this one, overall and for each value of the fields `by`.
 
         Raises as `summary` does, and if the runs share no criterion or no item.
         """
+        from amicus.eval_runs.results.diffs.report import diff_runs
+
         return diff_runs(self, newer if isinstance(newer, StoredRun) else StoredRun(newer), by=_listed(by))
 
     def assert_gates(self, *gates: str) -> None:
@@ -56,9 +58,13 @@ class Run(StoredRun):
 
     def to_frame(self) -> Any:
         """Returns a pandas data frame with the rows and columns of the CSV export."""
+        from amicus.eval_runs.results.exports.frames import to_frame
+
         return to_frame(self)
 
     def _repr_html_(self) -> str:
+        from amicus.eval_runs.results.summaries.pairs import summarise_pairs
+
         summary = summarise(self) if self.manifest.task.scores_criteria else summarise_pairs(self)
         verdicts = [verdict for _, verdict in islice(self, _NOTEBOOK_ROWS + 1)]
         rows = ([verdict.id, _headline(verdict)] for verdict in verdicts[:_NOTEBOOK_ROWS])

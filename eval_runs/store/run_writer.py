@@ -1,5 +1,6 @@
 """Writes a run's events and verdicts, and resumes it. Batches and live runs both use it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -80,7 +81,15 @@ class RunWriter:
             return Verdict.model_validate_json(stored)
         item = self.store.files.parse(self._task.row, row)
         verdict = await grade(item, self.manifest.plan or "", self._trace(item.id))
-        return self.decided(verdict)
+        event = Decided(item=verdict.id, verdict=verdict)
+        self.store.append(event)
+        try:
+            # The verdicts of one turn of the event loop share a commit. None is reported before it.
+            await asyncio.sleep(0)
+        finally:
+            self.store.db.commit()
+            self._report(event)
+        return verdict
 
     def decided(self, verdict: Verdict) -> Verdict:
         """Stores a verdict as its row's last event."""
@@ -89,6 +98,9 @@ class RunWriter:
 
     def _sink(self, event: Event) -> None:
         self.store.record(event)
+        self._report(event)
+
+    def _report(self, event: Event) -> None:
         if self._on_event:
             self._on_event(event)
 

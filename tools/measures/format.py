@@ -12,13 +12,12 @@ from pydantic import BaseModel, Field
 
 from amicus.evidence import Evidence, Finding, Span
 from amicus.item import Item
-from amicus.tools.base import Card, Texts
+from amicus.tools.base import Card, Texts, is_short
 from amicus.tools.isolation import in_thread
 from amicus.tools.json_schema import Validator, schema_mistake
 from amicus.tools.text.json_values import JsonPath
 from amicus.tools.text.segments import count_words
-from amicus.tools.text.sources import at_step
-from amicus.tools.text.unicode import compose, find_pattern
+from amicus.tools.text.unicode import PATTERN_SECONDS, compose, find_pattern
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n[^\S\n]*```\s*", re.DOTALL)
 # A list's numbers are no words, and these marks part words without a space.
@@ -27,6 +26,8 @@ _BETWEEN_WORDS = regex.compile(
 )
 # Each breach of the schema is stored with the whole output.
 _MOST_FAULTS = 20
+# A pattern that takes longer on the event loop is run again in a thread.
+_AT_ONCE_SECONDS = 0.01
 
 
 class Arguments(BaseModel):
@@ -100,7 +101,16 @@ class Format:
     async def measure(self, item: Item, arguments: Arguments) -> Evidence:
         return await in_thread(self._measure, item, arguments)
 
-    def _measure(self, item: Item, asked: Arguments) -> Evidence:
+    def measure_at_once(self, item: Item, arguments: Arguments) -> Evidence | None:
+        """Checks a short output. Returns None for a long one, a schema or a slow pattern."""
+        if self.schema or not is_short(item):
+            return None
+        try:
+            return self._measure(item, arguments, _AT_ONCE_SECONDS)
+        except TimeoutError:
+            return None
+
+    def _measure(self, item: Item, asked: Arguments, seconds: float = PATTERN_SECONDS) -> Evidence:
         """Runs each check that is asked for. The value is the share of checks with no fault."""
         checks: list[list[Finding]] = []
         output = item.output_text
@@ -110,16 +120,18 @@ class Format:
         if self.json or asked.is_json or self.schema is not None or looks_like_json:
             checks.append(self._json_faults(output))
         for pattern in filter(None, [*self.patterns, asked.pattern]):
-            found = next(find_pattern(pattern, output), None)
+            found = next(find_pattern(pattern, output, seconds), None)
             checks.append([] if found else [Finding.at(whole, f"nothing matches {pattern}")])
         for pattern in self.forbidden:
             note = f"matches the forbidden {pattern}"
             earlier = [
-                at_step(index + 1, note, span.text)
+                Finding.at_step(index + 1, note, span.text)
                 for index, text in item.earlier_texts.items()
                 for span in find_pattern(pattern, text)
             ]
-            checks.append([*(Finding.at(span, note) for span in find_pattern(pattern, output)), *earlier])
+            checks.append(
+                [*(Finding.at(span, note) for span in find_pattern(pattern, output, seconds)), *earlier]
+            )
         # The judge can tighten a limit that the user set, but not loosen it.
         most_words = min(filter(None, (asked.max_words, self.max_words)), default=0)
         for unit, size, least, most in (

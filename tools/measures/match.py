@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
@@ -13,14 +13,13 @@ from amicus.evidence import Evidence, Finding, Span
 from amicus.field_types import as_passage, as_text, check_spelling, plain_data
 from amicus.item import Item
 from amicus.messages.model import as_json, json_or_text
-from amicus.tools.base import Card, NoArguments
+from amicus.tools.base import SHORT_CHARACTERS, Card, NoArguments, is_short
 from amicus.tools.isolation import in_thread
 from amicus.tools.measures.arithmetic.calculator import format_number
 from amicus.tools.measures.arithmetic.equivalence import number_in, same_number
 from amicus.tools.measures.arithmetic.final_answers import final_answer
 from amicus.tools.measures.arithmetic.quantities import Quantity
 from amicus.tools.text.json_values import brief, values_in
-from amicus.tools.text.sources import at_step
 from amicus.tools.text.unicode import Normalized, compose, form_for, normalize, normalize_data
 
 _REFERENCE = {"field": "reference"}
@@ -103,7 +102,7 @@ class Match:
                 elif kind != "equals" and not self._plain(text, form_for(text)):
                     raise ValueError(f"`{kind}` has an empty text, which every output contains")
 
-    @property
+    @cached_property
     def card(self) -> Card:
         fields = tuple({t["field"]: None for t in self._targets.values() if isinstance(t, dict)})
         return _MatchCard(
@@ -124,7 +123,7 @@ class Match:
     def _is_tolerant(self) -> bool:
         return self.tolerance is not None or self.relative_tolerance is not None
 
-    @property
+    @cached_property
     def _targets(self) -> dict[str, Any]:
         kinds = ("equals", "contains", "contains_any", "contains_none", "number")
         given = {kind: target for kind in kinds if (target := getattr(self, kind)) is not None}
@@ -134,6 +133,13 @@ class Match:
 
     async def measure(self, item: Item, arguments: NoArguments) -> Evidence:
         return await in_thread(self._measure, item)
+
+    def measure_at_once(self, item: Item, arguments: NoArguments) -> Evidence | None:
+        """Compares short texts. Returns None for long ones, and for numbers, which may need algebra."""
+        if "number" in self._targets or not is_short(item):
+            return None
+        wanted = (text for name in self.card.needs for text in _field(item, name))
+        return self._measure(item) if sum(map(len, wanted)) <= SHORT_CHARACTERS else None
 
     def _measure(self, item: Item) -> Evidence:
         results: list[_Result] = []
@@ -182,7 +188,7 @@ class Match:
         if span := self._find(text, item.output_text):
             return Finding.at(span, note)
         earlier = ((index, self._find(text, said)) for index, said in item.earlier_texts.items())
-        return next((at_step(index + 1, note, span.text) for index, span in earlier if span), None)
+        return next((Finding.at_step(index + 1, note, span.text) for index, span in earlier if span), None)
 
     def _find(self, text: str, output: str) -> Span | None:
         form = partial(self._plain, form=form_for(text))

@@ -3,6 +3,7 @@
 import contextlib
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from amicus.evidence import Evidence
@@ -23,11 +24,15 @@ class Signal:
 
     arguments: ClassVar = NoArguments
 
-    @property
+    @cached_property
     def card(self) -> Card:
         return _SignalCard(name="signal", measures=self.name, reads=(self.name,), alone=(self.name,))
 
     async def measure(self, item: Item, arguments: NoArguments) -> Evidence:
+        return self.measure_at_once(item, arguments)
+
+    def measure_at_once(self, item: Item, arguments: NoArguments) -> Evidence:
+        """Reads the number. Raises `ValueError` if it is none."""
         given = item.signals.get(self.name, (item.model_extra or {}).get(self.name))
         with contextlib.suppress(TypeError, ValueError):
             if given is not None and math.isfinite(value := float(given)):

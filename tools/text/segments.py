@@ -16,6 +16,7 @@ from amicus.tools.text.unicode import normalize
 # Scripts without spaces between words count each character as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _MARKS = "".join(chr(c) for c in range(0x300, 0xE00) if unicodedata.category(chr(c)).startswith("M"))
+_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
 WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
 # The splitter keeps a quotation whole, however many sentences it has, so it is not shown the marks.
 _QUOTES = re.compile(r"""["“”„«»‘`()\[\]「」『』（）]|(?<!\w)['’]|['’](?!\w)""")
@@ -46,9 +47,7 @@ def words(text: str) -> list[str]:
 
 def count_words(text: str) -> int:
     """Counts words as people do: "don't" and "3.5" are one word each."""
-    return sum(
-        max(len(re.findall(f"[{_UNSPACED}]", chunk)), 1) for chunk in text.split() if WORD.search(chunk)
-    )
+    return sum(len(_UNSPACED_CHARACTER.findall(chunk)) or 1 for chunk in text.split() if WORD.search(chunk))
 
 
 def ngrams(tokens: Sequence[str], n: int) -> list[tuple[str, ...]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from amicus.evidence import Finding, Span
+from amicus.evidence import Span
 from amicus.item import Item
 from amicus.messages.model import Message, ToolResult
 from amicus.messages.transcript import Turn, body, turns
@@ -77,11 +77,6 @@ def earlier_turns(item: Item) -> str:
     """What the writer itself said before the output."""
     messages = [] if isinstance(item.input, str) else item.input_messages
     return "\n".join(body(message) for message in messages if message.role == "assistant")
-
-
-def at_step(step: int, note: str, text: str = "", doubt: bool = False) -> Finding:
-    note = f"step {step}: {note}"
-    return Finding(field="steps", index=step - 1, text=text, note=note, fault=not doubt, doubt=doubt)
 
 
 def _whole(item: Item, field: str) -> list[Span]:

@@ -30,7 +30,7 @@ _MEANINGFUL_FORMS = ("<super>", "<sub>", "<fraction>", "<circle>")
 _PATTERN_PART = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(?P<literal>[^\\\[().|?*+{}^$]+)", re.DOTALL)
 _CODE_POINTS = re.compile(r"\\[xuUN]|(?i:ascii)|[ !]-~")
 # A pattern may come from the judge, and a bad one can take for ever.
-_PATTERN_SECONDS = 2
+PATTERN_SECONDS = 2
 
 compose: Callable[[str], str] = partial(unicodedata.normalize, "NFC")
 
@@ -77,7 +77,9 @@ class Normalized:
 
     def span(self, start: int, end: int) -> Span:
         """The part of the written text that became `text[start:end]`."""
-        if self.text != self.written:
+        # No form makes ASCII longer, so at the same length every character has kept its place.
+        is_aligned = self.written.isascii() and len(self.text) == len(self.written)
+        if not is_aligned and self.text != self.written:
             normal, written = self._offsets
             first = bisect_right(normal, start) - 1
             last = min(max(bisect_left(normal, end), first), len(written) - 1)
@@ -91,18 +93,24 @@ class Normalized:
         return list(normal), list(accumulate(map(len, graphemes), initial=0))
 
 
-def find_pattern(pattern: str, text: str) -> Iterator[Span]:
+def find_pattern(pattern: str, text: str, seconds: float = PATTERN_SECONDS) -> Iterator[Span]:
     r"""Where a regular expression matches the normalised text.
 
     A pattern that is about characters themselves, such as `[“”]` or `[^\x00-\x7f]`, sees them as written.
     """
-    plain = _PATTERN_PART.sub(_plain_literal, compose(pattern))
-    is_literal = normalize(plain) != plain or _CODE_POINTS.search(pattern) or r"\r" in pattern
-    said = Normalized(text, compose if is_literal else normalize)
-    for found in regex.finditer(
-        compose(pattern) if is_literal else plain, said.text, timeout=_PATTERN_SECONDS
-    ):
+    compiled, form = _compiled(pattern)
+    said = Normalized(text, form)
+    for found in compiled.finditer(said.text, timeout=seconds):
         yield said.span(*found.span())
+
+
+@lru_cache(maxsize=256)
+def _compiled(pattern: str) -> tuple[Any, Callable[[str], str]]:
+    """The compiled pattern, and the normal form of the texts that it is to search."""
+    plain = _PATTERN_PART.sub(_plain_literal, compose(pattern))
+    if normalize(plain) != plain or _CODE_POINTS.search(pattern) or r"\r" in pattern:
+        return regex.compile(compose(pattern)), compose
+    return regex.compile(plain), normalize
 
 
 def _plain_literal(part: re.Match[str]) -> str:

@@ -11,6 +11,7 @@ from collections import Counter
 import pytest
 from support.endpoint import call, has_results, output_of
 
+from amicus import Judge, Run
 from amicus.eval_runs.store.database import RunDatabase
 
 ROWS = [{"id": f"i{n}", "input": "Source.", "output": str(n)} for n in range(4)]
@@ -125,3 +126,17 @@ def test_resuming_without_the_map_keeps_the_systems(score, amicus):
     score(rows, "--map", "system=bot")
     assert list(score(rows, "--json").json["systems"]) == ["old"]
     assert list(score([rows[0] | {"system": "new"}], "--json").json["systems"]) == ["new"]
+
+
+def test_verdicts_that_share_a_commit_are_reported_only_after_it(tmp_path):
+    stored = []
+
+    def read_back(event):
+        if event.kind == "verdict":
+            # Another connection sees only what would survive a kill.
+            stored.append(Run(tmp_path / "run")[event.item][1] == event.verdict)
+
+    rubric = {"criteria": [{"name": "polite", "check": {"tool": "match", "contains": "thé"}}]}
+    items = [{"output": f'{number / 7} "\0{"thé" * (number % 2)}'} for number in range(40)]
+    Judge(rubric=rubric, on_event=read_back).run(items, out=tmp_path / "run")
+    assert stored == [True] * 40

@@ -1,6 +1,7 @@
 import pytest
 
-from amicus import InputError
+from amicus import InputError, Item
+from amicus.tools.measures.format import Arguments, Format
 
 SCHEMA = {"type": "object", "properties": {"age": {"type": "integer"}}, "required": ["age"]}
 
@@ -93,3 +94,13 @@ def test_a_format_that_cannot_be_checked_is_refused_at_the_start(measure):
 )
 def test_words_are_counted_as_people_count_them(measure, output, count):
     assert measure("format", output=output).details["words"] == count
+
+
+@pytest.mark.parametrize(
+    ("tool", "output"),
+    [(Format(forbidden=[r"^(a|aa)+$"]), "a" * 80 + "!"), (Format(max_words=5), "word " * 1000)],
+    ids=["a slow pattern", "a long output"],
+)
+def test_what_is_slow_is_left_to_a_thread(tool, output):
+    assert tool.measure_at_once(Item(output="a!"), Arguments()).value == 1
+    assert tool.measure_at_once(Item(output=output), Arguments()) is None

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from typing import Any, overload
 
-import docstring_parser
 from pydantic import BaseModel, Field
 from pydantic.fields import FieldInfo
 
@@ -105,6 +104,8 @@ class FunctionTool:
 
 def _documented(text: str, parameters: dict[str, FieldInfo]) -> str:
     """Moves a docstring's descriptions of arguments to `parameters`, and returns the rest as a line."""
+    import docstring_parser
+
     with contextlib.suppress(docstring_parser.ParseError):
         parsed = docstring_parser.parse(text)
         described = [entry for entry in parsed.params if entry.arg_name in parameters]

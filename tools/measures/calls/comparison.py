@@ -12,7 +12,6 @@ from amicus.messages.model import as_json
 from amicus.tools.measures.calls.argument_rules import ArgumentRule
 from amicus.tools.measures.calls.records import ActualCall, ExpectedCall
 from amicus.tools.text.json_values import JsonPath, Shape, brief, format_path
-from amicus.tools.text.sources import at_step
 
 Order = Literal["strict", "any", "subsequence", "superset", "subset"]
 ALLOW_OTHERS = ("superset", "subsequence")
@@ -65,7 +64,7 @@ def compare(
         elif order != "subset" and (tried := fits[at] & failed):
             missing.append(made[tried.bit_length() - 1].finding(f"the expected call of {wanted.name} failed"))
         elif order != "subset":
-            missing.append(at_step(steps, f"the run ends without the expected call {wanted}"))
+            missing.append(Finding.at_step(steps, f"the run ends without the expected call {wanted}"))
     if order in ALLOW_OTHERS:
         return CallComparison(len(pairs), wrong + missing, [])
     wrong += [call.finding(f"this call of {call.call.name} is not expected") for call in spare]
@@ -121,8 +120,14 @@ def _longest_start(fits: Sequence[int], count: int) -> dict[int, int]:
 
 def _in_any_order(fits: Sequence[int], count: int) -> dict[int, int]:
     """A maximum matching. Taking the first call that fits could use up the only one that fits another."""
-    if not any(fits):
-        return {}
+    pairs, taken = {}, 0
+    for row, mask in enumerate(fits):
+        if free := mask & ~taken:
+            first = free & -free
+            pairs[row], taken = first.bit_length() - 1, taken | first
+    # Mostly that leaves no call out, which saves importing SciPy.
+    if len(pairs) == sum(map(bool, fits)):
+        return pairs
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import maximum_bipartite_matching
 

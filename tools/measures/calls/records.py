@@ -24,7 +24,6 @@ from amicus.messages.model import (
 from amicus.messages.parser import read_messages
 from amicus.messages.transcript import signature
 from amicus.tools.text.json_values import JsonPath, brief, values_in
-from amicus.tools.text.sources import at_step
 from amicus.tools.text.unicode import normalize_data
 
 NAME_KEYS = ("name", "tool", "tool_name")
@@ -73,7 +72,7 @@ class ActualCall:
         return signature(self.call)
 
     def finding(self, note: str, doubt: bool = False) -> Finding:
-        return at_step(self.step, note, self.text, doubt)
+        return Finding.at_step(self.step, note, self.text, doubt)
 
 
 def calls_made(run: Item, failed: str) -> list[ActualCall]:
