@@ -54,7 +54,8 @@ def _corrections(
         label = labels.pop()
         reason = " ".join(dict.fromkeys(review.note for review in given if review.note))
         example = as_example(run.manifest.rubric.subject(item), label, reason)
-        if label != scale.nearest(score.value) and (example.input, example.output) not in seen:
+        judged = score.label or scale.nearest(score.value)
+        if label != judged and (example.input, example.output) not in seen:
             seen.add((example.input, example.output))
             ranked.append(((not reason, -abs(scale.points[label] - score.value)), verdict.id, example))
     return [(id_, example) for _, id_, example in sorted(ranked, key=lambda entry: entry[0])]

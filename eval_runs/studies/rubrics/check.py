@@ -118,7 +118,8 @@ def _counts(rubric: Rubric, scored: Sequence[tuple[Item, Verdict]]) -> dict[str,
         for name, criteria in pooled(rubric, item).items():
             for criterion in criteria:
                 score = verdict.scores.get(criterion.name)
-                counts[name][criterion.scale.nearest(score.value) if score else NOT_APPLICABLE] += 1
+                label = (score.label or criterion.scale.nearest(score.value)) if score else NOT_APPLICABLE
+                counts[name][label] += 1
     return {name: dict(+given) for name, given in counts.items()}
 
 
