@@ -40,7 +40,7 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed: requirements.txt | $(BIN)/pip
-	$(INSTALL) --requirement requirements.txt
+	$(INSTALL) --no-deps --requirement requirements.txt
 	touch $@
 
 $(LINKED): $(PACKAGES) pyproject.toml
