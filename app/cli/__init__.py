@@ -124,11 +124,21 @@ def _start(
     show_warnings()
 
 
+def _collect_less_garbage() -> None:
+    """Puts off the first collection, since imports make little garbage, and skips the one at exit."""
+    if _after_collection not in gc.callbacks:
+        gc.set_threshold(200_000)
+        gc.callbacks.append(_after_collection)
+        atexit.register(gc.freeze)
+
+
+def _after_collection(phase: str, details: object) -> None:
+    gc.set_threshold(10_000)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Runs the command line with these arguments, or with the process's, and exits."""
-    # Imports make many objects and little garbage, so frequent collections and the last one are wasted.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    _collect_less_garbage()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
