@@ -175,7 +175,7 @@ def test_the_report_lists_unscored_items_with_their_cause(amicus, score, endpoin
     score(ROWS[:5])
     amicus("report", "run", "--items", "1")
     page.goto((tmp_path / "run/report.html").as_uri())
-    expect(page.locator(".entry > summary .name")).to_have_text(["n4", "n0"])
+    expect(page.locator(".entry > summary .name")).to_have_text(["n4", "x", "n0", "x"])
     expect(page.locator(".entry").first).to_contain_text("Too spicy")
 
 
