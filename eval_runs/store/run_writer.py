@@ -34,6 +34,7 @@ class RunWriter:
         self.store, self.manifest, self.out, self.notices = store, manifest, out, Notices()
         self._grading, self._task, self._on_event = grading, task, on_event
         self._needs_plan = False
+        self._unwritten: list[Decided] = []
 
     def begin(self) -> bool:
         """Charges the budget with what the run has spent. Returns whether any row is left to grade."""
@@ -82,14 +83,22 @@ class RunWriter:
         item = self.store.files.parse(self._task.row, row)
         verdict = await grade(item, self.manifest.plan or "", self._trace(item.id))
         event = Decided(item=verdict.id, verdict=verdict)
-        self.store.append(event)
+        self._unwritten.append(event)
         try:
             # The verdicts of one turn of the event loop share a commit. None is reported before it.
             await asyncio.sleep(0)
         finally:
-            self.store.db.commit()
+            self._write_verdicts()
             self._report(event)
         return verdict
+
+    def _write_verdicts(self) -> None:
+        """Commits the waiting verdicts. If that fails they keep waiting, so that none passes for stored."""
+        if self._unwritten:
+            with self.store.db:
+                for event in self._unwritten:
+                    self.store.append(event)
+            self._unwritten.clear()
 
     def decided(self, verdict: Verdict) -> Verdict:
         """Stores a verdict as its row's last event."""
