@@ -10,14 +10,14 @@ _in_command = False
 
 
 @contextmanager
-def named_as_flags() -> Iterator[None]:
-    """Makes messages name flags while the command runs."""
+def named_as_flags(flags: bool = True) -> Iterator[None]:
+    """Makes messages name flags while the command runs, or with `False` the keys of a file."""
     global _in_command
-    _in_command = True
+    before, _in_command = _in_command, flags
     try:
         yield
     finally:
-        _in_command = False
+        _in_command = before
 
 
 def option(name: str, value: object = None) -> str:

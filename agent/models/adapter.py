@@ -181,7 +181,7 @@ def needed_key(spec: Spec) -> str:
     """The API key. A gateway may want none, and gets a placeholder, or the SDK would read the environment."""
     service = service_of(spec.judge)
     if not spec.api_key and (spec.base_url or service.url).rstrip("/") == service.url:
-        raise InputError(f"The judge {spec.judge} needs a key: set {' or '.join(service.keys)}.")
+        raise InputError(f"The model {spec.judge} needs a key: set {' or '.join(service.keys)}.")
     return key_of(spec) or "none"
 
 

@@ -80,7 +80,7 @@ class OpenAIAdapter(Adapter):
         url = urlsplit(spec.base_url or OPENAI_URL)
         if not spec.api_key and provider_at(url.geturl()).needs_key:
             raise InputError(
-                f"The judge {spec.judge} needs a key: set OPENAI_API_KEY, or give a {option('base_url')}."
+                f"The model {spec.judge} needs a key: set OPENAI_API_KEY, or give a {option('base_url')}."
             )
         prefix = next((p for p in (RESPONSES_PREFIX, CHAT_PREFIX) if spec.judge.startswith(p)), "")
         if not (name := spec.judge.removeprefix(prefix)):

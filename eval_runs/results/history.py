@@ -35,7 +35,8 @@ class Point(BaseModel):
     Only the `scored` items are averaged. `left_out` counts the others by cause: unscored, pending, for_review
     or not_applicable. `breaks` says how the judge, the rubric or the data changed since the point before. If
     none did, `change` is the difference over the items that both runs scored. `newly_failing` has the ids of
-    the items that fail, and passed when they were last scored by the same judge and rubric.
+    the items that fail, and passed when they were last scored by the same judge and rubric. `app_failed`
+    counts the items that have the worst score because the app gave no output.
     """
 
     run: str
@@ -46,6 +47,7 @@ class Point(BaseModel):
     interval: Interval | None
     scored: int
     left_out: dict[str, int]
+    app_failed: int
     breaks: dict[str, str] = {}
     change: Change | None = None
     newly_failing: list[str] = []
@@ -187,6 +189,7 @@ def _point(
         interval=interval,
         scored=len(scored),
         left_out=dict(causes),
+        app_failed=sum(entry.app_failed for entry in entries),
     )
 
 

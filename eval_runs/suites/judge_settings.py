@@ -15,6 +15,7 @@ from amicus.eval_runs.judge import Judge
 from amicus.eval_runs.suites.document import SuiteDocument
 from amicus.eval_runs.suites.schema import JUDGE_ARGUMENTS
 from amicus.eval_runs.suites.templates import expand, map_texts, texts_in
+from amicus.options import named_as_flags
 from amicus.prompts.rubric_files import GENERAL, built_in_rubrics, load_rubric
 from amicus.rubric import Rubric
 from amicus.tools.registry import tool_names
@@ -46,7 +47,8 @@ def make_judge(
     with document.at("judge" if has_judge else "rubric"):
         arguments |= {} if may_cache else {"cache": False}
         _check_hosts(document, arguments)
-        judge = Judge(**arguments, rubric=rubric, on_event=on_event)
+        with named_as_flags(False):
+            judge = Judge(**arguments, rubric=rubric, on_event=on_event)
         if judge.rubric is not GENERAL:
             return judge
         document.add_error(

@@ -32,11 +32,11 @@ class AzureAdapter(OpenAIAdapter):
     def from_spec(cls, spec: Spec) -> OpenAIAdapter:
         if not spec.base_url:
             raise InputError(
-                f"The judge {spec.judge} needs its endpoint: set AZURE_OPENAI_ENDPOINT, such as "
+                f"The model {spec.judge} needs its endpoint: set AZURE_OPENAI_ENDPOINT, such as "
                 f"https://NAME.openai.azure.com, or give it as {option('base_url')}."
             )
         if not (spec.api_key or spec.secrets()):
-            raise InputError(f"The judge {spec.judge} needs a key: set AZURE_OPENAI_API_KEY.")
+            raise InputError(f"The model {spec.judge} needs a key: set AZURE_OPENAI_API_KEY.")
         served = spec.judge.partition(":")[2]
         deployment = served.removeprefix(RESPONSES_PREFIX)
         url, headers = _route(spec.base_url, deployment, served == deployment), spec.headers or {}

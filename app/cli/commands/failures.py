@@ -115,7 +115,7 @@ def _show_report(report: FailureReport) -> None:
     say("")
     show_usage(report.usage)
     if report.cost:
-        say(f"Cost: ${report.cost:,.4f}.")
+        say(f"Cost of these kinds, over all attempts: ${report.cost:,.4f}.")
     for cause, count in report.causes.items():
         say(f"{count:,} unassigned: {cause}", "red")
     if report.causes:

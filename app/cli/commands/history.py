@@ -62,6 +62,7 @@ def _show_series(series: Series) -> None:
 def _figures(point: Point) -> list[str]:
     left_out = ", ".join(f"{count:,} {_CAUSES.get(cause, cause)}" for cause, count in point.left_out.items())
     scored, step = f"{point.scored:,}" + f" (and {left_out})" * bool(left_out), ""
+    scored += f", {point.app_failed:,} where the app failed" * bool(point.app_failed)
     if change := point.change:
         bounds = f" {interval(change.interval)}" * bool(change.interval)
         step = f"{change.difference:+z.2f}{bounds}{' worse' * change.regressed}"

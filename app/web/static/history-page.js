@@ -13,6 +13,7 @@ export const historyLink = (runs) => linkTo("#/history", new URLSearchParams(run
 // The copies that a suite keeps, such as `nightly/earlier/1`, have no pages of their own.
 const linked = (run, href, text) => (run.includes("/") ? h("span", { class: "name", title: text }, text) : idLink(href, text));
 const leftOut = (point) => Object.entries(point.left_out).map(([cause, items]) => `${count(items)} ${CAUSES[cause]}`).join(", ");
+const appFailed = (point) => point.app_failed > 0 && `The app failed on ${count(point.app_failed, "item")}.`;
 const breaks = (point) => Object.entries(point.breaks).map(([what, how]) => `The ${what} changed (${how}).`).join(" ");
 const bracketed = (text, interval) => (interval ? `${text} (${between(interval)})` : text);
 
@@ -29,7 +30,7 @@ function seriesCard({ criterion, system, points, flipping }, runs, range) {
   const plotted = (point) => ({
     ...point,
     place: runs.indexOf(point.run),
-    label: [`${point.run}: ${bracketed(number(point.mean), point.interval)}`, leftOut(point), breaks(point)].filter(Boolean).join("\n"),
+    label: [`${point.run}: ${bracketed(number(point.mean), point.interval)}`, leftOut(point), appFailed(point), breaks(point)].filter(Boolean).join("\n"),
     isPartial: Boolean(leftOut(point)),
     mark: Object.keys(point.breaks).join(", "),
   });
@@ -42,7 +43,7 @@ function seriesCard({ criterion, system, points, flipping }, runs, range) {
     trend(points.map(plotted), runs.length, range, name),
     h("div", { class: "spread muted small" }, h("span", {}, runs[0]), h("span", {}, runs.at(-1))),
     h("p", {}, `${last.run}: `, h("strong", {}, bracketed(number(last.mean), last.interval)), ` over ${count(last.scored, "item")}.`,
-      leftOut(last) && ` Left out: ${leftOut(last)}.`),
+      leftOut(last) && ` Left out: ${leftOut(last)}.`, appFailed(last) && ` ${appFailed(last)}`),
     failing && items(`Newly failing in ${failing.run}`, failing.run, failing.newly_failing),
     items("Flipping between pass (P) and fail (F)", last.run, Object.keys(flipping), (id) => h("code", {}, flipping[id])),
     h("details", {}, h("summary", { class: "small muted" }, "Figures"),

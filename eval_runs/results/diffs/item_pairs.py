@@ -44,6 +44,7 @@ class DiffItem(NamedTuple):
     values: tuple[list[SliceValue], ...]
     trial: str | None = None
     question: str | None = None
+    app_failed: bool = False
 
     @property
     def scored(self) -> bool:
@@ -97,6 +98,7 @@ def diff_items(
             own=digest([criterion.model_dump() for criterion in own]) if own else "",
             expected=digest(item.model_dump(include={*BY_TURN, *BY_TURN.values()}, exclude_defaults=True)),
             context=digest(item.context),
+            app_failed=bool(item.failure),
             values=tuple(values_in(read(item)) for read in readers),
             trial=digest(item.group_key, item.trial) if item.trial else None,
             question=_question(item),

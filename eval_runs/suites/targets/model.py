@@ -20,6 +20,7 @@ from amicus.eval_runs.suites.templates import Values, expand, fill
 from amicus.events import Event, Waited
 from amicus.item import Item
 from amicus.messages.model import Text
+from amicus.options import named_as_flags
 from amicus.usage import Charge, confirmed_cost
 
 _ROLES: dict[str, type[BaseMessage]] = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
@@ -43,7 +44,8 @@ def connect_model(
         source, settings.model_dump(include={*MODEL_ONLY_FIELDS}) | {"model": [settings.model, prompt]}
     )
     own_key = [spec.api_key.get_secret_value()] if settings.api_key and spec.api_key else []
-    return connect(spec), spec.secrets() + own_key
+    with named_as_flags(False):
+        return connect(spec), spec.secrets() + own_key
 
 
 class ModelApp:

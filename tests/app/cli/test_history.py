@@ -164,6 +164,13 @@ def test_a_suites_earlier_copies_are_included(series, amicus, write_items):
     assert right["flipping"] == {"q1": "PFP"}
 
 
+def test_an_outage_of_the_app_is_named(series, amicus):
+    check("up", rows("PP"))
+    check("down", rows(["", ""], target_error="HTTP 500"))
+    assert column(series()["right"], "app_failed") == [0, 2]
+    assert "app failed" in amicus("history", "runs").out
+
+
 def test_what_is_not_a_run_is_refused(amicus):
     result = amicus("history", "absent")
     assert (result.status, "absent is not a run" in result.err) == (2, True)
