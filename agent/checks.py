@@ -115,8 +115,10 @@ class Checker:
             return f"The item's {self.tool.name} is {value:g}{bounds}."
         if value in (0, 1) and not (bounds or check.detail or self.criterion.scale.kind == "numeric"):
             return evidence.note
-        what = f"'{check.detail}'" if check.detail else evidence.tool
-        return f"The value of {what} is {value:g}{bounds}. {evidence.note}".strip()
+        if not check.detail:
+            return f"The value of {evidence.tool} is {value:g}{bounds}. {evidence.note}".strip()
+        note = evidence.note and f" The tool adds: {evidence.note}"
+        return f"The value of '{check.detail}' is {value:g}{bounds}.{note}"
 
     def _findings(self, evidence: Evidence, passed: bool | None) -> list[Finding]:
         """Keeps the findings that are about what the check tests. What it lets pass is only a doubt."""
