@@ -263,7 +263,7 @@ def _read_kinds(entries: list[Any]) -> list[Kind]:
 
 def _read_assignments(entries: list[Any], names: set[str], count: int) -> dict[int, tuple[str, list[str]]]:
     """Returns by number each failure that the reply gives exactly one known kind, with its further kinds."""
-    given, also = defaultdict(set), defaultdict(set)
+    given, also = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
     for entry in entries:
         if isinstance(entry, dict):
             given[str(entry.get("failure"))].add(kind_name(str(entry.get("kind"))))
