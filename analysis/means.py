@@ -1,7 +1,5 @@
 """Closed-form estimates: means with 95% intervals over groups, prediction-powered means and pass@k."""
 
-import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -73,29 +71,6 @@ def any_passes(passes: Ints, tries: Ints, k: int) -> Floats:
     return 1 - all_pass(tries - passes, tries, k)
 
 
-@lru_cache(maxsize=1024)
-def t_quantile(degrees_of_freedom: int) -> float:
-    """Returns the 97.5th percentile of Student's t, without SciPy, whose import outlasts a small run.
-
-    The share of the distribution within ±t is a finite series in the angle atan(t / √df) (Abramowitz and
-    Stegun, 26.7.3 and 26.7.4), which bisection inverts.
-    """
-    is_odd = degrees_of_freedom % 2
-    powers = np.arange(is_odd, degrees_of_freedom - 1, 2)
-    coefficients = np.cumprod(np.where(powers > 1, (powers - 1) / np.maximum(powers, 1), 1))
-
-    def share_within(t: float) -> float:
-        angle = math.atan(t / math.sqrt(degrees_of_freedom))
-        log_cosine = -math.log1p(t * t / degrees_of_freedom) / 2
-        series = math.sin(angle) * float((coefficients * np.exp(powers * log_cosine)).sum())
-        return (angle + series) * 2 / math.pi if is_odd else series
-
-    low, high = 1.0, 13.0
-    while low < (middle := (low + high) / 2) < high:
-        low, high = (middle, high) if share_within(middle) < 0.95 else (low, middle)
-    return middle
-
-
 def _influences(values: Floats, groups: Ints, count: int) -> Floats:
     """Returns how far the mean falls when each group is left out."""
     deviations = np.bincount(groups, values - values.mean(), count)
@@ -105,7 +80,7 @@ def _influences(values: Floats, groups: Ints, count: int) -> Floats:
 
 def _interval(value: float, influences: Floats, groups: int, degrees_of_freedom: int) -> Interval:
     variance = np.square(influences).sum() * (groups - 1) ** 2 / (groups * degrees_of_freedom)
-    margin = float(t_quantile(degrees_of_freedom) * np.sqrt(variance))
+    margin = float(scipy.special.stdtrit(degrees_of_freedom, 0.975) * np.sqrt(variance))
     return value - margin, value + margin
 
 

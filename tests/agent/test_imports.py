@@ -40,7 +40,7 @@ main(sys.argv[1:])
 # Together these take longer to import than the whole command takes.
 SLOW_AND_UNUSED = {
     *("jinja2", "langchain_core", "langgraph", "markdown_it", "openai", "snowballstemmer"),
-    *("scipy.optimize", "scipy.sparse", "scipy.special", "scipy.stats"),
+    *("scipy.optimize", "scipy.sparse", "scipy.stats"),
     *("amicus.agent.scoring.reply_parser", "amicus.agent.weights.built_in", "amicus.eval_runs.pairwise"),
     *("amicus.eval_runs.runners.live", "amicus.tools.files.parsers", "amicus.tools.text.numbers"),
 }

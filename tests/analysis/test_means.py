@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from amicus.analysis.means import mean, prediction_powered, t_quantile
+from amicus.analysis.means import mean, prediction_powered
 
 
 def test_copies_within_a_group_do_not_narrow_the_interval():
@@ -41,8 +41,3 @@ def test_labels_that_are_nearly_all_alike_give_no_interval():
     labels = np.r_[np.full(28, 5.0), 4, 4, np.full(70, np.nan)]
     found = prediction_powered(np.full(100, 4.0), labels, np.arange(100))
     assert found == (pytest.approx(148 / 30), None)
-
-
-def test_the_t_quantile_is_scipys():
-    degrees = [*range(1, 60), 999, 20_000, 100_001]
-    assert list(map(t_quantile, degrees)) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-12)
