@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -106,8 +107,10 @@ class Toolbox(Tools):
         self._tools = {tool.card.name: tool for tool in tools}
         self.trace, self._cache, self._seconds = trace, cache, seconds
         self._interpret = interpret
-        self._valid: list[str] = []
-        self._calls: dict[str, asyncio.Future[ToolAnswered]] = {}
+        self._valid: set[str] = set()
+        # One lock for each distinct call, in the order of the calls.
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._answers: dict[str, ToolAnswered] = {}
 
     @cached_property
     def definitions(self) -> Mapping[str, dict[str, Any]]:
@@ -116,36 +119,33 @@ class Toolbox(Tools):
     @property
     def evidence(self) -> list[Evidence]:
         """The results of the tools that really ran, in the order of their calls."""
-        answers = [call.result() for call in self._calls.values() if call.done() and not call.cancelled()]
-        return [answer.evidence for answer in answers if answer.evidence and not answer.evidence.failed]
+        return [a.evidence for a in self._answers_in_order() if a.evidence and not a.evidence.failed]
 
     @property
     def errors(self) -> dict[str, str]:
         """Why each tool that failed did so. A call that the judge got wrong is no failure of a tool."""
-        calls = [self._calls[key] for key in self._valid]
-        answers = [call.result() for call in calls if call.done() and not call.cancelled()]
+        answers = [answer for answer in self._answers_in_order() if answer.key in self._valid]
         failed = {a.tool: a.evidence.note for a in answers if a.evidence and a.evidence.failed}
         return failed | {answer.tool: answer.error for answer in answers if answer.error}
+
+    def _answers_in_order(self) -> list[ToolAnswered]:
+        return [self._answers[key] for key in self._locks if key in self._answers]
 
     def needs_files(self, name: str) -> bool:
         """Whether the tool of this name serves only items that have files."""
         return name in self._tools and self._tools[name].card.needs_files
 
     def has_answered(self, call: Call) -> bool:
-        return self._key(call, self._parse(call)) in self._calls
+        return self._key(call, self._parse(call)) in self._locks
 
     async def consult(self, call: Call) -> ToolAnswered:
         """Runs the call, or returns its earlier result."""
         arguments = self._parse(call)
         key = self._key(call, arguments)
-        if key not in self._calls:
-            # The first caller runs it, and any other waits for that answer or is cancelled with it.
-            answer = self._calls[key] = asyncio.get_running_loop().create_future()
-            try:
-                answer.set_result(await self._answer(call, arguments, key))
-            finally:
-                answer.cancel()
-        return await asyncio.shield(self._calls[key])
+        async with self._locks[key]:
+            if key not in self._answers:
+                self._answers[key] = await self._answer(call, arguments, key)
+        return self._answers[key]
 
     async def report(self, call: Call, brief: bool) -> str:
         answer = await self.consult(call)
@@ -180,7 +180,7 @@ class Toolbox(Tools):
 
     async def _answer(self, call: Call, arguments: BaseModel | ValueError, key: str) -> ToolAnswered:
         if isinstance(arguments, BaseModel):
-            self._valid.append(key)
+            self._valid.add(key)
         if key in self.trace.results:
             return self.trace.results[key]
         self.trace.emit(ToolCalled(key=key, call=call))
