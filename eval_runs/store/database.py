@@ -303,9 +303,11 @@ class RunDatabase:
         if message.role != "system":
             return message
         if message.content not in self._instruction_keys:
-            self._instruction_keys[message.content] = key = digest(message.content)
-            self.db.execute("INSERT OR IGNORE INTO instructions VALUES (?, ?)", [key, message.content])
-        return TextMessage(role="system", content=self._instruction_keys[message.content])
+            self._instruction_keys[message.content] = digest(message.content)
+        key = self._instruction_keys[message.content]
+        # Each time, since an earlier insert may have been rolled back.
+        self.db.execute("INSERT OR IGNORE INTO instructions VALUES (?, ?)", [key, message.content])
+        return TextMessage(role="system", content=key)
 
     def events(self, item: str | None) -> Iterator[Event]:
         """The trace of one item, or with None the steps of the run itself."""

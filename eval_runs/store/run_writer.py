@@ -24,7 +24,7 @@ class RunWriter:
 
     def __init__(
         self,
-        grading: Engine,
+        engine: Engine,
         task: Task,
         store: RunDatabase,
         manifest: Manifest,
@@ -32,9 +32,9 @@ class RunWriter:
         on_event: Sink | None,
     ) -> None:
         self.store, self.manifest, self.out, self.notices = store, manifest, out, Notices()
-        self._grading, self._task, self._on_event = grading, task, on_event
+        self._engine, self._task, self._on_event = engine, task, on_event
         self._needs_plan = False
-        self._unwritten: list[Decided] = []
+        self._unwritten: dict[str, Decided] = {}
 
     def begin(self) -> bool:
         """Charges the budget with what the run has spent. Returns whether any row is left to grade."""
@@ -49,14 +49,14 @@ class RunWriter:
         return done < total
 
     def _resume_budget(self, run: Path) -> None:
-        for client in (grader.client for grader in self._grading.graders):
+        for client in (grader.client for grader in self._engine.graders):
             if isinstance(client.admission, LocalAdmission) and (budget := client.admission.budget):
                 budget.resume(run, lambda: map(self.manifest.priced, self.store.charges()))
                 client.pricing.served |= self.store.served_models(client.backend.name)
 
     def _record_prices(self) -> None:
-        spec, manifest = self._grading.spec, self.manifest
-        prices = [grader.client.pricing_for(spec.batch_api).price for grader in self._grading.graders]
+        spec, manifest = self._engine.spec, self.manifest
+        prices = [grader.client.pricing_for(spec.batch_api).price for grader in self._engine.graders]
         if spec.panel:
             known = {m.label: price for m, price in zip(spec.panel.voting, prices, strict=True) if price}
             manifest.prices = known | manifest.prices
@@ -66,14 +66,14 @@ class RunWriter:
     async def plan(self) -> None:
         """Has the plan written and stored, unless the run has one."""
         if self._needs_plan:
-            self.manifest.plan = await self._grading.plan(self._trace(None))
+            self.manifest.plan = await self._engine.plan(self._trace(None))
             if self._needs_plan and self.out:
                 self.manifest.save(self.out)
             self._needs_plan = False
 
     async def plan_for(self, row: str) -> None:
         """Like `plan`, but only if this row, given as JSON, is graded with the plan."""
-        if self._needs_plan and self._grading.uses_plan(self.store.files.parse(self._task.row, row)):
+        if self._needs_plan and self._engine.uses_plan(self.store.files.parse(self._task.row, row)):
             await self.plan()
 
     async def grade_row(self, grade: GradeRow, row: str, stored: str | None = None) -> Verdict:
@@ -83,22 +83,26 @@ class RunWriter:
         item = self.store.files.parse(self._task.row, row)
         verdict = await grade(item, self.manifest.plan or "", self._trace(item.id))
         event = Decided(item=verdict.id, verdict=verdict)
-        self._unwritten.append(event)
+        self._unwritten[verdict.id] = event
         try:
-            # The verdicts of one turn of the event loop share a commit. None is reported before it.
+            # The verdicts of one iteration of the event loop share a commit. None is reported before it.
             await asyncio.sleep(0)
         finally:
-            self._write_verdicts()
+            self._commit(event)
             self._report(event)
         return verdict
 
-    def _write_verdicts(self) -> None:
-        """Commits the waiting verdicts. If that fails they keep waiting, so that none passes for stored."""
-        if self._unwritten:
-            with self.store.db:
-                for event in self._unwritten:
-                    self.store.append(event)
-            self._unwritten.clear()
+    def _commit(self, own: Decided) -> None:
+        """Commits a verdict together with all that are waiting, unless another row has done so.
+
+        If that fails, only this verdict is given up. Each of the others is tried again by its own row.
+        """
+        if not self._unwritten.pop(own.verdict.id, None):
+            return
+        with self.store.db:
+            for event in (own, *self._unwritten.values()):
+                self.store.append(event)
+        self._unwritten.clear()
 
     def decided(self, verdict: Verdict) -> Verdict:
         """Stores a verdict as its row's last event."""
