@@ -134,10 +134,12 @@ def classify(
     model: str = "",
     has_images: bool = True,
     keys: str = OPENAI_KEYS,
+    secrets: Sequence[str] = (),
 ) -> Fault:
     """The fault that an HTTP error stands for, with any parameters that the server refused.
 
     `model` and `has_images` describe the request, and `keys` names the variables that hold its key.
+    `secrets` are hidden before the server's message is shortened, which could cut one in two.
     """
     response = ErrorResponse(status, body, headers)
     message, inner_status = _unwrap(body)
@@ -147,7 +149,7 @@ def classify(
     body, wording = _without_model_names(body, model), _without_model_names(message, model)
     cause = next(c for c in _causes(status, body) if has_images or c is not Cause.NO_IMAGES)
     kind = FaultKind.THROTTLED if status == 402 and retry_after is not None else _RULES[cause].kind
-    text = f"{cause.value.format(keys=keys)} (HTTP {status}: {message[:600]})"
+    text = f"{cause.value.format(keys=keys)} (HTTP {status}: {hidden(message, secrets)[:600]})"
     fault = Fault(kind, text, retry_after=retry_after, response=response)
     if cause is Cause.MALFORMED_CALL:
         # The body quotes what the model wrote, which may hold any word.
@@ -241,15 +243,15 @@ def as_faults(
     except Exception as error:
         fault = error if isinstance(error, Fault) else fault_of(error)
         if model and fault.response:
-            fault = classify(*fault.response, model, has_images, keys)
+            fault = classify(*fault.response, model, has_images, keys, secrets)
         # A lone surrogate cannot be stored.
         fault.cause = hidden(fault.cause, secrets).encode(errors="replace").decode()
         raise fault from None
 
 
 def hidden(text: str, secrets: Sequence[str]) -> str:
-    """The text without the secrets."""
-    for secret in secrets:
+    """The text without the secrets. The longest go first, since one may contain another."""
+    for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "[hidden]")
     return text
 

@@ -128,3 +128,12 @@ def test_langsmith_settings_send_nothing(score, endpoint, monkeypatch):
         with pytest.raises(BlockingIOError):
             spy.accept()
     assert endpoint.plans and endpoint.requests
+
+
+@pytest.mark.parametrize("before", [0, 580])
+def test_no_part_of_a_quoted_key_is_shown(make_judge, endpoint, before):
+    key = "sk-made-up-0123456789-0123456789-0123456789"
+    endpoint.script = lambda body: fail(401, f"{'.' * before}{key} is wrong")
+    with pytest.raises(InputError, match=r"\[hidden\]") as raised:
+        make_judge(api_key=key, tools="none").score(ITEMS[0])
+    assert "sk-made" not in str(raised.value)
