@@ -278,7 +278,8 @@ class Judge:
         `item` is the id of an item to open, from the folder `run`. Raises `InputError` for a panel, or if the
         run or the item does not exist.
         """
-        from amicus.eval_runs.chat.session import Session, chat_grader
+        from amicus.eval_runs.chat.graders import chat_grader
+        from amicus.eval_runs.chat.session import Session
 
         return Session(chat_grader(self._engine(), self._spec), id, run, item, self._on_event, self._attacher)
 

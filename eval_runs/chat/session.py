@@ -5,28 +5,33 @@ import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from amicus import event_loop
-from amicus.agent.build import build, rebuild, single_grader
 from amicus.agent.engine import Engine, fields_named_by, setup_of
 from amicus.agent.grader import Grader
-from amicus.agent.notices import Notices, log
-from amicus.agent.spec import Spec
+from amicus.agent.notices import Notices
 from amicus.agent.tasks import chat
 from amicus.agent.tasks.score import ScoreTask
 from amicus.agent.trace import Sink, Trace
-from amicus.agent.weights.fitted import FittedWeights
 from amicus.errors import InputError, Unscorable, unknown
-from amicus.eval_runs.chat.paste import Paste, asks_for_grade, pasted_item, read_paste, typed_fields
+from amicus.eval_runs.chat.graders import run_grader, with_criterion, with_rubric
+from amicus.eval_runs.chat.open_item import (
+    HOW_TO_PASTE,
+    describe_item,
+    edit_item,
+    open_item,
+    paste_in,
+    reasons_of,
+    warn_of_replacing,
+)
+from amicus.eval_runs.chat.paste import asks_for_grade, pasted_item, typed_fields
 from amicus.eval_runs.chat.run_files import RunFiles
 from amicus.eval_runs.datasets.attachments import Attacher
 from amicus.eval_runs.store.chats import SavedChat, SavedTurn, load_session, save_session
 from amicus.eval_runs.store.run import StoredRun
 from amicus.events import Decided, Event, Streamed, TextMessage, ToolAnswered, ToolCalled
 from amicus.item import Item
-from amicus.options import option, usage
-from amicus.prompts.rubric_files import GENERAL, inline_rubric
+from amicus.options import option
 from amicus.rubric import Rubric
 from amicus.verdict import Verdict
 
@@ -42,8 +47,6 @@ COMMANDS = {
     "/new": "put the item and the conversation aside; in a run, talk about the whole run",
     "/help": "show this",
 }
-_KEPT_IN_REWORDING = ("weight", "better", "optional", "required", "points", "each")
-_HOW_TO_PASTE = "Paste 'Source: ...' and 'Answer: ...' in one message for a grade, then ask about it."
 
 
 @dataclass(frozen=True)
@@ -82,13 +85,16 @@ class Session:
         setup = setup_of(grader, ScoreTask()).model_copy(update={"prompts": {}})
         self.saved = (load_session(id) if id else None) or SavedChat(id=self.id, setup=setup)
         self.saved.setup = setup
+        earlier_run = self.saved.run
         if run is not None:
             stored = StoredRun(run)
             self.saved.run = str(stored.folder.resolve())
             # Tools stay away from the run's data file, also for an item that is pasted.
             self.saved.origin = next((row.origin for row, _ in stored), None)
-        if item is not None and item != self.saved.fields.get("id"):
-            _open_item(self.saved, item, attacher)
+        # Runs often share their ids. A run whose folder has been moved is still the same run.
+        is_another_run = earlier_run and earlier_run != self.saved.run and Path(earlier_run).exists()
+        if item is not None and (is_another_run or item != self.saved.fields.get("id")):
+            open_item(self.saved, item, attacher)
 
     @property
     def item(self) -> Item | None:
@@ -114,7 +120,7 @@ class Session:
         return await event_loop.arun(self._send(text.encode(errors="replace").decode().strip(), on_event))
 
     def ask(self, text: str, on_event: Sink | None = None) -> ChatAnswer:
-        """The sync twin of `send`."""
+        """The synchronous version of `send`, with the same arguments, result and errors."""
         return event_loop.run(self.send(text, on_event))
 
     async def _send(self, text: str, on_event: Sink | None) -> ChatAnswer:
@@ -127,7 +133,7 @@ class Session:
                 hook(event)
 
         if not text:
-            raise InputError(f"The message is empty. {_HOW_TO_PASTE}")
+            raise InputError(f"The message is empty. {HOW_TO_PASTE}")
         async with self._turn_lock:
             draft = self.saved.model_copy(deep=True)
             answer = await self._answer(
@@ -146,13 +152,13 @@ class Session:
         named = fields_named_by(Engine(self._grader.spec, [self._grader]))
         if not self.pinned and (item := pasted_item(text, named)):
             item = await self._attacher.attach_in_thread(item, "The paste")
-            _warn_of_replacing(draft, "item")
-            _edit(draft, item.model_dump(mode="json", exclude={"id"}, exclude_defaults=True), is_new=True)
+            warn_of_replacing(draft, "item")
+            edit_item(draft, item.model_dump(mode="json", exclude={"id"}, exclude_defaults=True), is_new=True)
             draft.files += item.attached
             return await self._turn(draft, "(I set the item.) Grade it.", trace, grading=True)
-        if not self.pinned and (paste := _paste_in(text, draft)):
-            _warn_of_replacing(draft, " and ".join(paste.fields))
-            _edit(draft, typed_fields(paste.fields))
+        if not self.pinned and (paste := paste_in(text, draft)):
+            warn_of_replacing(draft, " and ".join(paste.fields))
+            edit_item(draft, typed_fields(paste.fields))
             if draft.item is None:
                 return _plain_answer("Now give the text to grade, after 'Answer:' or /output.", trace)
             pasted = f"(I set the {' and '.join(paste.fields)}.)"
@@ -170,7 +176,7 @@ class Session:
             case "/input" | "/output" | "/context" | "/reference":
                 if not rest:
                     raise InputError(f"Write the text after {name}.")
-                _edit(draft, typed_fields({name[1:]: rest}))
+                edit_item(draft, typed_fields({name[1:]: rest}))
                 return _plain_answer(f"The {name[1:]} is set. /grade gives a verdict.", trace)
             case "/files":
                 if self.pinned:
@@ -178,13 +184,13 @@ class Session:
                 named = await asyncio.to_thread(
                     self._attacher.fresh().attach_typed, Item(output=""), rest, name
                 )
-                _edit(draft, {})
+                edit_item(draft, {})
                 draft.files = list(named.attached)
                 names = ", ".join(file.name for file in draft.files) or "no files"
                 return _plain_answer(f"The judge can open {names}. /grade gives a verdict.", trace)
             case "/criterion":
-                draft.rubric = _with_criterion(self.rubric, rest)
-                self._grader = _with_rubric(self._original_grader, draft.rubric, trace)
+                draft.rubric = with_criterion(self.rubric, rest)
+                self._grader = with_rubric(self._original_grader, draft.rubric, trace)
                 draft.stale = True
                 names = ", ".join(draft.rubric.by_name)
                 return _plain_answer(f"The criteria are {names}. /grade gives a verdict.", trace)
@@ -192,15 +198,15 @@ class Session:
                 return await self._turn(draft, "Grade it.", trace, grading=True)
             case "/item":
                 if rest:
-                    _open_item(draft, rest, self._attacher)
-                return _plain_answer(_describe(draft), trace, None if draft.stale else draft.verdict)
+                    open_item(draft, rest, self._attacher)
+                return _plain_answer(describe_item(draft), trace, None if draft.stale else draft.verdict)
             case "/new":
                 draft.fields, draft.verdict, draft.evidence, draft.messages = {}, None, [], []
                 draft.files, draft.turns = [], []
-                return _plain_answer(_HOW_TO_PASTE, trace)
+                return _plain_answer(HOW_TO_PASTE, trace)
             case "/help":
                 return _plain_answer(
-                    "\n".join([_HOW_TO_PASTE, *(f"{n:<11} {use}" for n, use in COMMANDS.items())]), trace
+                    "\n".join([HOW_TO_PASTE, *(f"{n:<11} {use}" for n, use in COMMANDS.items())]), trace
                 )
         raise unknown("command", name, COMMANDS)
 
@@ -210,7 +216,7 @@ class Session:
             item = await self._attacher.attach_in_thread(item, "The item")
             draft.files = list(item.attached)
         if self._grader.rubric != self.rubric:
-            self._grader = _with_rubric(self._original_grader, self.rubric, trace)
+            self._grader = with_rubric(self._original_grader, self.rubric, trace)
         if not (grading or item) and self._run_files:
             turn = await self._talk_about_run(self._run_files, draft, text, trace)
         elif not grading:
@@ -219,7 +225,7 @@ class Session:
         elif item:
             turn = await _grade(self._grader, item, trace)
         else:
-            raise InputError(f"There is nothing to grade yet. {_HOW_TO_PASTE}")
+            raise InputError(f"There is nothing to grade yet. {HOW_TO_PASTE}")
         draft.evidence = turn.evidence
         draft.messages += [
             TextMessage(role="user", content=text),
@@ -239,13 +245,7 @@ class Session:
 
     @cached_property
     def _run_grader(self) -> Grader:
-        """The same model with only the tools for files, whatever the mode and the rubric of the run were."""
-        grader = self._original_grader
-        spec = grader.spec.replace(
-            rubric=GENERAL, mode="agent", tools="none", file_tools=True, plan=None, fit=None, with_runs=()
-        )
-        # A rubric that has only checks is connected to no model.
-        return build(spec, [grader.client] if grader.rubric.needs_judge else None).graders[0]
+        return run_grader(self._original_grader)
 
     async def _talk_about_run(
         self, files: RunFiles, draft: SavedChat, text: str, trace: Trace
@@ -258,36 +258,6 @@ class Session:
         return await chat.talk(self._run_grader, topic, draft.messages, text, trace)
 
 
-def chat_grader(grading: Engine, spec: Spec) -> Grader:
-    """The grader for a chat. With no rubric, the judge `local` grades faithfulness and not quality."""
-    grader = single_grader(grading, "A chat")
-    if grader.rubric is not GENERAL or not grader.by_tools:
-        return grader
-    log.warning("With no rubric, the embedded judge grades how faithful an output is to its source.")
-    return rebuild(grader, rubric="faithfulness", tools=spec.tools)
-
-
-def _with_criterion(rubric: Rubric, written: str) -> Rubric:
-    """Adds the criterion "NAME: MEANING". If the name exists, it is reworded and keeps its settings."""
-    [added] = inline_rubric([written]).criteria
-    criteria = {criterion.name.lower(): criterion for criterion in rubric.criteria}
-    if not rubric.needs_judge:
-        raise InputError("This rubric has only checks, so there is no judge to score a criterion.")
-    if old := criteria.get(added.name.lower()):
-        if old.check:
-            raise InputError(f"A check decides {old.name}, whatever its wording. Choose another name.")
-        added = added.model_copy(update={field: getattr(old, field) for field in _KEPT_IN_REWORDING})
-    return rubric.having((criteria | {added.name.lower(): added}).values())
-
-
-def _with_rubric(grader: Grader, rubric: Rubric, trace: Trace) -> Grader:
-    if rubric == grader.rubric:
-        return grader
-    if fitted := isinstance(grader.weights, FittedWeights):
-        trace.notices.say("The fit was made for other criteria, so it does not apply to these scores.")
-    return rebuild(grader, rubric=rubric, plan=None, with_runs=(), fit=None if fitted else grader.spec.fit)
-
-
 async def _grade(grader: Grader, item: Item, trace: Trace) -> chat.ChatReply:
     """Grades the item without the chat's messages, so that two verdicts differ only by the edits."""
     quiet = replace(trace, streams=False)
@@ -296,68 +266,10 @@ async def _grade(grader: Grader, item: Item, trace: Trace) -> chat.ChatReply:
     verdict = await ScoreTask().decide(item, grader, plan, quiet if grader.spec.turns else trace)
     if verdict.error:
         raise Unscorable(verdict.error)
-    text = trace.said or _plain_answer("\n".join(_reasons(verdict)), trace).text
+    text = trace.said or _plain_answer("\n".join(reasons_of(verdict)), trace).text
     return chat.ChatReply(text, verdict, verdict.evidence)
-
-
-def _reasons(verdict: Verdict) -> list[str]:
-    reasons = [f"{name}: {score.reason}" for name, score in verdict.scores.items() if score.reason]
-    reasons += [f"{name}: N/A" for name in verdict.not_applicable]
-    reasons += [f"{name}: no score, as {cause}" for name, cause in verdict.unjudged.items()]
-    return reasons + [str(verdict.first_wrong_step)] * bool(verdict.first_wrong_step)
 
 
 def _plain_answer(text: str, trace: Trace, verdict: Verdict | None = None) -> ChatAnswer:
     trace.emit(Streamed(text=text))
     return ChatAnswer(text, verdict)
-
-
-def _paste_in(text: str, saved: SavedChat) -> Paste | None:
-    """The paste in a message. For a run's item it must begin with a label, as a dispute may quote one."""
-    paste = read_paste(text)
-    return None if paste and paste.remark and _is_from_run(saved) else paste
-
-
-def _is_from_run(saved: SavedChat) -> bool:
-    return bool(saved.run) and "id" in saved.fields
-
-
-def _warn_of_replacing(saved: SavedChat, what: str) -> None:
-    if _is_from_run(saved):
-        log.warning(
-            "Your text replaces the %s in this chat. `/item %s` restores it.", what, saved.fields["id"]
-        )
-
-
-def _edit(saved: SavedChat, fields: dict[str, Any], is_new: bool = False) -> None:
-    """Sets fields, and drops the signals and evidence. A new input with a new output replaces the item."""
-    is_new = is_new or {"input", "output"} <= fields.keys()
-    if is_new and saved.item:
-        saved.files = []
-    kept = {} if is_new else saved.fields
-    saved.fields = {name: value for name, value in kept.items() if name != "signals"} | fields
-    saved.evidence, saved.stale = [], True
-
-
-def _open_item(saved: SavedChat, item_id: str, attacher: Attacher) -> None:
-    if saved.run is None:
-        raise InputError(
-            "This chat is about no run. "
-            f"Start one with {usage('Judge.session(run=RUN)', '`amicus chat RUN`')}."
-        )
-    item, verdict = StoredRun(saved.run).of_items()[item_id]
-    saved.fields = item.blind().model_dump(mode="json", exclude_defaults=True) | {"output": item.output}
-    saved.files, saved.origin = list(attacher.fresh().attach_stored(item).attached), item.origin
-    saved.verdict, saved.stale = verdict if verdict.status == "scored" else None, False
-    saved.evidence, saved.messages, saved.turns = verdict.evidence, [], []
-
-
-def _describe(saved: SavedChat) -> str:
-    if (item := saved.item) is None:
-        return f"No item is open. {_HOW_TO_PASTE}"
-    fields = ("input", "context", "reference", "steps", "output")
-    item = (saved.rubric or saved.setup.rubric).subject(item)
-    texts = [f"{field.title()}: {text}" for field in fields for text in item.texts(field)]
-    texts += [f"Files: {', '.join(file.name for file in saved.files)}"] * bool(saved.files)
-    reasons = _reasons(saved.verdict) if saved.verdict and not saved.stale else []
-    return "\n\n".join([*texts, *(evidence.describe_call() for evidence in saved.evidence), *reasons])

@@ -174,3 +174,14 @@ def test_the_embedded_judge_grades_a_paste_and_checks_a_dispute():
     assert right.scores["consistency"].value > wrong.scores["consistency"].value + 1
     assert [e.call.arguments for e in events if e.kind == "tool_call"] == [{"claim": "entry is free."}]
     assert "supported" in disputed.text and disputed.verdict is None
+
+
+def test_a_resumed_chat_opens_the_item_of_the_run_that_is_named(make_judge, tmp_path):
+    judge = make_judge(tools="none")
+    for name in ("first", "second"):
+        judge.run([{"id": "a", "output": name}], out=tmp_path / name)
+    session = judge.session(run=tmp_path / "first", item="a")
+    session.ask("Why?")
+    assert judge.session(session.id, run=tmp_path / "second", item="a").item.output == "second"
+    moved = (tmp_path / "first").rename(tmp_path / "moved")
+    assert [turn.asked for turn in judge.session(session.id, run=moved, item="a").saved.turns] == ["Why?"]
