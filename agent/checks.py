@@ -189,8 +189,8 @@ def _reject_likely_mistakes(criterion: Criterion, check: Check, tool: Tool) -> N
             f"{card.name} gives a share from 0 to 1, so '{check.bounds}' tests nothing. "
             "To bound one of its counts, name it with `detail`."
         )
-    if slip := getattr(tool, "slip", ""):
-        raise InputError(slip)
+    if problem := getattr(tool, "option_error", ""):
+        raise InputError(problem)
 
 
 def _tool(check: Check, own_tools: Sequence[Tool]) -> Tool:

@@ -51,15 +51,15 @@ async def examine_judge(client: Client) -> JudgeReport:
     scored = await client.ask(request([HumanMessage("Reply with exactly this line: Score: 4")]), trace)
     asking = HumanMessage("Call the overlap tool now. If you cannot call functions, reply: Call: overlap")
     called = await client.ask(request([asking], tools=[definition(find_tool("overlap"))]), trace)
-    quirks = backend.quirks
-    in_text = called.calls or quirks.tool_errors or "tools" in quirks.refused
+    traits = backend.traits
+    in_text = called.calls or traits.tool_errors or "tools" in traits.refused
     return JudgeReport(
         judge=client.spec.stored_name(backend.name),
-        provider=quirks.provider.name,
-        tools="native" if quirks.calls_natively else "in text" if in_text else "accepted, but not called",
+        provider=traits.provider.name,
+        tools="native" if traits.calls_natively else "in text" if in_text else "accepted, but not called",
         logprobs=bool(scored.odds),
         context_size=await backend.context_size(),
-        refused=sorted(quirks.refused) if backend.url else [],
+        refused=sorted(traits.refused) if backend.url else [],
         price=client.pricing.price,
     )
 

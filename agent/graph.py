@@ -148,7 +148,7 @@ async def judge(state: State, runtime: Runtime[Context]) -> Command[Literal["too
     )
     reply = await context.client.ask(request, context.trace)
     if request.callable_tools and (calls := _calls_to_run(reply, form, context)):
-        if reply.cut_short and not (request.more_room or context.client.backend.quirks.room.limit):
+        if reply.cut_short and not (request.more_room or context.client.backend.traits.room.limit):
             # A long program or query has broken off.
             return Command(goto="judge", update={"more_room": True})
         return Command(goto="tools", update={"reply": reply.model_copy(update={"calls": calls})})
@@ -262,7 +262,7 @@ def _retry(
         form = marked(form)
     if reply.refusal:
         raise Unscorable(f"the judge refused: {reply.refusal}") from None
-    if reply.cut_short and (limit := context.client.backend.quirks.room.limit):
+    if reply.cut_short and (limit := context.client.backend.traits.room.limit):
         raise Unscorable(
             f"the judge's reply hit your length limit of {limit:,} tokens, which includes its thinking"
         ) from None

@@ -235,7 +235,7 @@ class _JudgeRequests:
         ]
 
     def _reply_limit(self, reasons: int) -> int:
-        return self.grader.client.backend.quirks.reply_room(Request([], reply_tokens=400 + 200 * reasons))
+        return self.grader.client.backend.traits.reply_room(Request([], reply_tokens=400 + 200 * reasons))
 
     def _count(
         self, size: _RequestSize, times: int, fewest: int | None = None, most: int | None = None

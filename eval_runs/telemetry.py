@@ -137,7 +137,7 @@ class Telemetry:
 
     def _chat(self, event: Replied, prompt: Prompted | ToolCalled | None) -> None:
         paid, backend = event.source == "judge", self._backends.get(event.model)
-        provider = backend and backend.quirks.provider.name
+        provider = backend and backend.traits.provider.name
         attributes = {
             "operation.name": "chat",
             "provider.name": provider and _WELL_KNOWN.get(provider, provider),

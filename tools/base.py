@@ -82,10 +82,10 @@ class NoArguments(BaseModel):
 class Tool(Protocol):
     """The interface of a tool. It is usually a frozen dataclass, whose fields are its options.
 
-    For use as a check it may have `flags`, the names of its pass/fail details, and `slip`, which describes a
-    mistake in its options. With the methods `suits(item)` and `runs_alone(item)`, it narrows what its card
-    says, as `sql` does to items with tables. With `measure_at_once(item, arguments)`, it answers on the event
-    loop what takes less time than starting a thread, and returns None for the rest.
+    For use as a check it may have `flags`, the names of its pass/fail details, and `option_error`, which
+    describes a mistake in its options. With the methods `suits(item)` and `runs_alone(item)`, it narrows what
+    its card says, as `sql` does to items with tables. With `measure_at_once(item, arguments)`, it answers on
+    the event loop what takes less time than starting a thread, and returns None for the rest.
     """
 
     @property

@@ -64,14 +64,14 @@ class Completion(NamedTuple):
 
 
 class Backend(Protocol):
-    """Sends requests to one model. A subclass sets `name` and `quirks`, and defines `complete`.
+    """Sends requests to one model. A subclass sets `name` and `traits`, and defines `complete`.
 
     `fixed` holds the parameters that the user set. They go with every request as they are, in place of
     what Amicus would choose, and one that is None is not sent. If one is refused, the run stops.
     """
 
     name: str
-    quirks: ModelTraits
+    traits: ModelTraits
     url: str = ""
     fixed: Mapping[str, Any] = {}
     capabilities: Capabilities = Capabilities()
@@ -107,7 +107,7 @@ class Backend(Protocol):
 
     def refuse(self, parameter: str, notices: Notices) -> bool:
         """Stops sending a parameter, and tells the user once."""
-        self.quirks.refused.add(parameter)
+        self.traits.refused.add(parameter)
         outcome = "it will ask for tools in text" if parameter == "tools" else "going on without it"
         notices.say(f"{self.name} does not take '{parameter}'; {outcome}.")
         return True
@@ -120,7 +120,7 @@ class NoModelBackend(Backend):
     capabilities = Capabilities(in_process=True, can_hang=False)
 
     def __init__(self) -> None:
-        self.quirks = ModelTraits()
+        self.traits = ModelTraits()
 
     async def complete(self, request: Request) -> Completion:
         raise InputError(

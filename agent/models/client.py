@@ -43,8 +43,8 @@ class Client:
         self.pricing = Pricing(spec, backend)
         self._sender = RetryingSender(Sender(backend, admission, timeout, self.pricing), backend, advice)
         self._truncation = TruncationCheck(self._prompt_tokens_read)
-        backend.quirks.room.expect(backend.name, backend.fixed)
-        backend.quirks.room.context = spec.context_size or backend.quirks.room.context
+        backend.traits.room.expect(backend.name, backend.fixed)
+        backend.traits.room.context = spec.context_size or backend.traits.room.context
         self.window = ContextWindow(backend, spec.context_size)
         settings = spec.public()
         self.identity = digest(backend.identity, settings) if settings else backend.identity
@@ -91,7 +91,7 @@ class Client:
 
     async def _reply(self, request: Request, trace: Trace) -> Reply:
         key, began = request.key(self.identity), time.monotonic()
-        budget = self.backend.quirks.room
+        budget = self.backend.traits.room
         if (reply := trace.replies.get((trace.thread, key))) and request.is_met_by(reply):
             budget.learn(request, reply)
             return reply
@@ -142,7 +142,7 @@ class Client:
         # The kind of server is known only from its first reply.
         if not reply.calls and await self._server_drops_tools(request, trace):
             reply = await self._send(request, trace)
-        if request.whole and reply.cut_short and not self.backend.quirks.room.limit:
+        if request.whole and reply.cut_short and not self.backend.traits.room.limit:
             # Under the same key, so that the next run finds the whole reply at once.
             again = await self._send(replace(request, more_room=True), trace)
             reply = again.model_copy(update={"usage": reply.usage + again.usage})
@@ -155,7 +155,7 @@ class Client:
             raise Unscorable(f"{CANNOT_SEE_IMAGES} ({backend.name} takes only text)")
         reply = await self._sender.send(request, trace)
         read = reply.usage.input_tokens
-        is_self_hosted = backend.url and not backend.quirks.provider.hosts
+        is_self_hosted = backend.url and not backend.traits.provider.hosts
         if is_self_hosted and await self._truncation.was_cut(request, count_prompt(request), read, trace):
             raise TooLong(
                 f"the item is too long for the judge's context: the server cut it to {read:,} tokens; "
@@ -184,12 +184,12 @@ class Client:
                 without = await self._send(bare, trace)
                 with_tools = await self._send(replace(bare, tools=request.tools), trace)
                 if with_tools.usage.input_tokens > without.usage.input_tokens:
-                    self.backend.quirks.calls_natively = True
+                    self.backend.traits.calls_natively = True
                 else:
                     self.backend.refuse("tools", trace.notices)
-        return not self.backend.quirks.calls_natively
+        return not self.backend.traits.calls_natively
 
     def _may_drop_tools(self, request: Request) -> bool:
-        quirks = self.backend.quirks
-        doubtful = quirks.provider.may_drop_tools and not quirks.calls_natively
+        traits = self.backend.traits
+        doubtful = traits.provider.may_drop_tools and not traits.calls_natively
         return doubtful and "tools" in self.backend.parameters(request)

@@ -32,7 +32,7 @@ def is_complete(reason: str) -> bool:
 
 
 def apply_finish_reason(
-    completion: Completion, quirks: ModelTraits, *, streamed: bool = False, required: bool = False
+    completion: Completion, traits: ModelTraits, *, streamed: bool = False, required: bool = False
 ) -> Completion:
     """Marks a reply that was cut short or filtered. Raises a `Fault` for one that was interrupted.
 
@@ -41,11 +41,11 @@ def apply_finish_reason(
     """
     reply, reason = completion.reply, completion.finish_reason
     form = "streamed" if streamed else "whole"
-    if reason is None and not (required or quirks.provider.hosts or form in quirks.finish_reason_in):
+    if reason is None and not (required or traits.provider.hosts or form in traits.finish_reason_in):
         return completion
     if not reason:
         raise Fault(FaultKind.TRANSIENT, "the reply broke off, with no finish reason", usage=reply.usage)
-    quirks.finish_reason_in.add(form)
+    traits.finish_reason_in.add(form)
     if is_complete(reason):
         return completion
     # Gemini's compatible endpoint adds its own reason, as in "content_filter: PROHIBITED_CONTENT".

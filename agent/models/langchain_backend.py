@@ -34,7 +34,7 @@ class LangChainBackend(Backend):
 
     def __init__(self, adapter: Adapter, name: str, keys: str = OPENAI_KEYS) -> None:
         self.adapter, self.name, self.keys = adapter, name, keys
-        self.url, self.fixed, self.quirks = adapter.url, adapter.fixed, adapter.traits
+        self.url, self.fixed, self.traits = adapter.url, adapter.fixed, adapter.traits
         self.capabilities = Capabilities(images=adapter.profile.get("image_inputs") is not False)
         self._shifts = ContextShiftCheck(self)
 
@@ -59,16 +59,16 @@ class LangChainBackend(Backend):
                 if "tools" not in options:
                     raise
                 # The model has no `bind_tools`.
-                self.quirks.refused.add("tools")
+                self.traits.refused.add("tools")
                 completion = await adapter.complete(self._messages(request), self._options(request), on_text)
             completion = apply_finish_reason(
-                completion, self.quirks, streamed=bool(on_text), required=adapter.gives_finish_reasons
+                completion, self.traits, streamed=bool(on_text), required=adapter.gives_finish_reasons
             )
             await self._shifts.check(completion.reply.usage)
             return completion
 
     def parameters(self, request: Request) -> dict[str, Any]:
-        has_system = request.messages[0].type == "system" and "system" not in self.quirks.refused
+        has_system = request.messages[0].type == "system" and "system" not in self.traits.refused
         features = {
             "system": has_system,
             "prompt_caching": has_system and self._caches_prompt,
@@ -91,12 +91,12 @@ class LangChainBackend(Backend):
 
     def _sampling(self, request: Request) -> dict[str, Any]:
         """The temperature, the limit on the reply, and logprobs."""
-        adapter, refused = self.adapter, self.quirks.refused
+        adapter, refused = self.adapter, self.traits.refused
         options: dict[str, Any] = {}
         if adapter.takes_temperature() and "temperature" not in refused:
             options["temperature"] = request.temperature
         if (length := adapter.length_name()) and not LENGTH_NAMES & self.fixed.keys():
-            options[length] = self.quirks.reply_room(request)
+            options[length] = self.traits.reply_room(request)
         if not (adapter.gives_logprobs and self.fixed.get("logprobs", "logprobs" not in refused)):
             return options
         if self.fixed.get("top_logprobs"):
@@ -109,7 +109,7 @@ class LangChainBackend(Backend):
 
     def _sends_tools(self, request: Request) -> bool:
         """Tools stay even where calls are forbidden, since the cached prefix and signatures cover them."""
-        adapter, traits = self.adapter, self.quirks
+        adapter, traits = self.adapter, self.traits
         # Not every OpenAI-compatible server heeds `tool_choice`. One that parses calls is trusted to.
         can_forbid = adapter.no_calls and (traits.calls_natively or not adapter.is_openai_style)
         is_useful = request.may_call or (can_forbid and "tool_choice" not in traits.refused)
@@ -117,7 +117,7 @@ class LangChainBackend(Backend):
 
     def _messages(self, request: Request) -> Sequence[BaseMessage]:
         messages = self.adapter.messages(request, self._sends_tools(request))
-        if "system" in self.quirks.refused:
+        if "system" in self.traits.refused:
             return without_system(messages)
         if self._caches_prompt and messages[0].type == "system":
             return [self.adapter.with_cache_mark(messages[0]), *messages[1:]]
@@ -125,10 +125,10 @@ class LangChainBackend(Backend):
 
     @property
     def _caches_prompt(self) -> bool:
-        return self.adapter.caches_prompts and "prompt_caching" not in self.quirks.refused
+        return self.adapter.caches_prompts and "prompt_caching" not in self.traits.refused
 
     def _on_text(self, request: Request) -> Callable[[str], None] | None:
-        return None if "stream" in self.quirks.refused else request.on_text
+        return None if "stream" in self.traits.refused else request.on_text
 
     def adapt(self, fault: Fault, notices: Notices) -> bool:
         sent = fault.sent
@@ -138,21 +138,21 @@ class LangChainBackend(Backend):
             and re.search(r"(?i)\bstream", fault.objection)
         ):
             return self.refuse("stream", notices)
-        if fault.parameters and "reasoning_effort" in self.quirks.refused and "reasoning_effort" not in sent:
+        if fault.parameters and "reasoning_effort" in self.traits.refused and "reasoning_effort" not in sent:
             # It was sent while the model still reasoned, so it says nothing of what is taken now.
             return True
         return any(self._give_up(parameter, fault, notices) for parameter in fault.parameters)
 
     def _give_up(self, parameter: str, fault: Fault, notices: Notices) -> bool:
         """Drops or changes one parameter that a fault names. False if there is nothing to change."""
-        sent, refused = fault.sent, self.quirks.refused
+        sent, refused = fault.sent, self.traits.refused
         if parameter == "reasoning_effort":
             return self._switch_reasoning_off(fault, notices)
         if parameter == "length":
             # OpenAI-compatible servers take one of two names, or neither.
             names = OPENAI_LENGTH_NAMES & sent.keys() if self.adapter.is_openai_style else set()
             refused |= names
-            self.quirks.room.unbounded |= refused >= OPENAI_LENGTH_NAMES
+            self.traits.room.unbounded |= refused >= OPENAI_LENGTH_NAMES
             return bool(names)
         if parameter not in sent:
             return False
@@ -176,6 +176,6 @@ class LangChainBackend(Backend):
             f"{self.name} asks for reasoning_effort 'none'; going on with it. "
             f"To keep its reasoning, name it {RESPONSES_PREFIX}{self.listed_name}."
         )
-        self.quirks.refused -= {"temperature", "logprobs"}
-        self.quirks.refused.add("reasoning_effort")
+        self.traits.refused -= {"temperature", "logprobs"}
+        self.traits.refused.add("reasoning_effort")
         return True

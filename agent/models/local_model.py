@@ -57,7 +57,7 @@ class LocalModelBackend(Backend):
             raise needs_extra(f"No other {option('model')} is set, and the embedded judge", "local")
         self._model = spec.judge.partition(":")[2] or DEFAULT_MODEL
         self.name = f"local:{self._model}" if spec.judge.partition(":")[2] else BY_TOOLS
-        self.quirks = ModelTraits(Provider("embedded"), {"tools"})
+        self.traits = ModelTraits(Provider("embedded"), {"tools"})
         caveat = _AT_CHANCE if self._model == DEFAULT_MODEL else _UNMEASURED
         self.capabilities = replace(CAPABILITIES, caveat="" if self.name == BY_TOOLS else caveat)
 

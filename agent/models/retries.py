@@ -78,7 +78,7 @@ class RetryingSender:
         Raises if only the user or the caller can correct it.
         """
         backend = self._backend
-        if smaller := backend.quirks.room.smaller(request, fault, fault.room):
+        if smaller := backend.traits.room.smaller(request, fault, fault.room):
             return replace(request, most_reply=smaller)
         if name := refused_user_param(fault, backend.fixed):
             raise InputError(
@@ -104,7 +104,7 @@ class RetryingSender:
             return False
         if fault.garbled:
             return is_retry
-        traits = self._backend.quirks
+        traits = self._backend.traits
         traits.tool_errors += 1
         if traits.tool_errors >= _TOOL_ERRORS_IN_A_ROW and not traits.calls_natively:
             self._backend.refuse("tools", trace.notices)

@@ -32,7 +32,7 @@ class Sender:
     async def send(self, request: Request, trace: Trace, is_retry: bool) -> Reply:
         """Raises a `Fault` if the request fails, and `BudgetSpent` if the budget cannot cover it."""
         await self._look_up_context_size(request)
-        backend, traits, began = self._backend, self._backend.quirks, time.monotonic()
+        backend, traits, began = self._backend, self._backend.traits, time.monotonic()
         # The price list takes a moment to load, so it is left alone if nobody needs the cost.
         is_priced = bool(trace.on_charge) or self._pricing.is_budgeted
         ticket, demand = await self._admit(request, is_retry, is_priced)
@@ -68,8 +68,8 @@ class Sender:
 
     async def _look_up_context_size(self, request: Request) -> None:
         """Asks a self-hosted server once for its context size, before a reply is allowed extra tokens."""
-        backend, budget = self._backend, self._backend.quirks.room
-        is_self_hosted = backend.url and not backend.quirks.provider.hosts
+        backend, budget = self._backend, self._backend.traits.room
+        is_self_hosted = backend.url and not backend.traits.provider.hosts
         if self._context_asked or budget.context or budget.limit or not is_self_hosted:
             return
         if budget.of(request) > request.reply_tokens:
@@ -79,7 +79,7 @@ class Sender:
 
     async def _admit(self, request: Request, is_retry: bool, is_priced: bool) -> tuple[int, Demand]:
         """Waits for admission, and does so again if the reply limit or the price has grown meanwhile."""
-        traits, pricing, size = self._backend.quirks, self._pricing, count_prompt(request)
+        traits, pricing, size = self._backend.traits, self._pricing, count_prompt(request)
         continuing = is_retry or bool(request.draw) or len(request.messages) > 2
         while True:
             max_tokens = traits.reply_room(request)
@@ -120,7 +120,7 @@ class Sender:
         return RequestOutcome(fault.usage, fault.kind, fault.retry_after, cost=cost)
 
     def _rate_limit_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
-        units = ("-tokens",) if self._backend.quirks.provider.counts_a_day else ("-tokens", "-requests")
+        units = ("-tokens",) if self._backend.traits.provider.counts_a_day else ("-tokens", "-requests")
         return {k: v for k, v in headers.items() if k.startswith("x-ratelimit") and k.endswith(units)}
 
     def _report_charge(self, trace: Trace, charge_id: str, demand: Demand, outcome: RequestOutcome) -> None:

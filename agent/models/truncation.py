@@ -29,8 +29,8 @@ class ContextShiftCheck:
 
     async def check(self, usage: Usage) -> None:
         """Raises a `Fault` for such a reply. Ollama tells a model's context only while it is loaded."""
-        used, room = usage.input_tokens + usage.output_tokens, self._backend.quirks.room
-        if not self._backend.quirks.provider.shifts_context or used <= _SMALLEST_CONTEXT:
+        used, room = usage.input_tokens + usage.output_tokens, self._backend.traits.room
+        if not self._backend.traits.provider.shifts_context or used <= _SMALLEST_CONTEXT:
             return
         if not self._served or used > self._served:
             self._served = await self._backend.context_size() or self._served

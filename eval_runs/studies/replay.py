@@ -51,7 +51,7 @@ class _OfflineBackend(Backend):
     """A backend that fails every request, for when the recorded replies run out."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.quirks, self.capabilities = name, ModelTraits(), capabilities_of(name)
+        self.name, self.traits, self.capabilities = name, ModelTraits(), capabilities_of(name)
 
     async def complete(self, request: Request) -> Completion:
         """Raises `Unscorable`."""

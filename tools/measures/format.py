@@ -92,7 +92,7 @@ class Format:
         return self.json or self.schema is not None or bool(limits or self.min_chars or self.max_chars)
 
     @property
-    def slip(self) -> str:
+    def option_error(self) -> str:
         """Describes a mistake in the options, such as a minimum above the maximum. Empty if there is none."""
         if 0 < self.max_words < self.min_words or 0 < self.max_chars < self.min_chars:
             return "the least length is above the most, so nothing can pass."

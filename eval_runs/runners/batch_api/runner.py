@@ -118,7 +118,7 @@ class _WatchedClient(Client):
 
     async def _fetch(self, request: Request, trace: Trace) -> Reply:
         # Reasoning models refuse several parameters, one at a time, and each refusal would take a job.
-        if self.backend.quirks.room.thinking and not self._tried:
+        if self.backend.traits.room.thinking and not self._tried:
             async with self._trying:
                 if not self._tried:
                     await self._direct.try_out(request, trace)
