@@ -67,8 +67,8 @@ async def table(folder: Path, share: float) -> None:
 
 async def repository(folder: Path, share: float) -> None:
     from amicus.tools.actions.shell import Arguments, Shell
+    from amicus.tools.files.file_list import with_version
     from amicus.tools.files.folders import describe_folders
-    from amicus.tools.files.listing import with_version
 
     path, count = folder / "project", int(5000 * share)
     for number in range(count):
@@ -150,7 +150,7 @@ async def document(folder: Path, share: float) -> None:
 
 async def code_search(folder: Path, share: float) -> None:
     from amicus.tools.actions.find import Find, Query
-    from amicus.tools.files.listing import with_version
+    from amicus.tools.files.file_list import with_version
 
     count = int(5000 * share)
     for number in range(count):

@@ -8,7 +8,7 @@ from typing import Self
 
 @dataclass(frozen=True)
 class ItemFile:
-    """A file or folder that an item's tools may open, through `tools.files.listing.list_files`.
+    """A file or folder that an item's tools may open, through `tools.files.file_list.list_files`.
 
     Attributes:
         name: What the judge and the sandbox call it. No two of an item's files have the same name.

@@ -8,7 +8,7 @@ from amicus.disk_cache import open_cache
 from amicus.evidence import Evidence
 from amicus.item import Item, digest
 from amicus.tools.base import Tool, fields_read, identity, models_of, own_fields
-from amicus.tools.files.listing import with_version
+from amicus.tools.files.file_list import with_version
 from amicus.tools.isolation import DaemonExecutor, catch_exits
 from amicus.tools.models.precision import model_stamp
 from amicus.tools.timeout import DEFAULT_TOOL_TIMEOUT, with_timeout

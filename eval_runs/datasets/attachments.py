@@ -18,7 +18,8 @@ from amicus.field_types import as_text
 from amicus.item import Row
 from amicus.item_files import ItemFile, Origin
 from amicus.options import option
-from amicus.tools.files.listing import check_limits, list_files, why_unreachable, with_version
+from amicus.tools.files.access import why_unreachable
+from amicus.tools.files.file_list import check_limits, list_files, with_version
 
 MAX_PATHS = 1000
 _LONGEST_PATH = 4096

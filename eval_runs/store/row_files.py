@@ -19,7 +19,7 @@ from pydantic import TypeAdapter
 from amicus.disk_cache import data_folder
 from amicus.item import Row
 from amicus.item_files import ItemFile, Origin
-from amicus.tools.files.listing import content_hash
+from amicus.tools.files.file_list import content_hash
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (

@@ -16,8 +16,9 @@ from amicus.errors import InputError, warn_once
 from amicus.eval_runs.store.folder import write_error
 from amicus.item import Item, digest
 from amicus.item_files import ItemFile
+from amicus.tools.files.access import is_hidden
 from amicus.tools.files.copies import copy_of, working_folder
-from amicus.tools.files.listing import is_hidden, with_version
+from amicus.tools.files.file_list import with_version
 from amicus.tools.files.shared_results import SharedResults
 from amicus.tools.isolation import in_thread
 from amicus.tools.sandbox.launcher import fill

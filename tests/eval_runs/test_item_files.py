@@ -21,13 +21,13 @@ from amicus.eval_runs.store import row_files
 from amicus.events import Call
 from amicus.item_files import ItemFile
 from amicus.tools.base import Card, NoArguments
-from amicus.tools.files.listing import list_files
+from amicus.tools.files.file_list import list_files
 
 ROWS = [{"id": "a", "input": "q", "output": "x", "files": "notes.bin"}]
 ROWS += [{"id": "b", "input": "r", "output": "y"}]
 PEEK = '''
 from amicus import Item, tool
-from amicus.tools.files.listing import list_files
+from amicus.tools.files.file_list import list_files
 
 @tool
 def peek(item: Item) -> str:

@@ -8,8 +8,9 @@ from typing import Self
 from amicus.errors import InputError, warn_once
 from amicus.item import Item, digest
 from amicus.item_files import ItemFile
-from amicus.tools.files.listing import FileEntry, kind_of, list_files, with_version
-from amicus.tools.files.parsers import CONVERTED, TEXT_TABLES, suffix_of
+from amicus.tools.files.file_list import FileEntry, list_files, with_version
+from amicus.tools.files.kinds import kind_of, suffix_of
+from amicus.tools.files.parsers import CONVERTED, TEXT_TABLES
 
 # The most text in one search, and the most files in PDF or docx.
 MAX_SEARCHED, MAX_CONVERTED = 100 * 2**20, 1000

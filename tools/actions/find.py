@@ -12,8 +12,9 @@ from amicus.tools.actions.document_tool import MAX_CONVERTED, MAX_SEARCHED, Docu
 from amicus.tools.base import Card
 from amicus.tools.files.document_cache import CachedDocument, cached
 from amicus.tools.files.documents import first_few, page_ranges
-from amicus.tools.files.listing import FileEntry, kind_of, list_files
-from amicus.tools.files.parsers import CONVERTED, TEXT_TABLES, Document, Unreadable, suffix_of
+from amicus.tools.files.file_list import FileEntry, list_files
+from amicus.tools.files.kinds import kind_of, suffix_of
+from amicus.tools.files.parsers import CONVERTED, TEXT_TABLES, Document, Unreadable
 from amicus.tools.files.passages import Passage, excerpt_of, line_at, split
 from amicus.tools.files.search_index import SearchIndex, search
 from amicus.tools.isolation import in_thread

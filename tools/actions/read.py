@@ -14,7 +14,8 @@ from amicus.tools.actions.document_tool import DocumentTool
 from amicus.tools.base import Card
 from amicus.tools.files.document_cache import cached
 from amicus.tools.files.documents import first_few, length_of, page_ranges
-from amicus.tools.files.listing import FileEntry, kind_of, list_files
+from amicus.tools.files.file_list import FileEntry, list_files
+from amicus.tools.files.kinds import kind_of
 from amicus.tools.files.parsers import Document, Unreadable
 from amicus.tools.files.passages import Passage, excerpt_of
 from amicus.tools.isolation import in_thread

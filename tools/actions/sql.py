@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, ClassVar, TypeVar
 
 from pydantic import BaseModel, Field
@@ -15,11 +15,11 @@ from amicus.tools.base import Card
 from amicus.tools.files.sql.catalog import copy_named_tables, open_catalog, table_files
 from amicus.tools.files.sql.comparison import MAX_ROWS, difference
 from amicus.tools.files.sql.engines import Engine
-from amicus.tools.files.sql.schema import Catalog, SqlError
+from amicus.tools.files.sql.schema import Catalog, SqlError, literal
 from amicus.tools.files.sql.worker import in_worker
 from amicus.tools.files.tables import notes_on
 from amicus.tools.text.json_values import brief
-from amicus.tools.text.sql_queries import find_query, mentions
+from amicus.tools.text.sql_queries import find_query, mentions, with_strict_names
 from amicus.tools.truncation import truncate_text
 
 T = TypeVar("T")
@@ -87,9 +87,26 @@ class Sql:
         except SqlError as error:
             failure = _failure(f"{named} The query failed in {catalog.dialect}: {error}.", catalog)
             # The output is not to blame for a file that could not be read.
-            is_evidence = query.rstrip("; \n") == own.rstrip("; \n") and not catalog.unread
+            is_own = query.rstrip("; \n") == own.rstrip("; \n")
+            is_evidence = is_own and not (catalog.unread or _opens_by_path(query, error, catalog))
             return failure.model_copy(update={"failed": not is_evidence})
-        return Evidence(table=table, note=f"{named} {_table_notes(catalog, query)}".strip())
+        return Evidence(table=table, note=f"{named} {await self._notes(catalog, query)}".strip())
+
+    async def _notes(self, catalog: Catalog, query: str) -> str:
+        """What a reader of a query's result should know: how its tables and its names were read."""
+        used = (table for table in catalog.tables if any(mentions(query, name) for name in table.names))
+        notes = [f"{table.label}: {notes_on(table)}" for table in used if table.stored.notes]
+        return " ".join([*notes, await self._unknown_column(catalog, query)]).strip()
+
+    async def _unknown_column(self, catalog: Catalog, query: str) -> str:
+        """Says which double-quoted name of a working query SQLite took for a string. Empty if none."""
+        if catalog.dialect == "SQLite" and (strict := with_strict_names(query)) != query:
+            try:
+                await self._preview(catalog, f"EXPLAIN {strict}", 0)
+            except SqlError as error:
+                if name := str(error).partition("no such column: ")[2]:
+                    return f'There is no column "{name}", so SQLite reads it as the text {literal(name)}.'
+        return ""
 
     async def _run(self, catalog: Catalog, job: Callable[[Engine], T]) -> T:
         with tempfile.TemporaryDirectory(prefix="amicus-sql-", ignore_cleanup_errors=True) as scratch:
@@ -105,14 +122,20 @@ class Sql:
             expected = [await self._preview(catalog, reference, _REFERENCE_ROWS) for reference in references]
         except SqlError as error:
             return _failure(f"The reference query failed in {catalog.dialect}: {error}.", catalog)
+        for reference in references:
+            if unknown := await self._unknown_column(catalog, reference):
+                advice = "Correct the name, or put a text in single quotes."
+                return _failure(f"The reference query is unclear. {unknown} {advice}", catalog)
         if not query:
             return Evidence(value=0, findings=[Finding(note="the output holds no SQL query")])
         try:
             table = await self._preview(catalog, query, self.rows)
         except SqlError as error:
+            if _opens_by_path(query, error, catalog):
+                return _failure("The output's query opens a file itself, so it cannot be run.", catalog)
             fault = Finding(note=f"it failed in {catalog.dialect}: {error}")
             return Evidence(value=0, findings=[fault], note=named)
-        note, faults = f"{named} {_table_notes(catalog, query)}".strip(), []
+        note, faults = f"{named} {await self._notes(catalog, query)}".strip(), []
         for reference, wanted in zip(references, expected, strict=True):
             try:
                 how = await self._mismatch(catalog, query, table, reference, wanted)
@@ -146,6 +169,7 @@ def _failure(note: str, catalog: Catalog) -> Evidence:
     return Evidence(note=" ".join([note, *catalog.unread[:_MAX_UNREAD]]).strip(), failed=True)
 
 
-def _table_notes(catalog: Catalog, query: str) -> str:
-    used = (table for table in catalog.tables if any(mentions(query, name) for name in table.names))
-    return " ".join(f"{table.label}: {notes_on(table)}" for table in used if table.stored.notes)
+def _opens_by_path(query: str, error: SqlError, catalog: Catalog) -> bool:
+    """Whether a query failed only because it opens one of the item's files itself, as with `read_csv`."""
+    names = (PurePosixPath(table.file).name for table in catalog.tables)
+    return str(error).startswith("Permission Error") and any(mentions(query, name) for name in names)

@@ -4,20 +4,13 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from amicus.item_files import ItemFile
+from amicus.tools.files.access import HIDDEN_NAMES, InodeFilter, is_hidden, is_run_folder
+from amicus.tools.files.file_list import FileEntry, list_files
 from amicus.tools.files.git_history import history_of
-from amicus.tools.files.listing import (
-    HIDDEN_NAMES,
-    FileEntry,
-    Withheld,
-    change_logs,
-    is_hidden,
-    is_run_folder,
-    kind_of,
-    list_files,
-)
+from amicus.tools.files.kinds import change_logs, kind_of
 from amicus.tools.isolation import in_thread
 from amicus.tools.sandbox.launcher import ScratchFile
 from amicus.tools.sandbox.runner import Sandbox, read_only_if_large
@@ -93,8 +86,11 @@ def _contents(file: ItemFile, may_link: bool) -> tuple[dict[str, ScratchFile], l
         return entries | {entry.name: _source(entry, may_link) for entry in listed}, []
     entries, withheld = _walk(file, {str(entry.path): _source(entry, may_link) for entry in listed})
     # The files behind a link to another allowed folder are copied in its place.
-    outside = (entry for entry in listed if not entry.path.is_relative_to(file.path))
-    return entries | {entry.name: _source(entry, may_link) for entry in outside}, withheld
+    for entry in listed:
+        if not entry.path.is_relative_to(file.path) and os.access(entry.path, os.R_OK):
+            parents = map(str, PurePosixPath(entry.name).parents[:-1])
+            entries |= dict.fromkeys(parents, ScratchFile("folder")) | {entry.name: _source(entry, may_link)}
+    return entries, withheld
 
 
 def _source(entry: FileEntry, may_link: bool) -> ScratchFile:
@@ -109,13 +105,13 @@ def _source(entry: FileEntry, may_link: bool) -> ScratchFile:
 def _walk(folder: ItemFile, listed: dict[str, ScratchFile]) -> tuple[dict[str, ScratchFile], list[str]]:
     """Adds the project's own hidden files, its empty folders and its links to the files that are `listed`."""
     entries, withheld, waiting = {folder.name: ScratchFile("folder")}, [], [""]
-    kept_out = Withheld(folder)
+    inodes = InodeFilter(folder)
     while waiting:
         prefix = waiting.pop()
         with os.scandir(folder.path / prefix) as children:
             for child in children:
                 name = prefix + child.name
-                entry = _entry(child, name, folder, listed, kept_out)
+                entry = _entry(child, name, folder, listed, inodes)
                 if entry:
                     entries[f"{folder.name}/{name}"] = entry
                 if not entry or entry.kind == "read_only":
@@ -126,16 +122,19 @@ def _walk(folder: ItemFile, listed: dict[str, ScratchFile]) -> tuple[dict[str, S
 
 
 def _entry(
-    child: os.DirEntry[str], name: str, folder: ItemFile, listed: dict[str, ScratchFile], kept_out: Withheld
+    child: os.DirEntry[str], name: str, folder: ItemFile, listed: dict[str, ScratchFile], inodes: InodeFilter
 ) -> ScratchFile | None:
+    """What the copy has for one name in a folder, or None if that is withheld."""
     if child.is_symlink():
         target = os.readlink(child)  # noqa: PTH115
         is_inside = not os.path.isabs(target) and Path(os.path.realpath(child)).is_relative_to(folder.path)  # noqa: PTH117
         return ScratchFile("link", target) if is_inside and not is_hidden(child.name) else None
+    if not os.access(child, os.R_OK):
+        return None
     if child.is_dir():
         is_visible = name in _WORKFLOW_FOLDERS or not (is_hidden(child.name) or name.startswith("."))
-        is_open = os.access(child, os.R_OK | os.X_OK) and not is_run_folder(Path(child))
+        is_open = os.access(child, os.X_OK) and not is_run_folder(Path(child))
         return ScratchFile("folder") if is_visible and is_open else None
-    if child.is_file() and _PROJECT_FILE.fullmatch(name) and not kept_out.includes(Path(child), child.stat()):
+    if child.is_file() and _PROJECT_FILE.fullmatch(name) and not inodes.refuses(Path(child), child.stat()):
         return ScratchFile("copy", Path(child))
     return listed.get(child.path)

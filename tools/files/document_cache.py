@@ -5,8 +5,9 @@ import threading
 from collections import OrderedDict
 
 from amicus.errors import warn_once
-from amicus.tools.files.listing import FileEntry
-from amicus.tools.files.parsers import CONVERTED, Document, Unreadable, parse, suffix_of
+from amicus.tools.files.file_list import FileEntry
+from amicus.tools.files.kinds import suffix_of
+from amicus.tools.files.parsers import CONVERTED, Document, Unreadable, parse
 from amicus.tools.files.passages import Passage, heading_text, passages
 from amicus.tools.files.search_index import SearchIndex
 

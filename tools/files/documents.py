@@ -7,8 +7,9 @@ from weakref import WeakKeyDictionary
 from amicus.item import Item
 from amicus.item_files import ItemFile
 from amicus.tools.files.document_cache import cached
-from amicus.tools.files.listing import FileEntry, kind_of, list_files
-from amicus.tools.files.parsers import CONVERTED, Document, Unreadable, suffix_of
+from amicus.tools.files.file_list import FileEntry, list_files
+from amicus.tools.files.kinds import kind_of, suffix_of
+from amicus.tools.files.parsers import CONVERTED, Document, Unreadable
 from amicus.tools.files.passages import headings, line_at
 from amicus.tools.isolation import in_thread
 from amicus.tools.timeout import timeout_paused

@@ -9,7 +9,7 @@ from amicus.item import Item
 from amicus.item_files import ItemFile
 from amicus.tools.files.commands import run_command
 from amicus.tools.files.copies import ORIGINALS, working_folder
-from amicus.tools.files.listing import list_files, with_version
+from amicus.tools.files.file_list import list_files, with_version
 from amicus.tools.files.shared_results import SharedResults
 from amicus.tools.isolation import in_thread
 from amicus.tools.sandbox.limits import Limits, SandboxError

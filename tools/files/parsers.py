@@ -6,13 +6,14 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from amicus.errors import InputError
 from amicus.text_encoding import UNICODE, open_text
+from amicus.tools.files.file_list import FileEntry
 from amicus.tools.files.html_text import html_text
-from amicus.tools.files.listing import FileEntry, kind_of
+from amicus.tools.files.kinds import kind_of, suffix_of
 
 MAX_TEXT_BYTES, MAX_CONVERTED_BYTES, MAX_PAGES = 50 * 2**20, 500 * 2**20, 5000
 MAX_SECONDS, MAX_MEMORY = 120, 2 * 2**30
@@ -57,11 +58,6 @@ class Document:
     def length(self) -> int:
         """The number of pages, or else of lines."""
         return len(self.pages) if self.has_pages else self.pages[0].count("\n") + bool(self.pages[0])
-
-
-def suffix_of(name: str) -> str:
-    """A file name's suffix, in lower case."""
-    return PurePosixPath(name).suffix.lower()
 
 
 def parse(file: FileEntry) -> Document:

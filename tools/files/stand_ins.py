@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from amicus.item_files import ItemFile
+from amicus.tools.files.access import is_run_folder
 from amicus.tools.files.commands import run_command
-from amicus.tools.files.listing import is_run_folder
 from amicus.tools.isolation import in_thread
 from amicus.tools.sandbox.limits import Limits
 from amicus.tools.sandbox.runner import Sandbox

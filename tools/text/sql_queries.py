@@ -54,6 +54,12 @@ _SQL_WORDS = re.compile(
     r"between|distinct|fetch|all",
     re.IGNORECASE,
 )
+# A double-quoted token that may be a column's name, as opposed to a date, a format or a separator.
+_QUOTED_NAME = re.compile(r'"(?!now"|\d{4}-\d\d)\w[^"`]*(?<! )"', re.IGNORECASE)
+# The last three tokens before a value, in small letters and joined by spaces.
+_BEFORE_VALUE = re.compile(
+    r"(?:^| )(?:[=<>|]|is(?: not)?|like|glob|escape|between(?: .+ and)?|then|else|in \()$", re.DOTALL
+)
 _SENTENCE_GOES_ON = re.compile(r"to|which|that|gives|returns|lists|will|should|would|because|does")
 _NEW_SENTENCE = re.compile(r"[A-Z][a-z]*(?:[:,']| [a-z`]|\s*\Z)|#|\*\*|[-*] [A-Za-z`*]+ [a-z]|\d\. |\||</")
 
@@ -142,6 +148,36 @@ def mentions(query: str, name: str) -> bool:
     """Whether a name is in a query, in any case, quoted or not."""
     text, name = query.casefold(), name.casefold().replace('"', '""')
     return name in text and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
+
+
+def with_strict_names(query: str) -> str:
+    """Changes double quotes to backticks wherever a query would name a column.
+
+    SQLite reads an unknown name in double quotes as a string, and refuses one in backticks. Double quotes
+    stay where queries use them for strings: after a comparison, in a list, and in later arguments.
+    """
+    tokens = [token for token in _TOKEN.finditer(query) if not token[0].startswith(("--", "/*"))]
+    words, characters = [token[0].lower() for token in tokens], list(query)
+    # For the query and each open bracket, whether its commas separate columns.
+    has_columns = [True]
+    for at, (token, word) in enumerate(zip(tokens, words, strict=True)):
+        if word == "(":
+            has_columns.append(False)
+        elif word == ")" and len(has_columns) > 1:
+            has_columns.pop()
+        elif word in ("select", "by"):
+            has_columns[-1] = True
+        elif at and _QUOTED_NAME.fullmatch(word):
+            start, end = token.span()
+            is_value = (
+                _BEFORE_VALUE.search(" ".join(words[max(at - 3, 0) : at]))
+                or (words[at - 1] == "," and not has_columns[-1])
+                or words[at + 1 : at + 2] == ["then"]
+            )
+            # A name that has a quote in it, written as "", is two tokens.
+            if not is_value and '"' not in (query[start - 1], query[end : end + 1]):
+                characters[start] = characters[end - 1] = "`"
+    return "".join(characters)
 
 
 def is_ordered(query: str) -> bool:

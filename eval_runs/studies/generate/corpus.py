@@ -11,8 +11,9 @@ from amicus.item import digest
 from amicus.item_files import ItemFile
 from amicus.tools.actions.document_tool import MAX_CONVERTED, MAX_SEARCHED
 from amicus.tools.files.documents import first_few, page_ranges
-from amicus.tools.files.listing import FileEntry, kind_of, list_files
-from amicus.tools.files.parsers import CONVERTED, TEXT_TABLES, Document, Unreadable, parse, suffix_of
+from amicus.tools.files.file_list import FileEntry, list_files
+from amicus.tools.files.kinds import kind_of, suffix_of
+from amicus.tools.files.parsers import CONVERTED, TEXT_TABLES, Document, Unreadable, parse
 from amicus.tools.files.passages import Passage, excerpt_of, heading_text, line_at, passages, split
 from amicus.tools.files.search_index import SearchIndex, search
 from amicus.tools.text.segments import count_words

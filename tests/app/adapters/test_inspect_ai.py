@@ -1,6 +1,7 @@
 import asyncio
 import math
 import socket
+from pathlib import Path
 
 import inspect_ai
 import pytest
@@ -112,3 +113,11 @@ def test_higher_is_always_better_and_what_does_not_apply_is_no_zero(epochs, eval
         "fast": 1,
         "weighted": 0.5,
     }
+
+
+async def test_files_come_from_the_metadata(make_judge, endpoint):
+    Path("notes.txt").write_text("Oslo sold most.", encoding="utf-8")
+    output, metadata = ModelOutput.from_content("m", "Oslo"), {"files": "notes.txt"}
+    state = TaskState("m", 1, 1, "Who?", [ChatMessageUser(content="Who?")], output=output, metadata=metadata)
+    await amicus_scorer(make_judge())(state, Target("Oslo"))
+    assert "Oslo sold most." in text_of(endpoint.requests[0])

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from pydantic_evals import Case, Dataset
 from pydantic_evals.reporting import EvaluationReportAdapter
 from support.endpoint import output_of, text_of
@@ -51,3 +53,9 @@ async def test_own_criteria_come_from_the_metadata_and_count_as_one_score(make_j
     judge = make_judge(rubric=Rubric(**RUBRICS["own"]), tools="none")
     report = await evaluate(judge, *(Case(inputs=f"{n} stars", metadata=row(n, "own")) for n in (1, 5)))
     assert report.averages().scores == {"weighted": 0.5}
+
+
+async def test_files_come_from_the_metadata(make_judge, endpoint):
+    Path("notes.txt").write_text("Oslo sold most.", encoding="utf-8")
+    await evaluate(make_judge(), Case(inputs="Oslo", metadata={"files": "notes.txt"}))
+    assert "Oslo sold most." in text_of(endpoint.requests[0])

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from support.endpoint import text_of
 from support.live import hold
@@ -57,3 +59,11 @@ def test_what_would_spoil_every_reward_stops_the_training(make_judge):
         reward_function(make_judge(), columns={"reference": "solution"})(["q"], ["a"])
     with pytest.raises(InputError, match="one value for each"):
         reward_function(make_judge())(["q"], ["a"], context=["c", "d"])
+
+
+def test_each_completion_has_its_rows_files_as_they_are_at_that_step():
+    reward = reward_function(Judge(rubric={"criteria": [{"name": "same", "check": "sql"}]}))
+    columns = {"reference": ["SELECT sum(n) FROM sales"] * 2, "files": [["sales.csv"]] * 2}
+    for text, rewards in (("n\n1\n", [1, 0]), ("n\n1\n2\n", [0, 1])):
+        Path("sales.csv").write_text(text, encoding="utf-8")
+        assert as_a_trainer_calls(reward, ["q"] * 2, ["SELECT 1", "SELECT 3"], **columns) == rewards

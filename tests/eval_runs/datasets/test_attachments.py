@@ -9,8 +9,8 @@ from amicus.eval_runs.datasets import attachments
 from amicus.eval_runs.datasets.attachments import Attacher
 from amicus.eval_runs.datasets.loader import read_rows
 from amicus.eval_runs.datasets.pairs import read_lineups, read_pairs
-from amicus.tools.files import listing
-from amicus.tools.files.listing import list_files
+from amicus.tools.files import file_list
+from amicus.tools.files.file_list import list_files
 
 
 def write(*paths):
@@ -131,8 +131,8 @@ def test_another_column_can_hold_the_paths(naming, write_items):
 @pytest.mark.parametrize(
     ("module", "limit", "value", "cause"),
     [
-        (listing, "MAX_FILES", 1, "more than 1 files"),
-        (listing, "MAX_BYTES", 15, "GB in its files"),
+        (file_list, "MAX_FILES", 1, "more than 1 files"),
+        (file_list, "MAX_BYTES", 15, "GB in its files"),
         (attachments, "MAX_PATHS", 1, "may name 1 paths"),
     ],
 )

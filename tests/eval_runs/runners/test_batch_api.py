@@ -262,3 +262,11 @@ def test_a_job_waits_until_its_file_is_processed(endpoint, grade):
         grade()
     endpoint.checks = ["pending", "running"]
     assert grade() == VALUES
+
+
+def test_the_judge_reads_an_items_files_between_jobs(endpoint, grade, tmp_path):
+    (sales := tmp_path / "sales.csv").write_text("n\n1200\n34\n", encoding="utf-8")
+    query = call(("sql", json.dumps({"query": "SELECT sum(n) + 1 FROM sales"})))
+    endpoint.script = lambda body: by_number(body) if "1235" in json.dumps(body["messages"][2:]) else query
+    assert grade(files=sales) == VALUES
+    assert endpoint.sizes == [5, 5]

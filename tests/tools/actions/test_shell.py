@@ -11,8 +11,8 @@ import pytest
 from amicus import Item, Judge, Rubric
 from amicus.event_loop import run
 from amicus.item_files import ItemFile
+from amicus.tools.files.file_list import list_files
 from amicus.tools.files.folders import describe_folders
-from amicus.tools.files.listing import list_files
 from amicus.tools.registry import find_tool
 from amicus.tools.runner import run_tool
 from amicus.tools.sandbox import runner
@@ -237,3 +237,11 @@ def test_a_hard_link_to_a_hidden_file_is_withheld(repo):
 def test_a_failure_that_may_come_from_a_withheld_file_is_no_fail(repo, code, needed):
     verdict = check(f'python -c "import glob, os; {code}"', repo)
     assert not verdict.scores and needed in verdict.error
+
+
+def test_a_check_can_fail_in_a_folder_that_links_to_another(tmp_path):
+    write(tmp_path, {"repo/a.txt": "", "data/old/sales.csv": "Oslo\n"})
+    (tmp_path / "repo/data").symlink_to("../data")
+    item = Item(output="").with_attached([replace(ItemFile.of(tmp_path / "repo"), roots=(tmp_path,))])
+    for town, value in (("Oslo", 1), ("Rome", 0)):
+        assert call("shell", item, {"command": f"grep {town} data/old/sales.csv"}).value == value

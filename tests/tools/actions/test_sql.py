@@ -208,3 +208,22 @@ async def test_a_table_is_copied_to_sqlite_outside_the_querys_time(tmp_path):
         each.stored for each in (await open_catalog(item_with(SHOP, names))).tables if each.label == "names"
     ]
     assert sqlite_copy(table).exists()
+
+
+async def test_a_misspelt_name_in_double_quotes_does_not_pass_for_a_column(tmp_path):
+    path, misspelt = make(tmp_path / "t.sqlite"), 'SELECT sum("aa") FROM t'
+    assert 'There is no column "aa"' in (await run(misspelt, path)).note
+    as_reference = await run("", path, output="SELECT 0", reference=[misspelt])
+    assert (as_reference.failed, as_reference.value) == (True, None)
+    assert 'no column "aa"' in as_reference.note
+    reference = 'SELECT sum("a") AS "all" FROM "t" WHERE "b" = "y" ORDER BY "all"'
+    assert (await run("", path, output='SELECT 4 WHERE "text" != 1', reference=[reference])).value == 1
+    assert not (await run(reference, path)).note
+
+
+async def test_a_query_that_names_its_file_is_not_failed_for_that(tmp_path):
+    (path := tmp_path / "sales.csv").write_text("n\n1\n2\n")
+    for source, value in [("'sales.csv'", 1), ("read_csv('sales.csv')", None), ("'other.csv'", 0)]:
+        output = f"SELECT sum(n) FROM {source}"
+        assert (await run("", path, output=output, reference=["SELECT 3"])).value == value, source
+        assert (await run("", path, output=output)).failed == (value is None), source

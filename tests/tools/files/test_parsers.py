@@ -5,8 +5,8 @@ from support.documents import ENCRYPTED, SCAN, drawn, page_of, write_docx, write
 
 from amicus.item_files import ItemFile
 from amicus.tools.files import parsers
+from amicus.tools.files.file_list import list_files
 from amicus.tools.files.html_text import html_text
-from amicus.tools.files.listing import list_files
 from amicus.tools.files.parsers import Unreadable
 
 ROWS = [

@@ -1,6 +1,6 @@
 import pytest
 
-from amicus.tools.text.sql_queries import find_query, is_ordered
+from amicus.tools.text.sql_queries import find_query, is_ordered, with_strict_names
 
 QUERY = "SELECT name FROM people WHERE age > 30"
 
@@ -78,3 +78,18 @@ def test_from_alone_is_told_from_words_and_python():
     assert find_query("from people where age > 30") == "from people where age > 30"
     for text in ("from Oslo", "From Oslo where it is cold.", "from sqlalchemy import select\n\nprint(1)"):
         assert find_query(text) == ""
+
+
+@pytest.mark.parametrize(
+    "strict",
+    [
+        "SELECT `a`, sum(`b c`) FROM t WHERE x AND `d` > 5 GROUP BY e, `f`",
+        "SELECT rank() OVER (ORDER BY a, `b`) FROM t WHERE c IN (SELECT `d` FROM (SELECT e, `f`))",
+        'SELECT 1 WHERE `a` != "x" OR b IN ("y", "z") OR c NOT LIKE "x%" OR d BETWEEN "a b" AND "c"',
+        'SELECT CASE `a` WHEN "x" THEN "y" ELSE "z" END, coalesce(`b`, "none"), "Mr " || c || "s"',
+        'SELECT strftime("%Y", a), date(`b`), date("now"), julianday("2020-01-31")',
+        """SELECT "a""b", '"c"' -- "d"\n""",
+    ],
+)
+def test_double_quotes_stay_only_where_they_may_hold_a_string(strict):
+    assert with_strict_names(strict.replace("`", '"')) == strict

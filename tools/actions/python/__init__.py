@@ -20,7 +20,7 @@ from amicus.tools.actions.python.item_tests import SETUP_FIELDS, TEST_FIELDS, It
 from amicus.tools.actions.python.jobs import Reports, run_job
 from amicus.tools.actions.python.packages import is_real
 from amicus.tools.actions.python.solution import code_of, script_of
-from amicus.tools.actions.python.syntax import names_defined, names_in, parse, parsed
+from amicus.tools.actions.python.syntax import collect_names, names_defined, parse, parsed
 from amicus.tools.base import Card
 from amicus.tools.files.copies import copy_of
 from amicus.tools.sandbox.limits import Limits
@@ -143,7 +143,7 @@ class Python:
 
     async def _run_program(self, item: Item, code: str) -> Evidence:
         tree = parse(code)
-        used = names_in(tree).used if tree else set(_FIELDS)
+        used = collect_names(tree).used if tree else set(_FIELDS)
         # The output's code runs only if it is wanted, since it may fail, or be mere prose.
         pieces = code_of(item.output_text, item.input_text, used)
         defined = {name for piece in pieces for name in names_defined(parsed(piece))}

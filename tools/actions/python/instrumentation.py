@@ -4,7 +4,14 @@ import ast
 import secrets
 from typing import Any
 
-from amicus.tools.actions.python.syntax import DEFINITIONS, FUNCTIONS, IMPORTS, names_bound, names_in, parsed
+from amicus.tools.actions.python.syntax import (
+    DEFINITIONS,
+    FUNCTIONS,
+    IMPORTS,
+    collect_names,
+    names_bound,
+    parsed,
+)
 
 
 def join_entries(entries: list[str]) -> str:
@@ -15,12 +22,12 @@ def join_entries(entries: list[str]) -> str:
         tree = parsed(entry) if len(entries) > 1 else None
         body = tree.body if tree else []
         bound = {name for node in body if not isinstance(node, IMPORTS) for name in names_bound(node)}
-        called = names_in(tree).used
+        called = collect_names(tree).used
         calls = [
             f"{node.name}()"
             for node in body
             if isinstance(node, FUNCTIONS) and node.name.startswith("test") and node.name not in called
-            if not (node.args.args or node.decorator_list) and names_in(node).free & bound & rebound
+            if not (node.args.args or node.decorator_list) and collect_names(node).free & bound & rebound
         ]
         lines += reversed([entry, *calls])
         rebound |= bound
@@ -102,7 +109,7 @@ def _is_assertion(node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
         return _called_name(node).startswith(("assert", "raises")) or _called_name(node) == "fail"
     if isinstance(node, ast.Raise):
-        return "AssertionError" in names_in(node).used
+        return "AssertionError" in collect_names(node).used
     return isinstance(node, ast.Assert)
 
 
@@ -125,7 +132,7 @@ def _is_check(node: ast.AST) -> bool:
         ):
             return _called_name(call).startswith(("assert", "raises", "warns"))
         case ast.If(body=body, orelse=orelse):
-            return "__name__" not in names_in(node.test).used and any(map(_fails, [*body, *orelse]))
+            return "__name__" not in collect_names(node.test).used and any(map(_fails, [*body, *orelse]))
         case ast.Try(body=body, orelse=orelse):
             return any(map(_fails, [*body[1:], *orelse]))
     return isinstance(node, ast.Assert)

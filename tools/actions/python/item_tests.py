@@ -21,9 +21,9 @@ from amicus.tools.actions.python.syntax import (
     DEFINITIONS,
     FUNCTIONS,
     IMPORTS,
+    collect_names,
     names_bound,
     names_defined,
-    names_in,
     parse,
     parsed,
 )
@@ -60,14 +60,14 @@ class ItemTests:
         name = next(name for name in TEST_FIELDS if fields.get(name))
         self._tree = ast.Module([*setup, *_read(fields[name], name)], [])
         rename_duplicates(self._tree.body)
-        self._names = names_in(self._tree)
+        self._names = collect_names(self._tree)
         self._input, self._entry_point = input, str(fields.get("entry_point") or "")
         if self._entry_point and not parsed(self._entry_point):
             raise UnusableTests("`entry_point` is not a name")
         self._pieces = code_of(output, input, {*self._names.free, self._entry_point})
         if not self._pieces:
             raise UnusableTests("the output's code is not Python")
-        self._code = names_in(*map(parsed, self._pieces))
+        self._code = collect_names(*map(parsed, self._pieces))
         self._share_setup(setup)
         self._share_callbacks()
         self._instrumenter = Instrumenter()
@@ -80,7 +80,7 @@ class ItemTests:
         """The job for `harness.tester`: the code, the instrumented tests, and how to run them."""
         names, stub = self._names, stub_of(self._input)
         runner, calls = self._runner()
-        called = names_in(*calls).used
+        called = collect_names(*calls).used
         imports = self._imports()
         unimported = {
             name: attributes[0]
@@ -132,7 +132,7 @@ class ItemTests:
             may_lend = node in setup or (isinstance(node, (*IMPORTS, ast.ClassDef)) and not is_test)
             if may_lend and names_bound(node) & lacking:
                 lent.insert(0, node)
-                lacking = lacking | names_in(node).free
+                lacking = lacking | collect_names(node).free
         if lent:
             self._pieces.insert(0, ast.unparse(ast.Module(lent, [])))
             # The tests then use the code's copy of the class, so that `isinstance` works.
@@ -190,7 +190,7 @@ class ItemTests:
         )
         theirs -= {"unittest", "pytest"}
         return any(
-            isinstance(node, ast.AsyncFunctionDef) or bool(names_in(*_builders(node)).used & theirs)
+            isinstance(node, ast.AsyncFunctionDef) or bool(collect_names(*_builders(node)).used & theirs)
             for node in ast.walk(self._tree)
             if isinstance(node, DEFINITIONS)
         )
@@ -297,7 +297,7 @@ def _builders(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> li
     """The expressions that run when a definition does: decorators, bases, a metaclass and descriptors."""
     if not isinstance(node, ast.ClassDef):
         # A mark of pytest's only lists values.
-        return [each for each in node.decorator_list if "pytest" not in names_in(each).used]
+        return [each for each in node.decorator_list if "pytest" not in collect_names(each).used]
     fields = [each for each in node.body if isinstance(each, ast.Assign | ast.AnnAssign)]
     return [*node.decorator_list, *node.bases, *node.keywords, *fields]
 

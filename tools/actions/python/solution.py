@@ -16,9 +16,9 @@ from amicus.tools.actions.python.syntax import (
     DEFINITIONS,
     FUNCTIONS,
     IMPORTS,
+    collect_names,
     names_bound,
     names_defined,
-    names_in,
     parsed,
 )
 
@@ -53,8 +53,8 @@ def script_of(output: str) -> list[str]:
     if not (scripts := reading or [block for block in found if "print" in block] or found):
         return []
     script = scripts[-1]
-    earlier, free = found[: found.index(script)], names_in(parsed(script)).free
-    return [*(_only(block, None) for block in earlier if free & names_in(parsed(block)).bound), script]
+    earlier, free = found[: found.index(script)], collect_names(parsed(script)).free
+    return [*(_only(block, None) for block in earlier if free & collect_names(parsed(block)).bound), script]
 
 
 def stub_of(input: str) -> str:
@@ -86,10 +86,10 @@ def _answer_blocks(output: str, wanted: Collection[str]) -> list[str]:
         elif not answer:
             found.append(block.code)
         else:
-            given, tree = names_in(*map(parsed, answer)), parsed(code)
+            given, tree = collect_names(*map(parsed, answer)), parsed(code)
             defined = {name for each in answer for name in re.findall(_DEFINED, each)}
             if ({*wanted, *given.free} - given.bound - defined).intersection(names_defined(tree)):
-                found.append(_only(code, names_in(tree).bound - defined))
+                found.append(_only(code, collect_names(tree).bound - defined))
     return found
 
 
@@ -99,7 +99,7 @@ def _needed(found: list[str], wanted: Collection[str]) -> list[str]:
     if len(found) < 2:
         return defining
     names = {block: set(re.findall(_DEFINED, block)) for block in defining}
-    free = names_in(*map(parsed, defining)).free | (set(wanted) - set().union(*names.values()))
+    free = collect_names(*map(parsed, defining)).free | (set(wanted) - set().union(*names.values()))
     kept = []
     for index, block in enumerate(found):
         if block not in defining:
@@ -132,7 +132,7 @@ def _only(block: str, names: set[str] | None) -> str:
 
 def _runs_own_code(node: ast.stmt, tree: ast.Module | None) -> bool:
     is_assignment = isinstance(node, ast.Assign | ast.AnnAssign)
-    return is_assignment and bool(names_in(node).used & {*names_defined(tree), "input"})
+    return is_assignment and bool(collect_names(node).used & {*names_defined(tree), "input"})
 
 
 def _is_foreign(block: str) -> bool:

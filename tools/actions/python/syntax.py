@@ -36,8 +36,15 @@ def names_defined(tree: ast.Module | None) -> list[str]:
 
 
 @dataclass
-class Names:
-    """The names in some code, in any scope. `attributes` has those that are read from each plain name."""
+class NameUsage:
+    """How some code uses identifiers. Scopes are not told apart.
+
+    Attributes:
+        used: The names that it reads.
+        bound: The names that it assigns, defines, imports or takes as parameters.
+        attributes: For `a.b`, the key "a" has "b". The key "" has the attributes of other expressions.
+        imports: Its import statements.
+    """
 
     used: set[str] = field(default_factory=set)
     bound: set[str] = field(default_factory=set)
@@ -50,9 +57,9 @@ class Names:
         return self.used - self.bound - BUILTINS
 
 
-def names_in(*trees: ast.AST | None) -> Names:
-    """The names in all these trees."""
-    names = Names()
+def collect_names(*trees: ast.AST | None) -> NameUsage:
+    """Walks these syntax trees, and collects the identifiers that they read and bind."""
+    names = NameUsage()
     for node in (node for tree in trees if tree for node in ast.walk(tree)):
         if isinstance(node, ast.Name):
             (names.used if isinstance(node.ctx, ast.Load) else names.bound).add(node.id)
@@ -71,4 +78,4 @@ def names_in(*trees: ast.AST | None) -> Names:
 
 def names_bound(statement: ast.stmt) -> set[str]:
     """The names that a statement at the top level binds."""
-    return {statement.name} if isinstance(statement, DEFINITIONS) else names_in(statement).bound
+    return {statement.name} if isinstance(statement, DEFINITIONS) else collect_names(statement).bound

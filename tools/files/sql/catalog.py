@@ -14,7 +14,8 @@ from pathlib import Path, PurePosixPath
 
 from amicus.item import Item
 from amicus.process_state import per_process
-from amicus.tools.files.listing import FileEntry, kind_of, list_files
+from amicus.tools.files.file_list import FileEntry, list_files
+from amicus.tools.files.kinds import kind_of, suffix_of
 from amicus.tools.files.shared_results import SharedResults
 from amicus.tools.files.sql.engines import Engine, sqlite_copy
 from amicus.tools.files.sql.schema import Catalog, NamedTable, SqlError, StoredTable, sql_name
@@ -44,7 +45,7 @@ class _OpenedFile:
         self.tables: Future[list[StoredTable] | SqlError] = DaemonExecutor().submit(self._open, entry)
 
     def _open(self, entry: FileEntry) -> list[StoredTable] | SqlError:
-        limit = _MAX_MEGABYTES.get(PurePosixPath(entry.name).suffix.lower())
+        limit = _MAX_MEGABYTES.get(suffix_of(entry.name))
         if limit and entry.size > limit * 10**6:
             return SqlError(f"it is over the limit of {limit:,} MB. Save it as Parquet or as a database")
         try:
@@ -164,7 +165,10 @@ def _add_databases(catalog: Catalog, files: list[tuple[str, str, list[StoredTabl
 
 
 def _add_tables(catalog: Catalog, files: list[tuple[str, str, list[StoredTable]]]) -> None:
-    """Adds each file by its stem, and each of several sheets by the stem and its title."""
+    """Adds each file by its stem, and each of several sheets by the stem and its title.
+
+    The file's name is an alias, for queries that say `FROM 'sales.csv'`.
+    """
     taken = {table.stored.name.casefold() for table in catalog.tables}
     named = []
     for file, stem, tables in sorted(files, key=lambda each: len(each[2]) > 1):
@@ -172,7 +176,8 @@ def _add_tables(catalog: Catalog, files: list[tuple[str, str, list[StoredTable]]
             name = _plain(f"{stem}_{table.name}") if len(tables) > 1 else stem
             if name.casefold() in taken:
                 name += f"_{PurePosixPath(file).suffix[1:]}"
-            others = {_plain(name), table.name, stem if table is tables[0] else ""} - {"", name}
+            of_file = (stem, PurePosixPath(file).name) if table is tables[0] else ()
+            others = {_plain(name), table.name, *of_file} - {"", name}
             named.append((file, _free(name, taken), others, table))
     counts = Counter(other.casefold() for _, _, others, _ in named for other in others)
     for file, name, others, table in named:

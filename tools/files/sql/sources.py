@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from amicus.spreadsheets import open_sheets
 from amicus.text_encoding import UNICODE, open_text
-from amicus.tools.files.listing import change_logs, kind_of
+from amicus.tools.files.kinds import change_logs, kind_of
 from amicus.tools.files.sql.column_types import write_parquet
 from amicus.tools.files.sql.engines import connect_duckdb, connect_sqlite, restrict, source_sql
 from amicus.tools.files.sql.layout import copy_text, rewrite_text, write_rows
