@@ -1,6 +1,7 @@
 """Converts a run's verdicts to nested records or flat table rows, in input order."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -84,6 +85,7 @@ def flat(record: dict[str, Any], criteria: Mapping[str, bool]) -> dict[str, Any]
     evidence, not_applicable = record.pop("evidence"), record.pop("not_applicable", [])
     own, parts = record.pop("own_criteria", {}), record.pop("parts", {})
     unjudged = record.pop("unjudged", {})
+    checked = {entry["check"]: entry["value"] for entry in evidence if "check" in entry}
     row = {name: record.pop(name) for name in ("id", "status")}
 
     def add(column: str, name: str, optional: bool) -> None:
@@ -94,6 +96,8 @@ def flat(record: dict[str, Any], criteria: Mapping[str, bool]) -> dict[str, Any]
         row.update({f"{column}.{part}": score.get(part) for part in ("method", "reason")})
         if "passed" in score:
             row[f"{column}.passed"] = score["passed"]
+        if name in checked:
+            row[f"{column}.evidence"] = checked[name]
         if name in unjudged:
             row[f"{column}.unjudged"] = unjudged[name]
 
@@ -110,11 +114,7 @@ def flat(record: dict[str, Any], criteria: Mapping[str, bool]) -> dict[str, Any]
     if wrong := record.pop("first_wrong_step", None):
         row["first_wrong_step"], row["first_wrong_step.reason"] = wrong["step"], wrong["reason"]
         row["first_wrong_step.found"] = wrong["step"] is not None
-    row |= {
-        ".".join(filter(None, ["evidence", entry["tool"], entry.get("side")])): entry["value"]
-        for entry in evidence
-        if not entry["arguments"]
-    }
+    row.update(_tool_columns(evidence))
     from_parts = [entry for part in parts.values() for entry in part.get("evidence", [])]
     if calls := _calls_as_text(evidence + from_parts):
         row["evidence.results"] = calls
@@ -124,6 +124,17 @@ def flat(record: dict[str, Any], criteria: Mapping[str, bool]) -> dict[str, Any]
         else:
             row[name] = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
     return row
+
+
+def _tool_columns(evidence: list[dict[str, Any]]) -> Iterator[tuple[str, object]]:
+    """Yields each tool's value, and numbers any further ones. Checks that share a tool are left out."""
+    by_column = defaultdict(list)
+    for entry in evidence:
+        if not entry["arguments"]:
+            by_column[".".join(filter(None, ["evidence", entry["tool"], entry.get("side")]))].append(entry)
+    for column, entries in by_column.items():
+        values = dict.fromkeys(e["value"] for e in entries if len(entries) == 1 or "check" not in e)
+        yield from ((f"{column}.{n}" if n > 1 else column, value) for n, value in enumerate(values, 1))
 
 
 def _calls_as_text(evidence: list[dict[str, Any]]) -> str:

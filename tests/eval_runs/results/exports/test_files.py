@@ -2,8 +2,10 @@ from pathlib import Path
 
 import pytest
 
+from amicus import Judge, Rubric
 from amicus.eval_runs.datasets.loader import records
 from amicus.eval_runs.results.exports.files import WRITERS
+from amicus.eval_runs.results.exports.records import flat, table_rows
 
 
 @pytest.mark.parametrize("ending", WRITERS)
@@ -28,3 +30,17 @@ def test_characters_that_xml_forbids_come_back_as_they_were(ending, score, amicu
     ((_, row),) = records(f"out.{ending}")
     assert (row["system"], row["status"]) == (text, "scored")
     assert "A reason with" in str(row)
+
+
+def test_checks_that_share_a_tool_each_have_their_evidence():
+    criteria = [{"name": word, "check": {"tool": "match", "contains": word}} for word in ("tea", "jam")]
+    criteria += [{"name": "valid", "check": {"tool": "format", "json": True}}]
+    (row,) = table_rows(Judge(rubric=Rubric(criteria=criteria)).run([{"output": '"tea"'}], out="run"))
+    evidence = {name: value for name, value in row.items() if "evidence" in name}
+    assert evidence == {"tea.evidence": 1, "jam.evidence": 0, "valid.evidence": 1, "evidence.format": 1}
+
+
+def test_results_of_one_tool_that_name_no_check_are_numbered():
+    evidence = [{"tool": "calls", "value": value, "arguments": {}} for value in (1, 0.5)]
+    row = flat({"id": "a", "status": "scored", "evidence": evidence}, {})
+    assert (row["evidence.calls"], row["evidence.calls.2"]) == (1, 0.5)
