@@ -59,6 +59,11 @@ def needs_extra(what: str, extra: str) -> InputError:
     )
 
 
+def counted(count: int, noun: str) -> str:
+    """Returns a count with a noun whose plural ends in s, as in "1 item" and "1,200 items"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 @lru_cache(maxsize=1024)
 def warn_once(message: str) -> None:
     """Logs a warning, unless this process has logged the same one recently."""

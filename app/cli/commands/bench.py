@@ -12,6 +12,7 @@ from amicus.app.cli.options import AsJson, Columns, File, JudgeOptions, Limit, O
 from amicus.app.cli.progress import ProgressBar
 from amicus.app.cli.run_folder import new_run_folder, resumable
 from amicus.app.cli.terminal import interval, number, say, show_json, show_table, with_interval
+from amicus.errors import counted
 
 if TYPE_CHECKING:
     from amicus.eval_runs.studies.agreement.bench import Bench
@@ -89,4 +90,4 @@ def show_bench(report: Bench) -> None:
         show_table(
             ["mode", "tool", "calls", "items", "with a fault", "closer to people", "further"], effects, 2
         )
-    say(f"Agreement is on the {report.compared:,} items that every mode scored.")
+    say(f"Agreement is on the {counted(report.compared, 'item')} that every mode scored.")

@@ -17,6 +17,7 @@ from amicus.app.cli.signals import SHUTDOWN_SECONDS, until_stopped
 from amicus.app.cli.terminal import err, plain, warn
 from amicus.app.web.http_server import listen
 from amicus.app.web.service.limits import ServiceLimits
+from amicus.errors import counted
 
 
 @with_judge_options(without=("batch_api",))
@@ -45,7 +46,7 @@ def serve(
     async def work(stop: Future[None]) -> None:
         on_ready = partial(_show_address, listener, folder, None if given else token)
         left = await run_service(judge, named, folder, listener, token, limits, stop, on_ready)
-        note = f" {left:,} items are stored, and will be graded at the next start with --out {folder}"
+        note = f" {counted(left, 'stored item')} will be graded at the next start with --out {folder}"
         err.print(plain(f"Stopped.{note if left else ''}"))
 
     with listen(host, port) as listener:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, TypeAdapter
 
 import amicus
 from amicus.app.web.service.limits import ServiceLimits
+from amicus.errors import counted
 from amicus.item import Item
 from amicus.verdict import Verdict
 
@@ -87,7 +88,7 @@ def openapi_document(limits: ServiceLimits) -> Json:
             "202": body("partial", "Stored, but not all graded within the wait."),
             "408": body("error", "The body came too slowly."),
             "409": body("error", "An id belongs to an item with other content."),
-            "413": body("error", f"Over {limits.body:,} bytes, or {limits.items:,} items."),
+            "413": body("error", f"Over {limits.body:,} bytes, or {counted(limits.items, 'item')}."),
             "422": body("error", "`problems` names each item that cannot be read."),
             **errors,
         },

@@ -23,7 +23,7 @@ from amicus.app.web.service.limits import (
     read_body,
 )
 from amicus.app.web.service.openapi import Health, Pending, openapi_document
-from amicus.errors import InputError
+from amicus.errors import InputError, counted
 from amicus.eval_runs.datasets.stream_reader import ItemReader
 from amicus.eval_runs.judge import Judge, live_run, row_reader
 from amicus.eval_runs.results.slices.fields import store_columns
@@ -128,7 +128,9 @@ class _Routes:
             return TooLargeResponse(f"A body may have {self._limits.body:,} bytes.")
         records, is_single = self._reader.records(body, "The body")
         if len(records) > self._limits.items:
-            raise HTTPException(413, f"A list may have {self._limits.items:,} items, not {len(records):,}.")
+            raise HTTPException(
+                413, f"A list may have {counted(self._limits.items, 'item')}, not {len(records):,}."
+            )
         items, problems = [], []
         for index, record in enumerate(records):
             where = "The item" if is_single else f"The item at index {index}"

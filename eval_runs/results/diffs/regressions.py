@@ -4,6 +4,7 @@ from collections import Counter
 
 from pydantic import BaseModel
 
+from amicus.errors import counted
 from amicus.eval_runs.results.diffs.changes import Change, Changes
 from amicus.eval_runs.results.diffs.item_pairs import DiffItem
 from amicus.eval_runs.results.gates.result import GateResult
@@ -55,7 +56,7 @@ def regression_results(
     # Otherwise B could pass by failing on its worst items.
     lost = f"B left unscored {left.unscored_in_b:,} of the items that A scored."
     any_pair = any(change for _, change in tested)
-    compared = f"{whole.compared:,} items are scored in both"
+    compared = f"Both runs scored {counted(whole.compared, 'item')}"
     compared += "." if any_pair or not whole.compared else ", but no criterion applies to one in both."
     results += [
         GateResult.that("B scores what A scored", not left.unscored_in_b, lost),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from amicus.agent.checks import mandatory_result, mandatory_tools, mandatory_tools_for
 from amicus.criterion import Criterion
-from amicus.errors import InputError
+from amicus.errors import InputError, counted
 from amicus.eval_runs.results.gates.parser import Gate
 from amicus.eval_runs.results.gates.result import GateResult, failures
 from amicus.eval_runs.results.score_values import WEIGHTED, evidence_of
@@ -85,7 +85,7 @@ def _decide_pooled(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> l
     has_score = summary.scored > summary.not_applicable
     if not has_score and not failures(results):
         results.append(
-            GateResult.that(ANY_JUDGED, False, f"None of the {summary.items:,} items has a score.")
+            GateResult.that(ANY_JUDGED, False, f"No item has a score, of {summary.items:,} in all.")
         )
     if summary.app_failed and not allows(gates, "app_failed"):
         detail = f"It failed on {summary.app_failed:,} of {summary.items:,}."
@@ -106,12 +106,14 @@ def _decide_pooled(gates: Sequence[Gate], run: StoredRun, summary: Summary) -> l
             GateResult.that(ALL_MET, not summary.failed_required, describe_required_failures(summary))
         )
     results += [
-        GateResult.that(f"the required {c.name} is judged", False, f"It has no score on {count:,} items.")
+        GateResult.that(
+            f"the required {c.name} is judged", False, f"It has no score on {counted(count, 'item')}."
+        )
         for c in rubric.criteria
         if c.required and (count := summary.criteria[c.name].unscored - summary.unscored)
     ]
     results += [
-        GateResult.that(f"{name} votes", None, f"No vote on {count:,} items.")
+        GateResult.that(f"{name} votes", None, f"No vote on {counted(count, 'item')}.")
         for name, count in summary.missing.items()
     ]
     return results + [_check_tool_ran(name, run) for name in _required_tools(gates, rubric)]
@@ -183,13 +185,11 @@ def _decide_each(gate: Gate, summary: Summary) -> Iterator[GateResult]:
     found.sort(key=lambda entry: entry[0], reverse=not gate.is_floor)
     failed = [line for value, line in found if not gate.holds(value)] + unscored
     if failed:
-        count = f"{len(failed):,} of {len(found) + len(unscored):,}"
-        yield GateResult.that(
-            gate.name, False, f"It fails in {count} slices. {_abbreviated(failed, between='; ')}."
-        )
+        count = f"{len(failed):,} of {counted(len(found) + len(unscored), 'slice')}"
+        yield GateResult.that(gate.name, False, f"It fails in {count}. {_abbreviated(failed, between='; ')}.")
     elif found:
         yield GateResult.that(
-            gate.name, True, f"It holds in {len(found):,} slices. The closest is {found[0][1]}."
+            gate.name, True, f"It holds in {counted(len(found), 'slice')}. The closest is {found[0][1]}."
         )
     else:
         yield GateResult.that(gate.name, False, "No item of any slice has a score.")
@@ -213,7 +213,9 @@ def _measure(gate: Gate, figures: Figures) -> _Measurement:
     mean = _mean(gate.criterion, figures)
     # A value over only the other items would mislead, and a gate on `unscored` does not count these.
     if unjudged := mean.unscored - figures.unscored:
-        return _Measurement(None, f"it could not be judged on {unjudged:,} of {figures.items:,} items")
+        return _Measurement(
+            None, f"it could not be judged on {unjudged:,} of {counted(figures.items, 'item')}"
+        )
     if mean.mean is None or mean.worst is None:
         return _Measurement(
             None, f"no item has a score ({mean.not_applicable:,} N/A, {mean.unscored:,} unscored)"

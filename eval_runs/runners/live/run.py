@@ -14,7 +14,7 @@ from amicus.agent.engine import Engine, fields_read_by
 from amicus.agent.notices import log
 from amicus.agent.tasks.base import Task
 from amicus.agent.trace import Sink
-from amicus.errors import AmicusError, InputError, RunStopped
+from amicus.errors import AmicusError, InputError, RunStopped, counted
 from amicus.eval_runs.runners.in_process import Executor
 from amicus.eval_runs.runners.live.outage import Outage
 from amicus.eval_runs.runners.selection import runner_for
@@ -70,7 +70,9 @@ class LiveRun:
                 if due and not self.outage.admits():
                     raise Unavailable(str(self.outage.cause))
                 if due and most_pending is not None and len(self._tasks) + len(set(due)) > most_pending:
-                    raise QueueFull(f"The queue has {len(self._tasks):,} items, and holds {most_pending:,}.")
+                    raise QueueFull(
+                        f"The queue has {counted(len(self._tasks), 'item')}, and holds {most_pending:,}."
+                    )
         except sqlite3.Error as error:
             raise Unavailable(str(write_error(self._writer.out, error))) from error
         self._start(dict.fromkeys(due))

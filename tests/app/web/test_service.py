@@ -312,7 +312,7 @@ def test_the_command_survives_a_kill_and_stops_cleanly(endpoint, released):
         until(lambda: client.get("/healthz").json()["pending"] == 2)
         process.terminate()
         assert (waiting.result().status_code, process.wait()) == (503, 0)
-        assert "2 items are stored" in (said := process.stderr.read()) and "Traceback" not in said
+        assert "2 stored items will be graded" in (said := process.stderr.read()) and "Traceback" not in said
     released.set()
     with command() as (process, client):
         process.send_signal(signal.SIGINT)
