@@ -44,6 +44,7 @@ class DiffItem(NamedTuple):
     values: tuple[list[SliceValue], ...]
     trial: str | None = None
     question: str | None = None
+    named_group: str | None = None
     app_failed: bool = False
 
     @property
@@ -61,7 +62,7 @@ _KEYS: list[tuple[str, Callable[[DiffItem], Hashable]]] = [
     ("input", lambda entry: entry.input and (entry.input, entry.system)),
     ("input", lambda entry: entry.input),
     ("id_alone", lambda entry: entry.question and (entry.id, entry.question)),
-    ("id_alone", lambda entry: (entry.id, entry.group)),
+    ("id_alone", lambda entry: entry.named_group and (entry.id, entry.named_group)),
 ]
 
 
@@ -102,6 +103,7 @@ def diff_items(
             values=tuple(values_in(read(item)) for read in readers),
             trial=digest(item.group_key, item.trial) if item.trial else None,
             question=_question(item),
+            named_group=item.group,
         )
 
     entries = [entry(item, verdict) for item, verdict in run]
@@ -118,7 +120,13 @@ def _question(item: Item) -> str | None:
 
 
 def match(first: list[DiffItem], second: list[DiffItem]) -> tuple[Matches, dict[str, int]]:
-    """Pairs the items of two runs. Returns the pairs, and how many each kind of key found."""
+    """Pairs the items of two runs. Returns the pairs, and how many each kind of key found.
+
+    The app may change what it retrieves. But where rows share an input, such as "Summarise this", and differ
+    in their context, the context is what they ask about. It is then part of their `input` and `question`.
+    """
+    shared = _shared_inputs(first) | _shared_inputs(second)
+    first, second = ([_with_context(e) if e.input in shared else e for e in run] for run in (first, second))
     matches: Matches = []
     counts = {name: 0 for name, _ in _KEYS}
     for name, key in _KEYS:
@@ -130,6 +138,20 @@ def match(first: list[DiffItem], second: list[DiffItem]) -> tuple[Matches, dict[
         first = [entry for entry in first if entry.id not in taken_a]
         second = [entry for entry in second if entry.id not in taken_b]
     return matches, counts
+
+
+def _shared_inputs(entries: list[DiffItem]) -> set[str]:
+    """Returns the inputs that one system was given with several contexts. A suite's rows have a `trial`."""
+    contexts = defaultdict(set)
+    for entry in entries:
+        if not entry.trial:
+            contexts[entry.input, entry.system].add(entry.context)
+    return {input_ for (input_, _), found in contexts.items() if input_ and len(found) > 1}
+
+
+def _with_context(entry: DiffItem) -> DiffItem:
+    question = entry.question and digest(entry.question, entry.context)
+    return entry._replace(input=digest(entry.input, entry.context), question=question)
 
 
 def _unique(entries: list[DiffItem], key: Callable[[DiffItem], Hashable]) -> dict[Hashable, DiffItem]:

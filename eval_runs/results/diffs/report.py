@@ -83,8 +83,8 @@ def compare_runs(
     if not matches:
         raise InputError(
             f"No item of {a.folder} can be paired with one of {b.folder}. "
-            "Items are paired by their input. If you reworded the inputs, give matching items the same id "
-            f"and the same {option('group')}."
+            "Items are paired by their input and, where they share one, by their context. If you changed "
+            f"those, give matching items the same id and the same {option('group')}."
         )
     left_out = _left_out(first, second, matches)
     scores = PairedScores(matches, criteria)

@@ -1,7 +1,5 @@
 """Finds the changes in the judge, the rubric and the data that keep two runs' means from being comparable."""
 
-from collections import Counter
-
 from amicus.criterion import Criterion
 from amicus.eval_runs.results.diffs.item_pairs import DiffItem, Matches, match
 from amicus.eval_runs.results.score_values import WEIGHTED
@@ -19,17 +17,11 @@ def grading_changes(old: Manifest, new: Manifest, criterion: Criterion) -> dict[
 
 
 def unchanged_items(old: list[DiffItem], new: list[DiffItem]) -> Matches:
-    """Pairs the items of one system that ask and expect the same in both runs.
-
-    The app may change its system prompt and what it retrieves. But where several rows share an input, such
-    as "Summarise this", the context is what they ask about.
-    """
-    rows_by_input = Counter(entry.input for entry in old if not entry.trial)
+    """Pairs the items of one system that ask and expect the same in both runs, whatever the system prompt."""
 
     def is_unchanged(x: DiffItem, y: DiffItem) -> bool:
         same_question = x.input == y.input or (x.question is not None and x.question == y.question)
-        same_subject = x.context == y.context or rows_by_input[x.input] < 2
-        return same_question and same_subject and (x.expected, x.own) == (y.expected, y.own)
+        return same_question and (x.expected, x.own) == (y.expected, y.own)
 
     return [pair for pair in match(old, new)[0] if is_unchanged(*pair)]
 
