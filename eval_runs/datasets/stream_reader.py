@@ -63,7 +63,8 @@ def lines_of(file: IO[bytes]) -> Iterator[bytes | None]:
 def is_sampled(item: Item, rate: float) -> bool:
     """Whether an item is in the sample at this rate.
 
-    A hash of its group decides, so the same items are drawn each time, and a higher rate includes them.
+    A hash of its `group`, or else of its id or its texts, decides. So the same items are drawn each time, and
+    a higher rate includes them.
     """
-    group = item.model_copy(update={"id": item.id or item.fingerprint()}).group_key
-    return int(digest("sample", group)[:12], 16) < rate * 16**12
+    key = item.group or item.id or item.fingerprint()
+    return int(digest("sample", key)[:12], 16) < rate * 16**12

@@ -35,7 +35,7 @@ Follow = Annotated[
     bool, Option("--follow", help="Grade JSON Lines as they arrive, and print each verdict as a line.")
 ]
 SampleRate = Annotated[
-    float | None, Option(metavar="SHARE", help="With --follow, grade this share of the groups, from 0 to 1.")
+    float | None, Option(metavar="SHARE", help="With --follow, grade this share of the items, from 0 to 1.")
 ]
 
 

@@ -88,8 +88,9 @@ def test_sampling_repeats_keeps_groups_together_and_counts_the_rest(follow):
     assert {verdict["id"] for verdict in follow(rows[::-1], "--sample-rate", 0.3).lines} == drawn
 
 
-def test_a_sample_has_its_size_and_holds_a_smaller_one():
-    items = [Item(output=str(number)) for number in range(2000)]
+@pytest.mark.parametrize("shared", [{}, {"input": "Tell a joke."}, {"context": "The manual."}])
+def test_a_sample_has_its_size_and_holds_a_smaller_one(shared):
+    items = [Item(output=str(number), **shared) for number in range(2000)]
     none, few, more, every = ({i.output for i in items if is_sampled(i, rate)} for rate in (0, 0.1, 0.5, 1))
     assert not none and few < more and len(every) == 2000
     assert len(few) == pytest.approx(200, abs=40)
