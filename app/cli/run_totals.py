@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from amicus.app.cli.terminal import say, show_table
+from amicus.errors import counted
 from amicus.usage import Usage
 
 if TYPE_CHECKING:
@@ -65,16 +66,15 @@ def _show_cascade(cascade: CascadeSummary, items: int, folder: str) -> None:
     if cascade.contradiction:
         say(cascade.contradiction, "bold red")
     elif cascade.guarantee:
-        check = cascade.check
-        reviews = f" In random reviews, {check.agreed:,} of {check.reviews:,} do." if check else ""
-        say(cascade.guarantee + reviews)
+        found = (f"In {source}, {c.agreed:,} of {c.labelled:,} do." for source, c in cascade.checks.items())
+        say(" ".join([cascade.guarantee, *found]))
 
 
 def show_usage(usage: Usage) -> None:
     """Prints the numbers of requests and tokens."""
     cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
     tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
-    say(f"Usage: {usage.requests:,} requests, {tokens}.")
+    say(f"Usage: {counted(usage.requests, 'request')}, {tokens}.")
 
 
 def show_estimate(estimate: Estimate) -> None:

@@ -1,9 +1,11 @@
 """The summary of a run that was graded in stages: each stage's share and cost, and what is left to people."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,12 +18,13 @@ from amicus.errors import InputError, Unscorable
 from amicus.eval_runs.results.score_values import AnyVerdict
 from amicus.eval_runs.store.reviews import Review, by_item, mean_scores, most_chosen, reviews_of
 from amicus.eval_runs.store.run import StoredRun
-from amicus.item import Row
+from amicus.item import Item, Row
+from amicus.pair import Pair
 from amicus.rubric import Rubric
 from amicus.usage import Charge, confirmed_cost
 from amicus.verdict import Score, Verdict
 
-# The chance of reporting a contradiction of a guarantee that holds.
+# The chance that one check reports a contradiction of a guarantee that holds.
 _FALSE_ALARM = 0.05
 
 
@@ -36,13 +39,13 @@ class StageFigures(BaseModel):
     cost: float | None
 
 
-class ReviewCheck(BaseModel):
-    """How many kept verdicts have a random review, and how many agree with it.
+class GuaranteeCheck(BaseModel):
+    """How many kept verdicts people have labelled, and how many agree with their label.
 
     They contradict the guarantee if so few agree that the target is above their 95% upper bound.
     """
 
-    reviews: int
+    labelled: int
     agreed: int
     contradicts: bool
 
@@ -51,7 +54,8 @@ class CascadeSummary(BaseModel):
     """A run's stages. Of the items that are left `for_review`, people have `reviewed` some.
 
     `saving` is the share of `last_stage_alone` that was not spent. That is an estimate, in dollars, of
-    asking only the last stage about every item.
+    asking only the last stage about every item. `check` tests the guarantee on random reviews, and
+    `label_check` on the rows' own `human` and `ratings`.
     """
 
     stages: list[StageFigures]
@@ -60,17 +64,25 @@ class CascadeSummary(BaseModel):
     last_stage_alone: float | None
     saving: float | None
     guarantee: str | None
-    check: ReviewCheck | None
+    check: GuaranteeCheck | None
+    label_check: GuaranteeCheck | None
+
+    @property
+    def checks(self) -> dict[str, GuaranteeCheck]:
+        """The checks that could be made, by the source of their labels."""
+        found = {"random reviews": self.check, "the run's labels": self.label_check}
+        return {source: check for source, check in found.items() if check}
 
     @property
     def contradiction(self) -> str | None:
-        """A warning if random reviews contradict the guarantee."""
-        if not (self.check and self.check.contradicts):
-            return None
-        return (
-            f"Random reviews contradict the guarantee: {self.check.agreed:,} of {self.check.reviews:,} kept "
-            "verdicts agree with them. Label a sample of these items, and calibrate again."
+        """A warning if random reviews or the run's labels contradict the guarantee."""
+        found = "".join(
+            f"{source.capitalize()} contradict the guarantee: {check.agreed:,} of {check.labelled:,} kept "
+            "verdicts agree with them. "
+            for source, check in self.checks.items()
+            if check.contradicts
         )
+        return f"{found}Calibrate again, on a random sample of these items." if found else None
 
 
 @dataclass
@@ -103,6 +115,11 @@ class StageCounter:
             each = last.cost / last.asked
         alone, cost = each and each * stages[0].asked, confirmed_cost(charges)
         reviewed = _reviewed(self.run, set(ids))
+        check = label_check = None
+        if guarantee and guarantee.of_people:
+            drawn = (_Labelled(e.row.group_key, e.verdict, e.random_label, e.covered) for e in reviewed)
+            check = _check(drawn, guarantee.agreement)
+            label_check = _check(_own_labels(self.run, set(ids), guarantee.criteria), guarantee.agreement)
         return CascadeSummary(
             stages=stages,
             for_review=self._for_review,
@@ -110,7 +127,8 @@ class StageCounter:
             last_stage_alone=alone,
             saving=1 - cost / alone if alone and cost is not None else None,
             guarantee=guarantee.statement if guarantee else None,
-            check=_check(reviewed, guarantee.agreement) if guarantee and guarantee.of_people else None,
+            check=check,
+            label_check=label_check,
         )
 
     def _stage(self, number: int, items: int, charges: Collection[Charge]) -> StageFigures:
@@ -170,14 +188,43 @@ def _reviewed(run: StoredRun, ids: Collection[str] | None = None) -> list[_Revie
     return found
 
 
-def _check(reviewed: Iterable[_Reviewed], target: float) -> ReviewCheck | None:
-    kept = [e for e in reviewed if e.verdict.votes and not e.verdict.for_review and e.random_label]
+class _Labelled(NamedTuple):
+    group: str
+    verdict: Verdict
+    label: Label
+    covered: Covered
+
+
+def _own_labels(run: StoredRun, ids: Collection[str], distances: Mapping[str, float]) -> Iterator[_Labelled]:
+    """Yields the rows in `ids` that have `human` or `ratings`. A label that is off its scale is left out."""
+    for row, verdict in run:
+        if verdict.id not in ids:
+            continue
+        if isinstance(row, Pair) and row.human:
+            yield _Labelled(row.group_key, verdict, row.human, {})
+        elif isinstance(row, Item) and (row.human or row.ratings) and verdict.status == "scored":
+            covered = covered_criteria(run.manifest.rubric, row, distances)
+            item, label = row.labelled_as(covered), {}
+            for name, (criterion, _) in covered.items():
+                ratings = [rating for rating in item.ratings.get(name, []) if rating is not None]
+                written = item.human.get(name, fmean(ratings) if ratings else "")
+                if (value := criterion.scale.value(written)) is not None:
+                    label[name] = value
+            yield _Labelled(row.group_key, verdict, label, covered)
+
+
+def _check(labelled: Iterable[_Labelled], target: float) -> GuaranteeCheck | None:
+    kept = [
+        (entry.group, agrees(entry.verdict, entry.label, entry.covered))
+        for entry in labelled
+        if entry.verdict.votes and not entry.verdict.for_review and entry.label
+    ]
     if not kept:
         return None
-    agreed = np.array([agrees(entry.verdict, entry.random_label, entry.covered) for entry in kept])
-    counts = Counts.of(agreed, codes([entry.row.group_key for entry in kept]))
-    return ReviewCheck(
-        reviews=len(kept), agreed=agreed.sum(), contradicts=counts.upper_bound(_FALSE_ALARM) < target
+    agreed = np.array([does_agree for _, does_agree in kept])
+    counts = Counts.of(agreed, codes([group for group, _ in kept]))
+    return GuaranteeCheck(
+        labelled=len(kept), agreed=agreed.sum(), contradicts=counts.upper_bound(_FALSE_ALARM) < target
     )
 
 

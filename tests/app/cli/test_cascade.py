@@ -167,6 +167,21 @@ def test_only_random_reviews_can_contradict_the_guarantee(apply, amicus, random,
 
 
 @pytest.mark.parametrize(
+    ("labels", "status", "said"),
+    [
+        ({"human": {"correct": "fail"}}, 1, "The run's labels contradict the guarantee: 0 of 18"),
+        ({"ratings": {"Correct": [0, None, 0]}}, 1, "The run's labels contradict the guarantee: 0 of 18"),
+        ({"human": {"correct": "pass"}}, 0, "In the run's labels, 18 of 18 do."),
+    ],
+)
+def test_the_rows_own_labels_test_the_guarantee(apply, amicus, write_items, labels, status, said):
+    rows = write_items(items(20, **labels))
+    result = amicus("score", rows, "--panel", "panel.yaml", *RUBRIC, "--gate", "for_review <= 50%")
+    assert (result.status, said in result.out) == (status, True)
+    assert ("at least 92%" in result.out) == (not status)
+
+
+@pytest.mark.parametrize(
     ("edit", "flags", "message"),
     [
         (("", ""), ["--criterion", "correct: it is polite", "--scale", "pass/fail"], "rubric differs"),
