@@ -36,16 +36,18 @@ class AbsoluteAgreement(BaseModel):
 
 
 def absolute_agreement(
-    sample: LabelledScores, points: Floats | None, lower_is_better: bool = False
+    sample: LabelledScores, points: Floats | None, lower_is_better: bool = False, given: Floats | None = None
 ) -> AbsoluteAgreement:
     """Computes the measures with their intervals.
 
     Kappa has quadratic weights, and uses values rounded to the nearest of `points`, or to whole numbers.
-    Halfway between only two points is the worse one, as it is in a pass rate.
+    Halfway between only two points is the worse one, as it is in a pass rate. `given` has the points that
+    the scores stand for, if those may not be the nearest.
     """
     error = sample.scores - sample.human
     ties_go_down = points is not None and len(points) == 2 and not lower_is_better
-    x, y = (_nearest(values, points, ties_go_down) for values in (sample.scores, sample.human))
+    x = _nearest(sample.scores if given is None else given, points, ties_go_down)
+    y = _nearest(sample.human, points, ties_go_down)
     found = AbsoluteAgreement(
         kappa=_from_means(sample, _kappa, (x - y) ** 2, x - y[0], y - y[0], (x - y[0]) * (y - y[0])),
         mae=_from_means(sample, np.asarray, np.abs(error)),

@@ -23,7 +23,7 @@ from amicus.eval_runs.results.summaries.totals import run_cost
 from amicus.eval_runs.store.criteria import OWN_CRITERIA, criteria_of, pooled, pooled_names
 from amicus.eval_runs.store.run import LatestInput, StoredRun
 from amicus.eval_runs.studies.agreement.labels import rating
-from amicus.eval_runs.studies.agreement.rows import SHARE
+from amicus.eval_runs.studies.agreement.rows import SHARE, point_given
 from amicus.eval_runs.studies.judge_options import for_rubric, without_checks
 from amicus.events import Replied, ToolCalled
 from amicus.item import Item
@@ -136,11 +136,15 @@ _MEASURES: dict[str, Callable[[Floats, Floats, Scale], float | None]] = {
 
 
 class _LabelledColumn(NamedTuple):
-    """One criterion's scores and labels, with the index of the item that each belongs to."""
+    """One criterion's scores and labels, with the index of the item that each belongs to.
+
+    `points` has the `point_given` of each score, or the score itself if it has none.
+    """
 
     scale: Scale
     items: Ints
     scores: Floats
+    points: Floats
     people: Floats
 
 
@@ -157,12 +161,12 @@ def _column(
         labelled = item.labelled_as(criterion.name for criterion in criteria)
         for criterion in criteria:
             if criterion.name in compared[verdict.id] and (label := rating(labelled, criterion)) is not None:
-                pair = verdict.scores[criterion.name].value, label
-                cells.append((number, *(map(criterion.scale.share, pair) if name == OWN_CRITERIA else pair)))
-    items, scores, people = np.array(cells, float).reshape(-1, 3).T
-    return _LabelledColumn(
-        SHARE if name == OWN_CRITERIA else rubric.by_name[name].scale, items.astype(int), scores, people
-    )
+                score, point = verdict.scores[criterion.name].value, point_given(criterion, verdict)
+                cell = score, score if point is None else point, label
+                cells.append((number, *(map(criterion.scale.share, cell) if name == OWN_CRITERIA else cell)))
+    items, scores, points, people = np.array(cells, float).reshape(-1, 4).T
+    scale = SHARE if name == OWN_CRITERIA else rubric.by_name[name].scale
+    return _LabelledColumn(scale, items.astype(int), scores, points, people)
 
 
 class _ModeScores:
@@ -203,7 +207,8 @@ class _ModeScores:
 
     def _by_criterion(self, measure: str, rows: Ints) -> list[float | None]:
         drawn, figures = np.bincount(rows, minlength=len(self._entries)), []
-        for scale, items, judged, labels in self._columns.values():
+        for scale, items, scores, points, labels in self._columns.values():
+            judged = points if measure == "accuracy" else scores
             figures.append(
                 _MEASURES[measure](judged.repeat(drawn[items]), labels.repeat(drawn[items]), scale)
             )
@@ -223,7 +228,7 @@ class _ModeScores:
     def _errors(self) -> Floats:
         """Returns each item's distance from its labels. Labels on another scale are rescaled first."""
         errors = np.zeros(len(self._entries))
-        for scale, items, judged, labels in self._columns.values():
+        for scale, items, judged, _, labels in self._columns.values():
             low, high = scale.low, scale.high
             if len(labels) and (labels.min() < low or labels.max() > high):
                 labels = np.interp(labels, (labels.min(), labels.max()), (low, high))

@@ -28,7 +28,10 @@ _LARGEST = 1e100
 
 @dataclass(slots=True)
 class Labelled:
-    """One item's score and human label on one criterion. `tools` holds other evaluators' values."""
+    """One item's score and human label on one criterion. `tools` holds other evaluators' values.
+
+    `point` is the point of the scale that the score stands for, if that may not be the nearest.
+    """
 
     id: str
     score: float | None
@@ -39,6 +42,7 @@ class Labelled:
     tools: Mapping[str, float] = field(default_factory=dict)
     reason: str = ""
     applies: bool = True
+    point: float | None = None
 
     def __post_init__(self) -> None:
         # A mean written as 4.6667 would break true ties between systems, so the exact one replaces it.

@@ -152,7 +152,9 @@ def agreement_of(
         if not scale and np.isin(human, (0, 1)).all() and _within(sample.scores, PASS_FAIL):
             scale = PASS_FAIL
         points = np.unique(list(scale.points.values())) if scale else None
-        absolute = dict(absolute_agreement(sample.against(sample.scores, human), points, lower_is_better))
+        given = np.array([row.score if row.point is None else row.point for row in rows], dtype=float)
+        on_scale = sample.against(sample.scores, human)
+        absolute = dict(absolute_agreement(on_scale, points, lower_is_better, given))
         gaps = sample.scores - human
     elif rows:
         notes.append(

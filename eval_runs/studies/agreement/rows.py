@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from amicus.criterion import Criterion
+from amicus.eval_runs.results.score_values import has_passed, part_scores
 from amicus.eval_runs.store.criteria import OWN_CRITERIA, pooled
 from amicus.eval_runs.studies.agreement.labels import Labelled, to_number
 from amicus.eval_runs.studies.review.labels import ReviewLabels
@@ -63,13 +64,22 @@ def _row(
         tools={} if pool == OWN_CRITERIA else item.signals | tools,
         reason=score.reason if score else "",
         applies=labels.applies(verdict, name),
+        point=point_given(criterion, verdict) if score else None,
     )
+
+
+def point_given(criterion: Criterion, verdict: Verdict) -> float | None:
+    """Returns the point that passes or fails as the score does. It is None on a range of numbers."""
+    points = criterion.scale.points
+    if len(points) == 2:
+        return next(p for p in points.values() if criterion.passes(p) == has_passed(criterion, verdict))
+    label = criterion.label(verdict.scores[criterion.name], part_scores(criterion, verdict))
+    return None if label is None else points[label]
 
 
 def _as_shares(row: Labelled, scale: Scale, keep_labels: bool) -> Labelled:
     def share(value: float | None) -> float | None:
         return None if value is None else scale.share(value)
 
-    if keep_labels:
-        return replace(row, score=share(row.score))
-    return replace(row, score=share(row.score), human=share(row.human), ratings=[*map(share, row.ratings)])
+    row = replace(row, score=share(row.score), point=share(row.point))
+    return row if keep_labels else replace(row, human=share(row.human), ratings=[*map(share, row.ratings)])

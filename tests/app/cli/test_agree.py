@@ -4,6 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
+from support.endpoint import text_of
+
+from amicus import Judge, Rubric
 
 COLUMNS = "--score", "s", "--human", "h"
 
@@ -80,3 +83,20 @@ def test_rounded_means_do_not_break_a_tie_between_systems(amicus, write_items):
     rows = [{"s": ord(s), "system": s, "human": round(sum(r) / 3, 4), "ratings": r} for s, r in rated]
     found = amicus("agree", write_items(rows), "--score", "s", "--human", "human", "--json").json
     assert found["criteria"]["s"]["system"]["kendall"]["value"] == pytest.approx(2 / 6**0.5)
+
+
+def test_an_item_with_a_failing_passage_fails_as_it_does_in_a_pass_rate(amicus, endpoint):
+    def reply(body):
+        values = ["pass", "pass", "fail" if "Zebras" in text_of(body) else "pass"]
+        return "\n".join(f"So.\nScore[fits, passage {n}]: {value}" for n, value in enumerate(values, 1))
+
+    endpoint.script = reply
+    fits = {"name": "fits", "definition": "It is on topic.", "scale": "pass/fail", "each": "passage"}
+    rows = [
+        {"input": last, "output": "Tea.", "context": ["Tea.", "Cups.", passage], "human": {"fits": last}}
+        for last, passage in [("pass", "Pots."), ("fail", "Zebras.")]
+    ]
+    run = Judge("m", base_url=endpoint.url, mode="plain", rubric=Rubric(criteria=[fits])).run(rows, out="run")
+    assert [verdict.scores["fits"].value for _, verdict in run] == pytest.approx([1, 2 / 3])
+    found = amicus("agree", "run", "--json").json["criteria"]["fits"]
+    assert found["confusion"] == {"true_pass": 1, "false_pass": 0, "false_fail": 0, "true_fail": 1}
