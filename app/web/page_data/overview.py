@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from amicus.app.web.page_data.criteria import has_overall
 from amicus.app.web.page_data.histograms import Bar, criterion_bars, share_bars
+from amicus.app.web.page_data.item_list import ItemQuery, matching
 from amicus.eval_runs.results import failures
 from amicus.eval_runs.results.slices.fields import find_fields, leaf_fields
 from amicus.eval_runs.results.slices.values import SliceValue, largest, values_in
@@ -25,11 +26,12 @@ class Overview(BaseModel):
     """A run's summary and a histogram for each criterion.
 
     The histogram under "" is of the overall score: `weighted`, or `p_a` for pairs. `fields` suggests fields
-    to slice by.
+    to slice by. `with_faults` counts the items in which a tool found a fault.
     """
 
     summary: Summary | PairSummary
     distributions: dict[str, list[Bar]]
+    with_faults: int
     fields: list[str] = []
 
 
@@ -45,17 +47,21 @@ class Sliced(BaseModel):
 def overview(run: StoredRun) -> Overview:
     """Builds the overview of a run's latest input."""
     run = LatestInput.of(run)
+    with_faults = len(matching(run, ItemQuery(status="faults")))
     if not run.manifest.task.scores_criteria:
         distributions = {}
         if run.manifest.task.overall == "p_a":
             distributions[""] = share_bars(np.array([verdict.p_a for _, verdict in run], float))
-        return Overview(summary=summarise_pairs(run), distributions=distributions)
+        return Overview(summary=summarise_pairs(run), distributions=distributions, with_faults=with_faults)
     score_table = ScoreTable(run)
     distributions = {"": share_bars(score_table.weighted.scores)} if has_overall(run) else {}
     for column in score_table.columns:
         distributions[column.criterion.name] = criterion_bars(column)
     return Overview(
-        summary=summarise_table(score_table), distributions=distributions, fields=_slicing_fields(run)
+        summary=summarise_table(score_table),
+        distributions=distributions,
+        with_faults=with_faults,
+        fields=_slicing_fields(run),
     )
 
 

@@ -144,14 +144,14 @@ export function itemList(heading, onFilter) {
   }
 
   /** Offers the statuses and systems that the run has, and any that is in use. */
-  function offerChoices(summary, { removed }) {
+  function offerChoices({ summary, with_faults }, { removed }) {
     const offer = (control, pairs) => {
       const values = [...control.options].map((option) => option.value);
       if (String(values) !== String(pairs.map(([value]) => value))) fill(control, options(pairs));
     };
     const statuses = [
       ...statusCounts(summary ?? {}),
-      { status: "faults", label: "With faults found", items: summary?.scored },
+      { status: "faults", label: "With faults found", items: with_faults },
       { status: "removed", label: "No longer in the input", items: removed },
     ].filter((entry) => entry.items > 0 || entry.status === address().get("status"));
     offer(status, [["", "All items"], ...statuses.map((entry) => [entry.status, entry.label])]);
@@ -168,7 +168,7 @@ export function itemList(heading, onFilter) {
     noted()?.scrollIntoView({ block: "center" });
   }
 
-  offerChoices(null, heading);
+  offerChoices({}, heading);
   const move = (by) => links()[links().indexOf(noted()) + by]?.focus();
   shortcuts(root, { "/": () => search.focus(), j: () => move(1), k: () => move(-1) });
   return { root, refresh, filter, offerChoices, resume };

@@ -51,7 +51,7 @@ export async function runPage(root, run) {
     overview = await get(`${runApi(run)}/overview`);
     if (!root.isConnected) return;
     drawFigures();
-    list.offerChoices(overview.summary, heading);
+    list.offerChoices(overview, heading);
   }
 
   async function check() {

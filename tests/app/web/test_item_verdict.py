@@ -27,6 +27,15 @@ def test_a_check_that_passed_shows_no_fault_and_scores_stay_in_view(viewer, page
     assert [line["id"] for line in listed] == ["wrong-amount", "claims-success", "closes-account"]
 
 
+def test_the_filter_for_faults_is_offered_only_if_there_are_some(viewer, page):
+    for name, limit, offered in ("sound", 3, 0), ("faulty", 4, 1):
+        Judge(rubric=EXAMPLES / "agent_checks.yaml").run(EXAMPLES / "agent_runs.jsonl", out=name, limit=limit)
+        page.goto(viewer.at(f"runs/{name}"))
+        expect(page.get_by_role("status")).to_have_text(f"1 to {limit} of {limit}")
+        expect(page.locator("option[value=scored]")).to_have_count(1)
+        expect(page.locator("option", has_text="With faults found")).to_have_count(offered)
+
+
 def test_a_cascade_shows_its_stages_and_the_report_names_the_system(amicus, endpoint, viewer, page):
     endpoint.script = lambda body: f"So.\nScore: {1 if body['model'] == 'stern' else 5}"
     stages = {"kind": 1, "stern": 1, "dear": 2, "dearer": 2, "last": 3}
