@@ -52,6 +52,8 @@ def show_summary(summary: Summary, run: StoredRun) -> None:
         show_slices_omitted(field, slices)
     if any(mean.scored and not mean.interval for mean in means):
         say("An interval needs scores that vary, from two or more groups (different inputs).", "dim")
+    if summary.items > _FEW_ITEMS:
+        _name_items(summary)
     if summary.failed_required:
         say(describe_required_failures(summary), "red")
     if summary.app_failed:
@@ -97,6 +99,13 @@ def _show_items(verdicts: list[Verdict], criteria: list[Criterion], with_step: b
 
     headings = ["item", *(c.name for c in criteria), *["first wrong step"] * with_step]
     show_table(headings, (list(cells(verdict)) for verdict in verdicts))
+
+
+def _name_items(summary: Summary) -> None:
+    failing = [f"{id_} ({', '.join(names)})" for id_, names in summary.first_failing.items()]
+    for kind, named in ("failing", failing), ("unscored", summary.first_unscored):
+        if named:
+            say(f"First {kind}: {', '.join(named)}.")
 
 
 def _show_groups(

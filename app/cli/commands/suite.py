@@ -65,7 +65,7 @@ def run(
                 with resumable(folder), progress:
                     run_suite(suite, folder, regrade, progress.show_target_calls)
                 report = report_on(suite, folder)
-        files.write(report.checks, report.notes)
+        files.write(report.checks, [*_failures(report.targets), *report.notes])
         show_json(report) if as_json else _show_suite(report, LatestInput(folder))
         exit_by_result(report, report.checks, bool(suite.gates))
 
@@ -125,8 +125,13 @@ def _show_targets(targets: dict[str, TargetReport]) -> None:
             endings = ", ".join(f"{ending} {count:,}" for ending, count in target.ended.items())
             cost = f" The simulated user cost ${target.simulator_cost:.4f}." if target.simulator_cost else ""
             say(f"Conversations with {name} ended: {endings}.{cost}")
-        for cause, count in target.causes.items():
-            say(f"{name} failed on {count:,}: {cause}", "red")
+    for failure in _failures(targets):
+        say(failure, "red")
+
+
+def _failures(targets: dict[str, TargetReport]) -> Iterator[str]:
+    for name, target in targets.items():
+        yield from (f"{name} failed on {count:,}: {cause}" for cause, count in target.causes.items())
 
 
 def _show_repeats(targets: dict[str, TargetReport]) -> None:

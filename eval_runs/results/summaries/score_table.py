@@ -17,7 +17,7 @@ from amicus.eval_runs.results.summaries.cascade import settled_verdicts
 from amicus.eval_runs.results.summaries.means import Mean, ScoreColumn
 from amicus.eval_runs.results.summaries.totals import TotalsBuilder
 from amicus.eval_runs.store.reviews import by_item, mean_scores, reviews_of
-from amicus.eval_runs.store.run import LatestInput, StoredRun
+from amicus.eval_runs.store.run import PENDING, LatestInput, StoredRun
 from amicus.verdict import describe_unjudged, optional_field
 
 _MOST_EXAMPLES = 5
@@ -55,6 +55,7 @@ class ScoreTable:
         self.columns = list(map(ScoreColumn, run.manifest.rubric.criteria))
         self.systems: dict[str, list[int]] = defaultdict(list)
         self.required_failures: dict[str, list[str]] = {}
+        self.first_unscored: list[str] = []
         self.methods: Counter[str] = Counter()
         self.tools: Counter[str] = Counter()
         self.tool_errors: Counter[str] = Counter()
@@ -97,6 +98,13 @@ class ScoreTable:
             for_review=for_review,
         )
 
+    def first_failing(self) -> dict[str, list[str]]:
+        """Returns the first few items that fail, with the criteria. Own criteria count in `weighted`."""
+        columns = self.columns + [self.weighted] * bool(self.run.manifest.rubric.criteria_from)
+        failed = {c.criterion.name: ~(c.passed | np.isnan(c.scores)) for c in columns}
+        rows = np.flatnonzero(np.any([*failed.values()], axis=0))[:_MOST_EXAMPLES]
+        return {self.ids[row]: [name for name, mask in failed.items() if mask[row]] for row in rows}
+
     @cached_property
     def _masks(self) -> list[NDArray[np.bool_]]:
         """A Boolean mask for each list of flagged rows, built once so that each slice is cheap."""
@@ -122,6 +130,9 @@ class ScoreTable:
                 self._app_failed.append(row)
             if verdict.status == "unscored":
                 self._unscored.append(row)
+            lacks_a_score = verdict.unjudged or verdict.error not in (None, PENDING)
+            if lacks_a_score and len(self.first_unscored) < _MOST_EXAMPLES:
+                self.first_unscored.append(verdict.id)
             if verdict.for_review and verdict.id not in self._settled:
                 self._for_review.append(row)
             if verdict.first_wrong_step:

@@ -30,12 +30,17 @@ class Summary(Figures, Totals):
     `slices` is keyed by field. `required_failures` lists the required criteria that the first few failing
     items failed. `tool_errors` counts the items on which each tool failed, and `steps_judged` those for which
     the judge said whether a step went wrong. `notes` has warnings, such as why a criterion has no score.
+
+    `first_failing` has the first few items that fail any criterion, with those criteria, and `first_unscored`
+    the first few that lack a score.
     """
 
     systems: dict[str, dict[str, Mean]]
     weighted_by_system: dict[str, Mean]
     slices: dict[str, list[Slice]]
     required_failures: dict[str, list[str]]
+    first_failing: dict[str, list[str]] = optional_field({})
+    first_unscored: list[str] = optional_field([])
     methods: dict[str, int]
     tool_calls: dict[str, int]
     tool_errors: dict[str, int] = optional_field({})
@@ -91,6 +96,8 @@ def summarise_table(score_table: ScoreTable, by: Iterable[str] = ()) -> Summary:
         weighted_by_system={system: figures.weighted for system, figures in by_system.items()},
         slices=slices_of(score_table, fields) if fields else {},
         required_failures=score_table.required_failures,
+        first_failing=score_table.first_failing(),
+        first_unscored=score_table.first_unscored,
         methods=score_table.methods,
         tool_calls=score_table.tools,
         tool_errors=score_table.tool_errors,

@@ -124,3 +124,11 @@ def test_text_cannot_drive_the_terminal(score, amicus, endpoint):
     shown = score([{"id": "a", "output": "\x1b]0;t\x07", "system": "[/red]\x1b[1m"}]).out
     shown += amicus("trace", "run", "a").out
     assert "\x1b" not in shown and "[/red]" in shown and "[bold]x[/nothing]" in shown
+
+
+def test_a_long_run_names_the_first_failing_and_unscored_items(score, endpoint):
+    endpoint.script = lambda body: f"So.\nScore: {output_of(body)}"
+    outputs = ["5", "unknown", "3", "unknown", *"1212121"]
+    shown = score([{"id": f"q{n}", "output": text} for n, text in enumerate(outputs)]).out
+    assert f"First failing: {', '.join(f'q{n} (quality)' for n in range(4, 9))}." in shown
+    assert "First unscored: q1, q3." in shown

@@ -167,6 +167,13 @@ def test_a_gate_applies_to_each_system(run, gate, failed):
     assert Path("g.md").read_text(encoding="utf-8").startswith("### amicus run")
 
 
+@pytest.mark.parametrize("gates", [[], ["app_failed <= 50%"]])
+def test_the_gates_files_say_why_the_app_failed(run, gates):
+    run("--junit", "g.xml", "--markdown", "g.md", targets=python("flaky"), gates=gates)
+    for name in "g.xml", "g.md":
+        assert "flaky failed on 1: ValueError: no z" in Path(name).read_text(encoding="utf-8")
+
+
 def test_without_targets_the_data_has_the_outputs(run):
     rows = [row | {"output": row["reference"], "system": "a"} for row in ROWS]
     rows += [{"input": "w", "reference": "W", "output": "?"}]
