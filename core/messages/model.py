@@ -72,6 +72,14 @@ class ToolCall:
         """Makes a call from an export's raw values."""
         return cls(str(name), {} if arguments in (None, "") else json_or_text(arguments), _text_or_empty(id))
 
+    @property
+    def positional(self) -> list[Any]:
+        """The arguments without a name, if a Python function's were logged as `args` and `kwargs`."""
+        match self.arguments:
+            case {"args": list(values), "kwargs": dict(), **rest} if not rest:
+                return values
+        return []
+
 
 @dataclass(frozen=True)
 class ToolResult:

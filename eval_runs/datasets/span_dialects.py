@@ -59,7 +59,7 @@ def _traceloop(attributes: Mapping[str, Any], span_name: str) -> dict[str, Any]:
     kind = attributes.get("traceloop.span.kind")
     if kind not in ("tool", "workflow", "agent"):
         return {"gen_ai.operation.name": attributes.get("llm.request.type")}
-    arguments = _traceloop_arguments(json_or_text(attributes.get("traceloop.entity.input")))
+    logged = json_or_text(attributes.get("traceloop.entity.input"))
     result = json_or_text(attributes.get("traceloop.entity.output"))
     match result:
         case {"output": returned, "kwargs": _} | {"outputs": returned, "kwargs": _}:
@@ -67,10 +67,25 @@ def _traceloop(attributes: Mapping[str, Any], span_name: str) -> dict[str, Any]:
     if kind == "tool":
         return {
             "gen_ai.tool.name": attributes.get("traceloop.entity.name") or span_name.removesuffix(".tool"),
-            "gen_ai.tool.call.arguments": arguments,
+            "gen_ai.tool.call.arguments": _traceloop_tool_arguments(logged),
             "gen_ai.tool.call.result": result,
         }
-    return {"gen_ai.operation.name": "invoke_agent", "input.value": arguments, "output.value": result}
+    return {
+        "gen_ai.operation.name": "invoke_agent",
+        "input.value": _traceloop_arguments(logged),
+        "output.value": result,
+    }
+
+
+def _traceloop_tool_arguments(logged: object) -> object:
+    """Returns a tool's arguments by name or, if some have none, in the form of `ToolCall.positional`."""
+    match logged, json_or_text(_traceloop_arguments(logged)):
+        case {"args": [_, *_], "kwargs": _}, _:
+            return logged
+        case _, str(text) if text:
+            return {"args": [text], "kwargs": {}}
+        case _, arguments:
+            return arguments
 
 
 def _traceloop_arguments(logged: object) -> object:

@@ -139,7 +139,11 @@ def _steps(models: list[TraceSpan], tools: list[TraceSpan], unknown: list[TraceS
 def _take_run(call: ToolCall, model: TraceSpan, spans: list[TraceSpan]) -> TraceSpan | None:
     """Removes and returns the tool span that ran a call, matched by id, else by arguments, else by order."""
     ranks = [
-        (not (call.id and span.call.id == call.id), span.call.arguments != call.arguments, at)
+        (
+            not (call.id and span.call.id == call.id),
+            call.arguments not in (span.call.arguments, *span.call.positional),
+            at,
+        )
         for at, span in enumerate(spans)
         if span.call and (span.start >= model.start or (call.id and span.call.id == call.id))
     ]

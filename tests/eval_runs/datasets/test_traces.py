@@ -251,3 +251,29 @@ def test_an_observation_of_an_unknown_type_may_be_a_call():
 def test_requests_and_queries_are_not_calls():
     others = [span(7, 1, {"http.request.method": "GET"}), span(8, 1, {"db.system": "sqlite"})]
     assert check_calls(VERCEL + others, forbidden=["rm"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("logged", "result"),
+    [
+        ({"args": [*PORT.values()], "kwargs": {}}, None),
+        ({"args": [*PORT.values(), 2], "kwargs": {"unit": "m"}}, None),
+        ({"input_str": "Oslo", "kwargs": {}}, None),
+        ({"args": [PORT], "kwargs": {}}, 1),
+        ({"args": [], "kwargs": PORT}, 1),
+        ({"args": [], "kwargs": {"port": "Nowhere"}}, 0),
+    ],
+)
+def test_arguments_without_names_are_not_compared_by_name(logged, result):
+    spans = [WORKFLOW, traceloop(2, 1, "tides.tool", logged, "12:04")]
+    expected = {"name": "tides", "arguments": PORT}
+    assert check_calls(spans, [expected]) == result
+    assert (check_calls(spans, ["tides"]), check_calls(spans, [expected, "rm"])) == (1, 0)
+
+
+def test_arguments_without_names_do_not_break_a_schema():
+    (item,) = read([WORKFLOW, traceloop(2, 1, "tides.tool", {"args": ["Oslo"], "kwargs": {}}, "12:04")])
+    tools = [{"name": "tides", "parameters": {"type": "object", "required": ["port"]}}]
+    rubric = Rubric(criteria=[{"name": "calls", "check": "calls"}])
+    verdict = Judge(rubric=rubric).score(item.model_copy(update={"tools": tools}))
+    assert verdict.status == "unscored" and "does not name the arguments of tides" in verdict.error

@@ -127,11 +127,13 @@ class Calls:
         unread = unread_calls(run, [*self.forbidden, *self.only, *used, *filter(None, schemas)])
         # Why a run with no certain fault still cannot pass.
         causes = list(self._misnamed(schemas, used))
+        if self._is_open:
+            causes += [_unnamed(name) for name in _with_positional(made) if schemas.get(name)]
         may_hide_a_fault = self._is_open or bool(self.forbidden) or self._order not in ALLOW_OTHERS
         if compares:
             expected = [call for call in expected if is_among(call.name, self.only or ["*"])]
             found, undecided = self._compare(expected, made, schemas, len(run.output_messages))
-            causes += undecided
+            causes += [cause for cause in undecided if cause not in causes]
             may_hide_a_fault |= bool(found.faults)
             certain = found.certain if unread else found.faults
             faults += [_counted_in("matched", finding) for finding in certain]
@@ -192,15 +194,25 @@ class Calls:
         }
         # Whatever was meant lies between comparing the least and comparing everything.
         least = dict.fromkeys(rules, ArgumentRule(mode="ignored")) if slips else rules
+        unnamed = _with_positional(made)
+        least = least | dict.fromkeys(unnamed, ArgumentRule(mode="ignored"))
         most = rules | dict.fromkeys(rules if slips else absent, ArgumentRule())
         found = compare(expected, made, self._order, least, steps)
         if least == most or found.faults or not compare(expected, made, self._order, most, steps).faults:
             return found, []
-        return found, slips + [
+        return found, [*slips, *map(_unnamed, unnamed)] + [
             f"In `arguments`, '{key}' is in no call of {name}, made or expected. Correct it or, if it is "
             "optional, give the tool's schema in the item's `tools`."
             for name, key in absent.items()
         ]
+
+
+def _with_positional(made: list[ActualCall]) -> list[str]:
+    return sorted({call.call.name for call in made if call.call.positional})
+
+
+def _unnamed(tool: str) -> str:
+    return f"The log does not name the arguments of {tool}, so they cannot be checked. Pass them by keyword."
 
 
 def _counted_in(detail: str, finding: Finding) -> Finding:

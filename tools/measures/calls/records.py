@@ -65,7 +65,11 @@ class ActualCall:
 
     @cached_property
     def values(self) -> dict[JsonPath, Any]:
-        return dict(values_in(normalize_data(self.call.arguments)))
+        arguments, positional = self.call.arguments, self.call.positional
+        if len(positional) == 1 and not arguments["kwargs"]:
+            # A function's only argument is often the object that the model wrote.
+            arguments = positional[0]
+        return dict(values_in(normalize_data(arguments)))
 
     @cached_property
     def text(self) -> str:

@@ -23,7 +23,7 @@ def schema_violations(made: Sequence[ActualCall], offered: Sequence[dict[str, An
             yield call, call.finding(f"no tool named {brief(name)} was offered")
         elif isinstance(arguments, str) and arguments.lstrip().startswith('{"'):
             yield call, call.finding(f"the arguments of {name} are not valid JSON")
-        elif schemas.get(name) and name not in unusable:
+        elif schemas.get(name) and name not in unusable and not call.call.positional:
             try:
                 if violation := _first_violation(arguments, schemas[name]):
                     yield call, call.finding(f"{name} breaks its schema at {violation}")
