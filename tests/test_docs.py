@@ -16,7 +16,7 @@ from support.batch_server import BatchServer
 from support.obliging import obliging
 
 from amicus import Judge
-from amicus.agent.trace import Trace
+from amicus.events import Decided
 from amicus.prompts.rubric_files import load_rubric
 
 ROOT = Path(__file__).parent.parent
@@ -71,14 +71,14 @@ def readers_files(endpoint, write_items):
 @pytest.fixture
 def unscored(monkeypatch):
     """The causes of the rows that came out unscored, wherever an example left their verdicts."""
-    causes, emit = [], Trace.emit
+    causes, create = [], Decided.__init__
 
-    def watched(trace, event):
-        if event.kind == "verdict" and event.verdict.error:
+    def watched(event, **fields):
+        create(event, **fields)
+        if event.verdict.error:
             causes.append(event.verdict.error)
-        emit(trace, event)
 
-    monkeypatch.setattr(Trace, "emit", watched)
+    monkeypatch.setattr(Decided, "__init__", watched)
     return causes
 
 

@@ -36,7 +36,7 @@ def test_it_can_write_freely():
 
 
 def test_a_reused_prefix_gives_the_same_choice():
-    writer = run(load("writer", MODEL))
+    writer = run(load("chat_model", MODEL))
 
     def odds(question):
         draft = writer.begin([{"role": "user", "content": f"Answer with one word, yes or no. {question}"}])

@@ -192,9 +192,9 @@ def test_another_judge_grades_the_old_rubric_anew(scored, tune, endpoint):
 
 def test_part_of_the_budget_is_reserved_for_the_test(scored, tune, endpoint):
     scored()
-    found = tune("--json", "--budget", "22k tokens").json
+    found = tune("--json", "--budget", "26k tokens").json
     assert found["outcome"] == "improved" and "stopped in round 2" in found["notes"][0]
-    assert sum(len(json.dumps(body["messages"])) // 4 + 10 for body in endpoint.requests) <= 22_000
+    assert sum(len(json.dumps(body["messages"])) // 4 + 10 for body in endpoint.requests) <= 26_000
 
 
 def test_groups_that_the_examples_come_from_measure_nothing(scored):
@@ -214,6 +214,6 @@ def test_an_unusable_rewording_is_reported(scored, tune, endpoint, fault):
 def test_a_judge_that_costs_more_than_estimated_cannot_spend_what_is_kept_back(scored, tune, endpoint):
     scored()
     endpoint.script = lambda body: say(judge()(body), usage=(1000, 100))
-    result = tune("--yes", "--json", "--budget", "22k tokens")
+    result = tune("--yes", "--json", "--budget", "26k tokens")
     assert (result.status, result.json["outcome"], result.json["file"]) == (3, "incomplete", None)
     assert 1 < len(endpoint.requests) < 17
