@@ -80,6 +80,8 @@ async def test_a_table_gives_the_same_values_however_it_is_saved(sales, content)
         ('a,b\n"two\n\nlines",1\n', ["two\n\nlines"], ""),
         ("a,b\nShell,5\nEni,7\nTotal,9\n", ["Shell", "Eni", "Total"], ""),
         ("a,b\nShell,5\nEni,7\nTotal,12\n", ["Shell", "Eni"], "Total | 12"),
+        ("Place,,Sales,\ntown,land,n,sum\nOslo,NO,1,5\n", ["Oslo"], "above the header: “Place | Sales”"),
+        (",,n,sum\nOslo,NO,1,5\nRome,IT,2,6\n", ["Oslo", "Rome"], ""),
         ("1,Oslo\n2,Bergen\n", [1, 2], "no header"),
         ("a,2023,2024\nx,1,2\n", ["x"], ""),
         ("a,b\n", [], ""),

@@ -64,9 +64,18 @@ def _header_index(head: list[list[str]]) -> int:
     width = max(usual, 2 * (max(counts) > 1))
     for at, (count, following) in enumerate(zip(counts, [*counts[1:], 1], strict=True)):
         is_title = count < width and (_extent(head[at]) <= width / 2 or count < width / 2 or not following)
-        if count and not is_title:
+        if count and not (is_title or _names_groups(head[at : at + 3], width)):
             return at
     return counts.index(max(counts))
+
+
+def _names_groups(rows: list[list[str]], width: int) -> bool:
+    """Whether the first row only labels groups of columns, above a full row of names and then the values."""
+    if len(rows) < 3:
+        return False
+    labels, names, values = map(_filled, rows)
+    is_sparse = 2 <= len(labels) <= width / 2
+    return is_sparse and len(names) == width and not any(map(_kind, names)) and any(map(_kind, values))
 
 
 def _kind(cell: str) -> str:
