@@ -81,3 +81,17 @@ def test_a_suite_and_its_outputs(amicus, monkeypatch):
     monkeypatch.setattr("sys.path", list(sys.path))
     assert amicus("run", "suite/suite.yaml", "--out", "suite/run").status == 0
     assert [item.output for item, _ in Run("suite/run")] == ["At nine."]
+
+
+@pytest.mark.parametrize(("is_graded", "output"), [(False, "At nine."), (True, "From nine.")])
+def test_a_suite_calls_its_app_again_only_if_grading_had_ended(amicus, monkeypatch, is_graded, output):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    monkeypatch.setenv("SHOP_ANSWER", "From nine.")
+    amicus("run", "suite/suite.yaml", "--out", "suite/run")
+    # Releases up to 0.1.0 did not write this file.
+    Path("suite/run/attempt.json").unlink()
+    if not is_graded:
+        with closing(sqlite3.connect("suite/run/run.db")) as db, db:
+            db.execute("DELETE FROM verdicts")
+    assert amicus("run", "suite/suite.yaml", "--out", "suite/run").status == 0
+    assert [item.output for item, _ in Run("suite/run")] == [output]

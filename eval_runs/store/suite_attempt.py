@@ -1,11 +1,11 @@
 """`attempt.json`: how far a suite's latest attempt has come, and where its outputs are from."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from amicus.eval_runs.store import manifest, outputs
+from amicus.eval_runs.store import database, manifest, outputs
 from amicus.eval_runs.store.run_lock import lock
 from amicus.file_writer import FileKind
 from amicus.user_files import read_stored
@@ -44,11 +44,20 @@ class Attempt(BaseModel):
 def attempt_in(folder: Path) -> Attempt | None:
     """The folder's latest attempt, or None if no suite made the folder.
 
-    Earlier releases wrote no `attempt.json`. Their attempt counts as finished if grading began.
+    Earlier releases wrote no `attempt.json`. Their attempt counts as finished if every item has a verdict.
     """
     if (folder / FILE).exists():
         return read_stored(Attempt, folder / FILE, "suite's attempt")
-    return Attempt(finished=(folder / manifest.FILE).exists()) if (folder / outputs.FILE).exists() else None
+    return Attempt(finished=_is_graded(folder)) if (folder / outputs.FILE).exists() else None
+
+
+def _is_graded(folder: Path) -> bool:
+    if not ((folder / manifest.FILE).exists() and (folder / database.FILE).exists()):
+        return False
+    query = "SELECT count(*), count(status) FROM items LEFT JOIN verdicts USING (id) WHERE listed"
+    with closing(database.RunDatabase.for_reading(folder)) as store:
+        items, verdicts = store.db.execute(query).fetchone()
+    return bool(0 < items == verdicts)
 
 
 def supersede(folder: Path, even_if_open: bool) -> None:
