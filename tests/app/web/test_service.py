@@ -325,3 +325,14 @@ def test_a_port_that_is_taken_is_reported(amicus, endpoint):
     with listen("127.0.0.1", 0) as taken:
         result = amicus("serve", "--port", taken.getsockname()[1], *flags(endpoint))
     assert result.status == 2 and "Choose another --port" in result.err and not Path("run").exists()
+
+
+def test_a_request_has_the_files_that_it_names_in_the_root(service):
+    Path("root").mkdir()
+    rubric = {"criteria": [{"name": "quality", "check": "sql"}]}
+    item = {"output": "SELECT 3", "reference": "SELECT sum(n) FROM sales", "files": "sales.csv"}
+    with service(rubric=rubric, files_root="root") as client:
+        for text, expected in (("n\n1\n2\n", 1), ("n\n1\n", 0)):
+            Path("root/sales.csv").write_text(text, encoding="utf-8")
+            assert value(post(client, item | {"id": "a"}).json()) == expected
+        assert "leads out of" in post(client, item | {"files": "../run"}).text
