@@ -176,3 +176,13 @@ def test_the_plan_and_the_price_count_in_the_totals(compare, endpoint):
     summary = compare([PAIR], "--mode", "agent", "--price", "1e6,0", "--json").json
     assert summary["usage"]["requests"] == len(endpoint.times) == 3
     assert summary["cost"] == summary["usage"]["input_tokens"]
+
+
+@pytest.mark.parametrize("mode", ["plain", "agent"])
+def test_the_cost_counts_each_request_of_the_calibrations_sample_once(make_judge, endpoint, amicus, mode):
+    endpoint.replies(spell("Winner:", (" A", {" A": 0.6, " B": 0.4})))
+    pairs = [{"output_a": f"x{n}", "output_b": f"y{n}"} for n in range(12)]
+    # A reply has ten tokens, so each request costs one dollar.
+    make_judge(mode=mode, price=(0, 100_000)).compare(pairs, debias="pride", sample=10, out="run")
+    cost = amicus("summary", "run", "--json").json["cost"]
+    assert cost == pytest.approx(len(endpoint.requests) + len(endpoint.plans))

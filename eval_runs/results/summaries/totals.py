@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from amicus.eval_runs.results.score_values import AnyVerdict
 from amicus.eval_runs.results.summaries.cascade import CascadeSummary, StageCounter
 from amicus.eval_runs.store.database import RunDatabase
+from amicus.eval_runs.store.manifest import FILE as MANIFEST_FILE
 from amicus.eval_runs.store.run import PENDING, StoredRun
 from amicus.events import Replied
 from amicus.notebook_html import element, table
@@ -31,8 +32,14 @@ class RunCost(NamedTuple):
 
 
 def run_cost(run: StoredRun, ids: Iterable[str]) -> RunCost:
-    """Adds up the cost of the requests for the plan and for the items in `ids`, over all attempts."""
+    """Adds up the cost of the requests for the plan and for the items in `ids`, over all attempts.
+
+    The sample that a calibration was fitted on counts too. It is a run of its own, inside the folder.
+    """
     manifest, charges = run.manifest, _charges(run, ids)
+    if manifest.debias and (run.folder / "calibration" / MANIFEST_FILE).exists():
+        sample = StoredRun(run.folder / "calibration")
+        charges += _charges(sample, (verdict.id for _, verdict in sample))
     has_price = manifest.price or manifest.prices or any(charge.cost for charge in charges)
     return RunCost(
         confirmed_cost(charges) if has_price else None,
