@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,23 +40,7 @@ class Prompts:
 
     @cached_property
     def _jinja(self) -> "jinja2.Environment":
-        """The environment. A rubric that has only checks renders nothing, and never imports Jinja."""
-        import jinja2
-
-        environment = jinja2.Environment(
-            loader=jinja2.FunctionLoader(self._source),
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            auto_reload=False,
-        )
-        environment.filters["fence"] = fence
-        return environment
-
-    def _source(self, file: str) -> str | None:
-        if file in self._overrides:
-            return self._overrides[file]
-        return (_FOLDER / file).read_text(encoding="utf-8") if file in _built_in_files() else None
+        return _environment(frozenset(self._overrides.items()))
 
     def __reduce__(self) -> tuple[object, ...]:
         return Prompts, (None, self._overrides)
@@ -68,7 +52,30 @@ class Prompts:
 
     def sources(self, *names: str) -> dict[str, str]:
         """Returns the text of these templates, for a run's manifest."""
-        return {name: self._source(f"{name}.j2") or "" for name in names}
+        return {name: _source(self._overrides, f"{name}.j2") or "" for name in names}
+
+
+@lru_cache(maxsize=16)
+def _environment(overrides: frozenset[tuple[str, str]]) -> "jinja2.Environment":
+    """Judges with the same templates share an environment, so that each template is compiled once."""
+    # A rubric that has only checks renders nothing, and never imports Jinja.
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(partial(_source, dict(overrides))),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters["fence"] = fence
+    return environment
+
+
+def _source(overrides: Mapping[str, str], file: str) -> str | None:
+    if file in overrides:
+        return overrides[file]
+    return (_FOLDER / file).read_text(encoding="utf-8") if file in _built_in_files() else None
 
 
 @cache

@@ -1,6 +1,7 @@
 """Detects whether a text is English, which the default models and the number words require."""
 
 import re
+import threading
 import unicodedata
 from functools import lru_cache
 
@@ -18,6 +19,8 @@ _SAMPLE = 2000
 # How much likelier another language must be, in log-probability. On a few words the identifier guesses.
 _MARGIN = 10
 _MARGIN_WITHOUT_ACCENTS = 13.5
+# The identifier loads its model on first use. Without a lock, each waiting thread would load a copy.
+_identifier_lock = threading.Lock()
 
 
 @lru_cache(maxsize=256)
@@ -36,7 +39,8 @@ def _is_english(sample: str) -> bool:
         return True
     import py3langid
 
-    ranked = py3langid.rank(" ".join(ordinary))
+    with _identifier_lock:
+        ranked = py3langid.rank(" ".join(ordinary))
     margin = _MARGIN_WITHOUT_ACCENTS if is_plain else _MARGIN
     return bool(ranked[0][1] - dict(ranked)["en"] < margin + len(ordinary) / 2)
 
