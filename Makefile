@@ -21,7 +21,7 @@ demo: $(LINKED)
 	$(BIN)/python examples/shop_demo.py $(JUDGE)
 
 test: install
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -22,6 +22,7 @@ def test_back_reload_and_u_return_to_the_same_line(listed, page):
     page.get_by_label("System", exact=True).select_option("y")
     page.get_by_label("Score", exact=True).select_option("quality")
     page.get_by_label("Order").select_option("best")
+    expect(page.locator("[aria-busy=true]")).to_have_count(0)
     expect(page.get_by_role("status")).to_have_text("1 to 25 of 30")
     # The last line of the first page. Of system y, i5 and i15 are the next with one star.
     link(page, "i5").click()
@@ -55,7 +56,7 @@ def test_a_bars_filter_goes_with_its_bar(listed, page):
 
 
 def test_a_slice_has_its_means_and_leads_to_its_items(listed, page):
-    page.get_by_role("button", name="topic", exact=True).click()
+    page.get_by_role("button", name="topic", exact=True).first.click()
     tea = page.get_by_role("row", name="tea")
     expect(tea.locator("td").nth(1)).to_have_text("10")
     expect(tea.locator("strong").nth(1)).to_have_text("3.00")
